@@ -1,0 +1,52 @@
+// Package filelock locks a path across processes and goroutines, for as long
+// as a context allows. The system frees a lock when its holder dies.
+package filelock
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+const pollInterval = 15 * time.Millisecond
+
+// Lock waits for the exclusive lock on path, creating the file with mode perm.
+func Lock(ctx context.Context, path string, perm fs.FileMode) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(perm))
+	_, err = lock.TryLockContext(ctx, pollInterval)
+	return held(ctx, lock, err)
+}
+
+// RLock waits for a shared lock on path, creating the file with mode perm.
+func RLock(ctx context.Context, path string, perm fs.FileMode) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(perm))
+	_, err = lock.TryRLockContext(ctx, pollInterval)
+	return held(ctx, lock, err)
+}
+
+// TryLock takes the exclusive lock on path if it is free, and else returns a
+// nil function.
+func TryLock(path string, perm fs.FileMode) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(perm))
+	ok, err := lock.TryLock()
+	if err == nil && !ok {
+		return nil, nil
+	}
+	return held(context.Background(), lock, err)
+}
+
+func held(ctx context.Context, lock *flock.Flock, err error) (func(), error) {
+	switch {
+	case err == nil:
+		return func() { _ = lock.Unlock() }, nil // the lock goes with the descriptor in any case
+	case ctx.Err() != nil:
+		return nil, fault.Canceled.Errorf("waiting for the lock %s: %w", lock.Path(), ctx.Err())
+	default:
+		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
+	}
+}
