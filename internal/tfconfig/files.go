@@ -1,0 +1,96 @@
+package tfconfig
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// maxFileSize is far above any written or generated configuration.
+const maxFileSize = 64 << 20
+
+// File is one parsed configuration file.
+type File struct {
+	Path     string
+	Override bool
+	Bytes    []byte
+	Body     hcl.Body
+}
+
+// IsConfig reports whether Terraform or OpenTofu reads a file of this name.
+func IsConfig(name string) bool {
+	_, ext := splitExt(name, true)
+	return ext != ""
+}
+
+// readFiles parses dir's files in the order in which Terraform merges them:
+// primary files by name, then override files by name.
+func readFiles(dir string, tofu bool) ([]File, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("reading the module: %w", err)
+	}
+	present := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
+	}
+	var primary, overrides []File
+	for _, entry := range entries {
+		stem, ext := splitExt(entry.Name(), tofu)
+		if ext == "" || entry.IsDir() {
+			continue
+		}
+		if twin := stem + strings.Replace(ext, ".tf", ".tofu", 1); tofu && twin != entry.Name() && present(twin) {
+			continue
+		}
+		file, err := parseFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		if file.Override = stem == "override" || strings.HasSuffix(stem, "_override"); file.Override {
+			overrides = append(overrides, file)
+		} else {
+			primary = append(primary, file)
+		}
+	}
+	return append(primary, overrides...), nil
+}
+
+func splitExt(name string, tofu bool) (stem, ext string) {
+	if strings.HasPrefix(name, ".") {
+		return "", ""
+	}
+	for _, ext := range []string{".tf", ".tf.json", ".tofu", ".tofu.json"} {
+		if stem, ok := strings.CutSuffix(name, ext); ok && (tofu || !strings.HasPrefix(ext, ".tofu")) {
+			return stem, ext
+		}
+	}
+	return "", ""
+}
+
+func parseFile(path string) (File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileSize {
+		return File{}, fault.Invalid.Errorf("%s is larger than %d MiB: move its data into a file of its own", path, maxFileSize>>20)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return File{}, fault.Invalid.Errorf("reading the module: %w", err)
+	}
+	var parsed *hcl.File
+	var diags hcl.Diagnostics
+	if strings.HasSuffix(path, ".json") {
+		parsed, diags = hcljson.Parse(data, path)
+	} else {
+		parsed, diags = hclsyntax.ParseConfig(data, path, hcl.InitialPos)
+	}
+	if diags.HasErrors() {
+		return File{}, fault.Invalid.Wrap(diags[0])
+	}
+	return File{Path: path, Bytes: data, Body: parsed.Body}, nil
+}

@@ -1,0 +1,135 @@
+// Package tfconfig reads what tfsafe needs to know of a module without running
+// Terraform: its interface, calls, providers and backend.
+//
+// It is lenient. Whatever parses is accepted, and Terraform has the last word.
+package tfconfig
+
+import (
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// Module is one directory of configuration, with override files merged.
+type Module struct {
+	// Key is the dotted path of calls from the root, which has the empty key.
+	Key   string
+	Dir   string
+	Files []File
+
+	RequiredVersion []string
+	Variables       map[string]*Variable
+	Outputs         map[string]*Output
+	Calls           map[string]*Call
+	// Providers holds every provider that is declared or implied, by local name.
+	Providers map[string]*Provider
+	// Backend is nil if there is neither a backend nor a cloud block.
+	Backend *Backend
+
+	tofu bool
+}
+
+// Variable is an input variable.
+type Variable struct {
+	Type        string // as written; empty if not given
+	Description string
+	HasDefault  bool
+	Sensitive   bool
+	Ephemeral   bool
+}
+
+// Output is an output value.
+type Output struct {
+	Description string
+	Sensitive   bool
+	Ephemeral   bool
+}
+
+// Call is a module block. Source is empty if it is not a constant.
+type Call struct {
+	Source  string
+	Version string
+}
+
+// Local reports whether the called module is a directory of the same package.
+func (c *Call) Local() bool {
+	source := strings.ReplaceAll(c.Source, `\`, "/")
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+}
+
+// Backend is a backend block, or a cloud block with the type "cloud".
+type Backend struct {
+	Type string
+	Body hcl.Body
+}
+
+// Load reads the module in dir, as OpenTofu would if tofu is set.
+func Load(dir string, tofu bool) (*Module, error) {
+	files, err := readFiles(dir, tofu)
+	if err != nil {
+		return nil, err
+	}
+	m := &Module{
+		Dir: dir, Files: files, tofu: tofu,
+		Variables: map[string]*Variable{}, Outputs: map[string]*Output{},
+		Calls: map[string]*Call{}, Providers: map[string]*Provider{},
+	}
+	for _, file := range files {
+		m.readSettings(file)
+		m.readInterface(file)
+	}
+	if err := m.readProviders(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Module) readSettings(file File) {
+	var versions []string
+	for _, settings := range Blocks(file.Body, "terraform") {
+		if constraint, ok := Text(Attribute(settings.Body, "required_version")); ok {
+			versions = append(versions, constraint)
+		}
+		for _, block := range Blocks(settings.Body, "backend", "type") {
+			m.Backend = &Backend{Type: block.Labels[0], Body: block.Body}
+		}
+		for _, block := range Blocks(settings.Body, "cloud") {
+			m.Backend = &Backend{Type: "cloud", Body: block.Body}
+		}
+	}
+	if file.Override && len(versions) > 0 {
+		m.RequiredVersion = nil
+	}
+	m.RequiredVersion = append(m.RequiredVersion, versions...)
+}
+
+func (m *Module) readInterface(file File) {
+	for _, block := range Blocks(file.Body, "variable", "name") {
+		variable := entry(m.Variables, block.Labels[0])
+		if expr := Attribute(block.Body, "type"); expr != nil {
+			variable.Type = strings.Trim(string(expr.Range().SliceBytes(file.Bytes)), `"`)
+		}
+		variable.HasDefault = variable.HasDefault || Attribute(block.Body, "default") != nil
+		setText(&variable.Description, block.Body, "description")
+		setFlag(&variable.Sensitive, block.Body, "sensitive")
+		setFlag(&variable.Ephemeral, block.Body, "ephemeral")
+	}
+	for _, block := range Blocks(file.Body, "output", "name") {
+		output := entry(m.Outputs, block.Labels[0])
+		setText(&output.Description, block.Body, "description")
+		setFlag(&output.Sensitive, block.Body, "sensitive")
+		setFlag(&output.Ephemeral, block.Body, "ephemeral")
+	}
+	for _, block := range Blocks(file.Body, "module", "name") {
+		call := entry(m.Calls, block.Labels[0])
+		setText(&call.Source, block.Body, "source")
+		setText(&call.Version, block.Body, "version")
+	}
+}
+
+func entry[T any](m map[string]*T, name string) *T {
+	if m[name] == nil {
+		m[name] = new(T)
+	}
+	return m[name]
+}

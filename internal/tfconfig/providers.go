@@ -1,0 +1,190 @@
+package tfconfig
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// BuiltinProvider is the provider inside Terraform itself.
+const BuiltinProvider = "terraform.io/builtin/terraform"
+
+// Provider is a provider as one module knows it.
+type Provider struct {
+	// Source is the full address: host, namespace and type.
+	Source      string
+	Constraints []string
+	// Aliases are the configuration_aliases that a caller must pass.
+	Aliases []string
+	// Configured holds the alias of each provider block, "" for the default one.
+	Configured []string
+}
+
+// DefaultRegistry is the host of addresses that name none.
+func DefaultRegistry(tofu bool) string {
+	if tofu {
+		return "registry.opentofu.org"
+	}
+	return "registry.terraform.io"
+}
+
+// ProviderAddress completes a provider source, or a bare local name.
+func ProviderAddress(source string, tofu bool) (string, error) {
+	if source == "terraform" {
+		return BuiltinProvider, nil
+	}
+	full := source
+	if !strings.Contains(full, "/") {
+		full = "hashicorp/" + full
+	}
+	if strings.Count(full, "/") == 1 {
+		full = DefaultRegistry(tofu) + "/" + full
+	}
+	address, err := tfaddr.ParseProviderSource(full)
+	if err != nil {
+		return "", fault.Invalid.Errorf("provider source %q: %w", source, err)
+	}
+	return address.String(), nil
+}
+
+func (m *Module) readProviders() error {
+	for _, file := range m.Files {
+		m.readRequirements(file.Body)
+	}
+	for _, file := range m.Files {
+		for _, block := range Blocks(file.Body, "provider", "name") {
+			provider := entry(m.Providers, block.Labels[0])
+			alias, _ := Text(Attribute(block.Body, "alias"))
+			provider.Configured = append(provider.Configured, alias)
+			if constraint, ok := Text(Attribute(block.Body, "version")); ok {
+				provider.Constraints = append(provider.Constraints, constraint)
+			}
+		}
+	}
+	for _, name := range m.resourceProviders() {
+		entry(m.Providers, name)
+	}
+	for name, provider := range m.Providers {
+		if provider.Source == "" {
+			provider.Source = name
+		}
+		var err error
+		if provider.Source, err = ProviderAddress(provider.Source, m.tofu); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Module) readRequirements(body hcl.Body) {
+	for _, settings := range Blocks(body, "terraform") {
+		for _, block := range Blocks(settings.Body, "required_providers") {
+			attrs, _ := block.Body.JustAttributes()
+			for name, attr := range attrs {
+				m.Providers[name] = requirement(attr.Expr)
+			}
+		}
+	}
+}
+
+func requirement(expr hcl.Expression) *Provider {
+	if constraint, ok := Text(expr); ok {
+		return &Provider{Constraints: []string{constraint}}
+	}
+	var provider Provider
+	pairs, _ := hcl.ExprMap(expr)
+	for _, pair := range pairs {
+		key, _ := Text(pair.Key)
+		value, _ := Text(pair.Value)
+		switch key {
+		case "source":
+			provider.Source = value
+		case "version":
+			provider.Constraints = []string{value}
+		case "configuration_aliases":
+			references, _ := hcl.ExprList(pair.Value)
+			for _, reference := range references {
+				if _, alias := providerReference(reference); alias != "" {
+					provider.Aliases = append(provider.Aliases, alias)
+				}
+			}
+		}
+	}
+	return &provider
+}
+
+// resourceProviders maps each resource to the local name of its provider.
+func (m *Module) resourceProviders() map[string]string {
+	names := map[string]string{}
+	for _, file := range m.Files {
+		for _, block := range ResourceBlocks(file.Body) {
+			key := block.Type + "." + strings.Join(block.Labels, ".")
+			if name, _ := providerReference(Attribute(block.Body, "provider")); name != "" {
+				names[key] = name
+			} else if names[key] == "" {
+				names[key], _, _ = strings.Cut(block.Labels[0], "_")
+			}
+		}
+	}
+	return names
+}
+
+// ResourceBlocks returns the blocks that a provider serves, those inside check
+// blocks included. Their labels are the type and the name.
+func ResourceBlocks(body hcl.Body) hcl.Blocks {
+	var blocks hcl.Blocks
+	for _, kind := range []string{"resource", "data", "ephemeral", "action"} {
+		blocks = append(blocks, Blocks(body, kind, "type", "name")...)
+	}
+	for _, check := range Blocks(body, "check", "name") {
+		blocks = append(blocks, Blocks(check.Body, "data", "type", "name")...)
+	}
+	return blocks
+}
+
+// providerReference splits aws.west, also in the old quoted form and with
+// OpenTofu's instance key.
+func providerReference(expr hcl.Expression) (name, alias string) {
+	if expr == nil {
+		return "", ""
+	}
+	if text, ok := Text(expr); ok {
+		text, _, _ = strings.Cut(strings.TrimPrefix(text, "${"), "[")
+		name, alias, _ = strings.Cut(strings.TrimSuffix(text, "}"), ".")
+		return name, alias
+	}
+	traversals := expr.Variables()
+	if len(traversals) == 0 {
+		return "", ""
+	}
+	if len(traversals[0]) > 1 {
+		if attr, ok := traversals[0][1].(hcl.TraverseAttr); ok {
+			alias = attr.Name
+		}
+	}
+	return traversals[0].RootName(), alias
+}
+
+// Requirements maps each provider that the modules need installed to its
+// version constraints, joined by commas.
+func Requirements(modules []*Module) map[string]string {
+	constraints := map[string][]string{}
+	for _, m := range modules {
+		for _, provider := range m.Providers {
+			if provider.Source != BuiltinProvider {
+				constraints[provider.Source] = append(constraints[provider.Source], provider.Constraints...)
+			}
+		}
+	}
+	required := make(map[string]string, len(constraints))
+	for source, list := range constraints {
+		list = slices.DeleteFunc(list, func(c string) bool { return strings.TrimSpace(c) == "" })
+		slices.Sort(list)
+		required[source] = strings.Join(slices.Compact(list), ", ")
+	}
+	return required
+}
