@@ -1,0 +1,99 @@
+package supervise
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// group is a program and its descendants, held in a job object. The job does not
+// kill on close: when the host dies, Terraform runs on and saves its state.
+type group struct {
+	pid uint32
+	job windows.Handle
+}
+
+func start(cmd *exec.Cmd) (*group, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return nil, os.NewSyscallError("CreateJobObject", err)
+	}
+	// Suspended, so that it can start no child before it is in the job.
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
+	if err := cmd.Start(); err != nil {
+		_ = windows.CloseHandle(job)
+		return nil, err
+	}
+	g := &group{pid: uint32(cmd.Process.Pid), job: job}
+	if err := g.adopt(); err != nil {
+		_, _, _ = cmd.Process.Kill(), cmd.Wait(), windows.CloseHandle(job)
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *group) adopt() error {
+	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
+	process, err := windows.OpenProcess(access, false, g.pid)
+	if err != nil {
+		return os.NewSyscallError("OpenProcess", err)
+	}
+	defer windows.CloseHandle(process) //nolint:errcheck // nothing to do about it
+	if err := windows.AssignProcessToJobObject(g.job, process); err != nil {
+		return os.NewSyscallError("AssignProcessToJobObject", err)
+	}
+	resume := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+	if status, _, _ := resume.Call(uintptr(process)); status != 0 {
+		return os.NewSyscallError("NtResumeProcess", windows.NTStatus(status))
+	}
+	return nil
+}
+
+// interrupt needs a console. Without one the program has the grace period to
+// finish by itself.
+func (g *group) interrupt() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.pid) }
+
+func (g *group) kill() { _ = windows.TerminateJobObject(g.job, 1) }
+
+func (g *group) close(string) {
+	g.kill()
+	for deadline := time.Now().Add(5 * time.Second); g.active() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	_ = windows.CloseHandle(g.job)
+}
+
+func (g *group) active() bool {
+	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+		_      [4]int64
+		_      [2]uint32
+		active uint32
+		_      uint32
+	}
+	err := windows.QueryInformationJobObject(g.job, windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)), nil)
+	return err == nil && info.active > 0
+}
+
+func markInUse(*os.File) error { return nil }
+
+// inUse asks for a handle that tolerates no writer.
+func inUse(path string) bool {
+	name, err := windows.UTF16PtrFromString(path)
+	if err != nil {
+		return false
+	}
+	handle, err := windows.CreateFile(name, windows.GENERIC_READ, windows.FILE_SHARE_READ, nil, windows.OPEN_EXISTING, 0, 0)
+	if err == nil {
+		_ = windows.CloseHandle(handle)
+	}
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
+}
+
+func reserve(*os.File, int64) {}
+func sweep(int, string)       {}

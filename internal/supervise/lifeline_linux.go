@@ -1,0 +1,50 @@
+package supervise
+
+import (
+	"os"
+	"os/exec"
+
+	"golang.org/x/sys/unix"
+)
+
+// lifeline has the kernel send the program one SIGTERM when the host dies.
+//
+// It is a pipe whose only writer is the host, set to signal its reader. The
+// usual parent-death signal will not do: it is sent again for each of the host's
+// threads that adopts the program while dying, and Terraform takes a second
+// signal as the order to quit without saving.
+type lifeline struct{ read, write *os.File }
+
+func newLifeline(cmd *exec.Cmd) (*lifeline, error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, os.NewSyscallError("pipe2", err)
+	}
+	line := &lifeline{os.NewFile(uintptr(fds[0]), "lifeline"), os.NewFile(uintptr(fds[1]), "lifeline")}
+	cmd.ExtraFiles = []*os.File{line.read}
+	return line, nil
+}
+
+// arm ignores errors: without a lifeline the program runs to its end, which
+// loses nothing either.
+func (l *lifeline) arm(pid int) {
+	if _, err := unix.FcntlInt(l.read.Fd(), unix.F_SETSIG, int(unix.SIGTERM)); err == nil {
+		_, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETOWN, pid)
+		_, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETFL, unix.O_ASYNC)
+	}
+}
+
+func (l *lifeline) disarm() { _, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETFL, 0) }
+
+func (l *lifeline) close() {
+	l.disarm()
+	_, _ = l.read.Close(), l.write.Close()
+}
+
+// reserve keeps room for a state that Terraform can only print, which happens
+// when the disk has filled up.
+func reserve(file *os.File, size int64) {
+	if size > 0 {
+		_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size)
+	}
+}

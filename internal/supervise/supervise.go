@@ -1,0 +1,122 @@
+// Package supervise runs one program so that it can always stop in order, and
+// leaves none of its processes behind.
+//
+// Output goes to files, never pipes. A pipe would kill the program when the
+// host dies, and block the host when a grandchild keeps it open.
+package supervise
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+// Stop says how far a cancellation had to go.
+type Stop int
+
+// The steps of a cancellation, in order.
+const (
+	NotStopped Stop = iota
+	Interrupted
+	InterruptedTwice
+	Killed
+)
+
+// The wait after the second interrupt is the grace period, within these bounds.
+const (
+	minLastWait = time.Second
+	maxLastWait = 5 * time.Second
+)
+
+// Command is a program to run.
+type Command struct {
+	Path string
+	Args []string
+	Dir  string
+	Env  []string
+	// Log receives the output. It is replaced, and outlives the run.
+	Log Log
+	// Reserve is how many bytes of disk to set aside for standard output.
+	Reserve int64
+	// Grace is how long the program gets after the first interrupt.
+	Grace time.Duration
+	// OnLine gets each line of standard output, on the caller's goroutine.
+	OnLine func(line []byte)
+}
+
+// Result is how a program ended.
+type Result struct {
+	ExitCode int // -1 after a signal
+	Status   string
+	Stop     Stop
+}
+
+// Run runs the command to its end. When ctx ends the program gets an interrupt,
+// the grace period, a second interrupt, and then a kill. The error is for a
+// program that did not start, or whose output could not be read.
+func Run(ctx context.Context, c Command) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	stdout, stderr, err := c.Log.create(c.Reserve)
+	if err != nil {
+		return Result{}, err
+	}
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, stdout, stderr
+	cmd.Env = append(slices.Clip(c.Env), c.Log.marker())
+	group, err := start(cmd)
+	_, _ = stdout.Close(), stderr.Close()
+	if err != nil {
+		return Result{}, err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	var stop Stop
+	exited, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // ProcessState says it all
+		close(exited)
+	}()
+	go func() {
+		stop = escalate(ctx, group, c.Grace, exited)
+		group.close(c.Log.marker())
+		close(ended)
+	}()
+	// Also after a panic in OnLine.
+	defer func() { cancel(); <-ended }()
+
+	if c.OnLine != nil {
+		if err := follow(c.Log.Stdout(), ended, c.OnLine); err != nil {
+			return Result{}, err
+		}
+	}
+	<-ended
+	return result(cmd.ProcessState, stop), nil
+}
+
+func result(state *os.ProcessState, stop Stop) Result {
+	return Result{ExitCode: state.ExitCode(), Status: state.String(), Stop: stop}
+}
+
+// escalate returns once the program has exited.
+func escalate(ctx context.Context, group *group, grace time.Duration, exited <-chan struct{}) Stop {
+	select {
+	case <-exited:
+		return NotStopped
+	case <-ctx.Done():
+	}
+	for i, wait := range []time.Duration{grace, min(max(grace, minLastWait), maxLastWait)} {
+		group.interrupt()
+		select {
+		case <-exited:
+			return Interrupted + Stop(i)
+		case <-time.After(wait):
+		}
+	}
+	group.kill()
+	<-exited
+	return Killed
+}
