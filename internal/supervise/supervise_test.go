@@ -48,7 +48,7 @@ func play(role string, args []string) {
 		for range args[0] {
 			<-signals
 		}
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(time.Duration(len(args[0])) * 100 * time.Millisecond)
 		fmt.Println("extra signals:", len(signals))
 	case "hold": // a lock, which shows that it is alive
 		if _, err := filelock.Lock(context.Background(), args[0], 0o600); err == nil {

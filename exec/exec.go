@@ -1,0 +1,158 @@
+// Package exec runs one Terraform or OpenTofu command at a time in one working
+// directory, under supervision.
+//
+// When a command's context ends, Terraform gets an interrupt and the grace period
+// to save its state and unlock, then a second interrupt, and only then a kill. If
+// the calling process dies, Terraform still stops in order. No process outlives a
+// call, no secret goes into arguments, and errors carry Terraform's diagnostics.
+//
+// Most programs want the engine in package tfsafe, which adds installs, locking
+// and the state checks.
+package exec
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/supervise"
+)
+
+// defaultGrace, with the wait after the second interrupt, fits into the 30
+// seconds that Kubernetes gives a pod.
+const defaultGrace = 20 * time.Second
+
+// Config describes a working directory and how to run commands in it.
+type Config struct {
+	// Binary is the absolute path of terraform or tofu.
+	Binary string
+	// OpenTofu must be set if Binary is OpenTofu.
+	OpenTofu bool
+	// Dir holds the root module. Terraform writes to it.
+	Dir string
+	// PrivateDir takes the saved plan and the commands' output, which hold
+	// secrets. It must exist, and be used for this Dir alone.
+	PrivateDir string
+	// Env is the whole environment. See [Environment]; nil means its base.
+	Env map[string]string
+	// VarFile is a file of input variables, if any.
+	VarFile string
+	// Secrets are hidden in all that a Workdir reports, the state aside.
+	Secrets []string
+	// Grace is how long Terraform gets to stop. The default is 20 seconds.
+	Grace time.Duration
+	// LockTimeout is how long to wait for a state that is locked.
+	LockTimeout time.Duration
+	// OnProgress is called, on the caller's goroutine, as an apply proceeds.
+	OnProgress func(Progress)
+}
+
+// Workdir runs commands in one directory. It is not safe for concurrent use.
+type Workdir struct {
+	config   Config
+	redactor redact.Redactor
+}
+
+// New returns a Workdir. It runs nothing.
+func New(config Config) (*Workdir, error) {
+	if !filepath.IsAbs(config.Binary) || !filepath.IsAbs(config.Dir) || !filepath.IsAbs(config.PrivateDir) {
+		return nil, fault.Invalid.Errorf("exec.Config needs absolute paths in Binary, Dir and PrivateDir")
+	}
+	if config.Env == nil {
+		config.Env = baseEnvironment(nil)
+	}
+	config.Grace = cmp.Or(config.Grace, defaultGrace)
+	return &Workdir{config: config, redactor: redact.New(config.Secrets)}, nil
+}
+
+// Wait returns once no Terraform is running that an earlier process started with
+// this private directory, and ends whatever that one left behind. If it has to
+// wait, it first calls waiting, unless that is nil.
+func Wait(ctx context.Context, privateDir string, waiting func()) error {
+	for _, log := range []supervise.Log{commandLog(privateDir), applyLog(privateDir)} {
+		if waiting != nil && log.Running() {
+			waiting()
+		}
+		if err := log.Wait(ctx); err != nil {
+			return fault.Canceled.Errorf("waiting for the Terraform of an earlier run to end: %w", err)
+		}
+	}
+	commandLog(privateDir).Remove()
+	return nil
+}
+
+func commandLog(privateDir string) supervise.Log {
+	return supervise.Log(filepath.Join(privateDir, "command"))
+}
+
+func applyLog(privateDir string) supervise.Log {
+	return supervise.Log(filepath.Join(privateDir, "apply"))
+}
+
+// command is one run of the binary.
+type command struct {
+	name string // for messages
+	args []string
+	env  map[string]string
+	// stream, if set, reads standard output as -json messages.
+	stream *stream
+	// log, if set, is kept. Otherwise output is deleted after the command.
+	log     supervise.Log
+	reserve int64
+	// otherwise is the reason for a failure that says nothing more precise.
+	otherwise fault.Reason
+}
+
+// run returns standard output, unless a stream has read it.
+func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
+	if c.log == "" {
+		c.log = commandLog(w.config.PrivateDir)
+		defer c.log.Remove()
+	}
+	supervised := supervise.Command{
+		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
+		Log: c.log, Reserve: c.reserve, Grace: w.config.Grace,
+	}
+	if c.stream != nil {
+		supervised.OnLine = c.stream.read
+	}
+	result, err := supervise.Run(ctx, supervised)
+	switch {
+	case err != nil:
+		return nil, fault.Of(err).Errorf("running %s: %w", c.name, err)
+	case result.ExitCode != 0:
+		return nil, w.failure(ctx, c, result)
+	case c.stream != nil:
+		return nil, nil
+	}
+	return os.ReadFile(c.log.Stdout())
+}
+
+// args builds the arguments of a command other than plan and apply. OpenTofu
+// needs the variables for all of them, as a backend block may use some.
+func (w *Workdir) args(words []string, rest ...string) []string {
+	words = append(words, "-no-color")
+	if w.config.OpenTofu {
+		words = append(words, w.varFile()...)
+	}
+	return append(words, rest...)
+}
+
+func (w *Workdir) varFile() []string {
+	if w.config.VarFile == "" {
+		return nil
+	}
+	return []string{"-var-file=" + w.config.VarFile}
+}
+
+func (w *Workdir) lockTimeout() string { return "-lock-timeout=" + w.config.LockTimeout.String() }
+
+func (w *Workdir) private(name string) string { return filepath.Join(w.config.PrivateDir, name) }
+
+func (w *Workdir) dataFile(name string) string {
+	return filepath.Join(w.config.Dir, ".terraform", name)
+}

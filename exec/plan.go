@@ -1,0 +1,91 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// Action is what happens to a resource or an output.
+type Action string
+
+// The actions. Later versions of Terraform may bring more.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	Move    Action = "move"
+	Import  Action = "import"
+	// Forget drops a resource from the state, and leaves the object.
+	Forget Action = "forget"
+	// Invoke runs a provider's action.
+	Invoke Action = "invoke"
+
+	noop Action = "noop"
+	read Action = "read"
+)
+
+// Change is a change to one resource or output.
+type Change struct {
+	// Address is a resource's address, or an output's name.
+	Address string
+	Action  Action
+	// Reason is Terraform's own, such as "tainted" or "cannot_update".
+	Reason string
+	// MovedFrom is the resource's previous address, if it has one.
+	MovedFrom string
+	Imported  bool
+	// Attributes is nil until a diff is asked for.
+	Attributes []Attribute
+}
+
+// Plan is what an apply would do. Each list is sorted by address.
+type Plan struct {
+	Changes []Change
+	// Drift is what has happened outside Terraform since the last apply.
+	Drift    []Change
+	Outputs  []Change
+	Warnings []Diagnostic
+}
+
+// PlanOptions are the choices of [Workdir.Plan].
+type PlanOptions struct {
+	Destroy bool
+}
+
+// Plan plans, and saves the plan for [Workdir.Diff] and [Workdir.Apply].
+func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
+	// Terraform keeps the mode of a file that exists.
+	if err := os.WriteFile(w.planFile(), nil, 0o600); err != nil {
+		return nil, err
+	}
+	args := append([]string{"plan", "-json", w.lockTimeout(), "-out=" + w.planFile()}, w.varFile()...)
+	if options.Destroy {
+		args = append(args, "-destroy")
+	}
+	s := w.newStream()
+	if _, err := w.run(ctx, command{name: "plan", args: args, stream: s}); err != nil {
+		w.DiscardPlan()
+		return nil, err
+	}
+	if !s.summarised {
+		w.DiscardPlan()
+		return nil, fault.Failed.Errorf("plan's output is incomplete: is the disk that holds %s full?", w.config.PrivateDir)
+	}
+	for _, changes := range [][]Change{s.plan.Changes, s.plan.Drift, s.plan.Outputs} {
+		slices.SortFunc(changes, func(a, b Change) int {
+			return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Action, b.Action))
+		})
+	}
+	s.plan.Warnings = s.warnings()
+	return &s.plan, nil
+}
+
+// DiscardPlan deletes the saved plan, which holds the variables in clear.
+func (w *Workdir) DiscardPlan() { _ = os.Remove(w.planFile()) }
+
+func (w *Workdir) planFile() string { return w.private("plan") }

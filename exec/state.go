@@ -1,0 +1,52 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/prose"
+)
+
+// PullState returns the state's JSON, secrets included. Where there is no state,
+// backends return nothing, or an empty state with or without a lineage.
+func (w *Workdir) PullState(ctx context.Context) ([]byte, error) {
+	return w.run(ctx, command{name: "state pull", args: w.args([]string{"state", "pull"}), otherwise: fault.BackendUnreachable})
+}
+
+// PushState stores the state in the file at path. It fails rather than replace a
+// later state, or an unrelated one that is not empty.
+func (w *Workdir) PushState(ctx context.Context, path string) error {
+	_, err := w.run(ctx, command{
+		name: "state push", args: w.args([]string{"state", "push"}, w.lockTimeout(), "--", path), otherwise: fault.BackendUnreachable,
+	})
+	return err
+}
+
+// SelectWorkspace makes later commands use the named workspace. It does not ask
+// the backend, and some backends create a workspace at its first use.
+func (w *Workdir) SelectWorkspace(name string) error {
+	if name == "default" {
+		if err := os.Remove(w.dataFile("environment")); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if err := os.MkdirAll(w.dataFile(""), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(w.dataFile("environment"), []byte(name), 0o600)
+}
+
+// CreateWorkspace creates the named workspace unless it exists, and selects it.
+func (w *Workdir) CreateWorkspace(ctx context.Context, name string) error {
+	_, err := w.run(ctx, command{
+		name: "workspace new", args: w.args([]string{"workspace", "new"}, "--", name), otherwise: fault.BackendUnreachable,
+	})
+	if failed, ok := errors.AsType[*Error](err); err != nil && (!ok || !failed.says(prose.WorkspaceExists)) {
+		return err
+	}
+	return w.SelectWorkspace(name)
+}

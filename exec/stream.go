@@ -1,0 +1,145 @@
+package exec
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+// message is a line of Terraform's machine-readable output, less all values.
+type message struct {
+	Type   string
+	Text   string `json:"@message"`
+	State  string // a state that could not be saved
+	Change struct {
+		Resource         struct{ Addr string }
+		PreviousResource struct{ Addr string } `json:"previous_resource"`
+		Action           Action
+		Reason           string
+		Importing        *struct{}
+	}
+	Invocation struct {
+		Action struct{ Addr string } `json:"action_addr"`
+	}
+	Hook struct {
+		Resource struct{ Addr string }
+		Action   Action
+		Elapsed  float64 `json:"elapsed_seconds"`
+	}
+	Outputs    map[string]struct{ Action Action }
+	Diagnostic struct {
+		Severity, Summary, Detail, Address string
+		Range                              struct {
+			Filename string
+			Start    struct{ Line int }
+		}
+		Snippet struct{ Values []struct{ Traversal string } }
+	}
+}
+
+// stream gathers what a plan or apply reports.
+type stream struct {
+	redactor   redact.Redactor
+	onProgress func(Progress)
+
+	plan        Plan
+	diagnostics []Diagnostic
+	creates     map[string]Stage
+	summarised  bool
+	cutShort    bool
+	dumped      string
+}
+
+func (w *Workdir) newStream() *stream {
+	return &stream{redactor: w.redactor, creates: map[string]Stage{}}
+}
+
+var stages = map[string]Stage{
+	"apply_start": Started, "apply_progress": Running, "apply_complete": Done, "apply_errored": Failed,
+}
+
+func (s *stream) read(line []byte) {
+	if bytes.HasSuffix(line, []byte(`"type":"refresh_start"}`)) || bytes.HasSuffix(line, []byte(`"type":"refresh_complete"}`)) {
+		return // nearly all of a plan without changes
+	}
+	var m message
+	// An unknown field of another type must not cost the rest of the message.
+	if _ = json.Unmarshal(line, &m); m.Type == "" {
+		return
+	}
+	switch m.Type {
+	case "planned_change":
+		if m.Change.Action != read {
+			s.plan.Changes = append(s.plan.Changes, s.change(m))
+		}
+	case "planned_action_invocation":
+		s.plan.Changes = append(s.plan.Changes, Change{Address: s.redactor.Text(m.Invocation.Action.Addr), Action: Invoke})
+	case "resource_drift":
+		s.plan.Drift = append(s.plan.Drift, s.change(m))
+	case "outputs":
+		for name, output := range m.Outputs {
+			if output.Action != noop && output.Action != "" {
+				s.plan.Outputs = append(s.plan.Outputs, Change{Address: name, Action: output.Action})
+			}
+		}
+	case "change_summary":
+		s.summarised = true
+	case "diagnostic":
+		s.diagnose(m)
+	case "log":
+		s.cutShort = s.cutShort || prose.Says(prose.TwoInterrupts, m.Text)
+		if m.State != "" {
+			s.dumped = m.State
+		}
+	default:
+		if stage, ok := stages[m.Type]; ok {
+			s.progress(m, stage)
+		}
+	}
+}
+
+func (s *stream) change(m message) Change {
+	change := Change{
+		Address: s.redactor.Text(m.Change.Resource.Addr), MovedFrom: s.redactor.Text(m.Change.PreviousResource.Addr),
+		Action: m.Change.Action, Reason: m.Change.Reason, Imported: m.Change.Importing != nil,
+	}
+	if change.Action == "remove" {
+		change.Action = Forget
+	}
+	return change
+}
+
+func (s *stream) progress(m message, stage Stage) {
+	address := s.redactor.Text(m.Hook.Resource.Addr)
+	if m.Hook.Action == Create || m.Hook.Action == Replace {
+		s.creates[address] = stage
+	}
+	if s.onProgress != nil {
+		s.onProgress(Progress{
+			Address: address, Action: m.Hook.Action, Stage: stage, Elapsed: time.Duration(m.Hook.Elapsed * float64(time.Second)),
+		})
+	}
+}
+
+func (s *stream) diagnose(m message) {
+	raw := m.Diagnostic
+	if prose.Says(prose.OverrideWarning, raw.Summary) {
+		return
+	}
+	d := Diagnostic{
+		Warning: raw.Severity == "warning", Summary: s.redactor.Text(raw.Summary), Detail: s.redactor.Text(raw.Detail),
+		Address: s.redactor.Text(raw.Address), File: raw.Range.Filename, Line: raw.Range.Start.Line,
+	}
+	for _, value := range raw.Snippet.Values {
+		d.References = append(d.References, s.redactor.Text(value.Traversal))
+	}
+	s.diagnostics = append(s.diagnostics, d)
+}
+
+func (s *stream) warnings() []Diagnostic {
+	return slices.DeleteFunc(slices.Clone(s.diagnostics), func(d Diagnostic) bool { return !d.Warning })
+}

@@ -1,0 +1,95 @@
+// Package prose holds all of tfsafe's matching of Terraform's wording. Messages
+// change between versions, so each pattern is tested on every supported one.
+package prose
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Meaning is something that a message can say.
+type Meaning int
+
+// The meanings.
+const (
+	LockNotAcquired Meaning = iota
+	LockHeld
+	LockNotReleased
+	NoWorkspaces
+	WorkspaceExists
+	BackendFailed
+	BadBackendSettings
+	StateNotSaved
+	InterimSaveFailed
+	PushConflict
+	StalePlan
+	BadVariable
+	WrongVersion
+	ProviderNotStarted
+	ProviderLost
+	TwoInterrupts
+	OverrideWarning
+)
+
+var patterns = map[Meaning]*regexp.Regexp{
+	LockNotAcquired:    regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock \w+ state|already locked by another`),
+	LockHeld:           regexp.MustCompile(`Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
+	LockNotReleased:    regexp.MustCompile(`Error releasing the state lock`),
+	NoWorkspaces:       regexp.MustCompile(`(^|: )(named )?workspaces not supported`),
+	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
+	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
+	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|Incorrect attribute value type|secret_suffix must not`),
+	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),
+	InterimSaveFailed:  regexp.MustCompile(`^Error saving current state`),
+	PushConflict:       regexp.MustCompile(`unrelated state with lineage|over newer state with serial|different state that has the same serial`),
+	StalePlan:          regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`),
+	BadVariable:        regexp.MustCompile(`^(No value for required variable|Invalid value for (input )?variable|Required variable not set)`),
+	WrongVersion:       regexp.MustCompile(`^Unsupported (Terraform|OpenTofu) Core version|^Incompatible module`),
+	ProviderNotStarted: regexp.MustCompile(`failed to instantiate provider`),
+	ProviderLost:       regexp.MustCompile(`^(Plugin did not respond|Request cancelled|Plugin error)|Root (object|resource) was present, but now absent`),
+	TwoInterrupts:      regexp.MustCompile(`Two interrupts received`),
+	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
+}
+
+// Says reports whether text has the meaning. For a diagnostic, text is its
+// summary, a colon and its detail.
+func Says(meaning Meaning, text string) bool { return patterns[meaning].MatchString(text) }
+
+var missingProvider = regexp.MustCompile(`provider\s+(\S+/\S+/\S+)\s+was\s+not\s+found\s+in\s+any`)
+
+// MissingProviders returns the providers that init wanted to install.
+func MissingProviders(text string) []string {
+	var addresses []string
+	for _, match := range missingProvider.FindAllStringSubmatch(text, -1) {
+		addresses = append(addresses, match[1])
+	}
+	return addresses
+}
+
+var (
+	lockField  = regexp.MustCompile(`(?m)^ +(ID|Operation|Who|Created): +(.*)$`)
+	httpHolder = regexp.MustCompile(`HTTP remote state already locked:\s+ID=(\S+)`)
+	pgLock     = regexp.MustCompile(`(?i)Workspace is already locked|locked for workspace creation`)
+)
+
+// LockHolder returns the fields ID, Operation, Who and Created of a lock, as far
+// as the message truly describes its holder. Some backends describe the caller
+// instead: pg always, and http before Terraform 1.15.
+func LockHolder(text string) map[string]string {
+	fields := map[string]string{}
+	for _, match := range lockField.FindAllStringSubmatch(text, -1) {
+		fields[match[1]] = strings.TrimSpace(match[2])
+	}
+	if match := httpHolder.FindStringSubmatch(text); match != nil && match[1] != fields["ID"] {
+		return map[string]string{"ID": match[1]}
+	}
+	if pgLock.MatchString(text) {
+		return nil
+	}
+	return fields
+}
+
+var crash = regexp.MustCompile(`(?s)(Stack trace from the \S+ plugin:|!+ (?:TERRAFORM|OPENTOFU) CRASH !+).*`)
+
+// StackTrace returns the report of a crash in what Terraform wrote to stderr.
+func StackTrace(stderr string) string { return strings.TrimSpace(crash.FindString(stderr)) }

@@ -1,0 +1,163 @@
+package tfvalue
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/textfile"
+)
+
+const (
+	maxFileSize = 64 << 20
+	maxNesting  = 1000
+)
+
+// ReadFile reads a file of variables or backend settings, in JSON or HCL
+// whatever its name. Errors give the line, never its text.
+func ReadFile(path string) (map[string]any, error) {
+	data, err := textfile.Read(path, maxFileSize)
+	if err != nil {
+		return nil, fault.Invalid.Wrap(err)
+	}
+	parse := parseHCL
+	if text := bytes.TrimSpace(data); len(text) > 0 && (text[0] == '{' || text[0] == '[') {
+		parse = parseJSON
+	}
+	values, err := parse(data)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%s: %w", path, err)
+	}
+	return values, nil
+}
+
+func parseJSON(data []byte) (map[string]any, error) {
+	value, err := Decode(data)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
+		return nil, fmt.Errorf("line %d is not valid JSON: look for a comment, a trailing comma or the wrong quotes", line)
+	} else if err != nil {
+		return nil, fmt.Errorf("it is not one whole JSON document: %w", err)
+	}
+	values, ok := value.(map[string]any)
+	if !ok {
+		return nil, errors.New("it must hold one JSON object, from names to values")
+	}
+	delete(values, "//") // a comment, to Terraform
+	return values, nil
+}
+
+func parseHCL(data []byte) (map[string]any, error) {
+	// Line ends inside a heredoc would otherwise become part of the value.
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	if err := checkNesting(data); err != nil {
+		return nil, err
+	}
+	file, diags := hclsyntax.ParseConfig(append(data, '\n'), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, summary(diags)
+	}
+	values, diags := Constants(file.Body)
+	if diags.HasErrors() {
+		return nil, summary(diags)
+	}
+	return values, nil
+}
+
+// ParseExpression evaluates a constant in HCL, such as ["a", 1].
+func ParseExpression(text string) (any, error) {
+	if err := checkNesting([]byte(text)); err != nil {
+		return nil, err
+	}
+	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, summary(diags)
+	}
+	value, diags := expr.Value(nil)
+	if diags.HasErrors() {
+		return nil, summary(diags)
+	}
+	return fromCty(value), nil
+}
+
+// checkNesting guards the parser, which recurses without a limit.
+func checkNesting(data []byte) error {
+	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)
+	depth := 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
+			if depth++; depth > maxNesting {
+				return fmt.Errorf("line %d: values are nested more than %d deep", token.Range.Start.Line, maxNesting)
+			}
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth--
+		}
+	}
+	return nil
+}
+
+// summary leaves out the detail, which can quote the input.
+func summary(diags hcl.Diagnostics) error {
+	line := 1
+	if diags[0].Subject != nil {
+		line = diags[0].Subject.Start.Line
+	}
+	return fmt.Errorf(`line %d: %s: write constants, with text in double quotes, as in name = "value"`, line, diags[0].Summary)
+}
+
+// Constants returns body's arguments, and its blocks as maps. Those that are not
+// constant are left out, and reported.
+func Constants(body hcl.Body) (map[string]any, hcl.Diagnostics) {
+	var all hcl.Diagnostics
+	values := map[string]any{}
+	attributes, _ := body.JustAttributes() // which objects to blocks, but returns the rest
+	for name, attribute := range attributes {
+		value, diags := attribute.Expr.Value(nil)
+		if all = all.Extend(diags); !diags.HasErrors() {
+			values[name] = fromCty(value)
+		}
+	}
+	if native, ok := body.(*hclsyntax.Body); ok {
+		for _, block := range native.Blocks {
+			nested, diags := Constants(block.Body)
+			values[block.Type], all = nested, all.Extend(diags)
+		}
+	}
+	return values, all
+}
+
+func fromCty(value cty.Value) any {
+	switch kind := value.Type(); {
+	case value.IsNull() || !value.IsKnown():
+		return nil
+	case kind == cty.String:
+		return value.AsString()
+	case kind == cty.Bool:
+		return value.True()
+	case kind == cty.Number:
+		format := byte('f')
+		if exponent := value.AsBigFloat().MantExp(nil); exponent > 4096 || exponent < -4096 {
+			format = 'e'
+		}
+		return json.Number(value.AsBigFloat().Text(format, -1))
+	case kind.IsObjectType() || kind.IsMapType():
+		object := map[string]any{}
+		for key, item := range value.AsValueMap() {
+			object[key] = fromCty(item)
+		}
+		return object
+	default:
+		list := []any{}
+		for _, item := range value.AsValueSlice() {
+			list = append(list, fromCty(item))
+		}
+		return list
+	}
+}
