@@ -1,0 +1,128 @@
+package outputs
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// document is one top-level JSON value.
+type document struct {
+	root node
+	members
+	line int
+}
+
+func newDocument(root node, line int) document { return document{root, root.members(), line} }
+
+var (
+	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+	// As GitHub Actions, Azure Pipelines and Jenkins put before every line.
+	timestamp = regexp.MustCompile(`^\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?`)
+)
+
+// stripDecoration removes what a log adds inside a document. Neither an escape
+// byte nor a timestamp at the start of a line can be part of valid JSON.
+func stripDecoration(text []byte) []byte {
+	if bytes.IndexByte(text, 0x1b) >= 0 {
+		text = colourCode.ReplaceAll(text, nil)
+	}
+	stamp := func(line []byte) int { return len(timestamp.Find(line[:min(len(line), 40)])) }
+	if stamp(text) == 0 {
+		return text
+	}
+	stripped := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		stripped = append(stripped, line[stamp(line):]...)
+	}
+	return stripped
+}
+
+// eachDocument visits every JSON document that starts a line, and skips other
+// lines. A broken document is an error: looking past it could mistake one of
+// its parts for the whole.
+func eachDocument(text []byte, visit func(document) error) error {
+	s := scanner{text: text}
+	line, counted := 1, 0
+	lineAt := func(pos int) int {
+		line += bytes.Count(text[counted:pos], []byte("\n"))
+		counted = pos
+		return line
+	}
+	for s.peek() != 0 {
+		start := s.pos
+		if startsMember(s) {
+			return fault.Invalid.Errorf("line %d is part of a JSON document whose beginning is missing or damaged; save the whole document again", lineAt(start))
+		}
+		if !startsDocument(s) {
+			s.skipLine()
+			continue
+		}
+		doc := document{line: lineAt(start)}
+		err := s.value(0, doc.add)
+		doc.root = text[start:s.pos]
+		if next := s.peek(); err == nil && (next == ',' || next == '}' || next == ']') {
+			if len(doc.root) == len("{}") {
+				continue // an element in Terraform's own rendering of a list
+			}
+			err = errSyntax
+		}
+		if err != nil {
+			return brokenDocument(err, doc.line, lineAt(s.pos))
+		}
+		if err := visit(doc); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func brokenDocument(cause error, first, last int) error {
+	switch {
+	case errors.Is(cause, errCutShort):
+		return fault.Invalid.Errorf("the JSON document that starts on line %d %w; save the whole document again", first, cause)
+	case errors.Is(cause, errTooDeep):
+		return fault.Invalid.Errorf("the JSON document that starts on line %d %w", first, cause)
+	default:
+		return fault.Invalid.Errorf("the document that starts on line %d %w at line %d; it may have been edited, cut short, wrapped, or mixed with other output, so save it again from standard output alone", first, cause, last)
+	}
+}
+
+// startsDocument tells JSON from lines such as "[command] terraform output".
+func startsDocument(s scanner) bool {
+	switch s.peek() {
+	case '"':
+		return bytes.HasPrefix(s.text[s.pos:], []byte(`"{`))
+	case '[':
+		for depth := 0; s.peek() == '['; depth++ {
+			if s.pos++; depth > maxDepth {
+				return true
+			}
+		}
+		return s.peek() == 0 || s.peek() == '{' && startsDocument(s)
+	case '{':
+		s.pos++
+		if s.peek() == '}' {
+			return true
+		}
+		_, err := s.key()
+		return err == nil || errors.Is(err, errCutShort)
+	default:
+		return false
+	}
+}
+
+func startsMember(s scanner) bool {
+	_, err := s.key()
+	return err == nil
+}
+
+func (s *scanner) skipLine() {
+	if end := bytes.IndexAny(s.text[s.pos:], "\r\n"); end >= 0 {
+		s.pos += end
+	} else {
+		s.pos = len(s.text)
+	}
+}
