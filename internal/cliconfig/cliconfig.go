@@ -1,0 +1,109 @@
+// Package cliconfig reads the parts of a Terraform CLI configuration file that
+// say where providers and modules come from, and writes them out again.
+package cliconfig
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	svchost "github.com/hashicorp/terraform-svchost"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// Config is a CLI configuration. Host names are in their normal form.
+type Config struct {
+	// Tokens maps a host to its API token.
+	Tokens map[string]string
+	// Services maps a host to its host block: a URL for each service, such as
+	// "modules.v1". Such a host is never asked for its discovery document.
+	Services map[string]map[string]string
+	// Helper is the credentials_helper block, or nil.
+	Helper *Helper
+	// Methods is the provider_installation block, in order.
+	Methods []Method
+	// DevOverrides holds the provider addresses in dev_overrides, as written.
+	DevOverrides []string
+}
+
+// Load reads the file at path, unless that is empty, and lays tokens, keyed by
+// host, over its credentials.
+func Load(path string, tokens map[string]string) (*Config, error) {
+	c := &Config{Tokens: map[string]string{}, Services: map[string]map[string]string{}}
+	if path != "" {
+		if err := c.read(path); err != nil {
+			return nil, fault.Invalid.Errorf("reading the CLI configuration %s: %w", path, err)
+		}
+	}
+	for host, token := range tokens {
+		if err := c.setToken(host, token); err != nil {
+			return nil, fault.Invalid.Wrap(err)
+		}
+	}
+	return c, nil
+}
+
+func (c *Config) setToken(host, token string) error {
+	name, err := hostname(host)
+	if err != nil {
+		return err
+	}
+	// A token that came from a file or a Secret often ends in a newline.
+	token = strings.TrimSpace(token)
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return fmt.Errorf("the token for %s has a control character in it", name)
+	}
+	c.Tokens[name] = token
+	return nil
+}
+
+func hostname(host string) (string, error) {
+	// The text stays out of the message: it may be a URL with a password.
+	if strings.ContainsAny(host, "/@") {
+		return "", fmt.Errorf("credentials and services are keyed by host name, such as app.terraform.io, not by URL")
+	}
+	name, err := svchost.ForComparison(svchost.ForDisplay(host))
+	if err != nil {
+		return "", fmt.Errorf("%q is not a host name: %w", host, err)
+	}
+	return name.String(), nil
+}
+
+// Secrets returns the tokens, for redaction.
+func (c *Config) Secrets() []string { return slices.Sorted(maps.Values(c.Tokens)) }
+
+// Render returns the credentials, credentials_helper and host blocks, for a
+// generated configuration. The text holds secrets.
+func (c *Config) Render() string {
+	var out strings.Builder
+	for _, host := range slices.Sorted(maps.Keys(c.Tokens)) {
+		fmt.Fprintf(&out, "credentials %s {\n  token = %s\n}\n", quoteHost(host), Quote(c.Tokens[host]))
+	}
+	if c.Helper != nil {
+		args := make([]string, len(c.Helper.Args))
+		for i, arg := range c.Helper.Args {
+			args[i] = Quote(arg)
+		}
+		fmt.Fprintf(&out, "credentials_helper %s {\n  args = [%s]\n}\n", Quote(c.Helper.Name), strings.Join(args, ", "))
+	}
+	for _, host := range slices.Sorted(maps.Keys(c.Services)) {
+		fmt.Fprintf(&out, "host %s {\n  services = {\n", quoteHost(host))
+		for _, service := range slices.Sorted(maps.Keys(c.Services[host])) {
+			fmt.Fprintf(&out, "    %s = %s\n", Quote(service), Quote(c.Services[host][service]))
+		}
+		out.WriteString("  }\n}\n")
+	}
+	return out.String()
+}
+
+// quoteHost undoes Punycode, which Terraform refuses in a configuration.
+func quoteHost(host string) string { return Quote(svchost.Hostname(host).ForDisplay()) }
+
+// Quote writes text as a string of a CLI configuration. That is HCL 1, where
+// "${" suspends escaping and "$${" is not an escape.
+func Quote(text string) string {
+	return strings.ReplaceAll(strconv.Quote(text), "${", `\u0024{`)
+}
