@@ -29,15 +29,26 @@ func stripDecoration(text []byte) []byte {
 	if bytes.IndexByte(text, 0x1b) >= 0 {
 		text = colourCode.ReplaceAll(text, nil)
 	}
-	stamp := func(line []byte) int { return len(timestamp.Find(line[:min(len(line), 40)])) }
-	if stamp(text) == 0 {
+	// Looking only at the ends spares a plain state a second pass.
+	if end := min(len(text), 4096); !anyStamp(text[:end]) && !anyStamp(text[len(text)-end:]) {
 		return text
 	}
 	stripped := make([]byte, 0, len(text))
 	for line := range bytes.Lines(text) {
-		stripped = append(stripped, line[stamp(line):]...)
+		stripped = append(stripped, line[stampLength(line):]...)
 	}
 	return stripped
+}
+
+func stampLength(line []byte) int { return len(timestamp.Find(line[:min(len(line), 40)])) }
+
+func anyStamp(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if stampLength(line) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // eachDocument visits every JSON document that starts a line, and skips other
@@ -64,7 +75,7 @@ func eachDocument(text []byte, visit func(document) error) error {
 		err := s.value(0, doc.add)
 		doc.root = text[start:s.pos]
 		if next := s.peek(); err == nil && (next == ',' || next == '}' || next == ']') {
-			if len(doc.root) == len("{}") {
+			if len(doc.root) == len("{}") || doc.root.kind() == kindString {
 				continue // an element in Terraform's own rendering of a list
 			}
 			err = errSyntax

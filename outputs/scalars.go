@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math/big"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -66,7 +67,7 @@ func unmarshalString(target any, text string) error {
 	return target.(encoding.BinaryUnmarshaler).UnmarshalBinary([]byte(text))
 }
 
-// decodeNull offers null to a type such as sql.Null's JSON-aware kin. A type
+// decodeNull offers null to an unmarshaler that can record it. One
 // that ignores it, as time.Time does by convention, has not accepted it.
 func decodeNull(dst reflect.Value) bool {
 	fresh := reflect.New(dst.Type())
@@ -77,11 +78,13 @@ func decodeNull(dst reflect.Value) bool {
 	return ok
 }
 
+var isoDuration = regexp.MustCompile(`^PT([\d.]+[HMS])+$`)
+
 // parseDuration also reads ISO 8601's hours, minutes and seconds, as Azure
 // writes them.
 func parseDuration(text string) (time.Duration, error) {
-	if clock, ok := strings.CutPrefix(text, "PT"); ok {
-		text = strings.ToLower(clock)
+	if isoDuration.MatchString(text) {
+		text = strings.ToLower(strings.TrimPrefix(text, "PT"))
 	}
 	return time.ParseDuration(text)
 }

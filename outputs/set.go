@@ -1,16 +1,11 @@
 package outputs
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
 // Set is a deployment's outputs. It is immutable and safe for concurrent use.
@@ -28,7 +23,7 @@ func newSet(all fields, foldCase bool) Set {
 	set := Set{foldCase: foldCase}
 	for name, it := range all {
 		it.data, it.typ, it.holes = it.data.compact(), it.typ.compact(), it.holes.compact()
-		it.path, it.foldCase = joinPath("", name), foldCase
+		it.path, it.foldCase, it.revealed = joinPath("", name), foldCase, false
 		set.put(name, it)
 	}
 	return set
@@ -188,64 +183,4 @@ func (s Set) Bytes() (map[string][]byte, error) {
 		data[name] = []byte(text)
 	}
 	return data, err
-}
-
-// Of makes a set from Go values, for fakes and tests. Each is encoded as
-// encoding/json would, and typed as Terraform types a literal: slices are
-// tuples and maps are objects. An entry that is a [Value] is kept as it is.
-// What cannot be encoded gives [ErrInvalid].
-func Of(values map[string]any) (Set, error) {
-	all := fields{}
-	for name, value := range values {
-		it, err := itemOf(value)
-		if err == nil && quote(name).text() != name {
-			err = errors.New("has a name that is not UTF-8")
-		}
-		if err != nil {
-			return Set{}, fault.Invalid.Errorf("output %s %w", joinPath("", name), err)
-		}
-		if it.presence != Absent {
-			all[name] = it
-		}
-	}
-	return newSet(all, false), nil
-}
-
-func itemOf(value any) (item, error) {
-	if value, ok := value.(Value); ok {
-		return value.item(), nil
-	}
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false)
-	if encoder.Encode(value) != nil { // its message may quote the value
-		return item{}, fmt.Errorf("is a %T that cannot be encoded as JSON", value)
-	}
-	data, err := newNode(bytes.ToValidUTF8(buf.Bytes(), []byte("\uFFFD")))
-	if err != nil {
-		return item{}, err
-	}
-	typ, err := newNode(appendLiteralType(nil, data))
-	return newItem(data, typ, false), err
-}
-
-func appendLiteralType(buf []byte, data node) []byte {
-	var closer string
-	switch kind := data.kind(); kind {
-	case kindNull:
-		return append(buf, `"dynamic"`...)
-	case kindArray:
-		buf, closer = append(buf, `["tuple",[`...), "]]"
-	case kindObject:
-		buf, closer = append(buf, `["object",{`...), "}]"
-	default:
-		return append(buf, quote(kind)...)
-	}
-	data.each(func(key, part node) {
-		if key != nil {
-			buf = append(append(buf, key...), ':')
-		}
-		buf = append(appendLiteralType(buf, part), ',')
-	})
-	return append(bytes.TrimSuffix(buf, []byte(",")), closer...)
 }
