@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,10 +46,26 @@ func (s Set) Decode(target any) error {
 		if s.foldCase {
 			how = anyCase
 		}
-		if isBuiltIn(dst.Type()) || !d.object(item{}, s.fields(), how, dst) {
+		switch {
+		case dst.Type() == reflect.TypeFor[Set]():
+			dst.Set(reflect.ValueOf(s))
+		case isBuiltIn(dst.Type()):
+			d.value(s.asObject(), dst)
+		case !d.object(item{}, s.fields(), how, dst):
 			d.report(fault.Invalid.Errorf("a set cannot be decoded into %s; use a struct or a map", dst.Type()))
 		}
 	})
+}
+
+// asObject gives an unmarshaler the outputs that have a value.
+func (s Set) asObject() item {
+	data := []byte("{")
+	for name, value := range s.All() {
+		if it := value.item(); it.whole() {
+			data = fmt.Appendf(data, "%s:%s,", []byte(quote(name)), []byte(it.data))
+		}
+	}
+	return newItem(append(bytes.TrimSuffix(data, []byte(",")), '}'), nil, false)
 }
 
 // Decode stores the value in what target points to, by the rules of
@@ -106,15 +123,20 @@ func (d *decoder) report(err error) {
 
 // field decodes where the caller may have allowed for the lack of a value.
 func (d *decoder) field(it item, dst reflect.Value, options tagOptions) {
-	isPointer := dst.Kind() == reflect.Pointer
-	lacking := it.data == nil && it.presence != Malformed || it.presence == Null && !canBeNil(dst)
-	if lacking && (isPointer || options.optional) && dst.Type() != reflect.TypeFor[Value]() {
-		return
+	lacking := it.data == nil && it.presence != Malformed
+	switch {
+	case dst.Type() == reflect.TypeFor[Value]():
+		d.value(it, dst)
+	case lacking && (options.optional || dst.Kind() == reflect.Pointer):
+	case lacking:
+		d.report(fmt.Errorf("%w; use a pointer to allow for that", it.missing(dst.Type().String())))
+	case it.presence == Null && options.optional && !canBeNil(dst):
+		decodeNull(dst)
+	case options.quoted:
+		d.value(it.unquoted(dst.Type()), dst)
+	default:
+		d.value(it, dst)
 	}
-	if options.quoted {
-		it = it.unquoted(dst.Type())
-	}
-	d.value(it, dst)
 }
 
 func (d *decoder) value(it item, dst reflect.Value) {
@@ -215,50 +237,4 @@ func (d *decoder) array(it item, dst reflect.Value) {
 	for i, element := range elements {
 		d.value(element, list.Index(i))
 	}
-}
-
-// describe names the item's type for a message.
-func (it item) describe() string {
-	kind := string(escapeJSON([]byte(it.kind())))
-	if actual := it.data.kind(); it.typ != nil && !declares(kind, actual) {
-		return fmt.Sprintf("of type %.40s (a JSON %s)", kind, actual)
-	}
-	return "of type " + kind
-}
-
-// declares reports whether a type's name plainly says what kind of JSON it is.
-func declares(typeName, kind string) bool {
-	return typeName == kind || kind == kindObject && typeName == "map" ||
-		kind == kindArray && slices.Contains([]string{"list", "set", "tuple"}, typeName)
-}
-
-func (it item) subject() string {
-	if it.path == "" {
-		return "the output"
-	}
-	return "output " + it.path
-}
-
-func (it item) mismatch(want, why string) error {
-	if why != "" {
-		why = ": " + why
-	}
-	return fault.OutputMismatch.Errorf("%s is %s, and cannot be read as %s%s", it.subject(), it.describe(), want, why)
-}
-
-func (it item) missing(want string) error {
-	var why string
-	switch it.presence {
-	case Null:
-		why = "is null"
-	case Withheld:
-		why = "was withheld by its source"
-	case Unknown:
-		why = "is not known until the plan is applied"
-	case Malformed:
-		return fault.OutputMismatch.Errorf("%s is repeated or malformed in the document, and cannot be read as %s", it.subject(), want)
-	default:
-		why = "does not exist"
-	}
-	return fault.OutputMissing.Errorf("%s %s, and is needed as %s", it.subject(), why, want)
 }

@@ -172,9 +172,15 @@ func TestStructFields(t *testing.T) {
 	assert.ErrorIs(t, set.Decode(&struct {
 		Name string `json:"Name"`
 	}{}), outputs.ErrMissing)
-	for _, wrong := range []any{nil, got, (*target)(nil), new(int), new(time.Time)} {
+	for _, wrong := range []any{nil, got, (*target)(nil), new(int)} {
 		assert.ErrorIs(t, set.Decode(wrong), outputs.ErrInvalid, "%T", wrong)
 	}
+}
+
+func TestASetGoesToAnUnmarshalerAsOneObject(t *testing.T) {
+	var got maybe
+	require.NoError(t, parse(t, `{"a":{"type":"Int","value":1},"b":{"type":"String"},"c":{"type":"SecureString"}}`).Decode(&got))
+	assert.Equal(t, `{"a":1,"b":null}`, got.json)
 }
 
 func TestEveryProblemIsReportedWithoutValues(t *testing.T) {
@@ -195,7 +201,7 @@ func TestEveryProblemIsReportedWithoutValues(t *testing.T) {
 output ports[1] is of type string, and cannot be read as uint16
 output ports[2] is of type number, and cannot be read as uint16: it is out of range
 output users[(sensitive key)] is of type string, and cannot be read as int
-output host does not exist, and is needed as string`)
+output host does not exist, and is needed as string; use a pointer to allow for that`)
 	assert.ErrorIs(t, err, outputs.ErrMismatch)
 	assert.ErrorIs(t, err, outputs.ErrMissing)
 	assert.Equal(t, "old", *target.OK)

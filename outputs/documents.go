@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
@@ -74,14 +77,14 @@ func eachDocument(text []byte, visit func(document) error) error {
 		doc := document{line: lineAt(start)}
 		err := s.value(0, doc.add)
 		doc.root = text[start:s.pos]
-		if next := s.peek(); err == nil && (next == ',' || next == '}' || next == ']') {
+		if err == nil && strings.IndexByte(",}]", s.peek()) >= 0 {
 			if len(doc.root) == len("{}") || doc.root.kind() == kindString {
 				continue // an element in Terraform's own rendering of a list
 			}
 			err = errSyntax
 		}
 		if err != nil {
-			return brokenDocument(err, doc.line, lineAt(s.pos))
+			return brokenDocument(err, doc.line, lineAt(s.pos), text[:s.pos], text[s.pos:])
 		}
 		if err := visit(doc); err != nil {
 			return err
@@ -90,14 +93,36 @@ func eachDocument(text []byte, visit func(document) error) error {
 	return nil
 }
 
-func brokenDocument(cause error, first, last int) error {
+func brokenDocument(cause error, first, last int, before, after []byte) error {
 	switch {
 	case errors.Is(cause, errCutShort):
 		return fault.Invalid.Errorf("the JSON document that starts on line %d %w; save the whole document again", first, cause)
 	case errors.Is(cause, errTooDeep):
 		return fault.Invalid.Errorf("the JSON document that starts on line %d %w", first, cause)
 	default:
-		return fault.Invalid.Errorf("the document that starts on line %d %w at line %d; it may have been edited, cut short, wrapped, or mixed with other output, so save it again from standard output alone", first, cause, last)
+		column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+		return fault.Invalid.Errorf("the document %w at line %d, column %d: %s", cause, last, column, syntaxCause(before, after))
+	}
+}
+
+// syntaxCause explains a syntax error without quoting text, which may be secret.
+func syntaxCause(before, after []byte) string {
+	next := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(after, []byte(prefix)) })
+	}
+	switch {
+	case next("}", "]") && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return "remove the comma before the closing bracket"
+	case next("NaN", "Infinity"):
+		return "JSON has no NaN or Infinity"
+	case next("//", "/*"):
+		return "JSON has no comments"
+	case next("***"):
+		return "a log has masked a secret there; save the document to a file instead"
+	case next("\r", "\n"):
+		return "a long line was wrapped or cut short; save the document to a file instead"
+	default:
+		return "it may have been edited, cut short or mixed with other text; save it again from standard output alone"
 	}
 }
 

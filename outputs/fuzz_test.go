@@ -58,7 +58,7 @@ func FuzzStored(f *testing.F) {
 }
 
 func FuzzPath(f *testing.F) {
-	for _, path := range []string{"a", "a.b[1]", `a["c"].d`, `["a"]["\u0062"][0]`, "a..", "a[-1]"} {
+	for _, path := range []string{"a", "a.b[1]", `a["c"].d`, `["a"]["\u0062"][0]`, "a..", "a[-1]", "\x80"} {
 		f.Add(path)
 	}
 	plan, err := Parse([]byte(samples[5]))
@@ -96,7 +96,6 @@ func checkResult(t *testing.T, set Set, err error) {
 	require.True(t, json.Valid(encoded))
 	table := set.Reveal().Table()
 	require.False(t, strings.ContainsFunc(string(encoded)+strings.ReplaceAll(table, "\n", ""), termtext.Unsafe))
-	require.Equal(t, set.Len()+1, strings.Count(table, "\n"))
 
 	for _, value := range set.All() {
 		for _, target := range []any{

@@ -3,6 +3,7 @@ package outputs
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/textfile"
@@ -142,8 +143,9 @@ func newerFormat(what string, version, known int) error {
 	return fault.Invalid.Errorf("%s has format version %d, and the newest known is %d; upgrade tfsafe", what, version, known)
 }
 
+// wholeNumber also reads 4.0, as a script that has only floats writes it.
 func wholeNumber(text []byte) (int, bool) {
-	n, err := strconv.Atoi(string(text))
+	n, err := strconv.Atoi(strings.TrimSuffix(string(text), ".0"))
 	return n, err == nil
 }
 

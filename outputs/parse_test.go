@@ -88,7 +88,7 @@ func TestEveryFormatGivesTheSameDigits(t *testing.T) {
 
 func TestNoOutputsIsAnEmptySet(t *testing.T) {
 	for _, document := range []string{
-		`{}`, `{"version":4,"serial":0}`, `{"version":4,"outputs":null}`, `{"format_version":"1.0"}`,
+		`{}`, `{"version":4,"serial":0}`, `{"version":4.0,"outputs":null}`, `{"format_version":"1.0"}`,
 		`{"properties":{"outputs":{}}}`, `{"@level":"info","type":"outputs","outputs":{}}`, `"{}"`,
 	} {
 		assert.Zero(t, parse(t, document).Len(), document)
@@ -122,7 +122,12 @@ func TestRefusalsNameTheCause(t *testing.T) {
 			applied + applied:                                       "ambiguous",
 			applied + bigEntry:                                      "ambiguous",
 			"[" + armEntry + "," + armEntry + "]":                   "ambiguous",
-			"{\n\"a\":\nWarning: x\n1}":                             "not valid JSON at line 3",
+			"{\n\"a\":\nWarning: x\n1}":                             "not valid JSON at line 3, column 1",
+			`{"a":[1, ]}`:                                           "column 10: remove the comma",
+			`{"a":NaN}`:                                             "no NaN",
+			"{\"a\":1 // one\n}":                                    "no comments",
+			`{"a":***}`:                                             "masked a secret",
+			"{\"a\":\"b\r\nc\"}":                                    "wrapped",
 			`"outputs":` + "\n" + bigEntry + "\n}":                  "beginning is missing",
 			bigEntry + ",\n" + bigEntry:                             "not valid JSON",
 			`{"a":` + strings.Repeat("[", 1<<20):                    "limit of 512 levels",

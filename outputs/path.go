@@ -50,7 +50,9 @@ func cutStep(path string, first bool) (next step, rest string, ok bool) {
 
 // joinPath is the inverse of parsePath, for messages.
 func joinPath(parent, key string) string {
-	needsQuotes := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(`.[]" `, r) }
+	needsQuotes := func(r rune) bool {
+		return !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(`.[]" `, r)
+	}
 	switch {
 	case key == "" || strings.ContainsFunc(key, needsQuotes):
 		return parent + "[" + string(escapeJSON(quote(key))) + "]"

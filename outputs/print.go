@@ -63,9 +63,9 @@ func (it item) display(reveal bool) string {
 	}
 }
 
-// Table returns the outputs for people to read: a line each, with name, kind
-// and value. Sensitive values are hidden unless the set comes from
-// [Set.Reveal]. Control characters are escaped. The layout may change.
+// Table returns the outputs for people to read, with name, kind and value.
+// Sensitive values are hidden unless the set comes from [Set.Reveal].
+// Control characters are escaped. The layout may change.
 func (s Set) Table() string {
 	if s.Len() == 0 {
 		return "No outputs.\n"
@@ -79,9 +79,20 @@ func (s Set) Table() string {
 		if kind == "" {
 			kind = "-"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name), termtext.Line(kind), it.display(it.revealed))
+		cell := strings.ReplaceAll(unfold(it.display(it.revealed)), "\n", "\n\t\t")
+		fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name), termtext.Line(kind), cell)
 	}
 	_ = table.Flush() // a Builder takes everything
+	return buf.String()
+}
+
+// unfold spreads a long object or array over several lines.
+func unfold(cell string) string {
+	const widest = 60
+	var buf bytes.Buffer
+	if len(cell) <= widest || json.Indent(&buf, []byte(cell), "", "  ") != nil {
+		return cell
+	}
 	return buf.String()
 }
 

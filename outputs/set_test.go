@@ -80,6 +80,18 @@ func TestJSONAndReveal(t *testing.T) {
 	assert.Equal(t, "{id=(unknown) none=null}", parse(t, string(unknown)).String())
 }
 
+func TestTableUnfoldsLongValues(t *testing.T) {
+	long := strings.Repeat("x", 60)
+	set, err := outputs.Of(map[string]any{"hosts": []string{long}, "z": long})
+	require.NoError(t, err)
+	assert.Equal(t, `NAME   TYPE    VALUE
+hosts  tuple   [
+                 "`+long+`"
+               ]
+z      string  "`+long+`"
+`, set.Table())
+}
+
 func TestRevealDoesNotOutliveARebuild(t *testing.T) {
 	revealed := parse(t, mixed).Reveal()
 	rebuilt, err := outputs.Of(map[string]any{"pw": lookup(t, revealed, "pw")})

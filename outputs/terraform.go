@@ -136,7 +136,7 @@ func readPlan(doc document) (Set, error) {
 		switch {
 		case changed.presence == Absent:
 			delete(all, name)
-		case isPlanned && it.presence != Unknown:
+		case isPlanned && it.presence != Unknown && changed.presence != Unknown:
 			it.sensitive = changed.sensitive
 			all[name] = it
 		default:
