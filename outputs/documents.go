@@ -137,17 +137,19 @@ func startsDocument(s scanner) bool {
 				return true
 			}
 		}
-		return s.peek() == 0 || s.peek() == '{' && startsDocument(s)
+		// Only a key with its colon tells JSON from Terraform's rendering of a list.
+		return s.peek() == 0 || s.accept("{") && mayStartMember(s)
 	case '{':
 		s.pos++
-		if s.peek() == '}' {
-			return true
-		}
-		_, err := s.key()
-		return err == nil || errors.Is(err, errCutShort)
+		return s.peek() == '}' || mayStartMember(s)
 	default:
 		return false
 	}
+}
+
+func mayStartMember(s scanner) bool {
+	_, err := s.key()
+	return err == nil || errors.Is(err, errCutShort)
 }
 
 func startsMember(s scanner) bool {

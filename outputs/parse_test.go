@@ -211,7 +211,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"PowerShell":      string(powerShell),
 		"setup-terraform": "[command]/tmp/terraform-bin state pull\n" + indentedState + "\n::debug::stdout: {%0A \"version\": 4%0A}\n::debug::exitcode: 0\n",
 		"warning":         "\x1b[33m╷\x1b[0m\n│ Warning: Deprecated\n│   3: tags = {\n╵\n" + indentedState + "\nWARNING: {done}",
-		"after an apply":  "Outputs:\n\nlist = [\n  {\n    \"a\" = 1\n  },\n  {},\n  \"{b\",\n]\n" + indentedState,
+		"after an apply":  "Outputs:\n\nlist = [\n  {\n    \"a\" = 1\n  },\n  {},\n  [\n    {},\n  ],\n  \"{b\",\n]\n" + indentedState,
 		"other JSON":      `{"terraform_version":"1.14.9","platform":"linux_amd64"}` + "\n" + indentedState,
 		"jq's colours":    strings.ReplaceAll(indentedState, `"version"`, "\x1b[34;1m\"version\"\x1b[0m"),
 		"timestamps":      stamp + "##[group]Run\n" + stamped,

@@ -186,9 +186,11 @@ func TestGeneratedValuesThroughTerraform(t *testing.T) {
 		assert.Equal(t, outputs.Unknown, lookup(t, parse(t, run("plan", "-json", "-out=plan")), "v0").Presence())
 		checkSamples(t, samples, parse(t, run("show", "-json", "plan")), false)
 		checkSamples(t, samples, parse(t, run("apply", "-json", "plan")), true)
-		for _, args := range [][]string{{"output", "-json"}, {"show", "-json"}, {"state", "pull"}} {
-			checkSamples(t, samples, parse(t, run(args...)), false)
-		}
+		checkSamples(t, samples, parse(t, run("show", "-json")), false)
+		checkSamples(t, samples, parse(t, run("state", "pull")), false)
+		// As in a CI log, with the same values printed for people first.
+		forPeople := strings.ReplaceAll(run("output"), "\x00", "")
+		checkSamples(t, samples, parse(t, forPeople+run("output", "-json")), false)
 	})
 }
 
