@@ -38,6 +38,8 @@ type ApplyOptions struct {
 	Ephemeral bool
 	// StateSize, in bytes, helps to keep enough disk free to rescue the state.
 	StateSize int64
+	// OnProgress is called, on the caller's goroutine, as the apply proceeds.
+	OnProgress func(Progress)
 }
 
 // Apply applies the saved plan, and returns Terraform's warnings. Whatever
@@ -48,7 +50,7 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 		args = append(args, w.varFile()...)
 	}
 	s := w.newStream()
-	s.onProgress = w.config.OnProgress
+	s.onProgress = options.OnProgress
 	_, err := w.run(ctx, command{
 		name: "apply", args: append(args, w.planFile()), stream: s,
 		log: applyLog(w.config.PrivateDir), reserve: 2*options.StateSize + 4<<20,
@@ -83,7 +85,7 @@ func (w *Workdir) Journal() (Journal, error) {
 		return Journal{}, err
 	}
 	stderr, _ := os.ReadFile(log.Stderr()) // it adds only the stack trace
-	j := Journal{Ended: s.summarised, PrintedState: []byte(s.dumped), StackTrace: w.newError("apply", string(stderr)).StackTrace}
+	j := Journal{Ended: s.summarised, PrintedState: s.dumped, StackTrace: w.newError("apply", string(stderr)).StackTrace}
 	lost := map[string]bool{}
 	for _, d := range s.diagnostics {
 		// Terraform prints errors when all is over, with one exception.

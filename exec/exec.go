@@ -47,8 +47,6 @@ type Config struct {
 	Grace time.Duration
 	// LockTimeout is how long to wait for a state that is locked.
 	LockTimeout time.Duration
-	// OnProgress is called, on the caller's goroutine, as an apply proceeds.
-	OnProgress func(Progress)
 }
 
 // Workdir runs commands in one directory. It is not safe for concurrent use.

@@ -26,6 +26,8 @@ type InitOptions struct {
 	// Variables passes the variables, for module sources that use them. Terraform
 	// takes them from version 1.15 on, and OpenTofu always gets them.
 	Variables bool
+	// Env is added to the environment of Get, as for git's credentials.
+	Env map[string]string
 }
 
 func (w *Workdir) initArgs(name string, options InitOptions) []string {
@@ -37,7 +39,7 @@ func (w *Workdir) initArgs(name string, options InitOptions) []string {
 
 // Get downloads the modules that the root module calls, and touches no backend.
 func (w *Workdir) Get(ctx context.Context, options InitOptions) error {
-	_, err := w.run(ctx, command{name: "get", args: w.initArgs("get", options)})
+	_, err := w.run(ctx, command{name: "get", args: w.initArgs("get", options), env: options.Env})
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 type message struct {
 	Type   string
 	Text   string `json:"@message"`
-	State  string // a state that could not be saved
+	State  json.RawMessage // a state that could not be saved
 	Change struct {
 		Resource         struct{ Addr string }
 		PreviousResource struct{ Addr string } `json:"previous_resource"`
@@ -51,7 +51,7 @@ type stream struct {
 	creates     map[string]Stage
 	summarised  bool
 	cutShort    bool
-	dumped      string
+	dumped      []byte
 }
 
 func (w *Workdir) newStream() *stream {
@@ -92,7 +92,7 @@ func (s *stream) read(line []byte) {
 		s.diagnose(m)
 	case "log":
 		s.cutShort = s.cutShort || prose.Says(prose.TwoInterrupts, m.Text)
-		if m.State != "" {
+		if m.State != nil {
 			s.dumped = m.State
 		}
 	default:

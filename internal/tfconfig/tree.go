@@ -1,10 +1,9 @@
 package tfconfig
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,8 +27,22 @@ func LoadTree(dir, dataDir string, tofu bool) ([]*Module, error) {
 	if !filepath.IsAbs(dataDir) {
 		dataDir = filepath.Join(dir, dataDir)
 	}
-	w := walker{tofu: tofu, installed: readManifest(dir, dataDir), loaded: map[string]*Module{}}
-	if err := w.visit("", dir); err != nil {
+	top, err := Load(dir, tofu)
+	if err != nil {
+		return nil, err
+	}
+	return walk(top, "", readManifest(dataDir).dirs(dir))
+}
+
+// LoadChildren is like LoadTree for a module that is loaded already, and has the
+// given key in the configuration whose root directory is root.
+func LoadChildren(top *Module, key, root string) ([]*Module, error) {
+	return walk(top, key, readManifest(filepath.Join(root, ".terraform")).dirs(root))
+}
+
+func walk(top *Module, key string, installed map[string]string) ([]*Module, error) {
+	w := walker{tofu: top.tofu, installed: installed, loaded: map[string]*Module{top.Dir: top}}
+	if err := w.visit(key, top.Dir); err != nil {
 		return nil, err
 	}
 	if w.incomplete {
@@ -51,12 +64,8 @@ func (w *walker) visit(key, dir string) error {
 		return fault.Invalid.Errorf("module calls go deeper than %d or number more than %d at %s: does a module call itself?",
 			maxDepth, maxModules, dir)
 	}
-	if w.loaded[dir] == nil {
-		m, err := Load(dir, w.tofu)
-		if err != nil {
-			return err
-		}
-		w.loaded[dir] = m
+	if err := w.load(dir); err != nil {
+		return err
 	}
 	m := *w.loaded[dir]
 	m.Key = key
@@ -67,7 +76,7 @@ func (w *walker) visit(key, dir string) error {
 		childDir := w.installed[childKey]
 		if call := m.Calls[name]; call.Local() {
 			childDir = filepath.Join(dir, filepath.FromSlash(strings.ReplaceAll(call.Source, `\`, "/")))
-		} else if _, err := os.Stat(childDir); err != nil {
+		} else if childDir == "" || w.load(childDir) != nil {
 			w.incomplete = true
 			continue
 		}
@@ -78,18 +87,21 @@ func (w *walker) visit(key, dir string) error {
 	return nil
 }
 
-// readManifest maps module keys to directories. A manifest that is missing or
-// damaged lists nothing, and the next download writes it anew.
-func readManifest(root, dataDir string) map[string]string {
-	var manifest struct{ Modules []struct{ Key, Dir string } }
-	if data, err := os.ReadFile(filepath.Join(dataDir, "modules", "modules.json")); err == nil {
-		_ = json.Unmarshal(data, &manifest)
+func (w *walker) load(dir string) (err error) {
+	if w.loaded[dir] == nil {
+		w.loaded[dir], err = Load(dir, w.tofu)
 	}
-	dirs := map[string]string{}
-	for _, m := range manifest.Modules {
-		if dirs[m.Key] = filepath.FromSlash(m.Dir); !filepath.IsAbs(dirs[m.Key]) {
-			dirs[m.Key] = filepath.Join(root, dirs[m.Key])
+	return err
+}
+
+// Shape describes all that init takes from the modules, apart from the backend.
+func Shape(modules []*Module) string {
+	var shape strings.Builder
+	for _, m := range modules {
+		fmt.Fprintf(&shape, "%q %q %q\n", m.Key, m.Dir, m.RequiredVersion)
+		for _, name := range slices.Sorted(maps.Keys(m.Calls)) {
+			fmt.Fprintf(&shape, "%q %q\n", name, *m.Calls[name])
 		}
 	}
-	return dirs
+	return shape.String()
 }

@@ -1,0 +1,104 @@
+package tfsafe
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+const maxIDLength = 4096
+
+// Deployment is one module, with its inputs and its state. Printing it shows only
+// its ID and source.
+type Deployment struct {
+	// ID names the deployment for life, and is recorded in its state. It can be any
+	// text. A controller should include the object's UID.
+	ID string
+
+	// Source is the module: a directory, an archive file or URL, a git address as
+	// Terraform writes them, or a registry address.
+	Source string
+	// Version is required for a registry address. It may be a constraint.
+	Version string
+	// Files are laid over Source, or are the module if Source is empty.
+	Files fs.FS
+	// ModuleName, if set, calls the module as a child of that name, so that its
+	// resources are at module.NAME. Otherwise it runs as the root module.
+	ModuleName string
+	// Credentials maps a host to a token, or to "user:password", for the download
+	// of modules over https: from git, registries and archives.
+	Credentials map[string]string
+	// Upgrade takes the newest providers and child modules that the constraints
+	// allow, in place of those that the receipt or lock file names.
+	Upgrade bool
+
+	// Vars are the input variables, as encoding/json sees them. Strings stay text,
+	// and numbers exact. One that the module does not declare is an error.
+	Vars map[string]any
+	// Providers maps a provider's local name, or "name.alias", to settings that
+	// merge over the module's own block. A nested block is a map.
+	Providers map[string]map[string]any
+	// Env is added to the environment of Terraform, its providers and scripts.
+	Env map[string]string
+	// Secrets are values to hide in errors, events and plans. An output that holds
+	// one is flagged sensitive. There is no need to list sensitive variables, nor
+	// settings and variables with names such as "password" or "API_TOKEN".
+	Secrets []string
+
+	// Backend says where the state is. The zero value is the module's own block.
+	Backend backend.Config
+	// Workspace is empty for the default one.
+	Workspace string
+
+	// Approve is asked before a plan with changes is applied. Nil approves.
+	Approve Approver
+	// Diff has every plan described, as by [Plan.Describe].
+	Diff bool
+
+	// Receipt is the last one returned for this ID. Without it, only a Dir that
+	// has been kept can tell that a state was lost.
+	Receipt string
+	// Checkpoint, if set, must store the receipt durably. It is called before each
+	// apply, and if it fails nothing is applied.
+	Checkpoint func(ctx context.Context, receipt string) error
+	// Accept holds the tokens of the incidents to go past. See [IncidentError].
+	Accept []string
+}
+
+// Format implements [fmt.Formatter], so that no verb prints an input.
+func (d Deployment) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "deployment %q of %q", d.ID, redact.URL(d.Source))
+}
+
+// LogValue implements [slog.LogValuer].
+func (d Deployment) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(d)) }
+
+func (d Deployment) validate() error {
+	switch {
+	case strings.TrimSpace(d.ID) == "":
+		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
+	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
+		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
+	case d.Source == "" && d.Files == nil:
+		return fault.Invalid.Errorf("the deployment has no module: set Source or Files")
+	case d.ModuleName != "" && !hclsyntax.ValidIdentifier(d.ModuleName):
+		return fault.Invalid.Errorf("ModuleName %q must be a letter, then letters, digits, _ and -", d.ModuleName)
+	}
+	for key, settings := range d.Providers {
+		name, alias, aliased := strings.Cut(key, ".")
+		_, aliasSetting := settings["alias"]
+		if !hclsyntax.ValidIdentifier(name) || aliased && !hclsyntax.ValidIdentifier(alias) || aliasSetting {
+			return fault.Invalid.Errorf(`provider %q: the key must be like "aws" or "aws.west", and the settings hold no alias`, key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package source
+
+import (
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+type kind int
+
+const (
+	local kind = iota
+	git
+	web
+)
+
+// address is a module source that is not a registry's.
+type address struct {
+	kind kind
+	// location is a path, or a URL without Terraform's own parameters.
+	location string
+	subdir   string
+	options  url.Values
+}
+
+var (
+	forcedGetter = regexp.MustCompile(`^([a-z0-9]+)::(.*)`)
+	scpStyle     = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
+	shorthand    = regexp.MustCompile(`^((?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/[^/]+?)(?:\.git)?(?:/(.*))?$`)
+)
+
+// parse follows Terraform's syntax, but takes any plain path as local.
+func parse(source string) (address, error) {
+	getter, rest := "", source
+	if match := forcedGetter.FindStringSubmatch(source); match != nil {
+		getter, rest = match[1], match[2]
+	}
+	bare, query, _ := strings.Cut(rest, "?")
+	location, subdir := splitSubdir(bare)
+	isWeb := strings.HasPrefix(location, "https://") || strings.HasPrefix(location, "http://")
+	a := address{kind: git, location: location, subdir: subdir}
+	switch match := shorthand.FindStringSubmatch(location); {
+	case match != nil && (getter == "" || getter == "git"):
+		a.location, a.subdir = "https://"+match[1]+".git", path.Join(match[2], subdir)
+	case getter == "git", getter == "" && scpStyle.MatchString(location):
+	case isWeb && (getter == "" || strings.HasPrefix(getter, "http")):
+		a.kind = web
+	case getter == "" && !strings.Contains(location, "://"):
+		return localAddress(source), nil
+	case getter == "" && strings.HasPrefix(location, "file://"):
+		file, _ := url.PathUnescape(strings.TrimPrefix(bare, "file://"))
+		return localAddress(file), nil
+	default:
+		return a, fault.Invalid.Errorf("tfsafe cannot fetch %q itself: deploy a one-line module that calls it, "+
+			"which Terraform then downloads", redact.URL(source))
+	}
+
+	var err error
+	if a.options, err = url.ParseQuery(query); err != nil {
+		return a, fault.Invalid.Errorf("the source %q has a malformed query: percent-encode its values", redact.URL(bare))
+	}
+	if a.kind == web {
+		a.location = strings.TrimSuffix(a.location+"?"+without(query, "archive", "checksum"), "?")
+	}
+	if strings.HasPrefix(a.location, "-") || strings.HasPrefix(a.options.Get("ref"), "-") {
+		return a, fault.Invalid.Errorf("neither a git address nor its ref can start with a dash")
+	}
+	return a, nil
+}
+
+func localAddress(name string) address {
+	if location, subdir := splitSubdir(name); isFile(location) {
+		return address{kind: local, location: location, subdir: subdir}
+	}
+	return address{kind: local, location: filepath.Clean(name)}
+}
+
+// splitSubdir splits at a double slash that is not part of a scheme.
+func splitSubdir(source string) (location, subdir string) {
+	start := 1
+	if i := strings.Index(source, "://"); i >= 0 {
+		start = i + len("://") + 1
+	}
+	if i := strings.Index(source[min(start, len(source)):], "//"); i >= 0 {
+		return source[:start+i], source[start+i+2:]
+	}
+	return source, ""
+}
+
+// without drops parameters and leaves the rest to the letter, as a signed URL needs.
+func without(query string, names ...string) string {
+	var kept []string
+next:
+	for pair := range strings.SplitSeq(query, "&") {
+		for _, name := range names {
+			if strings.HasPrefix(pair, name+"=") {
+				continue next
+			}
+		}
+		kept = append(kept, pair)
+	}
+	return strings.Join(kept, "&")
+}
+
+// Identity returns source without what changes from one version of a module to
+// the next: its ref, query and credentials. A path is made absolute.
+func Identity(source, version string) (string, error) {
+	if version != "" {
+		return source, nil
+	}
+	a, err := parse(source)
+	if err != nil {
+		return "", err
+	}
+	location, _, _ := strings.Cut(redact.URL(a.location), "?")
+	if a.kind == local {
+		if location, err = filepath.Abs(a.location); err != nil {
+			return "", err
+		}
+	}
+	return strings.TrimSuffix(location+"//"+a.subdir, "//"), nil
+}

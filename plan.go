@@ -1,0 +1,121 @@
+package tfsafe
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/generate"
+	"github.com/tfsafe/tfsafe/internal/prose"
+)
+
+// Change is a change to one resource or output.
+type Change = exec.Change
+
+// Diagnostic is an error or warning of Terraform's.
+type Diagnostic = exec.Diagnostic
+
+// Plan is what a deploy or destroy would do. Each list is sorted by address.
+type Plan struct {
+	Destroy bool
+	Changes []Change
+	// Drift is what has happened outside Terraform since the last apply.
+	Drift   []Change
+	Outputs []Change
+	// Digest names the changes, values included. It stays the same when they are
+	// planned again, and does not depend on any secret. Describe sets it.
+	Digest string
+
+	describe func(context.Context) error
+}
+
+// HasChanges reports whether any resource or output would change.
+func (p *Plan) HasChanges() bool { return p != nil && len(p.Changes)+len(p.Outputs) > 0 }
+
+// Describe fills in the Digest and each change's Attributes, with secrets hidden.
+// The first call costs about as much as the plan did, and must come from an
+// [Approver]; [Deployment.Diff] has it done for every plan.
+func (p *Plan) Describe(ctx context.Context) error {
+	switch {
+	case p.Digest != "":
+		return nil
+	case p.describe == nil:
+		return fault.Invalid.Errorf("the saved plan is gone: call Describe from an Approver, or set Deployment.Diff")
+	default:
+		return p.describe(ctx)
+	}
+}
+
+func (r *run) plan(ctx context.Context) (err error) {
+	defer r.phase(ctx, PhasePlan)(&err)
+	if err := r.checkVariables(); err != nil {
+		return err
+	}
+	if r.workspaceMissing && r.goal == observing {
+		err = r.useScratchState(ctx)
+	} else {
+		err = r.createWorkspace(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	planned, err := r.makePlan(ctx)
+	if err != nil {
+		return err
+	}
+	r.warn(ctx, planned.Warnings...)
+	r.needsApply = r.goal == destroying || len(planned.Changes)+len(planned.Drift)+len(planned.Outputs) > 0
+	planned.Outputs = slices.DeleteFunc(planned.Outputs, func(c Change) bool { return generate.Reserved(c.Address) })
+
+	plan := &Plan{Destroy: r.goal == destroying, Changes: planned.Changes, Drift: planned.Drift, Outputs: planned.Outputs}
+	plan.describe = func(ctx context.Context) error {
+		if plan.HasChanges() || len(plan.Drift) > 0 {
+			if err := r.workdir.Diff(ctx, planned); err != nil {
+				return err
+			}
+		}
+		plan.Digest = digest(r.deployment.ID, plan)
+		return nil
+	}
+	r.atEnd(func() { plan.describe = nil })
+	r.result.Plan, r.result.Exists = plan, !r.state.Empty()
+	if r.deployment.Diff {
+		return plan.Describe(ctx)
+	}
+	return nil
+}
+
+func (r *run) makePlan(ctx context.Context) (*exec.Plan, error) {
+	options := exec.PlanOptions{Destroy: r.goal == destroying}
+	planned, err := r.workdir.Plan(ctx, options)
+	if says(err, prose.ProviderNotStarted) {
+		repaired, repairErr := r.repairProviders(ctx)
+		if repairErr != nil {
+			return nil, repairErr
+		}
+		if repaired {
+			return r.workdir.Plan(ctx, options)
+		}
+	}
+	return planned, err
+}
+
+// digest leaves out drift, which is not applied.
+func digest(id string, plan *Plan) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %t\n", id, plan.Destroy)
+	for _, changes := range [][]Change{plan.Changes, plan.Outputs} {
+		fmt.Fprintln(hash, len(changes))
+		for _, c := range changes {
+			fmt.Fprintf(hash, "%q %q %q %t %d\n", c.Address, c.Action, c.MovedFrom, c.Imported, len(c.Attributes))
+			for _, a := range c.Attributes {
+				fmt.Fprintf(hash, "%q %q %q\n", a.Path, a.Before, a.After)
+			}
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

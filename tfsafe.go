@@ -1,0 +1,98 @@
+// Package tfsafe runs Terraform or OpenTofu unattended, without losing state,
+// duplicating resources or leaking secrets.
+//
+// An [Engine] deploys, observes and destroys modules. Each call takes the whole
+// description of a [Deployment] and makes the world match it, so a controller can
+// simply call again: until it succeeds, or [IsTerminal] says that it cannot.
+package tfsafe
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// Deployer is what a reconciler needs. [*Engine] and the fake in package
+// tfsafetest implement it, and it will never grow.
+type Deployer interface {
+	Deploy(context.Context, Deployment) (Result, error)
+	Observe(context.Context, Deployment) (Result, error)
+	Destroy(context.Context, Deployment) (Result, error)
+}
+
+// Config sets up an [Engine]. Dir and Install.Version are required.
+type Config struct {
+	// Dir holds binaries, providers, and each deployment's private files. Several
+	// processes may share it.
+	Dir string
+	// Install pins the binary, and says where it and providers come from.
+	Install install.Config
+	// InheritEnv lists the variables, such as "AWS_*" or "*", that Terraform gets
+	// from this process beyond the base that [exec.Environment] describes.
+	InheritEnv []string
+	// MaxConcurrent bounds the runs under way. The default is twice the CPUs.
+	MaxConcurrent int
+	// Grace is how long Terraform gets to save its state once a context has
+	// ended. The default is 20 seconds.
+	Grace time.Duration
+	// LockTimeout is how long to wait for a locked state. The default is not at all.
+	LockTimeout time.Duration
+	// LocalState lets a deployment with no backend at all keep its state under
+	// Dir. Set it only if that directory is never lost.
+	LocalState bool
+	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
+	Launcher string
+	// Logger gets a record of each event. The default logs nothing.
+	Logger *slog.Logger
+	// OnEvent is called as a run proceeds, with the context of the call. It must
+	// be safe for concurrent runs, and holds up the reporting while it blocks.
+	OnEvent func(context.Context, Event)
+}
+
+// Engine runs deployments. It is safe for concurrent use: calls for one ID take
+// turns, also across processes. An idle Engine holds nothing open.
+type Engine struct {
+	config    Config
+	installer *install.Installer
+	slots     chan struct{}
+}
+
+var _ Deployer = (*Engine)(nil)
+
+// New checks the configuration and returns an Engine. It installs and writes
+// nothing: the first call does.
+func New(config Config) (*Engine, error) {
+	if config.Dir == "" {
+		return nil, fault.Invalid.Errorf("Config.Dir is empty: name a directory for tfsafe's files")
+	}
+	if config.MaxConcurrent < 0 || config.Grace < 0 || config.LockTimeout < 0 {
+		return nil, fault.Invalid.Errorf("Config.MaxConcurrent, Grace and LockTimeout cannot be negative")
+	}
+	if _, err := exec.Environment(config.InheritEnv, nil); err != nil {
+		return nil, err
+	}
+	var err error
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return nil, err
+	}
+	config.InheritEnv = slices.Clone(config.InheritEnv)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	e := &Engine{config: config, slots: make(chan struct{}, cmp.Or(config.MaxConcurrent, 2*runtime.GOMAXPROCS(0)))}
+
+	installConfig := config.Install
+	installConfig.OnEvent = e.forwardInstallEvent
+	if e.installer, err = install.New(config.Dir, installConfig); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Engine) tofu() bool { return e.config.Install.Product == install.OpenTofu }
