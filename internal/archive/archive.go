@@ -50,6 +50,12 @@ type Error struct{ Problem string }
 
 func (e *Error) Error() string { return e.Problem }
 
+// IsBad reports whether err is an *Error.
+func IsBad(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
+}
+
 func bad(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
 
 // Extract unpacks file, whose format it tells from the content, into dir,

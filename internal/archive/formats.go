@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/execformat"
@@ -168,4 +169,32 @@ func (x *extraction) copyTree(source, name string) error {
 	}
 	defer content.Close()
 	return x.add(name, info.Mode(), content)
+}
+
+// Diagnose says, as a predicate, what can be seen to be wrong with an archive
+// whose checksum is wrong. It unpacks nothing.
+func Diagnose(file string) string {
+	source, err := os.Open(file)
+	if err != nil {
+		return "cannot be read"
+	}
+	defer source.Close()
+	// No entry has this name, so the archive is only walked.
+	x := &extraction{ctx: context.Background(), opts: Options{Only: "/", MaxBytes: MaxBytes}}
+	x.packed, _ = source.Seek(0, io.SeekEnd)
+	_, _ = source.Seek(0, io.SeekStart)
+	if err := x.readArchive(source); err != nil {
+		return err.Error()
+	}
+	return "has been altered"
+}
+
+// HasDirectories reports whether file is a zip with entries for directories.
+func HasDirectories(file string) bool {
+	reader, err := zip.OpenReader(file)
+	if err != nil {
+		return false
+	}
+	defer reader.Close()
+	return slices.ContainsFunc(reader.File, func(entry *zip.File) bool { return entry.Mode().IsDir() })
 }

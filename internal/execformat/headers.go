@@ -46,8 +46,9 @@ func readELF(r io.ReaderAt) (program, error) {
 			p.size = max(p.size, segment.Off+segment.Filesz)
 		}
 	}
-	for _, section := range file.Sections {
-		if section.Type != elf.SHT_NOBITS && section.FileSize > 0 {
+	for i, section := range file.Sections {
+		// Segments cover what is loaded. Section 0 is reserved, and patchelf leaves rubbish in it.
+		if i > 0 && section.Flags&elf.SHF_ALLOC == 0 && section.Type != elf.SHT_NOBITS && section.FileSize > 0 {
 			p.size = max(p.size, section.Offset+section.FileSize)
 		}
 	}

@@ -1,0 +1,168 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/providersource"
+)
+
+// ProviderRequest lists the providers that a module needs.
+//
+// A provider's version is the lock file's; else the preferred one, while that
+// meets the constraints; else the newest that does. Offline, or when no source
+// can be reached, the newest in the store is taken.
+type ProviderRequest struct {
+	// Required maps a source address to its version constraints, "" for any. An
+	// address without a host gets the product's default registry.
+	Required map[string]string
+	// LockFile is the path of the module's .terraform.lock.hcl, which need not
+	// exist. Its versions and hashes are enforced. It is never written.
+	LockFile string
+	// Preferred maps a source address to the version that was used last time.
+	Preferred map[string]string
+	// Upgrade takes the newest versions, whatever is locked or preferred.
+	Upgrade bool
+}
+
+// Provider is a verified provider in the store. Its files are never rewritten.
+type Provider struct {
+	// Source is the full address: host, namespace and type.
+	Source  string
+	Version string
+	// Dir holds the package and nothing else, so it suits dev_overrides.
+	Dir string
+	// Path is the executable, in Dir.
+	Path string
+	// Hash is the package's h1: hash, as a lock file has it.
+	Hash string
+}
+
+// Providers returns the requested providers in order of address, first
+// installing or repairing them if need be.
+//
+// A stored provider that the lock file or Preferred picks costs a few stats: no
+// hashing, process or network.
+func (i *Installer) Providers(ctx context.Context, req ProviderRequest) ([]Provider, error) {
+	return (&call{Installer: i}).allProviders(ctx, req)
+}
+
+// CheckProviders is like Providers, but never writes or downloads: it chooses
+// among the stored versions, and names damage instead of repairing it.
+func (i *Installer) CheckProviders(ctx context.Context, req ProviderRequest) ([]Provider, error) {
+	return (&call{Installer: i, checkOnly: true}).allProviders(ctx, req)
+}
+
+// need is what a request says about one provider.
+type need struct {
+	*call
+	subject
+	address   tfaddr.Provider
+	allowed   constraints
+	preferred string
+	upgrade   bool
+	lockFile  string
+	locks     map[tfaddr.Provider]lock
+
+	// sources is loaded on first use, which the warm path never reaches.
+	sources func() ([]providersource.Source, error)
+}
+
+func (c *call) allProviders(ctx context.Context, req ProviderRequest) ([]Provider, error) {
+	needs, err := c.needs(req)
+	if err != nil {
+		return nil, err
+	}
+	providers := make([]Provider, len(needs))
+	for k, n := range needs {
+		n.sources = n.lazySources(ctx)
+		if providers[k], err = n.provide(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return providers, nil
+}
+
+// needs checks the whole request before anything is fetched.
+func (c *call) needs(req ProviderRequest) ([]*need, error) {
+	locks, err := readLocks(req.LockFile)
+	if err != nil {
+		return nil, err
+	}
+	needs := map[string]*need{}
+	for _, source := range slices.Sorted(maps.Keys(req.Required)) {
+		address, err := parseAddress(source, c.product.registry)
+		if err != nil {
+			return nil, err
+		}
+		if address.IsBuiltIn() {
+			continue
+		}
+		name := address.String()
+		if needs[name] == nil {
+			needs[name] = &need{call: c, subject: subject{name: name, onEvent: c.cfg.OnEvent},
+				address: address, upgrade: req.Upgrade, lockFile: req.LockFile, locks: locks}
+		}
+		if err := needs[name].allowed.add(req.Required[source]); err != nil {
+			return nil, fault.Invalid.Errorf("%s: %w", name, err)
+		}
+	}
+	for source, version := range req.Preferred {
+		if address, err := parseAddress(source, c.product.registry); err == nil && needs[address.String()] != nil {
+			needs[address.String()].preferred = version
+		}
+	}
+	ordered := make([]*need, 0, len(needs))
+	for _, name := range slices.Sorted(maps.Keys(needs)) {
+		ordered = append(ordered, needs[name])
+	}
+	return ordered, nil
+}
+
+// provide picks a version and stores it.
+func (n *need) provide(ctx context.Context) (Provider, error) {
+	version, binding, err := n.pinned(ctx)
+	if err != nil {
+		return Provider{}, err
+	}
+	if version != "" {
+		provider, err := n.store(ctx, version)
+		if binding || !errors.Is(err, errNoSource) || fault.Of(err) != fault.NotReady {
+			return provider, err
+		}
+		n.emit(ctx, Fallback, "the version used before, %s, is not to be had, so another is chosen", version)
+	}
+	if version, err = n.resolve(ctx); err != nil {
+		return Provider{}, err
+	}
+	provider, err := n.store(ctx, version)
+	if stored := n.newestStored(); errors.Is(err, errUnwritable) && stored != "" && stored != version && !n.upgrade {
+		n.emit(ctx, Fallback, "using the stored %s, not %s, because %v", stored, version, errUnwritable)
+		return n.store(ctx, stored)
+	}
+	return provider, err
+}
+
+func (n *need) store(ctx context.Context, version string) (Provider, error) {
+	f := &fetch{need: n, subject: subject{n.name, version, n.onEvent}}
+	if locked := n.locks[n.address]; locked.version == version {
+		f.lockedHashes = locked.hashes
+	}
+	j := job{subject: f.subject, entry: n.providers.Entry(n.name, version), corrupt: fault.CorruptProvider, accept: f.accept, fill: f.fill}
+	j.obtainable = func() error { return f.obtainable(ctx) }
+	marker, err := n.ensure(ctx, j)
+	if err == nil && n.depth == pkgstore.Everything && !marker.Vouched && len(f.lockedHashes) == 0 {
+		marker, err = f.compareWithSource(ctx, j, marker)
+	}
+	if err != nil {
+		return Provider{}, err
+	}
+	return Provider{n.name, version, j.entry.Dir, filepath.Join(j.entry.Dir, marker.Executable), marker.Hashes[0]}, nil
+}
