@@ -13,7 +13,7 @@ import (
 // message is a line of Terraform's machine-readable output, less all values.
 type message struct {
 	Type   string
-	Text   string `json:"@message"`
+	Text   string          `json:"@message"`
 	State  json.RawMessage // a state that could not be saved
 	Change struct {
 		Resource         struct{ Addr string }

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/source"
+	"github.com/tfsafe/tfsafe/internal/tfvalue"
+)
+
+// runFlags describe a deployment.
+type runFlags struct {
+	engineFlags
+	id, workspace, receipt string
+	variables              []variableFlag
+	env, accept            []string
+	backend                backendFlags
+	showSensitive          bool
+}
+
+// variableFlag is one --var or --var-file. A later one wins, as in Terraform.
+type variableFlag struct{ assignment, file string }
+
+func (f *runFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Func("var", "set a variable, as `NAME=VALUE` (repeatable)", func(assignment string) error {
+		f.variables = append(f.variables, variableFlag{assignment: assignment})
+		return nil
+	})
+	flags.Func("var-file", "read variables from a `file` of HCL or JSON (repeatable)", func(file string) error {
+		f.variables = append(f.variables, variableFlag{file: file})
+		return nil
+	})
+	flags.StringArrayVar(&f.env, "env", nil, "add `NAME=VALUE` to Terraform's environment (repeatable)")
+	flags.StringVar(&f.id, "id", "", "the deployment's `name` for life (default: the absolute SOURCE without its ref)")
+	f.backend.register(cmd, "", "")
+	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name`")
+	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
+	flags.StringArrayVar(&f.accept, "accept", nil, "go past the incident with this `token` (repeatable)")
+	flags.DurationVar(&f.lockTimeout, "lock-timeout", 0, "how long to wait for a locked state")
+	flags.DurationVar(&f.grace, "grace", 0, "how long Terraform gets to stop after an interrupt (default 20s)")
+	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
+	f.engineFlags.register(cmd)
+	// Not in the flag's parser, whose errors quote the value.
+	cmd.Args = cobra.MatchAll(needsSource, func(*cobra.Command, []string) error {
+		malformed := func(text string) bool { return strings.Index(text, "=") < 1 }
+		if slices.ContainsFunc(f.env, malformed) ||
+			slices.ContainsFunc(f.variables, func(v variableFlag) bool { return v.file == "" && malformed(v.assignment) }) {
+			return errors.New("--var and --env take NAME=VALUE, and --var-file a file")
+		}
+		return nil
+	})
+}
+
+func needsSource(_ *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return errors.New("give one SOURCE: a directory, an archive, a git address or a registry address")
+	}
+	return nil
+}
+
+// open returns the engine and the deployment that the flags describe.
+func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
+	d := tfsafe.Deployment{
+		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
+		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{},
+	}
+	for _, assignment := range f.env {
+		name, value, _ := strings.Cut(assignment, "=")
+		d.Env[name] = value
+	}
+	if d.ID == "" {
+		id, err := source.Identity(address, f.moduleVersion)
+		if err != nil {
+			return nil, d, err
+		}
+		// Each workspace is a state, and so a deployment, of its own.
+		if d.ID = id; f.workspace != "" && f.workspace != "default" {
+			d.ID += "#" + f.workspace
+		}
+	}
+	engine, err := a.newEngine(ctx, f.engineFlags, address)
+	if err == nil {
+		d.Vars, err = readVariables(ctx, engine, d, f.variables)
+	}
+	return engine, d, err
+}
+
+func readVariables(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, flags []variableFlag) (map[string]any, error) {
+	var module tfsafe.Module
+	if slices.ContainsFunc(flags, func(v variableFlag) bool { return v.file == "" }) {
+		module, _ = engine.Describe(ctx, d) // the run reports a failure, or does without
+	}
+	vars := map[string]any{}
+	for _, flag := range flags {
+		if flag.file != "" {
+			file, err := tfvalue.ReadFile(flag.file)
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(vars, file)
+			continue
+		}
+		name, text, _ := strings.Cut(flag.assignment, "=")
+		var err error
+		if vars[name], err = variableValue(module, name, text); err != nil {
+			return nil, err
+		}
+	}
+	return vars, nil
+}
+
+// variableValue takes text as it is, unless the variable's type asks for more.
+func variableValue(module tfsafe.Module, name, text string) (any, error) {
+	variable, declared := module.Variables[name]
+	if !declared {
+		return structuredOrText(text), nil
+	}
+	if slices.Contains([]string{"", "string", "number", "bool"}, variable.Type) {
+		return text, nil
+	}
+	value, err := tfvalue.ParseExpression(text)
+	switch {
+	case err == nil:
+		return value, nil
+	case variable.Type == "any":
+		return text, nil
+	default:
+		return nil, fault.Invalid.Errorf(`--var %s: its type needs a value in HCL or JSON, such as ["a", "b"] or {size = 1}`, name)
+	}
+}
+
+func structuredOrText(text string) any {
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		if value, err := tfvalue.ParseExpression(text); err == nil {
+			return value
+		}
+	}
+	return text
+}
+
+// backendFlags describe a backend.
+type backendFlags struct {
+	kind     string
+	settings []string
+}
+
+// register names the flags with a prefix, and says in the help which backend it is.
+func (f *backendFlags) register(cmd *cobra.Command, prefix, which string) {
+	cmd.Flags().StringVar(&f.kind, prefix+"backend", "", "the "+which+"backend's `type` (default: the module's backend block, else local)")
+	cmd.Flags().StringArrayVar(&f.settings, prefix+"backend-config", nil,
+		"a setting of the "+which+"backend as `NAME=VALUE`, or a file of them (repeatable)")
+}
+
+func (f *backendFlags) config() backend.Config {
+	config := backend.Config{Type: f.kind}
+	for _, setting := range f.settings {
+		name, text, assigns := strings.Cut(setting, "=")
+		switch _, err := os.Stat(setting); {
+		case !assigns || err == nil:
+			config.Files = append(config.Files, setting)
+		case redact.IsSecretName(name): // a key file's JSON is text
+			config = config.With(name, text)
+		default:
+			config = config.With(name, structuredOrText(text))
+		}
+	}
+	return config
+}

@@ -1,0 +1,85 @@
+// Command tfsafe runs Terraform or OpenTofu safely from a shell, a CI job or an
+// init container. It is a thin layer over the library; see "tfsafe --help".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitChanges = 3
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int //nolint:errname // it is a status, carried as an error
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// app is one invocation.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	json           bool
+	// document is what --json prints, beside the error if there is one.
+	document map[string]any
+}
+
+func main() {
+	tfsafe.Main()
+	// Further signals are swallowed too: Terraform needs the grace period.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe, as after "| head", must not end an apply.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, document: map[string]any{}}
+	code := a.run(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	started := false
+	root := &cobra.Command{
+		Use:   "tfsafe",
+		Short: "Run Terraform or OpenTofu without losing state, duplicating resources or leaking secrets",
+		Long: "tfsafe runs Terraform or OpenTofu without losing state, duplicating resources or leaking secrets.\n\n" +
+			"Exit codes: 0 done, 1 failed, 2 wrong usage, 3 observe found changes.",
+		Example:       "  tfsafe deploy ./network --var cidr=10.0.0.0/16\n  tfsafe observe ./network --var cidr=10.0.0.0/16 --json",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
+	root.AddCommand(
+		a.deployCommand(), a.observeCommand(), a.destroyCommand(),
+		a.installCommand(), a.checkCommand(), a.pruneCommand(),
+		a.outputsCommand(),
+	)
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		a.json = slices.Contains(args, "--json")
+		a.finish(fault.Invalid.Errorf("%w\nSee %q.", err, cmd.CommandPath()+" --help"))
+		return exitUsage
+	}
+	return a.finish(err)
+}

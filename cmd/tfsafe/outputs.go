@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/generate"
+	"github.com/tfsafe/tfsafe/outputs"
+)
+
+func (a *app) outputsCommand() *cobra.Command {
+	var format string
+	var showSensitive bool
+	cmd := &cobra.Command{
+		Use:   "outputs FILE|-",
+		Short: "Print the outputs in a state, plan, log or ARM response",
+		Long: "Outputs reads what terraform output -json, show -json and apply -json print, state files,\n" +
+			"ARM deployments and CloudFormation stacks, and with --format pulumi a Pulumi stack's outputs.",
+		Example: "  terraform output -json | tfsafe outputs -\n  tfsafe outputs deployment.json --json",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			data, err := a.readDocument(args[0])
+			if err != nil {
+				return fault.Invalid.Wrap(err)
+			}
+			set, err := outputs.ParseAs(outputs.Format(format), data)
+			if err != nil {
+				return err
+			}
+			if set = set.Without(generate.OwnerOutput, generate.PublicOutput); set.Len() == 0 && !a.json {
+				fmt.Fprintln(a.stderr, "The document holds no outputs.")
+			}
+			a.reportOutputs(set, showSensitive)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "", "the `format`: output, state, show, events, arm, cloudformation, pulumi or stored (default: detect it)")
+	cmd.Flags().BoolVar(&showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
+	return cmd
+}
+
+// readDocument reads one byte past the limit, for the parser to refuse.
+func (a *app) readDocument(name string) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(io.LimitReader(a.stdin, outputs.MaxSize+1))
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > outputs.MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: pass the result of terraform output -json", name, outputs.MaxSize>>20)
+	}
+	return io.ReadAll(io.LimitReader(file, outputs.MaxSize+1))
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/outputs"
+)
+
+type errorJSON struct {
+	Reason    string   `json:"reason"`
+	Message   string   `json:"message"`
+	Terminal  bool     `json:"terminal"`
+	Token     string   `json:"token,omitempty"`
+	Addresses []string `json:"addresses,omitempty"`
+	Path      string   `json:"path,omitempty"`
+	LockID    string   `json:"lock_id,omitempty"`
+}
+
+type changeJSON struct {
+	Address string      `json:"address"`
+	Action  exec.Action `json:"action"`
+	Reason  string      `json:"reason,omitempty"`
+}
+
+// finish prints the document or the error, and returns the exit code.
+func (a *app) finish(err error) int {
+	code := 0
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		code, err = int(status), nil
+	}
+	if err != nil {
+		code, a.document["error"] = exitFailed, describeError(err)
+		if !a.json {
+			fmt.Fprintf(a.stderr, "tfsafe: %s: %s\n", tfsafe.Reason(err), termtext.Escape(err.Error()+hint(err)))
+		}
+	}
+	if a.json && len(a.document) > 0 {
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(a.document); err != nil {
+			fmt.Fprintln(a.stderr, "tfsafe:", err)
+			return exitFailed
+		}
+	}
+	return code
+}
+
+func describeError(err error) errorJSON {
+	described := errorJSON{Reason: tfsafe.Reason(err), Message: err.Error() + hint(err), Terminal: tfsafe.IsTerminal(err)}
+	if incident, ok := errors.AsType[*tfsafe.IncidentError](err); ok {
+		described.Token, described.Addresses, described.Path = incident.Token, incident.Addresses, incident.Path
+	}
+	if lock, ok := errors.AsType[*exec.LockError](err); ok {
+		described.LockID = lock.ID
+	}
+	return described
+}
+
+// hint gives the command line's form of the library's remedy.
+func hint(err error) string {
+	if incident, ok := errors.AsType[*tfsafe.IncidentError](err); ok {
+		text := "\nTo accept, pass --accept " + incident.Token
+		if flag := acceptanceFlags[incident.Reason]; flag != "" {
+			text += " (or --" + flag + " to deploy or destroy)"
+		}
+		if errors.Is(err, tfsafe.ErrBackendChanged) {
+			text += `. To move the state, see "tfsafe move --help"`
+		}
+		return text + "."
+	}
+	if lock, ok := errors.AsType[*exec.LockError](err); ok && (lock.ID != "" || lock.Left) {
+		return "\n" + `To unlock, see "tfsafe unlock --help".`
+	}
+	return ""
+}
+
+// say prints for people, unless a program is reading.
+func (a *app) say(format string, args ...any) {
+	if !a.json {
+		fmt.Fprint(a.stdout, termtext.Escape(fmt.Sprintf(format, args...)))
+	}
+}
+
+// report notes a result for --json. After an error only a part of it is known.
+func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
+	if result.Receipt != "" {
+		a.document["receipt"] = result.Receipt
+	}
+	if plan := result.Plan; plan != nil {
+		a.document["changes"], a.document["drift"] = changesJSON(plan.Changes), changesJSON(plan.Drift)
+		a.document["output_changes"] = changesJSON(plan.Outputs)
+	}
+	var warnings []string
+	for _, warning := range result.Warnings {
+		warnings = append(warnings, warning.String())
+		a.document["warnings"] = warnings
+	}
+	if err == nil {
+		a.document["exists"] = result.Exists
+		if result.Outputs.Len() > 0 {
+			a.say("\nOutputs:\n")
+		}
+		a.reportOutputs(result.Outputs, showSensitive)
+	}
+}
+
+func (a *app) reportOutputs(set outputs.Set, showSensitive bool) {
+	if showSensitive {
+		set = set.Reveal()
+	}
+	if a.document["outputs"] = set; set.Len() > 0 {
+		a.say("%s", set.Table())
+	}
+}
+
+func changesJSON(changes []tfsafe.Change) []changeJSON {
+	list := []changeJSON{}
+	for _, change := range changes {
+		list = append(list, changeJSON{change.Address, change.Action, change.Reason})
+	}
+	return list
+}
