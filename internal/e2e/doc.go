@@ -1,0 +1,2 @@
+// Package e2e tests the engine with real binaries, providers and servers.
+package e2e
