@@ -22,7 +22,7 @@ type constraints struct {
 }
 
 // hugeNumber is one on which that library panics.
-var hugeNumber = regexp.MustCompile(`(^|[\s,.<>=~v])\d{19}`)
+var hugeNumber = regexp.MustCompile(`\d{19}`)
 
 func (c *constraints) add(text string) error {
 	if strings.TrimSpace(text) == "" {

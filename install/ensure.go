@@ -37,6 +37,9 @@ type job struct {
 // errUnwritable is in the error for a store that this process cannot change.
 var errUnwritable = errors.New("this process cannot write to the store")
 
+// unwritable tells the store's refusal from a source's, which has a reason.
+func unwritable(err error) bool { return fault.Of(err) == fault.Failed && pkgstore.ReadOnly(err) }
+
 // ensure returns the marker of a package that is intact and acceptable, and
 // held if the call holds.
 func (c *call) ensure(ctx context.Context, j job) (*pkgstore.Marker, error) {
@@ -83,11 +86,11 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 		defer w.Unlock()
 		marker, err = c.mend(ctx, j, w)
 	}
-	if fault.Of(err) == fault.Failed && pkgstore.ReadOnly(err) {
+	if unwritable(err) {
 		if errors.Is(problem, pkgstore.ErrAbsent) {
 			problem = j.absent()
 		}
-		return nil, fmt.Errorf("%w; and %w (%v): run tfsafe install as a user who can", problem, errUnwritable, err.Error())
+		return nil, fmt.Errorf("%w; and %w (%w): run tfsafe install where it can be written", problem, errUnwritable, err)
 	}
 	return marker, err
 }
@@ -109,7 +112,16 @@ func (c *call) mend(ctx context.Context, j job, w *pkgstore.Writer) (*pkgstore.M
 		}
 		j.emit(ctx, Repairing, "%v; it is quarantined, and will be fetched again", damage)
 	}
-	if err := j.fill(ctx, w, marker); err != nil {
+	// Anyone can take the lock. This shows, before any request, who can write.
+	_, err := w.Stage()
+	if err == nil {
+		err = j.fill(ctx, w, marker)
+	}
+	if pkgstore.Full(err) && w.DropQuarantined() {
+		j.emit(ctx, Fallback, "the disk is full, so the quarantined copy is deleted")
+		err = j.fill(ctx, w, marker)
+	}
+	if err != nil {
 		return nil, j.unrepaired(err)
 	}
 	return j.inspect(ctx, pkgstore.Changed)
@@ -136,7 +148,7 @@ func (j job) absent() error {
 // unrepaired keeps earlier damage in the story for as long as nothing replaces it.
 func (j job) unrepaired(err error) error {
 	damage := j.entry.LastDamage()
-	if damage == "" {
+	if damage == "" || unwritable(err) {
 		return err
 	}
 	reason := fault.Of(err)
@@ -159,6 +171,8 @@ func (c *call) explain(ctx context.Context, j job, err error) error {
 		return fmt.Errorf("%s: %w", j, err)
 	case damaged:
 		return j.corrupt.Errorf("%s: %w", j, err)
+	case pkgstore.Full(err):
+		return fault.NotReady.Errorf("%s cannot be stored: %w; make room, perhaps with tfsafe prune", j, err)
 	default:
 		return fault.NotReady.Errorf("%s cannot be stored or read: %w", j, err)
 	}

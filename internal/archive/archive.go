@@ -13,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -138,13 +139,16 @@ func (x *extraction) add(name string, mode fs.FileMode, content io.Reader) error
 	case x.opts.Only != "" && name != x.opts.Only:
 		return nil
 	case mode.IsDir():
-		return x.root.MkdirAll(name, 0o755)
+		return clash(name, x.root.MkdirAll(name, 0o755))
 	case mode.IsRegular():
 		return x.write(name, mode&0o111 != 0, content)
 	case mode&fs.ModeSymlink != 0 && !x.opts.NoLinks:
 		target, err := io.ReadAll(io.LimitReader(x.guard(content), 4096))
+		if err != nil {
+			return err
+		}
 		x.links = append(x.links, link{name, string(target)})
-		return err
+		return clash(name, x.root.MkdirAll(path.Dir(name), 0o755))
 	default:
 		return bad("has an entry that is not a regular file: %q", name)
 	}
@@ -160,10 +164,8 @@ func (x *extraction) write(name string, executable bool, content io.Reader) erro
 	if err == nil {
 		out, err = x.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return bad("has two entries that clash at %q", name)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return clash(name, err)
 	}
 	hash := sha256.New()
 	size, err := io.CopyBuffer(io.MultiWriter(out, hash), x.guard(content), x.buffer)
@@ -174,14 +176,19 @@ func (x *extraction) write(name string, executable bool, content io.Reader) erro
 	return err
 }
 
+// clash blames the archive if a name is taken, since the directory began empty.
+func clash(name string, err error) error {
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) {
+		return bad("has two entries that clash at %q", name)
+	}
+	return err
+}
+
 // makeLinks runs last, so that no file is written through a link.
 func (x *extraction) makeLinks() error {
 	for _, l := range x.links {
-		if err := x.root.MkdirAll(path.Dir(l.name), 0o755); err != nil {
-			return err
-		}
 		if err := x.root.Symlink(filepath.FromSlash(l.target), l.name); err != nil {
-			return err
+			return clash(l.name, err)
 		}
 	}
 	// A chain of links can escape although each looks local, so follow them.

@@ -25,10 +25,14 @@ const (
 	ArchiveLimit  = 2 << 30
 )
 
-// Bytes fetches a document. Like the other methods it fails with the reason
-// DownloadFailed or Canceled, and ignores the content type.
+// Bytes fetches a document, which must not be a web page: that would be a
+// proxy's login form. Like the other methods it fails with the reason
+// DownloadFailed or Canceled, and ignores the declared content type.
 func (c *Client) Bytes(ctx context.Context, req Request) ([]byte, error) {
 	body, _, err := c.document(ctx, req)
+	if err == nil && strings.HasPrefix(http.DetectContentType(body), "text/html") {
+		return nil, fault.DownloadFailed.Errorf("%s is an HTML page: check the URL, the proxy and the credentials", Display(req.URL))
+	}
 	return body, err
 }
 

@@ -67,6 +67,9 @@ func (e *Entry) Inspect(ctx context.Context, depth Depth) (*Marker, error) {
 }
 
 func (e *Entry) verdict(ctx context.Context, depth Depth) (*verdict, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	select {
 	case e.turn <- struct{}{}:
 		defer func() { <-e.turn }()

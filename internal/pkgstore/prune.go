@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,16 +59,21 @@ func (s *Store) Prune(ctx context.Context, depth int, cutoff time.Time, dryRun b
 	if err := s.checkFormat(); err != nil {
 		return nil, err
 	}
-	markers, err := fs.Glob(os.DirFS(s.root), strings.Repeat("[^.]*/", depth+1)+"[^.]*_*.json")
+	// A killed writer can leave files without a marker, and damage the reverse.
+	places, err := fs.Glob(os.DirFS(s.root), strings.Repeat("[^.]*/", depth+1)+"[^.]*_*")
 	if err != nil {
 		return nil, err
 	}
+	for i, place := range places {
+		places[i] = strings.TrimSuffix(place, ".json")
+	}
+	slices.Sort(places)
 	var pruned []Pruned
-	for _, marker := range markers {
+	for _, place := range slices.Compact(places) {
 		if ctx.Err() != nil {
 			return pruned, ctx.Err()
 		}
-		name, version, platform := path.Dir(path.Dir(marker)), path.Base(path.Dir(marker)), strings.TrimSuffix(path.Base(marker), ".json")
+		name, version, platform := path.Dir(path.Dir(place)), path.Base(path.Dir(place)), path.Base(place)
 		if host, rest, ok := strings.Cut(name, "/"); ok {
 			name = strings.ReplaceAll(host, "_", ":") + "/" + rest
 		}
@@ -106,14 +112,10 @@ func (e *Entry) removeIfIdle(cutoff time.Time, dryRun bool) (bool, error) {
 		return false, err
 	}
 	defer w.Unlock()
-	// The files go first, in one step, so that a crash leaves nothing unmarked
-	// in place: a marker without files is pruned or repaired next time.
-	if stage, err := w.Stage(); err != nil || os.Rename(e.Dir, stage.Dir) != nil {
-		if err := os.RemoveAll(e.Dir); err != nil {
-			return false, err
-		}
-	}
 	if err := w.removeMarker(); err != nil {
+		return false, err
+	}
+	if err := patiently(func() error { return os.RemoveAll(e.Dir) }); err != nil {
 		return false, err
 	}
 	_ = os.Remove(filepath.Dir(e.Dir)) // unless it holds another platform

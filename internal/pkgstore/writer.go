@@ -27,6 +27,12 @@ func ReadOnly(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }
 
+// Full reports whether err came from a volume, or a quota, with no room left.
+func Full(err error) bool {
+	const windowsDiskFull = syscall.Errno(112)
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || (runtime.GOOS == "windows" && errors.Is(err, windowsDiskFull))
+}
+
 // Lock waits for the right to change the package.
 func (e *Entry) Lock(ctx context.Context) (*Writer, error) {
 	if err := e.prepare(); err != nil {
@@ -213,6 +219,13 @@ func (w *Writer) removeMarker() error {
 	}
 	atomicfile.SyncDir(filepath.Dir(w.Dir))
 	return err
+}
+
+// DropQuarantined deletes the files that were set aside, and reports whether
+// there were any.
+func (w *Writer) DropQuarantined() bool {
+	area := w.aside(quarantineDir, "")
+	return StampOf(area) != Stamp{} && os.RemoveAll(area) == nil
 }
 
 // LastDamage says why an absent package was quarantined, or returns "".

@@ -60,9 +60,13 @@ func (s Site) Terraform(ctx context.Context, version string) ([]Archive, error) 
 	}
 	if s.Keys != nil { // we can say more than hc-install does
 		if cause := s.Keys.Verify(g.sums, g.signature); cause != nil {
-			err = cause
+			return nil, badSignature(g.sumsURL, cause)
 		}
-	} else if errors.Is(err, pgperrors.ErrKeyExpired) {
+	}
+	if _, err := g.checksum(); err != nil {
+		return nil, err
+	}
+	if errors.Is(err, pgperrors.ErrKeyExpired) {
 		err = errors.New("the built-in key has expired (the copy in hc-install v0.10.0 ran until 2030-03-01)")
 	}
 	return nil, badSignature(g.sumsURL, err)
@@ -137,17 +141,26 @@ func (g *guard) checkIndex(body []byte) error {
 	return fault.DownloadFailed.Errorf("%s lists no build of Terraform %s for %s_%s", name, g.version, runtime.GOOS, runtime.GOARCH)
 }
 
-// archives ties the archive to the version by its signed name, since the index is not signed.
+// checksum ties the archive to the version by its name, since the index is not signed.
+func (g *guard) checksum() (string, error) {
+	sum, ok := signature.Checksum(g.sums, g.filename())
+	if !ok {
+		return "", fault.VersionMismatch.Errorf("the checksums in %s are for another release: they do not list %s",
+			download.Display(g.sumsURL), g.filename())
+	}
+	return sum, nil
+}
+
 func (g *guard) archives() ([]Archive, error) {
 	if g.sumsURL == nil || g.signature == nil {
 		return nil, badSignature(g.indexURL, errors.New("hc-install asked for the archive before it had verified them"))
 	}
-	sum, ok := signature.Checksum(g.sums, g.filename())
-	if !ok {
-		return nil, fault.VersionMismatch.Errorf("the signed checksums in %s are for another release: they do not list %s",
-			download.Display(g.sumsURL), g.filename())
+	sum, err := g.checksum()
+	if err != nil {
+		return nil, err
 	}
-	// A mirror under a path prefix that rewrites the index's links gets that prefix twice.
+	// The usual place comes first: where a mirror under a path prefix rewrites
+	// the index's links, hc-install doubles that prefix.
 	usual := g.site.URL.JoinPath("terraform", g.version, g.filename())
 	if usual.String() == g.archiveURL.String() {
 		return []Archive{{usual, sum}}, nil

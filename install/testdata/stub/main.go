@@ -1,0 +1,6 @@
+// The smallest program that can be made into a stub.
+package main
+
+import "github.com/tfsafe/tfsafe/internal/stubprogram"
+
+func main() { stubprogram.Run() }
