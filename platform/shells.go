@@ -1,0 +1,165 @@
+package platform
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/shell"
+	"github.com/tfsafe/tfsafe/internal/shelltools"
+)
+
+func isShell(name string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ash"}, name)
+}
+
+// invocation is a shell's command line, taken apart.
+type invocation struct {
+	options []string // as for "set"
+	unknown string   // an option that only a real shell takes
+	inline  bool     // -c
+	// operands are the text or the script's path, and what follows. Without
+	// any, the script comes on standard input.
+	operands  []string
+	fromStdin bool
+}
+
+func parseInvocation(args []string) invocation {
+	var in invocation
+	for args = args[1:]; len(args) > 0 && strings.IndexAny(args[0], "-+") == 0; {
+		arg := args[0]
+		if args = args[1:]; arg == "--" || arg == "-" {
+			break
+		}
+		if strings.HasPrefix(arg, "--") {
+			if arg != "--norc" && arg != "--noprofile" {
+				in.unknown = arg
+			}
+			continue
+		}
+		for _, letter := range arg[1:] {
+			switch option := arg[:1] + string(letter); {
+			case letter == 'c':
+				in.inline = true
+			case letter == 's':
+				in.fromStdin = true
+			case letter == 'o' && len(args) > 0:
+				in.options, args = append(in.options, option, args[0]), args[1:]
+			case strings.ContainsRune("aefnuvxEhT", letter):
+				in.options = append(in.options, option)
+			default:
+				in.unknown = option
+			}
+		}
+	}
+	in.operands = args
+	in.fromStdin = !in.inline && in.fromStdin || len(args) == 0
+	return in
+}
+
+// shellCommand decides for a shell with its arguments.
+func (r *resolver) shellCommand(name, found string, args []string) (plan, error) {
+	real := r.realShell(name, found, args[0])
+	in := parseInvocation(args)
+	file, raw, err := r.scriptOf(in)
+	if err != nil && real == "" {
+		return plan{}, fault.NoInterpreter.Wrap(err)
+	}
+	text := shell.Clean(raw)
+	r.noteTextFaults(file, raw)
+	// Only the embedded shell sees what a script goes on to start.
+	startsFaulty := r.follow(file, text, map[string]bool{})
+	if real == "" || (r.EmbeddedShell || startsFaulty) && err == nil && in.unknown == "" {
+		return embedded(name, args[0], in, text)
+	}
+
+	p := native(real, slices.Clone(args))
+	if real != found {
+		p.args[0] = real
+	}
+	if r.windows() {
+		p.commandLine = msysCommandLine
+	}
+	switch at := len(args) - len(in.operands); {
+	case text == raw:
+	case in.inline:
+		p.args[at] = text
+	default:
+		// A copy is sourced, so that $0 and with it the script's directory stay.
+		p.args = slices.Concat(p.args[:1], in.options, []string{"-c", ""}, in.operands)
+		p.cleaned, p.cleanedAt = withSource(text), len(in.options)+2
+	}
+	return p, nil
+}
+
+// withSource keeps BASH_SOURCE from naming the copy, and adds no line.
+func withSource(text string) string {
+	if !strings.Contains(text, "BASH_SOURCE") {
+		return text
+	}
+	return `TFSAFE_SOURCE="$0"; ` + strings.ReplaceAll(text, "BASH_SOURCE", "TFSAFE_SOURCE")
+}
+
+// realShell returns a shell that can stand for the one named, or "". A plain
+// sh cannot stand for bash.
+func (r *resolver) realShell(name, found, given string) string {
+	if found != "" {
+		return found
+	}
+	r.note(r.missing(given))
+	if r.windows() {
+		if bash := r.gitBash(); bash != "" {
+			return bash
+		}
+	}
+	candidates := []string{"bash", "/bin/bash"}
+	if name != "bash" {
+		candidates = []string{"sh", "/bin/sh", "bash"}
+	}
+	for _, candidate := range candidates {
+		if found := r.locate(candidate); found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+func (r *resolver) scriptOf(in invocation) (file, text string, err error) {
+	switch {
+	case in.fromStdin:
+		return "", "", nil
+	case in.inline:
+		return "", in.operands[0], nil
+	}
+	file = in.operands[0]
+	if text, _, err = readStart(shelltools.HostPath(r.dir, file), maxScriptSize+1); len(text) > maxScriptSize {
+		return file, "", fault.Invalid.Errorf("%s is larger than %d MiB, so only a real shell can run it: install one", file, maxScriptSize>>20)
+	}
+	return file, text, err
+}
+
+func (r *resolver) noteTextFaults(file, text string) (faulty bool) {
+	if shell.HasMark(text) {
+		r.note(newFault(ByteOrderMark, file))
+	}
+	if shell.HasCRLF(text) {
+		r.note(newFault(CRLF, file))
+	}
+	return shell.HasMark(text) || shell.HasCRLF(text)
+}
+
+func embedded(name, program string, in invocation, text string) (plan, error) {
+	if in.unknown != "" {
+		return plan{}, fault.NoInterpreter.Errorf("the embedded shell has no option %s: install %s", in.unknown, name)
+	}
+	script := &shell.Script{Text: text, Options: in.options, Bash: name == "bash"}
+	switch script.Args = in.operands; {
+	case in.fromStdin:
+		script.Args = slices.Concat([]string{program}, in.operands)
+	case in.inline && len(in.operands) == 1:
+		script.Args = []string{program}
+	case in.inline:
+		script.Args = in.operands[1:]
+	}
+	return plan{Choice: Choice{Method: Embedded}, script: script, fromStdin: in.fromStdin}, nil
+}

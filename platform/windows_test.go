@@ -1,0 +1,78 @@
+//go:build windows
+
+package platform_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/platform"
+)
+
+func TestRunsTheScriptThatWindowsRefuses(t *testing.T) {
+	const notAValidWin32Application = syscall.Errno(193)
+	script := filepath.Join(testenv.Dir(t, map[string]string{"check_env.sh": "#!/bin/bash\necho '{}'\n"}), "check_env.sh")
+	require.ErrorIs(t, exec.Command(script).Run(), notAValidWin32Application)
+
+	out, err := platform.Command(script).Output(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, "{}\n", string(out))
+}
+
+func TestFindsGitsBashAndNoStub(t *testing.T) {
+	root := testenv.Dir(t, map[string]string{
+		"Windows/System32/bash.exe": "MZ", "Microsoft/WindowsApps/bash.exe": "", "Microsoft/WindowsApps/python3.exe": "",
+		"Git/cmd/git.exe": "MZ", "Git/bin/bash.exe": "MZ", "Launcher/py.exe": "MZ", "x.sh": "#!/bin/bash\n", "x.py": "#!/usr/bin/env python3\n",
+	})
+	explain := func(script string, dirs ...string) (platform.Choice, error) {
+		path := "PATH="
+		for _, dir := range append([]string{"Windows/System32", "Microsoft/WindowsApps"}, dirs...) {
+			path += filepath.Join(root, dir) + ";"
+		}
+		return (&platform.Cmd{Args: []string{script}, Dir: root, Env: []string{path}}).Explain()
+	}
+	choice, err := explain("./x.sh", "Git/cmd")
+	require.NoError(t, err)
+	require.Equal(t, filepath.Join(root, "Git/bin/bash.exe"), choice.Program)
+
+	choice, err = explain("./x.sh")
+	require.NoError(t, err)
+	require.NotContains(t, choice.Program, root)
+
+	_, err = explain("./x.py")
+	require.ErrorIs(t, err, platform.ErrNoInterpreter)
+	choice, err = explain("./x.py", "Launcher")
+	require.NoError(t, err)
+	require.Equal(t, filepath.Join(root, "Launcher/py.exe"), choice.Program)
+}
+
+func TestBatchFilesGetArgumentsExactlyOrNotAtAll(t *testing.T) {
+	batch := filepath.Join(testenv.Dir(t, map[string]string{"a b/x.cmd": `@"` + self(t) + "\" %*\r\n"}), "a b", "x")
+	args := []string{"plain", "two words", "a&b", "c|d", "<e>", "", "f,g=h"}
+	require.Equal(t, args, printedArguments(t, platform.Command(batch, args...)))
+	for _, arg := range []string{"%OS%", "!x!", "a^b", `a"b`, "a\nb"} {
+		require.ErrorIs(t, platform.Command(batch, arg).Run(t.Context()), platform.ErrInvalid)
+	}
+}
+
+func TestCmdGetsItsQuotes(t *testing.T) {
+	stock, err := exec.Command("cmd", "/C", `echo "a b"`).Output()
+	require.NoError(t, err)
+	require.Contains(t, string(stock), `\"`)
+	require.Equal(t, []string{"a b", "c"}, printedArguments(t, platform.Command("cmd", "/C", `"`+self(t)+`" "a b" c`)))
+}
+
+func TestChildrenGetAWindowsPath(t *testing.T) {
+	cmd := bare(t, `PATH=C:/new:$PATH; "$0" /c set PATH`)
+	cmd.Args, cmd.Env = append(cmd.Args, os.Getenv("ComSpec")), []string{`Path=C:\a;D:\b`}
+	out, err := cmd.Output(t.Context())
+	require.NoError(t, err)
+	require.Contains(t, strings.ToUpper(string(out)), `PATH=C:/NEW;C:\A;D:\B`)
+}
