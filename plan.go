@@ -6,11 +6,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/generate"
 	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/tfconfig"
 )
 
 // Change is a change to one resource or output.
@@ -68,6 +70,7 @@ func (r *run) plan(ctx context.Context) (err error) {
 		return err
 	}
 	r.warn(ctx, planned.Warnings...)
+	r.addUnreportedDrift(planned)
 	r.needsApply = r.goal == destroying || len(planned.Changes)+len(planned.Drift)+len(planned.Outputs) > 0
 	planned.Outputs = slices.DeleteFunc(planned.Outputs, func(c Change) bool { return generate.Reserved(c.Address) })
 
@@ -102,6 +105,28 @@ func (r *run) makePlan(ctx context.Context) (*exec.Plan, error) {
 		}
 	}
 	return planned, err
+}
+
+// addUnreportedDrift adds the objects that are gone along with all use of their
+// provider. Terraform drops them from the state without a word.
+func (r *run) addUnreportedDrift(planned *exec.Plan) {
+	used, reported := tfconfig.Requirements(r.modules), map[string]bool{}
+	for _, change := range slices.Concat(planned.Changes, planned.Drift) {
+		reported[change.Address], reported[change.MovedFrom] = true, true
+	}
+	for _, resource := range r.state.Resources {
+		provider := resource.ProviderAddress()
+		_, direct := used[provider]
+		if _, migrated := used[r.migrated(provider)]; direct || migrated || provider == tfconfig.BuiltinProvider || !resource.Managed() {
+			continue
+		}
+		for _, instance := range resource.Instances {
+			if address := r.redactor.Text(resource.Address(instance)); !reported[address] {
+				planned.Drift = append(planned.Drift, Change{Address: address, Action: exec.Delete})
+			}
+		}
+	}
+	slices.SortStableFunc(planned.Drift, func(a, b Change) int { return strings.Compare(a.Address, b.Address) })
 }
 
 // digest leaves out drift, which is not applied.

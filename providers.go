@@ -40,18 +40,23 @@ func (r *run) providerRequest() install.ProviderRequest {
 	required := tfconfig.Requirements(r.modules)
 	if r.state != nil {
 		for _, address := range r.state.Providers() {
-			if _, declared := required[address]; declared || address == tfconfig.BuiltinProvider {
-				continue
+			if _, declared := required[address]; !declared && address != tfconfig.BuiltinProvider {
+				required[r.migrated(address)] += ""
 			}
-			if rest, ok := strings.CutPrefix(address, tfconfig.DefaultRegistry(false)); ok { // OpenTofu migrates these
-				address = tfconfig.DefaultRegistry(r.tofu()) + rest
-			}
-			required[address] += ""
 		}
 	}
 	return install.ProviderRequest{
 		Required: required, LockFile: r.copy.LockFile(), Preferred: r.receipt.Providers, Upgrade: r.deployment.Upgrade,
 	}
+}
+
+// migrated returns the address that a state's provider gets if the configuration
+// does not name it: OpenTofu moves those of Terraform's registry to its own.
+func (r *run) migrated(address string) string {
+	if rest, ok := strings.CutPrefix(address, tfconfig.DefaultRegistry(false)+"/"); ok {
+		return tfconfig.DefaultRegistry(r.tofu()) + "/" + rest
+	}
+	return address
 }
 
 // supplyProviders hands Terraform each provider straight from the store. As they

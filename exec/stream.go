@@ -37,7 +37,10 @@ type message struct {
 			Filename string
 			Start    struct{ Line int }
 		}
-		Snippet struct{ Values []struct{ Traversal string } }
+		Snippet struct {
+			Code   string
+			Values []struct{ Traversal string }
+		}
 	}
 }
 
@@ -136,6 +139,9 @@ func (s *stream) diagnose(m message) {
 	}
 	for _, value := range raw.Snippet.Values {
 		d.References = append(d.References, s.redactor.Text(value.Traversal))
+	}
+	if name := prose.VariableName(raw.Snippet.Code); name != "" && d.says(prose.BadVariable) && !slices.Contains(d.References, "var."+name) {
+		d.References = append(d.References, "var."+name)
 	}
 	s.diagnostics = append(s.diagnostics, d)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/stateserver"
 	"github.com/tfsafe/tfsafe/internal/testenv"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -192,4 +193,15 @@ func Incident(t testing.TB, want, err error) *tfsafe.IncidentError {
 	incident, ok := errors.AsType[*tfsafe.IncidentError](err)
 	require.True(t, ok, "%v is no incident", err)
 	return incident
+}
+
+// StateName is the name under which [GitLab]'s backend keeps its state.
+const StateName = "app"
+
+// GitLab starts a state server, and returns a backend on it that fails fast.
+func GitLab(t testing.TB) (*stateserver.Server, backend.Config) {
+	server := stateserver.Start("first-token")
+	t.Cleanup(server.Close)
+	settings := backend.GitLabSettings{URL: server.URL, Project: "group/project", Name: StateName, Username: "ci", Token: "first-token"}
+	return server, backend.GitLab(settings).With("retry_max", 0)
 }

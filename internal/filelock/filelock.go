@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,10 +17,25 @@ import (
 const pollInterval = 15 * time.Millisecond
 
 // Lock waits for the exclusive lock on path, creating the file with mode perm.
+// The holder may delete the file.
 func Lock(ctx context.Context, path string, perm fs.FileMode) (unlock func(), err error) {
-	lock := flock.New(path, flock.SetPermissions(perm))
-	_, err = lock.TryLockContext(ctx, pollInterval)
-	return held(ctx, lock, err)
+	for {
+		lock := flock.New(path, flock.SetPermissions(perm))
+		if _, err = lock.TryLockContext(ctx, pollInterval); err != nil || stillAt(lock, path) {
+			return held(ctx, lock, err)
+		}
+		_ = lock.Unlock()
+	}
+}
+
+// stillAt is false if the last holder deleted the file after we had opened it.
+func stillAt(lock *flock.Flock, path string) bool {
+	locked, err := lock.Stat()
+	if err != nil {
+		return true
+	}
+	current, err := os.Stat(path)
+	return err == nil && os.SameFile(locked, current)
 }
 
 // RLock waits for a shared lock on path, creating the file with mode perm.

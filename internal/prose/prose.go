@@ -89,6 +89,17 @@ func LockHolder(text string) map[string]string {
 	return fields
 }
 
+var variableLine = regexp.MustCompile(`^\s*(?:variable "([\w-]+)"|"([\w-]+)":|([\w-]+)\s*=)`)
+
+// VariableName returns the name in a quoted line that declares or sets a variable.
+// A failed validation names its variable nowhere else.
+func VariableName(code string) string {
+	if match := variableLine.FindStringSubmatch(code); match != nil {
+		return match[1] + match[2] + match[3]
+	}
+	return ""
+}
+
 var crash = regexp.MustCompile(`(?s)(Stack trace from the \S+ plugin:|!+ (?:TERRAFORM|OPENTOFU) CRASH !+).*`)
 
 // StackTrace returns the report of a crash in what Terraform wrote to stderr.
