@@ -49,6 +49,9 @@ type Deployment struct {
 	Providers map[string]map[string]any
 	// Env is added to the environment of Terraform, its providers and scripts.
 	Env map[string]string
+	// POSIXShell gives local-exec commands that name no interpreter to a POSIX shell
+	// on Windows, not to cmd.exe. It is for modules that were written for Unix.
+	POSIXShell bool
 	// Secrets are values to hide in errors, events and plans. An output that holds
 	// one is flagged sensitive. There is no need to list sensitive variables, nor
 	// settings and variables with names such as "password" or "API_TOKEN".

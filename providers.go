@@ -79,6 +79,9 @@ func (r *run) supplyProviders(ctx context.Context) (err error) {
 	if err := r.saveRecord(); err != nil {
 		return err
 	}
+	if err := r.serveScripts(ctx, overrides); err != nil {
+		return err
+	}
 	return r.writeCLIConfig(overrides)
 }
 

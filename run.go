@@ -17,6 +17,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/location"
 	"github.com/tfsafe/tfsafe/internal/receipt"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/scriptscan"
 	"github.com/tfsafe/tfsafe/internal/statefile"
 	"github.com/tfsafe/tfsafe/internal/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/workcopy"
@@ -71,6 +72,7 @@ type run struct {
 	state                           *statefile.State
 	workspaceSeen, workspaceMissing bool
 	providers                       []install.Provider
+	unservedScripts                 []scriptscan.Site // for want of a launcher
 	needsApply, applied             bool
 	result                          Result
 }
@@ -155,6 +157,7 @@ func (r *run) finalError(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
+	err = r.blameScripts(err)
 	reason := fault.Of(err)
 	if _, fromTerraform := errors.AsType[*exec.Error](err); ctx.Err() != nil && !fromTerraform && errors.Is(err, ctx.Err()) {
 		reason = fault.Canceled

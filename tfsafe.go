@@ -50,6 +50,12 @@ type Config struct {
 	LocalState bool
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
+	// Scripts says when the launcher starts modules' scripts. The default is only
+	// where Terraform would fail to.
+	Scripts ScriptMode
+	// Interpreters maps a script's extension (".rb") or a program's name ("python3")
+	// to the command that is to run in its place. It needs a launcher.
+	Interpreters map[string][]string
 	// Logger gets a record of each event. The default logs nothing.
 	Logger *slog.Logger
 	// OnEvent is called as a run proceeds, with the context of the call. It must
@@ -75,6 +81,9 @@ func New(config Config) (*Engine, error) {
 	}
 	if config.MaxConcurrent < 0 || config.Grace < 0 || config.LockTimeout < 0 {
 		return nil, fault.Invalid.Errorf("Config.MaxConcurrent, Grace and LockTimeout cannot be negative")
+	}
+	if err := config.Scripts.validate(); err != nil {
+		return nil, err
 	}
 	if _, err := exec.Environment(config.InheritEnv, nil); err != nil {
 		return nil, err

@@ -95,10 +95,9 @@ func (c *Cmd) ExplainOn(goos string) (Choice, error) {
 	if err != nil {
 		return Choice{}, err
 	}
-	plan, err := c.resolver(goos, p).resolve(p.Args)
-	if plan.script != nil {
-		plan.Needs = append(plan.Needs, c.resolver(goos, p).needsOf(plan.script.Text)...)
-	}
+	r := c.resolver(goos, p)
+	plan, err := r.resolve(p.Args)
+	plan.Needs = r.allNeeds(plan)
 	return plan.Choice, err
 }
 

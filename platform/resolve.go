@@ -39,6 +39,7 @@ type resolver struct {
 	env     []string
 	faults  []Fault
 	needs   []string
+	text    string // of the shell script, if it is one
 	hops    int
 	inShell bool // a script in the embedded shell names the command
 	// mapped holds the keys of Interpreters in use, so that one can name itself.
@@ -66,7 +67,7 @@ func (r *resolver) resolve(args []string) (plan, error) {
 	if p.Method == Native && (len(r.faults) > 0 || len(r.mapped) > 0 || r.hops > 1) {
 		p.Method = Interpreter
 	}
-	p.Faults, p.Needs = r.faults, r.needs
+	p.Faults = r.faults
 	return p, err
 }
 
@@ -255,15 +256,18 @@ func (r *resolver) noteScriptFaults(script string, head head) {
 	}
 }
 
-// needsOf lists what a script calls for that the embedded shell would not find.
-func (r *resolver) needsOf(text string) []string {
-	outline := shell.Describe(text)
+// allNeeds adds what the text of a shell script calls for and would not find.
+func (r *resolver) allNeeds(p plan) []string {
+	outline := shell.Describe(r.text)
 	for _, m := range outline.Mentions {
 		if m.Use == shell.Started && !m.Partial && isBare(m.Text) && !shelltools.Has(m.Text) && !isShell(m.Text) {
 			if r.find(m.Text) == "" {
 				r.need(m.Text)
 			}
 		}
+	}
+	if p.script == nil {
+		return r.needs
 	}
 	return append(r.needs, outline.Gaps...)
 }

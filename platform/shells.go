@@ -66,6 +66,7 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 		return plan{}, fault.NoInterpreter.Wrap(err)
 	}
 	text := shell.Clean(raw)
+	r.text = text
 	r.noteTextFaults(file, raw)
 	// Only the embedded shell sees what a script goes on to start.
 	startsFaulty := r.follow(file, text, map[string]bool{})

@@ -50,6 +50,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.lockTimeout, "lock-timeout", 0, "how long to wait for a locked state")
 	flags.DurationVar(&f.grace, "grace", 0, "how long Terraform gets to stop after an interrupt (default 20s)")
 	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
+	f.scripts.register(cmd)
 	f.engineFlags.register(cmd)
 	// Not in the flag's parser, whose errors quote the value.
 	cmd.Args = cobra.MatchAll(needsSource, func(*cobra.Command, []string) error {
@@ -73,7 +74,7 @@ func needsSource(_ *cobra.Command, args []string) error {
 func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
-		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{},
+		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
 	}
 	for _, assignment := range f.env {
 		name, value, _ := strings.Cut(assignment, "=")

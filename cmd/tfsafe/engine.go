@@ -28,6 +28,7 @@ type engineFlags struct {
 	dir, keyFile, moduleVersion string
 	install                     install.Config
 	lockTimeout, grace          time.Duration
+	scripts                     scriptFlags
 }
 
 // productFlag makes a misspelt product wrong usage.
@@ -109,7 +110,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 	}
 	return tfsafe.New(tfsafe.Config{
 		Dir: dir, Install: config, InheritEnv: []string{"*"}, LocalState: true,
-		LockTimeout: f.lockTimeout, Grace: f.grace, OnEvent: a.progress,
+		LockTimeout: f.lockTimeout, Grace: f.grace, OnEvent: a.progress, Scripts: f.scripts.scriptMode(),
 	})
 }
 

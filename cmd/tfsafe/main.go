@@ -69,7 +69,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.AddCommand(
 		a.deployCommand(), a.observeCommand(), a.destroyCommand(),
 		a.installCommand(), a.checkCommand(), a.pruneCommand(),
-		a.outputsCommand(),
+		a.outputsCommand(), a.doctorCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(a.stdout)

@@ -18,15 +18,6 @@ import (
 	"github.com/tfsafe/tfsafe/platform"
 )
 
-// Kind is the kind of block that starts a program.
-type Kind string
-
-// The kinds.
-const (
-	External  Kind = "external"
-	LocalExec Kind = "local-exec"
-)
-
 // Request describes a module tree, and where it is to run.
 type Request struct {
 	// Modules has each module after the one that calls it.
@@ -41,36 +32,6 @@ type Request struct {
 	Env          []string
 	Interpreters map[string][]string
 	POSIXShell   bool
-}
-
-// Site is one block that starts a program.
-type Site struct {
-	Kind    Kind
-	Address string
-	// File is relative to the root, with slashes.
-	File string
-	Line int
-	// Provider is the address of an external data source's provider.
-	Provider string
-	// OnDestroy is set for a provisioner that runs when its resource is destroyed.
-	OnDestroy bool
-	// Disabled means that the block has no instance. Unavoidable means that it
-	// has one, whose failure would fail the run. Neither may be known.
-	Disabled, Unavoidable bool
-
-	// Unknown means that part of the command is known only as Terraform runs.
-	// Choice then describes the known part, if that includes the program.
-	Unknown bool
-	Choice  platform.Choice
-	// Err says why the command cannot start even through package platform.
-	Err error
-	// Suspects are faults that would matter if the unknown part led to them.
-	Suspects []platform.Fault
-}
-
-// NeedsHelp reports whether the stock plugins may fail to start the command.
-func (s Site) NeedsHelp() bool {
-	return !s.Disabled && (len(s.Choice.Faults)+len(s.Suspects) > 0 || s.Choice.Method != "" && s.Choice.Method != platform.Native)
 }
 
 // Scan lists the sites in the order of the modules. It costs only a search for
