@@ -39,11 +39,11 @@ func eachProduct(t *testing.T, test func(t *testing.T, w *world, product string,
 }
 
 func TestRealBinariesInstall(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, real testenv.Binary) {
+	testenv.EachBinary(t, func(t *testing.T, b testenv.Binary) {
 		w := newWorld(t)
-		w.cfg.Product, w.cfg.Version = install.Product(real.Product), real.Version
-		require.NoError(t, w.releases.AddFile(real.Product, real.Version, real.Path))
-		want, err := pkgstore.HashFile(t.Context(), real.Path)
+		w.cfg.Product, w.cfg.Version = install.Product(b.Product), b.Version
+		require.NoError(t, w.releases.AddFile(b.Product, b.Version, b.Path))
+		want, err := pkgstore.HashFile(t.Context(), b.Path)
 		require.NoError(t, err)
 		assert.Equal(t, want, w.binary().SHA256)
 	})

@@ -97,7 +97,7 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 
 func (c *call) mend(ctx context.Context, j job, w *pkgstore.Writer) (*pkgstore.Marker, error) {
 	marker, problem := j.inspect(ctx, pkgstore.Changed)
-	damage, damaged := errors.AsType[*pkgstore.Damage](problem)
+	damage, damaged := errors.AsType[*pkgstore.DamageError](problem)
 	c.changed = true // by this call or, if all is well now, by another
 	if problem == nil || !fixable(marker, problem) {
 		return marker, problem
@@ -137,7 +137,7 @@ func (j job) inspect(ctx context.Context, depth pkgstore.Depth) (*pkgstore.Marke
 }
 
 func fixable(marker *pkgstore.Marker, problem error) bool {
-	_, damaged := errors.AsType[*pkgstore.Damage](problem)
+	_, damaged := errors.AsType[*pkgstore.DamageError](problem)
 	return marker != nil || damaged || errors.Is(problem, pkgstore.ErrAbsent)
 }
 
@@ -163,7 +163,7 @@ func (c *call) explain(ctx context.Context, j job, err error) error {
 	if errors.Is(err, pkgstore.ErrAbsent) {
 		err = fmt.Errorf("%w: run tfsafe install", j.absent())
 	}
-	_, damaged := errors.AsType[*pkgstore.Damage](err)
+	_, damaged := errors.AsType[*pkgstore.DamageError](err)
 	switch reason := fault.Of(err); {
 	case ctx.Err() != nil:
 		return fault.Canceled.Errorf("%s: %w", j, ctx.Err())

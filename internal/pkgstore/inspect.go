@@ -21,15 +21,15 @@ import (
 // ErrAbsent means that a package has no marker.
 var ErrAbsent = errors.New("not in the store")
 
-// Damage is a difference between a package and its marker.
-type Damage struct {
+// DamageError is a difference between a package and its marker.
+type DamageError struct {
 	Path    string
 	Problem string
 	// OnlyMode is set if the content is right and the execute bit is all that is wrong.
 	OnlyMode bool
 }
 
-func (d *Damage) Error() string { return d.Path + " " + d.Problem }
+func (d *DamageError) Error() string { return d.Path + " " + d.Problem }
 
 // Depth is how much Inspect takes on trust.
 type Depth int
@@ -52,7 +52,7 @@ type verdict struct {
 }
 
 // Inspect returns the marker of a package that matches it, or else ErrAbsent
-// or a *Damage. It never writes. When nothing has changed since the last call
+// or a *DamageError. It never writes. When nothing has changed since the last call
 // it costs one stat for the marker and for each file and directory.
 func (e *Entry) Inspect(ctx context.Context, depth Depth) (*Marker, error) {
 	v, err := e.verdict(ctx, depth)
@@ -98,7 +98,7 @@ func (e *Entry) verdict(ctx context.Context, depth Depth) (*verdict, error) {
 		depth = Everything // the marker's stamps may have missed that damage
 	}
 	v.damage = e.compare(ctx, marker, v.stamps, depth)
-	if _, ok := errors.AsType[*Damage](v.damage); v.damage != nil && !ok {
+	if _, ok := errors.AsType[*DamageError](v.damage); v.damage != nil && !ok {
 		return nil, v.damage
 	}
 	e.seen = v
@@ -132,7 +132,7 @@ func (e *Entry) compare(ctx context.Context, m *Marker, stamps map[string]Stamp,
 		got, want, problem := stamps[name], m.Files[name], ""
 		switch {
 		case got == Stamp{} || !got.Mode.IsRegular():
-			return &Damage{Path: e.path(name), Problem: "is missing"}
+			return &DamageError{Path: e.path(name), Problem: "is missing"}
 		case got.Size != want.Size:
 			problem = fmt.Sprintf("has %d bytes, not %d", got.Size, want.Size)
 			if got.Size < want.Size {
@@ -155,24 +155,24 @@ func (e *Entry) compare(ctx context.Context, m *Marker, stamps map[string]Stamp,
 	for name, got := range stamps {
 		// Finder and NFS leave hidden files, which Terraform never runs.
 		if _, ok := m.Files[name]; !ok && !got.Mode.IsDir() && filepath.Base(name)[0] != '.' {
-			return &Damage{Path: e.path(name), Problem: "is not part of the package"}
+			return &DamageError{Path: e.path(name), Problem: "is not part of the package"}
 		}
 	}
 	if !Executable(stamps[m.Executable].Mode) {
-		return &Damage{Path: e.path(m.Executable), Problem: "has no execute bit", OnlyMode: true}
+		return &DamageError{Path: e.path(m.Executable), Problem: "has no execute bit", OnlyMode: true}
 	}
 	return nil
 }
 
 // diagnose prefers what an executable's headers show: "is for arm64".
-func (e *Entry) diagnose(m *Marker, name, problem string) *Damage {
+func (e *Entry) diagnose(m *Marker, name, problem string) *DamageError {
 	if name == m.Executable {
 		err := execformat.Check(e.path(name), runtime.GOOS, runtime.GOARCH)
 		if found, ok := errors.AsType[*execformat.Error](err); ok && !errors.Is(err, execformat.ErrScript) {
 			problem = found.Problem
 		}
 	}
-	return &Damage{Path: e.path(name), Problem: problem}
+	return &DamageError{Path: e.path(name), Problem: problem}
 }
 
 // Executable reports whether a file of this mode can be started.

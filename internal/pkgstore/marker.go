@@ -70,10 +70,10 @@ func (e *Entry) readMarker() (*Marker, error) {
 		return nil, err
 	}
 	if _, ok := m.Files[m.Executable]; err != nil || !ok || m.Format != format || slices.Contains(m.Hashes, "") {
-		return nil, &Damage{Path: e.markerPath(), Problem: "is not a valid marker"}
+		return nil, &DamageError{Path: e.markerPath(), Problem: "is not a valid marker"}
 	}
 	if m.Name != e.Name || m.Version != e.Version || m.Platform != Platform {
-		return nil, &Damage{Path: e.markerPath(), Problem: "describes " + m.Name + " " + m.Version + " for " + m.Platform}
+		return nil, &DamageError{Path: e.markerPath(), Problem: "describes " + m.Name + " " + m.Version + " for " + m.Platform}
 	}
 	return &m, nil
 }

@@ -190,7 +190,7 @@ func settle(dir string) error {
 func (w *Writer) Amend(m Marker) error { return w.writeMarker(m) }
 
 // RestoreMode gives the executable its execute bit back.
-func (w *Writer) RestoreMode(d *Damage) error { return os.Chmod(d.Path, execMode) }
+func (w *Writer) RestoreMode(d *DamageError) error { return os.Chmod(d.Path, execMode) }
 
 // Quarantine takes the package out of use. It keeps the files, in place of the
 // last ones set aside, and the problem for LastDamage.
