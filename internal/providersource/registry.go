@@ -150,7 +150,7 @@ func (r *Registry) verify(ctx context.Context, source *url.URL, reply downloadRe
 		if err = keys.Verify(sums, sig); err == nil {
 			return "", nil
 		} else if errors.Is(err, signature.ErrExpired) {
-			return "its signature is right, but " + err.Error(), nil
+			return "its checksums verify, but " + err.Error(), nil
 		}
 	}
 	return "", fault.BadSignature.Errorf("the checksums that %s points to cannot be trusted: %w", download.Display(source), err)

@@ -19,7 +19,7 @@ import (
 
 const blockStart = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 
-// ErrExpired marks a signature that is right, by a key that has expired.
+// ErrExpired marks a signature that is right, but out of date or by a key that is.
 var ErrExpired = errors.New("expired")
 
 // Keys are trusted OpenPGP public keys.
@@ -108,6 +108,8 @@ func (k *Keys) Verify(document, signature []byte) error {
 	case errors.Is(err, pgperrors.ErrKeyExpired) && signer != nil:
 		return fmt.Errorf("the signing key %X %w on %s", signer.PrimaryKey.Fingerprint, ErrExpired,
 			expiry(signer, *sig.IssuerKeyId).UTC().Format(time.DateOnly))
+	case errors.Is(err, pgperrors.ErrSignatureExpired) && signer != nil:
+		return fmt.Errorf("the signature, or the certificate of the key %X, has %w or is dated after this host's clock", signer.PrimaryKey.Fingerprint, ErrExpired)
 	case len(signature) == 0 || signature[0]&0x80 == 0: // every packet starts with that bit
 		return fmt.Errorf("the signature is %s, not a binary OpenPGP signature", execformat.Describe(signature))
 	case errors.Is(err, pgperrors.ErrUnknownIssuer):

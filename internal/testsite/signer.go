@@ -20,13 +20,16 @@ type Signer struct {
 	config *packet.Config
 }
 
-// NewSigner makes a key. The config, which may be nil, can date it and make it expire.
+// NewSigner makes a key. The config, which may be nil, can date it, make it
+// expire, or with RSABits make it one that Terraform 1.5 can read.
 func NewSigner(config *packet.Config) (*Signer, error) {
 	s := &Signer{config: &packet.Config{}}
 	if config != nil {
 		*s.config = *config
 	}
-	s.config.Algorithm = packet.PubKeyAlgoEdDSA // far quicker to make than RSA
+	if s.config.RSABits == 0 {
+		s.config.Algorithm = packet.PubKeyAlgoEdDSA // far quicker to make
+	}
 	var err error
 	if s.entity, err = openpgp.NewEntity("tfsafe test key", "", "", s.config); err != nil {
 		return nil, err
