@@ -2,13 +2,12 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/generate"
+	"github.com/tfsafe/tfsafe/internal/textfile"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -43,18 +42,9 @@ func (a *app) outputsCommand() *cobra.Command {
 	return cmd
 }
 
-// readDocument reads one byte past the limit, for the parser to refuse.
 func (a *app) readDocument(name string) ([]byte, error) {
 	if name == "-" {
-		return io.ReadAll(io.LimitReader(a.stdin, outputs.MaxSize+1))
+		return textfile.ReadAll(a.stdin, outputs.MaxSize)
 	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > outputs.MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: pass the result of terraform output -json", name, outputs.MaxSize>>20)
-	}
-	return io.ReadAll(io.LimitReader(file, outputs.MaxSize+1))
+	return textfile.Read(name, outputs.MaxSize)
 }
