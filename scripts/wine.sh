@@ -81,6 +81,6 @@ if [ $# -gt 0 ]; then
 fi
 windows_tests ./platform ./install ./internal/filelock ./internal/supervise ./internal/launcher
 
-GOOS=windows GOARCH=amd64 go test -c -vet=off -overlay "$home/overlay.json" -o "$home/plugins.exe" ./internal/scriptplugin
+GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
 scripts/tools.sh "$TFSAFE_TOOLS" test
-TFSAFE_WINDOWS_PLUGINS=$home/plugins.exe go test -count=1 -tags wine -run Wine ./internal/scriptplugin
+TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -tags wine -run Wine ./internal/scriptplugin
