@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +133,10 @@ func TestAKilledInstallerLeavesNothingThatPasses(t *testing.T) {
 		s = realSpecimen(t, testenv.Mirror(t), "random")
 	}
 	w := newWorld(t)
+	// Not t.TempDir: on Windows a killed installer's child can keep its file for a while.
+	volume, err := os.MkdirTemp("", "killed")
+	require.NoError(t, err)
+	defer os.RemoveAll(volume)
 	o := w.order(s)
 	w.cfg.ProviderMirrors = []string{o.ProviderMirror}
 	whole, _ := runFor(t, o, time.Hour)
@@ -141,7 +147,7 @@ func TestAKilledInstallerLeavesNothingThatPasses(t *testing.T) {
 			require.NoError(t, os.Truncate(w.binary().Path, 4096))
 			require.NoError(t, os.Truncate(w.provider(o.Request).Path, 4096))
 		} else {
-			w.dir = t.TempDir()
+			w.dir = filepath.Join(volume, fmt.Sprint(round))
 			o.Dir = w.dir
 		}
 		took, killed := runFor(t, o, time.Duration(random.Float64()*float64(whole)))
@@ -163,7 +169,9 @@ func TestAKilledInstallerLeavesNothingThatPasses(t *testing.T) {
 		requireContent(t, w.provider(o.Request).Path, s.provider)
 		if round%3 != 1 {
 			prunedNames(t, w.dir, install.PruneOptions{})
-			assert.Empty(t, w.stored())
+			for _, name := range w.stored() {
+				assert.True(t, runtime.GOOS == "windows" && strings.Contains(name, ".staging"), "%s is left", name)
+			}
 		}
 	}
 	t.Log(outcomes)

@@ -133,7 +133,7 @@ func (s *Store) sweep(area string, cutoff time.Time) error {
 		}
 		unlock, err := filelock.TryLock(filepath.Join(s.root, locksDir, strings.TrimSuffix(item.Name(), ".txt")+".write"), fileMode)
 		if unlock != nil {
-			err = os.RemoveAll(target)
+			_ = os.RemoveAll(target) // on Windows a program in it may still run; the next sweep gets it
 			unlock()
 		}
 		errs = errors.Join(errs, err)

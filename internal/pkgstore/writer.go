@@ -114,10 +114,15 @@ type Stage struct {
 // Stage clears the staging area, where a killed writer may have left files.
 func (w *Writer) Stage() (Stage, error) {
 	area := w.aside(stagingDir, "")
-	if err := patiently(func() error { return os.RemoveAll(area) }); err != nil {
+	// Windows cannot delete a program that the killed writer had started and that
+	// still runs. The new stage has a name of its own, so that is no obstacle.
+	_ = os.RemoveAll(area)
+	if err := makeDirs(area); err != nil {
 		return Stage{}, err
 	}
-	return Stage{Dir: filepath.Join(area, "files"), Archive: filepath.Join(area, "archive")}, makeDirs(area)
+	dir, err := os.MkdirTemp(area, "")
+	openUp(dir)
+	return Stage{Dir: filepath.Join(dir, "files"), Archive: filepath.Join(dir, "archive")}, err
 }
 
 // Publish moves the staged files into place, and then writes their marker. A
