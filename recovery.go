@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,6 +124,9 @@ func (r *run) pushUnsaved(ctx context.Context) error {
 	err := r.createWorkspace(ctx)
 	if err == nil {
 		err = r.workdir.PushState(ctx, r.path(unsavedFile))
+	}
+	if errors.Is(err, fault.StateLocked) { // often by the very apply whose state this is
+		return fmt.Errorf("the only current state, kept in %s, cannot be stored yet: %w", r.path(unsavedFile), err)
 	}
 	if err != nil && ctx.Err() == nil {
 		if err := r.raise(ctx, r.notSaved(err)); err != nil {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -51,11 +52,28 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 	}
 	s := w.newStream()
 	s.onProgress = options.OnProgress
-	_, err := w.run(ctx, command{
+	c := command{
 		name: "apply", args: append(args, w.planFile()), stream: s,
 		log: applyLog(w.config.PrivateDir), reserve: 2*options.StateSize + 4<<20,
-	})
+	}
+	if w.config.OpenTofu { // which tells of a provider's crash only in its log
+		if err := os.WriteFile(w.providerLog(), nil, 0o600); err != nil {
+			return nil, err
+		}
+		c.env = map[string]string{"TF_LOG_PROVIDER": "ERROR", "TF_LOG_PATH": w.providerLog()}
+	}
+	_, err := w.run(ctx, c)
+	if failed, ok := errors.AsType[*Error](err); ok {
+		failed.StackTrace = cmp.Or(failed.StackTrace, w.loggedCrash())
+	}
 	return s.warnings(), err
+}
+
+func (w *Workdir) providerLog() string { return w.private("providers.log") }
+
+func (w *Workdir) loggedCrash() string {
+	log, _ := os.ReadFile(w.providerLog()) // only OpenTofu has one
+	return w.redactor.Text(prose.LoggedStackTrace(string(log)))
 }
 
 // Journal is what the last apply is known to have done, also if the process that
@@ -85,7 +103,8 @@ func (w *Workdir) Journal() (Journal, error) {
 		return Journal{}, err
 	}
 	stderr, _ := os.ReadFile(log.Stderr()) // it adds only the stack trace
-	j := Journal{Ended: s.summarised, PrintedState: s.dumped, StackTrace: w.newError("apply", string(stderr)).StackTrace}
+	j := Journal{Ended: s.summarised, PrintedState: s.dumped}
+	j.StackTrace = cmp.Or(w.newError("apply", string(stderr)).StackTrace, w.loggedCrash())
 	lost := map[string]bool{}
 	for _, d := range s.diagnostics {
 		// Terraform prints errors when all is over, with one exception.
@@ -109,4 +128,7 @@ func (w *Workdir) Journal() (Journal, error) {
 }
 
 // DiscardJournal deletes the record of the last apply.
-func (w *Workdir) DiscardJournal() { applyLog(w.config.PrivateDir).Remove() }
+func (w *Workdir) DiscardJournal() {
+	applyLog(w.config.PrivateDir).Remove()
+	_ = os.Remove(w.providerLog())
+}

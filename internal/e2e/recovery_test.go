@@ -132,7 +132,7 @@ func TestARefusedStateIsKeptAndStoredFirst(t *testing.T) {
 			failed, err := e.Deploy(t.Context(), d)
 			path := et.Incident(t, tfsafe.ErrStateNotSaved, err).Path
 			assert.NotContains(t, err.Error()+e.Log(), "lineage", "the state itself is not quoted")
-			assert.Equal(t, 1, countPrivateFiles(t, e.Config.Dir, `"lineage"`))
+			assert.Equal(t, 1, countPrivateFiles(t, e.Config.Dir, `"instances"`))
 			kept, readErr := os.ReadFile(path)
 			require.NoError(t, readErr)
 
