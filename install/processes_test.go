@@ -142,7 +142,11 @@ func TestAKilledInstallerLeavesNothingThatPasses(t *testing.T) {
 	whole, _ := runFor(t, o, time.Hour)
 
 	random, outcomes := rand.New(rand.NewPCG(3, 50)), map[string]int{}
-	for round := range 50 {
+	rounds := 50
+	if runtime.GOOS == "windows" && !testenv.IsLong() {
+		rounds = 12 // starting a process is slow there
+	}
+	for round := range rounds {
 		if round%3 == 2 { // be killed in the middle of a repair
 			require.NoError(t, os.Truncate(w.binary().Path, 4096))
 			require.NoError(t, os.Truncate(w.provider(o.Request).Path, 4096))
