@@ -29,10 +29,9 @@ func (r *run) locateState(ctx context.Context) (err error) {
 	switch {
 	case d.Backend.Type != "":
 	case block != nil && d.ModuleName == "":
-		var computed bool
 		request.Type = block.Type
-		request.Block, computed = constantSettings(block)
-		r.computedBackend = computed
+		request.Block, request.Computed = constantSettings(block)
+		r.computedBackend = request.Computed
 	case r.config.LocalState:
 		request.Type = "local"
 	default:

@@ -131,7 +131,7 @@ func (r *run) checkLineage(ctx context.Context) error {
 		return nil
 	}
 	if r.stateIsTheReceipts() {
-		if r.backendChanged() {
+		if _, moved := noteIn(now); r.backendChanged() && !moved {
 			r.notify(ctx, "the backend's settings have changed, and lead to the same state")
 		}
 		return nil
@@ -165,6 +165,9 @@ func (r *run) checkOwner(ctx context.Context) error {
 	if value == "" || value == generate.OwnerValue(r.deployment.ID) {
 		return nil
 	}
+	if _, moved := noteIn(r.state); moved {
+		return r.raise(ctx, r.movedAway())
+	}
 	owner, err := url.PathUnescape(value)
 	if err != nil {
 		owner = value
@@ -195,10 +198,5 @@ func (r *run) restoreOwner(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	file := r.path("owned.tfstate")
-	defer os.Remove(file)
-	if err := os.WriteFile(file, data, 0o600); err != nil {
-		return err
-	}
-	return r.workdir.PushState(ctx, file)
+	return r.push(ctx, data)
 }

@@ -135,7 +135,7 @@ type LockError struct {
 
 func (e *LockError) Error() string {
 	if e.Left {
-		message := "the run succeeded, but its state lock was not released; unlock the state"
+		message := "the run succeeded, but its state lock was not released; unlock the state with the lock ID that the next call reports"
 		if e.cause != nil {
 			message += ": " + e.cause.Error()
 		}

@@ -36,6 +36,9 @@ func (w *Workdir) Terraform() (*tfexec.Terraform, error) {
 
 // Workspaces lists the backend's workspaces, and changes nothing.
 func (w *Workdir) Workspaces(ctx context.Context) (names []string, err error) {
+	if w.config.OpenTofu {
+		return w.openTofuWorkspaces(ctx)
+	}
 	err = w.short(ctx, "workspace list", func(ctx context.Context, tf *tfexec.Terraform) (err error) {
 		names, _, err = tf.WorkspaceList(ctx)
 		return err

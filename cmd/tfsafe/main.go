@@ -68,6 +68,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.AddCommand(
 		a.deployCommand(), a.observeCommand(), a.destroyCommand(),
+		a.probeCommand(), a.unlockCommand(), a.moveCommand(), a.purgeCommand(),
 		a.installCommand(), a.checkCommand(), a.pruneCommand(),
 		a.outputsCommand(), a.doctorCommand(),
 	)

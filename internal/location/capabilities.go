@@ -8,8 +8,15 @@ import (
 
 // Capabilities returns what the settings imply. None of it has been seen.
 func (l *Location) Capabilities() backend.Capabilities {
-	return backend.Capabilities{Workspaces: l.workspaces(), Locking: l.locking()}
+	locking := l.locking()
+	if l.computed && locking.Support == backend.No {
+		locking = inferred(backend.Unknown, "the backend block uses variables")
+	}
+	return backend.Capabilities{Workspaces: l.workspaces(), Locking: locking}
 }
+
+// LockEndsWithHolder reports whether a lock that is held proves a live holder.
+func (l *Location) LockEndsWithHolder() bool { return l.Type == "local" || l.Type == "pg" }
 
 // Hosted reports whether the backend is a service with no default workspace of
 // the usual kind, so that init must be told which one to use.

@@ -46,7 +46,7 @@ var kinds = map[string]kind{
 			"config_context_cluster": "KUBE_CTX_CLUSTER", "config_context_auth_info": "KUBE_CTX_AUTH_INFO",
 			"token": "KUBE_TOKEN", "username": "KUBE_USER", "password": "KUBE_PASSWORD", "insecure": "KUBE_INSECURE",
 			"client_certificate": "KUBE_CLIENT_CERT_DATA", "client_key": "KUBE_CLIENT_KEY_DATA",
-			"cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA",
+			"cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA", "proxy_url": "KUBE_PROXY_URL",
 		},
 		credentials: []string{"token", "password", "client_key"},
 		sharedWith:  []string{"kubernetes", "helm", "kubectl"},

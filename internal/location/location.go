@@ -29,6 +29,8 @@ type Request struct {
 	Type string
 	// Block holds the constant settings of the module's block, if that is used.
 	Block map[string]any
+	// Computed is set if that block has further settings, made from variables.
+	Computed bool
 	// Settings are the caller's, and win over Block.
 	Settings      map[string]any
 	ID, Workspace string
@@ -55,14 +57,15 @@ type Location struct {
 	File    string
 	Secrets []string
 
-	all map[string]any    // Block and the caller's settings
-	env map[string]string // as requested
+	all      map[string]any    // Block and the caller's settings
+	env      map[string]string // as requested
+	computed bool
 }
 
 // Resolve returns the location, or why the request cannot be served.
 func Resolve(r Request) (*Location, error) {
 	workspace := cmp.Or(r.Workspace, DefaultWorkspace)
-	l := &Location{Type: r.Type, Workspace: workspace, Env: map[string]string{}, env: r.Env, all: map[string]any{}}
+	l := &Location{Type: r.Type, Workspace: workspace, Env: map[string]string{}, env: r.Env, all: map[string]any{}, computed: r.Computed}
 	l.Settings, _ = tfvalue.MapStrings(r.Settings, strings.Clone, func(text string) string {
 		if strings.Contains(text, "{workspace}") {
 			l.Workspace = DefaultWorkspace
@@ -79,6 +82,9 @@ func Resolve(r Request) (*Location, error) {
 
 	switch l.Type {
 	case "local":
+		if r.Computed && l.Setting("path") == "" {
+			return nil, fault.Invalid.Errorf("the local backend's block uses variables, which tfsafe does not evaluate: give its path as a backend setting")
+		}
 		if err := l.placeLocal(r.StateDir); err != nil {
 			return nil, err
 		}
@@ -216,6 +222,9 @@ func (l *Location) useOldS3Names() {
 // Terraform's files, unless that would change who a provider or script acts as.
 func (l *Location) moveCredentials(r Request) {
 	k := kinds[l.Type]
+	if l.Type == "s3" && l.Setting("profile") != "" { // which outranks variables, but not settings
+		return
+	}
 	for _, provider := range r.Providers {
 		if slices.Contains(k.sharedWith, path.Base(provider)) {
 			return
