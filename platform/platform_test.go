@@ -130,6 +130,8 @@ func TestEmbeddedShellFailsClosed(t *testing.T) {
 		"echo x >&4":                   ">&4",
 		"declare -i n":                 "declare -i",
 		"echo ${PIPESTATUS[0]}":        "PIPESTATUS",
+		"[[ -v a[1] ]]":                "-v",
+		`r='\d'; [[ 1 =~ $r ]]`:        `\d`,
 		"set -C":                       "set -C",
 		"shopt -s nocasematch":         "nocasematch",
 		"ulimit -n":                    "ulimit",

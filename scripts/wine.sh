@@ -6,6 +6,19 @@
 # It installs Wine and MinGW with apt if they are missing, and keeps a Wine
 # prefix under TFSAFE_TOOLS.
 set -euo pipefail
+
+# "go test" starts each test binary this way. The output goes through a file, as
+# Wine can leave the half-started child of a killed process holding a pipe open.
+if [ "${1:-}" = --run ]; then
+	shift
+	log=$(mktemp)
+	status=0
+	wine "$@" >"$log" 2>&1 </dev/null || status=$?
+	cat "$log"
+	rm -f "$log"
+	exit $status
+fi
+
 cd "$(dirname "$0")/.."
 
 export TFSAFE_TOOLS=${TFSAFE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tfsafe-tools}
@@ -72,7 +85,7 @@ wine cmd /c exit >/dev/null 2>&1 </dev/null
 windows_tests() {
 	# The programs under TFSAFE_TOOLS are built for Linux.
 	env -u TFSAFE_TOOLS -u TFSAFE_SKIPPED GOOS=windows GOARCH=amd64 \
-		go test -count=1 -vet=off -timeout 10m -overlay "$home/overlay.json" -exec wine "$@"
+		go test -count=1 -vet=off -timeout 10m -overlay "$home/overlay.json" -exec "bash '$PWD/scripts/wine.sh' --run" "$@"
 }
 
 if [ $# -gt 0 ]; then

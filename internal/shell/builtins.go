@@ -9,12 +9,16 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tfsafe/tfsafe/internal/shelltools"
 )
 
 // call sees every command before it runs, and corrects or refuses built-in ones.
 func (s *shell) call(ctx context.Context, args []string) ([]string, error) {
+	if s.splitsFields.Load() {
+		args = withoutFiller(args)
+	}
 	if _, defined := s.functions.Load(args[0]); defined {
 		return args, nil
 	}
@@ -48,7 +52,7 @@ func (s *shell) adapt(hc interp.HandlerContext, args []string) ([]string, error)
 	case "trap":
 		return s.adaptTrap(args)
 	case "test", "[":
-		return adaptTest(hc, args), nil
+		return append([]string{private + "test"}, args...), nil
 	case "cd", "pushd":
 		return adaptChangeDir(args)
 	case "exit":
@@ -58,6 +62,9 @@ func (s *shell) adapt(hc interp.HandlerContext, args []string) ([]string, error)
 	case "return":
 		if s.inErrTrap.Load() {
 			return nil, unsupported("return in an ERR trap")
+		}
+		if len(args) == 1 { // it would return zero
+			return []string{"return", strconv.Itoa(hc.LastExitStatus)}, nil
 		}
 	case "exec":
 		if len(args) > 1 {
@@ -69,9 +76,17 @@ func (s *shell) adapt(hc interp.HandlerContext, args []string) ([]string, error)
 	case "mapfile", "readarray":
 		return s.names.inArguments(args), checkFlags(args, "t", "d")
 	case "unset":
+		if slices.Contains(args, "-f") {
+			for _, name := range args[1:] {
+				s.functions.Delete(name)
+			}
+		}
 		return s.names.inArguments(args), checkFlags(args, "vfn", "")
 	case "getopts":
-		return s.names.inArguments(args), nil
+		if len(args) < 3 || !syntax.ValidName(args[2]) {
+			return nil, unsupported("this use of getopts")
+		}
+		return slices.Concat([]string{private + "getopts", args[1], s.names.of(args[2])}, args[3:]), nil
 	case "wait":
 		return args, checkFlags(args, "", "")
 	case "umask":
@@ -136,7 +151,7 @@ func (s *shell) adaptSource(hc interp.HandlerContext, args []string) ([]string, 
 	if err != nil {
 		return args, nil // the interpreter reports it
 	}
-	variable := private + "source" + strconv.FormatInt(s.serial.Add(1), 10)
+	variable := s.variable("source")
 	text, err := s.prepareText(Clean(string(data)), name, variable)
 	s.sources.Store(variable, fmt.Sprintf("%s=(%s %s); %s", variable, quote(name), quote(s.Args[0]), text))
 	return slices.Concat([]string{args[0], variable}, args[2:]), err
@@ -233,31 +248,6 @@ func (s *shell) exitFromTrap(status string) {
 	code, _ := strconv.Atoi(status)
 	s.trapExit.CompareAndSwap(nil, &code)
 	s.endBody()
-}
-
-// adaptTest fails a comparison of something that is no number, which the
-// interpreter would take for zero.
-func adaptTest(hc interp.HandlerContext, args []string) []string {
-	args = slices.Clone(args)
-	operands := args[1:]
-	if args[0] == "[" && len(operands) > 0 {
-		operands = operands[:len(operands)-1]
-	}
-	for i := 0; i+1 < len(operands); i++ {
-		if isFileTest(operands[i]) {
-			operands[i+1] = shelltools.MapTemp(operands[i+1])
-		}
-		if i == 0 || !isIntegerComparison(operands[i]) || operands[i-1] == "=" || operands[i-1] == "!=" || operands[i+1] == "=" {
-			continue
-		}
-		for _, operand := range []string{operands[i-1], operands[i+1]} {
-			if _, err := strconv.ParseInt(strings.TrimSpace(operand), 10, 64); err != nil {
-				fmt.Fprintf(hc.Stderr, "%s: %s: integer expression expected\n", args[0], operand)
-				return []string{private + "status", "2"}
-			}
-		}
-	}
-	return args
 }
 
 func adaptChangeDir(args []string) ([]string, error) {

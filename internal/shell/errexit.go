@@ -1,61 +1,120 @@
 package shell
 
 import (
+	"slices"
+	"strings"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// correctErrexit removes the places where "set -e" would end a script that
-// bash lets go on.
-func (s *shell) correctErrexit(node syntax.Node) {
-	switch node := node.(type) {
-	case *syntax.Stmt:
-		if node.Negated && node.Cmd != nil {
-			// All that runs under "!" is exempt, as on the left of "&&".
-			exempt := &syntax.BinaryCmd{Op: syntax.AndStmt, X: &syntax.Stmt{Cmd: node.Cmd}, Y: command(":")}
-			node.Cmd = &syntax.Block{Stmts: []*syntax.Stmt{{Cmd: exempt}}}
-		}
-	case *syntax.CmdSubst:
-		if s.Bash && len(node.Stmts) > 0 && node.Stmts[0].Cmd != nil { // $(<file) must stay as it is
-			node.Stmts = append([]*syntax.Stmt{command(private+"lenient", "substitution")}, node.Stmts...)
-		}
-		settleStatuses(node.Stmts)
-	case *syntax.BinaryCmd:
-		if node.Op == syntax.AndStmt || node.Op == syntax.OrStmt {
-			exemptSubshells(node.X)
-		}
-	case *syntax.IfClause:
-		exemptSubshells(node.Cond...)
-		settleStatuses(node.Then)
-	case *syntax.WhileClause:
-		exemptSubshells(node.Cond...)
-		node.Do = withSettledEnd(node.Do)
-		settleStatuses(node.Do)
-	case *syntax.File:
-		settleStatuses(node.Stmts)
-	case *syntax.Block:
-		settleStatuses(node.Stmts)
-	case *syntax.Subshell:
-		settleStatuses(node.Stmts)
-	case *syntax.ForClause:
-		settleStatuses(node.Do)
-	case *syntax.CaseItem:
-		settleStatuses(node.Stmts)
-	}
+// This file removes the places where "set -e" would end a script that bash lets
+// go on.
+
+// exempt is set for the commands of a condition, where "set -e" does not apply.
+// The interpreter knows that, but forgets it in a subshell.
+const exempt = private + "exempt"
+
+// harmless makes a statement whose status is kept, and is no failure to "set -e".
+func harmless(cmd syntax.Command) *syntax.Stmt {
+	return &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: syntax.AndStmt, X: &syntax.Stmt{Cmd: cmd}, Y: command(":")}}
 }
 
-// exemptSubshells makes a subshell in a condition forget "set -e".
-func exemptSubshells(conditions ...*syntax.Stmt) {
-	for _, stmt := range conditions {
-		switch cmd := stmt.Cmd.(type) {
-		case *syntax.Subshell:
-			cmd.Stmts = append([]*syntax.Stmt{command(private + "lenient")}, cmd.Stmts...)
-		case *syntax.BinaryCmd:
-			exemptSubshells(cmd.Y)
-			if cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll {
-				exemptSubshells(cmd.X)
+func (s *shell) correctErrexit(node syntax.Node) {
+	enter := func(stmts []*syntax.Stmt, args ...string) []*syntax.Stmt {
+		hook := command(append([]string{private + "subshell"}, args...)...)
+		return append([]*syntax.Stmt{harmless(hook.Cmd)}, stmts...)
+	}
+	switch node := node.(type) {
+	case *syntax.Stmt:
+		if node.Negated && node.Cmd != nil { // "!" is a condition too, and must not negate an exit
+			negation := &syntax.IfClause{Cond: []*syntax.Stmt{{Cmd: node.Cmd}}, Then: []*syntax.Stmt{command(private+"status", "1")}}
+			node.Cmd, node.Negated = harmless(negation).Cmd, false
+		}
+	case *syntax.CmdSubst:
+		if len(node.Stmts) == 1 && node.Stmts[0].Cmd == nil && len(node.Stmts[0].Redirs) == 1 && node.Stmts[0].Redirs[0].Op == syntax.RdrIn {
+			node.Stmts[0].Cmd = command(private+"tool", "cat").Cmd // $(<file) would not fail
+		}
+		if len(node.Stmts) > 0 {
+			node.Stmts = enter(node.Stmts, "substitution")
+		}
+	case *syntax.Subshell:
+		node.Stmts = enter(node.Stmts)
+	case *syntax.BinaryCmd:
+		if isPipeline(node) {
+			for _, element := range []**syntax.Stmt{&node.X, &node.Y} {
+				if !isPipeline((*element).Cmd) {
+					*element = &syntax.Stmt{Cmd: &syntax.Block{Stmts: enter([]*syntax.Stmt{*element})}}
+				}
 			}
 		}
 	}
+	for _, list := range listsOf(node) {
+		settleStatuses(*list)
+	}
+}
+
+func isPipeline(cmd syntax.Command) bool {
+	binary, ok := cmd.(*syntax.BinaryCmd)
+	return ok && (binary.Op == syntax.Pipe || binary.Op == syntax.PipeAll)
+}
+
+// listsOf returns the bodies that a node holds directly.
+func listsOf(node syntax.Node) []*[]*syntax.Stmt {
+	switch node := node.(type) {
+	case *syntax.File:
+		return []*[]*syntax.Stmt{&node.Stmts}
+	case *syntax.Block:
+		return []*[]*syntax.Stmt{&node.Stmts}
+	case *syntax.Subshell:
+		return []*[]*syntax.Stmt{&node.Stmts}
+	case *syntax.CmdSubst:
+		return []*[]*syntax.Stmt{&node.Stmts}
+	case *syntax.CaseItem:
+		return []*[]*syntax.Stmt{&node.Stmts}
+	case *syntax.IfClause:
+		return []*[]*syntax.Stmt{&node.Cond, &node.Then}
+	case *syntax.WhileClause:
+		return []*[]*syntax.Stmt{&node.Do}
+	case *syntax.ForClause:
+		return []*[]*syntax.Stmt{&node.Do}
+	}
+	return nil
+}
+
+// markConditions sets exempt for every command that stands in a condition.
+func markConditions(file *syntax.File) {
+	isMark := func(a *syntax.Assign) bool { return a.Name != nil && a.Name.Value == exempt }
+	mark := func(conditions ...*syntax.Stmt) {
+		syntax.Walk(&syntax.Block{Stmts: conditions}, func(node syntax.Node) bool {
+			if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && !slices.ContainsFunc(call.Assigns, isMark) {
+				call.Assigns = append(call.Assigns, &syntax.Assign{Name: &syntax.Lit{Value: exempt}, Value: word("1")})
+			}
+			_, defines := node.(*syntax.FuncDecl)
+			return !defines
+		})
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.IfClause:
+			mark(node.Cond...)
+		case *syntax.WhileClause:
+			mark(node.Cond...)
+		case *syntax.BinaryCmd:
+			if !isPipeline(node) && !isPrivate(node.X.Cmd) {
+				mark(node.X)
+			}
+		}
+		return true
+	})
+}
+
+func isPrivate(cmd syntax.Command) bool {
+	call, ok := cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return false
+	}
+	name, _ := ending(call.Args[0])
+	return strings.HasPrefix(name, private)
 }
 
 // settleStatuses handles "if ...; then test && act; fi", whose status of one
@@ -63,7 +122,7 @@ func exemptSubshells(conditions ...*syntax.Stmt) {
 // status, it becomes zero.
 func settleStatuses(stmts []*syntax.Stmt) {
 	for i := 1; i < len(stmts); i++ {
-		if !readsStatus(stmts[i]) && !stmts[i-1].Negated {
+		if !readsStatus(stmts[i]) {
 			settle(stmts[i-1].Cmd)
 		}
 	}
@@ -71,35 +130,42 @@ func settleStatuses(stmts []*syntax.Stmt) {
 
 func settle(cmd syntax.Command) {
 	switch cmd := cmd.(type) {
-	case *syntax.Block:
-		cmd.Stmts = withSettledEnd(cmd.Stmts)
-	case *syntax.ForClause:
-		cmd.Do = withSettledEnd(cmd.Do)
+	case *syntax.Block, *syntax.ForClause, *syntax.WhileClause:
+		settleEnd(listsOf(cmd)[0])
 	case *syntax.IfClause:
 		for ; cmd != nil; cmd = cmd.Else {
-			cmd.Then = withSettledEnd(cmd.Then)
+			settleEnd(&cmd.Then)
 		}
 	case *syntax.CaseClause:
 		for _, item := range cmd.Items {
-			item.Stmts = withSettledEnd(item.Stmts)
+			settleEnd(&item.Stmts)
+		}
+	case *syntax.BinaryCmd:
+		if !isPipeline(cmd) {
+			settle(cmd.Y.Cmd)
 		}
 	}
 }
 
-func withSettledEnd(stmts []*syntax.Stmt) []*syntax.Stmt {
-	if len(stmts) == 0 {
-		return stmts
+func settleEnd(list *[]*syntax.Stmt) {
+	if len(*list) == 0 {
+		return
 	}
-	last := stmts[len(stmts)-1]
-	if _, simple := last.Cmd.(*syntax.CallExpr); simple && !last.Negated {
-		return stmts
+	last := (*list)[len(*list)-1]
+	if _, simple := last.Cmd.(*syntax.CallExpr); !simple || last.Negated {
+		*list = append(*list, command(":"))
 	}
-	return append(stmts, command(":"))
 }
 
+// readsStatus looks only at what runs first, since that sets the status anew.
 func readsStatus(stmt *syntax.Stmt) (reads bool) {
 	syntax.Walk(stmt, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			return false
+		case *syntax.IfClause:
+			reads = reads || len(node.Cond) > 0 && readsStatus(node.Cond[0])
+			return false
 		case *syntax.ParamExp:
 			reads = reads || node.Param != nil && node.Param.Value == "?"
 		case *syntax.CallExpr:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,18 +68,34 @@ func (s *shell) execPrivate(ctx context.Context, hc interp.HandlerContext, name 
 		return s.print(ctx, hc, args)
 	case "find":
 		return s.find(hc, args)
-	case "path":
-		fmt.Fprint(hc.Stdout, shelltools.MapTemp(hc.Env.Get(private+"path").String()))
+	case "tool":
+		p := s.process(hc, args)
+		return s.status(ctx, hc, shelltools.Run(ctx, shelltools.Call{Args: args, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}))
+	case "test":
+		return test(ctx, hc, args)
+	case "getopts":
+		return getopts(ctx, hc, args[0], args[1], args[2:])
+	case "path", "fill", "pattern":
+		return s.transform(hc, name, hc.Env.Get(private+"input").String())
+	case "assign":
+		return keepingStatus(ctx, hc, "eval", args[0])
+	case "fields":
+		quoted := make([]string, len(args)-1)
+		for i, field := range args[1:] {
+			quoted[i] = quote(field)
+		}
+		return keepingStatus(ctx, hc, "eval", args[0]+"=("+strings.Join(quoted, " ")+")")
 	case "physical":
 		if dir, err := filepath.EvalSymlinks(shelltools.HostPath(hc.Dir, args[len(args)-1])); err == nil && len(args) == 2 {
 			args = []string{args[0], dir}
 		}
 		return hc.Builtin(ctx, args)
-	case "lenient":
-		if len(args) > 0 && s.inheritErrexit.Load() {
-			return nil
+	case "subshell":
+		// Unlike sh, bash does not apply "set -e" in a command substitution.
+		if hc.Env.Get(exempt).IsSet() || len(args) > 0 && s.Bash && !s.inheritErrexit.Load() {
+			return keepingStatus(ctx, hc, "set", "+e")
 		}
-		return errors.Join(hc.Builtin(ctx, []string{"set", "+e"}), exitStatus(hc.LastExitStatus))
+		return exitStatus(hc.LastExitStatus)
 	case "trapped":
 		s.inErrTrap.Store(true)
 		code, _ := strconv.Atoi(hc.Env.Get(private + "status").String())
@@ -89,6 +106,35 @@ func (s *shell) execPrivate(ctx context.Context, hc interp.HandlerContext, name 
 			s.exitFromTrap(args[0])
 		}
 	}
+	return nil
+}
+
+// keepingStatus runs a built-in command, and leaves $? as it was.
+func keepingStatus(ctx context.Context, hc interp.HandlerContext, args ...string) error {
+	if err := hc.Builtin(ctx, args); err != nil {
+		return err
+	}
+	return exitStatus(hc.LastExitStatus)
+}
+
+// perlEscape matches what Go's regular expressions read otherwise than POSIX's.
+var perlEscape = regexp.MustCompile(`\\[0-9<>acdefnprtvxzACDEPQ]|\(\?`)
+
+// transform prints what an expansion made with "through" stands for.
+func (s *shell) transform(hc interp.HandlerContext, name, text string) error {
+	switch name {
+	case "path":
+		text = shelltools.MapTemp(text)
+	case "fill":
+		if ifs := hc.Env.Get("IFS"); ifs.IsSet() {
+			text = fill(text, ifs.String())
+		}
+	case "pattern":
+		if found := perlEscape.FindString(strings.NewReplacer(`\\`, "", `\(`, "").Replace(text)); found != "" {
+			return s.stop(s.Args[0], unsupported("%s in a regular expression", found))
+		}
+	}
+	fmt.Fprint(hc.Stdout, text)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 // gap names what a statement itself, apart from those nested in it, uses that
 // the interpreter lacks. It returns "" if there is nothing.
 func gap(stmt *syntax.Stmt) (what string) {
+	what = operandGap(stmt.Cmd)
 	syntax.Walk(stmt, func(node syntax.Node) bool {
 		if inner, ok := node.(*syntax.Stmt); what != "" || ok && inner != stmt {
 			return false
@@ -24,7 +25,15 @@ func gap(stmt *syntax.Stmt) (what string) {
 		case *syntax.CoprocClause:
 			what = "coproc"
 		case *syntax.CallExpr:
-			what = patternGap(node.Args)
+			if what = patternGap(node.Args); jumpLevels(node) < 0 {
+				what = "a computed number of loops to leave"
+			}
+		case *syntax.UnaryTest:
+			if w, ok := node.X.(*syntax.Word); ok && node.Op == syntax.TsVarSet {
+				if name, _ := ending(w); strings.HasSuffix(name, "]") {
+					what = "-v on an element of an array"
+				}
+			}
 		case *syntax.WordIter:
 			what = patternGap(node.Items)
 		}
@@ -53,7 +62,7 @@ func parameterGap(p *syntax.ParamExp) string {
 	case slices.Contains(strings.Fields("_ PIPESTATUS FUNCNAME BASH_LINENO BASH_COMMAND BASH_SUBSHELL BASHPID BASHOPTS "+
 		"SHELLOPTS SECONDS EPOCHSECONDS EPOCHREALTIME HOSTTYPE MACHTYPE GROUPS"), p.Param.Value):
 		return "$" + p.Param.Value
-	case p.Exp != nil && p.Exp.Op == syntax.OtherParamOps && p.Exp.Word != nil && p.Exp.Word.Lit() != "Q":
+	case p.Exp != nil && p.Exp.Op == syntax.OtherParamOps && p.Exp.Word != nil:
 		return "${" + p.Param.Value + "@" + p.Exp.Word.Lit() + "}"
 	}
 	return ""

@@ -55,8 +55,7 @@ func (n *names) inArguments(args []string) []string {
 	args = slices.Clone(args)
 	for i := 1; i < len(args); i++ {
 		previous := args[i-1]
-		isValue := previous == "getopts" || strings.HasPrefix(previous, "-") && strings.ContainsAny(previous[len(previous)-1:], "pdf")
-		if !isValue && (args[0] != "getopts" || i == 2) {
+		if isValue := strings.HasPrefix(previous, "-") && strings.ContainsAny(previous[len(previous)-1:], "pdf"); !isValue {
 			args[i] = n.of(args[i])
 		}
 	}

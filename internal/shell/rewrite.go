@@ -24,33 +24,59 @@ func (s *shell) prepareFrom(text, name, sourceVariable string) (*syntax.File, er
 		return nil, fmt.Errorf("cannot parse the script: %w", err)
 	}
 	file.Name = name
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case *syntax.Stmt:
-			s.rewriteStatement(node, name)
-		case *syntax.FuncDecl:
-			if node.Name != nil {
-				s.functions.Store(node.Name.Value, true)
-			}
-		case *syntax.ParamExp:
-			switch node.Param.Value {
-			case "$":
-				node.Param.Value, node.Short = private+"pid", false
-			case "BASH_SOURCE":
-				node.Param.Value = sourceVariable
-			}
-		case *syntax.BinaryTest:
-			compareAsArithmetic(node)
-		case *syntax.UnaryTest:
-			testHostPath(node)
-		}
-		s.correctErrexit(node)
-		return true
-	})
+	if setsIFS(file) {
+		s.splitsFields.Store(true)
+	}
+	r := rewriter{shell: s, name: name, sourceVariable: sourceVariable, seen: map[syntax.Node]bool{}}
+	syntax.Walk(file, r.visit)
+	markConditions(file)
 	if windows {
 		s.names.separate(file)
 	}
 	return file, nil
+}
+
+// rewriter changes one syntax tree, from the top down. What it adds below a
+// node is visited too.
+type rewriter struct {
+	*shell
+	name           string
+	sourceVariable string // stands for BASH_SOURCE
+	seen           map[syntax.Node]bool
+}
+
+func (r *rewriter) visit(node syntax.Node) bool {
+	switch node := node.(type) {
+	case *syntax.Stmt:
+		r.rewriteStatement(node)
+	case *syntax.FuncDecl:
+		if node.Name != nil {
+			r.functions.Store(node.Name.Value, true)
+		}
+	case *syntax.ParamExp:
+		switch node.Param.Value {
+		case "$":
+			node.Param.Value, node.Short = private+"pid", false
+		case "BASH_SOURCE":
+			node.Param.Value = r.sourceVariable
+		}
+	case *syntax.DblQuoted:
+		keepApostrophes(node)
+	case *syntax.BinaryTest:
+		compareAsArithmetic(node)
+		checkPatterns(node)
+	case *syntax.UnaryTest:
+		testHostPath(node)
+	}
+	r.correctErrexit(node)
+	correctJumps(node)
+	return true
+}
+
+// first reports whether this is the first time that it is asked about node.
+func (r *rewriter) first(node syntax.Node) bool {
+	defer func() { r.seen[node] = true }()
+	return !r.seen[node]
 }
 
 // prepareText is prepare for text that the interpreter will parse itself.
@@ -64,55 +90,33 @@ func (s *shell) prepareText(text, name, sourceVariable string) (string, error) {
 	return out.String(), err
 }
 
-func (s *shell) rewriteStatement(stmt *syntax.Stmt, name string) {
+func (r *rewriter) rewriteStatement(stmt *syntax.Stmt) {
 	if timed, ok := stmt.Cmd.(*syntax.TimeClause); ok && timed.Stmt != nil {
 		stmt.Cmd = &syntax.Block{Stmts: []*syntax.Stmt{timed.Stmt}} // the times would land on stdout
 	}
 	stmt.Redirs = slices.DeleteFunc(stmt.Redirs, func(r *syntax.Redirect) bool {
 		return r.N == nil && (r.Op == syntax.RdrIn && r.Word.Lit() == "/dev/stdin" || r.Op == syntax.DplIn && r.Word.Lit() == "0")
 	})
-	for _, r := range stmt.Redirs {
-		if r.Op == syntax.RdrClob {
-			r.Op = syntax.RdrOut
+	for _, redirect := range stmt.Redirs {
+		if redirect.Op == syntax.RdrClob {
+			redirect.Op = syntax.RdrOut
 		}
-		if stmt.Background && r.Op != syntax.RdrIn {
-			s.detached.Store(true)
+		if stmt.Background && redirect.Op != syntax.RdrIn {
+			r.detached.Store(true)
 		}
 	}
 	if what := gap(stmt); what != "" {
 		// Only reaching it stops the script, which may have a branch for each system.
-		stop := command(private+"stop", fmt.Sprintf("%s, line %d", name, stmt.Pos().Line()), what)
+		stop := command(private+"stop", fmt.Sprintf("%s, line %d", r.name, stmt.Pos().Line()), what)
 		stmt.Cmd, stmt.Redirs, stmt.Background = stop.Cmd, nil, false
 	}
-}
-
-// compareAsArithmetic makes [[ a -lt b+1 ]] evaluate its operands.
-func compareAsArithmetic(test *syntax.BinaryTest) {
-	if !isIntegerComparison(test.Op.String()) {
-		return
+	shortCircuit(stmt)
+	r.keepOperandQuotes(stmt)
+	if r.splitsFields.Load() {
+		r.keepEmptyFields(stmt)
 	}
-	for _, operand := range []*syntax.TestExpr{&test.X, &test.Y} {
-		if w, ok := (*operand).(*syntax.Word); ok {
-			*operand = &syntax.Word{Parts: []syntax.WordPart{&syntax.ArithmExp{X: w}}}
-		}
-	}
-}
-
-func isIntegerComparison(op string) bool {
-	return slices.Contains([]string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}, op)
-}
-
-func isFileTest(op string) bool {
-	return len(op) == 2 && op[0] == '-' && strings.Contains("defhLrswx", op[1:])
-}
-
-// testHostPath lets [[ -f /tmp/x ]] see the file that >/tmp/x wrote on Windows.
-func testHostPath(test *syntax.UnaryTest) {
-	if w, ok := test.X.(*syntax.Word); ok && windows && isFileTest(test.Op.String()) {
-		mapped := &syntax.CallExpr{
-			Assigns: []*syntax.Assign{{Name: &syntax.Lit{Value: private + "path"}, Value: w}},
-			Args:    []*syntax.Word{word(private + "path")},
-		}
-		test.X = &syntax.Word{Parts: []syntax.WordPart{&syntax.CmdSubst{Stmts: []*syntax.Stmt{{Cmd: mapped}}}}}
+	r.keepLoopStatus(stmt)
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(call.Args) == 3 && call.Args[0].Lit() == "getopts" {
+		call.Args = append(call.Args, quoted(&syntax.ParamExp{Param: &syntax.Lit{Value: "@"}})) // a handler cannot see them
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,7 +83,7 @@ type shell struct {
 	exitTrap  atomic.Pointer[string]
 	trapExit  atomic.Pointer[int] // the status with which an ERR trap ended the script
 
-	inheritErrexit, inErrTrap, detached atomic.Bool
+	inheritErrexit, inErrTrap, detached, splitsFields atomic.Bool
 }
 
 // Run returns nil, a shelltools.Exit, a *StopError or the context's error.
@@ -144,11 +143,10 @@ func (s *shell) prelude() []*syntax.Stmt {
 		}
 		text += fmt.Sprintf("; BASH=bash BASH_VERSION='5.2.0(1)-release' BASH_VERSINFO=(5 2 0 1 release) OSTYPE=%s HOSTNAME=%s", system, quote(hostname))
 	}
-	file, _ := syntax.NewParser().Parse(strings.NewReader(text), "") // every value is quoted
 	if len(s.Options) > 0 {
-		return append(file.Stmts, command(append([]string{"set"}, s.Options...)...))
+		return append(snippet(text), command(append([]string{"set"}, s.Options...)...))
 	}
-	return file.Stmts
+	return snippet(text)
 }
 
 // runExitTrap does not leave the trap to the interpreter, where neither "exit"
@@ -205,25 +203,4 @@ func (s *shell) where(pos syntax.Pos) string {
 
 func unsupported(format string, args ...any) error {
 	return &shelltools.UnsupportedError{What: fmt.Sprintf(format, args...)}
-}
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
-func word(text string) *syntax.Word {
-	parts := []syntax.WordPart{}
-	for i, piece := range strings.Split(text, "'") {
-		if i > 0 {
-			parts = append(parts, &syntax.Lit{Value: `\'`})
-		}
-		parts = append(parts, &syntax.SglQuoted{Value: piece})
-	}
-	return &syntax.Word{Parts: parts}
-}
-
-func command(args ...string) *syntax.Stmt {
-	call := &syntax.CallExpr{}
-	for _, arg := range args {
-		call.Args = append(call.Args, word(arg))
-	}
-	return &syntax.Stmt{Cmd: call}
 }
