@@ -1,0 +1,191 @@
+package tfsafetest_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/exec"
+	et "github.com/tfsafe/tfsafe/internal/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/tfsafetest"
+)
+
+// subject is a Deployer, a deployment for it, and the ways to upset it.
+type subject struct {
+	tfsafe.Deployer
+	d                tfsafe.Deployment
+	drift, loseState func()
+	onEvent          func(tfsafe.Event)
+}
+
+func (s *subject) emit(_ context.Context, event tfsafe.Event) {
+	if s.onEvent != nil {
+		s.onEvent(event)
+	}
+}
+
+func newFake(*testing.T) *subject {
+	s := &subject{d: tfsafe.Deployment{ID: "test", Source: "any", Vars: map[string]any{"text": "one"}}}
+	fake := &tfsafetest.Fake{
+		Outputs:   func(d tfsafe.Deployment) map[string]any { return map[string]any{"text": d.Vars["text"], "pin": 1234} },
+		Sensitive: []string{"pin"}, Resources: []tfsafe.Resource{{Address: "local_file.a", Type: "local_file"}}, OnEvent: s.emit,
+	}
+	s.Deployer, s.drift, s.loseState = fake, func() { fake.Drift("test") }, func() { fake.LoseState("test") }
+	return s
+}
+
+func newEngine(t *testing.T) *subject {
+	testenv.Mirror(t)
+	server, file := tfsafetest.NewStateServer(t), filepath.Join(t.TempDir(), "file")
+	s := &subject{d: et.Inline(`
+		variable "text" {}
+		resource "local_file" "a" {
+		  filename = "` + file + `"
+		  content  = var.text
+		}
+		output "text" { value = var.text }
+		output "pin" {
+		  value     = 1234
+		  sensitive = true
+		}`)}
+	s.d.Backend, s.d.Vars = server.Backend("test"), map[string]any{"text": "one"}
+	s.Deployer = et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) { c.OnEvent = s.emit })
+	s.drift, s.loseState = func() { require.NoError(t, os.Remove(file)) }, func() { server.SetState("test", nil) }
+	return s
+}
+
+func (s *subject) must(t *testing.T, call func(context.Context, tfsafe.Deployment) (tfsafe.Result, error)) tfsafe.Result {
+	t.Helper()
+	result, err := call(t.Context(), s.d)
+	require.NoError(t, err)
+	s.d.Receipt = result.Receipt
+	return result
+}
+
+var contract = map[string]func(*testing.T, *subject){
+	"lifecycle": func(t *testing.T, s *subject) {
+		planned := s.must(t, s.Observe)
+		assert.False(t, planned.Exists)
+		assert.Equal(t, []string{"create local_file.a"}, et.Actions(planned.Plan.Changes))
+
+		created := s.must(t, s.Deploy)
+		assert.True(t, created.Exists)
+		assert.Equal(t, "local_file", created.Resources[0].Type)
+		assert.Equal(t, 1234, et.Output[int](t, created, "pin"))
+		assert.NotContains(t, created.Outputs.String(), "1234")
+		again := s.must(t, s.Deploy)
+		assert.False(t, again.Plan.HasChanges())
+		assert.Equal(t, created.Receipt, again.Receipt)
+
+		s.d.Vars = map[string]any{"text": "two"}
+		assert.Equal(t, "one", et.Output[string](t, s.must(t, s.Observe), "text"))
+		assert.Equal(t, "two", et.Output[string](t, s.must(t, s.Deploy), "text"))
+
+		s.drift()
+		assert.Equal(t, []string{"delete local_file.a"}, et.Actions(s.must(t, s.Observe).Plan.Drift))
+		assert.Equal(t, []string{"create local_file.a"}, et.Actions(s.must(t, s.Deploy).Plan.Changes))
+
+		destroyed := s.must(t, s.Destroy)
+		assert.Equal(t, []string{"delete local_file.a"}, et.Actions(destroyed.Plan.Changes))
+		assert.False(t, destroyed.Exists)
+		assert.Zero(t, destroyed.Outputs.Len())
+		assert.False(t, s.must(t, s.Destroy).Plan.HasChanges())
+	},
+	"approval": func(t *testing.T, s *subject) {
+		s.d.Approve = tfsafe.AcceptDigest("")
+		refused, err := s.Deploy(t.Context(), s.d)
+		et.RequireReason(t, tfsafe.ErrRefused, err)
+		assert.False(t, s.must(t, s.Observe).Exists)
+		s.d.Approve = tfsafe.AcceptDigest(refused.Plan.Digest)
+		assert.True(t, s.must(t, s.Deploy).Exists)
+		_, err = s.Destroy(t.Context(), s.d)
+		et.RequireReason(t, tfsafe.ErrRefused, err)
+	},
+	"checkpoint": func(t *testing.T, s *subject) {
+		cause := errors.New("no status")
+		s.d.Checkpoint = func(_ context.Context, receipt string) error {
+			assert.NotEmpty(t, receipt)
+			return cause
+		}
+		_, err := s.Deploy(t.Context(), s.d)
+		et.RequireReason(t, tfsafe.ErrFailed, err)
+		assert.ErrorIs(t, err, cause)
+		assert.False(t, s.must(t, s.Observe).Exists)
+	},
+	"lost state": func(t *testing.T, s *subject) {
+		s.must(t, s.Deploy)
+		s.loseState()
+		result, err := s.Destroy(t.Context(), s.d)
+		assert.Equal(t, s.d.Receipt, result.Receipt)
+		s.d.Accept = []string{et.Incident(t, tfsafe.ErrStateLost, err).Token}
+		assert.True(t, s.must(t, s.Deploy).Plan.HasChanges())
+		s.loseState()
+		_, err = s.Deploy(t.Context(), s.d)
+		et.Incident(t, tfsafe.ErrStateLost, err)
+	},
+	"bad input": func(t *testing.T, s *subject) {
+		for _, spoil := range []func(*tfsafe.Deployment){
+			func(d *tfsafe.Deployment) { d.ID = "" },
+			func(d *tfsafe.Deployment) { d.Source, d.Files = "", nil },
+			func(d *tfsafe.Deployment) { d.Receipt = "nonsense" },
+			func(d *tfsafe.Deployment) { d.Vars = map[string]any{"text": func() {}} },
+		} {
+			d := s.d
+			spoil(&d)
+			_, err := s.Deploy(t.Context(), d)
+			et.RequireReason(t, tfsafe.ErrInvalid, err)
+		}
+	},
+	"cancel": func(t *testing.T, s *subject) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		s.onEvent = func(event tfsafe.Event) {
+			if event.Phase == tfsafe.PhaseApply {
+				cancel()
+			}
+		}
+		_, err := s.Deploy(ctx, s.d)
+		et.RequireReason(t, tfsafe.ErrCanceled, err)
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.False(t, s.must(t, s.Observe).Exists)
+	},
+	"events and turns": func(t *testing.T, s *subject) {
+		var mu sync.Mutex
+		var stages []exec.Stage
+		s.onEvent = func(event tfsafe.Event) {
+			mu.Lock()
+			defer mu.Unlock()
+			if assert.Equal(t, "test", event.ID); event.Kind == tfsafe.EventResource {
+				stages = append(stages, event.Resource.Stage)
+			}
+		}
+		var wg sync.WaitGroup
+		for range 3 {
+			wg.Go(func() {
+				_, err := s.Deploy(t.Context(), s.d)
+				assert.NoError(t, err)
+			})
+		}
+		wg.Wait()
+		assert.Equal(t, []exec.Stage{exec.Started, exec.Done}, stages)
+	},
+}
+
+func TestContract(t *testing.T) {
+	for name, test := range contract {
+		for kind, create := range map[string]func(*testing.T) *subject{"fake": newFake, "engine": newEngine} {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				test(t, create(t))
+			})
+		}
+	}
+}
