@@ -12,6 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/location"
+	"github.com/tfsafe/tfsafe/internal/prose"
 	"github.com/tfsafe/tfsafe/internal/receipt"
 	"github.com/tfsafe/tfsafe/internal/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/tfvalue"
@@ -90,7 +91,13 @@ func (r *run) initializeFor(ctx context.Context, at *location.Location, ownBlock
 	defer r.phase(ctx, PhaseInit)(&err)
 	_ = os.Remove(stampFile)
 	r.copy.Touch()
-	if err := r.workdir.Init(ctx, options); err != nil {
+	err = r.workdir.Init(ctx, options)
+	// Two first inits on pg can collide over its schema, sequence, table and index.
+	for tries := 0; tries < 4 && says(err, prose.SetupRaced); tries++ {
+		r.notify(ctx, "another run was setting up the backend: trying again")
+		err = r.workdir.Init(ctx, options)
+	}
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(stampFile, []byte(stamp), 0o600)

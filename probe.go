@@ -60,7 +60,11 @@ func (r *run) probe(ctx context.Context) (found backend.Capabilities, err error)
 }
 
 func (r *run) tryLocking(ctx context.Context) (backend.Capability, error) {
-	if err := errors.Join(r.checkVariables(), r.supplyProviders(ctx), createPrivately(r.location.File)); err != nil {
+	err := errors.Join(r.checkVariables(), r.supplyProviders(ctx))
+	if err == nil && !r.workspaceMissing { // for which the default workspace stands in
+		err = createPrivately(r.location.File)
+	}
+	if err != nil {
 		return backend.Capability{}, err
 	}
 	excludes, err := r.workdir.LocksExclude(ctx)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -24,7 +25,7 @@ var errStalePlan = errors.New("the state changed while a plan was made from it")
 // nothing is missing from it.
 func (r *run) checkState(ctx context.Context) (err error) {
 	defer r.phase(ctx, PhaseState)(&err)
-	return r.steps(ctx, r.readJournal, r.readState, r.pushUnsaved, r.checkContents)
+	return r.steps(ctx, r.readJournal, r.readState, r.pushUnsavedInClear, r.checkContents)
 }
 
 func (r *run) checkContents(ctx context.Context) error {
@@ -76,6 +77,12 @@ func readLocalState(path string) (state *statefile.State, err error) {
 // that is merely read.
 func (r *run) selectWorkspace(ctx context.Context) error {
 	name := r.location.Workspace
+	if name != location.DefaultWorkspace && r.location.File != "" {
+		_, err := os.Stat(filepath.Dir(r.location.File))
+		if r.workspaceMissing = errors.Is(err, fs.ErrNotExist); r.workspaceMissing {
+			return r.workdir.SelectWorkspace(location.DefaultWorkspace)
+		}
+	}
 	if name != location.DefaultWorkspace && r.location.File == "" && !r.location.Hosted() && !r.workspaceSeen {
 		if err := r.workdir.SelectWorkspace(location.DefaultWorkspace); err != nil {
 			return err
@@ -98,7 +105,13 @@ func (r *run) createWorkspace(ctx context.Context) error {
 	if !r.workspaceMissing {
 		return nil
 	}
-	if err := r.workdir.CreateWorkspace(ctx, r.location.Workspace); err != nil {
+	var err error
+	if r.location.File != "" { // Terraform would make it readable to all
+		err = errors.Join(createPrivately(r.location.File), r.workdir.SelectWorkspace(r.location.Workspace))
+	} else {
+		err = r.workdir.CreateWorkspace(ctx, r.location.Workspace)
+	}
+	if err != nil {
 		return err
 	}
 	r.workspaceMissing, r.workspaceSeen = false, true

@@ -83,8 +83,8 @@ func (r *run) checkLock(ctx context.Context) error {
 func (r *run) unlockLease(ctx context.Context, cluster *kubestate.Client, id string) error {
 	var other error
 	for _, workspace := range r.touchedWorkspaces() {
-		lock, err := cluster.Lock(ctx, workspace)
-		switch {
+		record, err := cluster.Record(ctx, workspace)
+		switch lock := record.Lock; {
 		case err != nil:
 			return err
 		case lock.ID == "":
@@ -93,7 +93,7 @@ func (r *run) unlockLease(ctx context.Context, cluster *kubestate.Client, id str
 				r.notify(ctx, "freed the lock %s", id)
 			}
 			return err
-		case workspace == r.location.Workspace:
+		case other == nil && (workspace == r.location.Workspace || !record.HasState()):
 			other = leaseError(lock)
 		}
 	}

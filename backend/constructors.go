@@ -39,7 +39,8 @@ type GitLabSettings struct {
 	Project string
 	// Name is the state's name, by default "{id}-{workspace}".
 	Name string
-	// Token is a personal, project or job token of Username.
+	// Token is a personal, project or job token of Username, which defaults to a
+	// job's: "gitlab-ci-token".
 	Username, Token string
 }
 
@@ -51,6 +52,9 @@ func GitLab(s GitLabSettings) Config {
 	}
 	address := strings.TrimRight(cmp.Or(s.URL, "https://gitlab.com"), "/") +
 		"/api/v4/projects/" + url.PathEscape(s.Project) + "/terraform/state/" + name
+	if s.Token != "" { // without a name Terraform would not send it
+		s.Username = cmp.Or(s.Username, "gitlab-ci-token")
+	}
 	return HTTP(HTTPSettings{
 		Address: address, LockAddress: address + "/lock", LockMethod: "POST", UnlockMethod: "DELETE",
 		Username: s.Username, Password: s.Token,

@@ -96,6 +96,9 @@ func DeleteState(ctx context.Context, at *location.Location, env map[string]stri
 	if err != nil {
 		return Unreachable("deleting the state", err)
 	}
+	for name, value := range at.Headers() {
+		request.Header.Set(name, value)
+	}
 	if user := at.Setting("username"); user != "" {
 		request.SetBasicAuth(user, at.Setting("password"))
 	}

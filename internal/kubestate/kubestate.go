@@ -63,8 +63,7 @@ type Lock struct {
 	lease metadata
 }
 
-// Lock returns the workspace's lock.
-func (c *Client) Lock(ctx context.Context, workspace string) (Lock, error) {
+func (c *Client) lock(ctx context.Context, workspace string) (Lock, error) {
 	var lease struct {
 		Metadata metadata
 		Spec     struct{ HolderIdentity string }
@@ -110,7 +109,7 @@ func (r Record) HasState() bool { return len(r.secrets) > 0 }
 
 // Record returns the workspace's objects.
 func (c *Client) Record(ctx context.Context, workspace string) (record Record, err error) {
-	if record.Lock, err = c.Lock(ctx, workspace); err != nil {
+	if record.Lock, err = c.lock(ctx, workspace); err != nil {
 		return record, err
 	}
 	var list struct{ Items []struct{ Metadata metadata } }

@@ -29,6 +29,16 @@ func withoutCredentials(value string) string {
 	return value
 }
 
+// secretHeaders returns the credentials in headers, without a scheme such as Bearer.
+func secretHeaders(headers map[string]string) (secrets []string) {
+	for name, value := range headers {
+		if strings.EqualFold(name, "Authorization") || redact.IsSecretName(strings.ReplaceAll(name, "-", "_")) {
+			secrets = append(secrets, redact.Likely(value[strings.LastIndex(value, " ")+1:])...)
+		}
+	}
+	return secrets
+}
+
 func connectionPassword(connection string) string { return connectionPairs(connection)["password"] }
 
 func connectionPairs(connection string) map[string]string {

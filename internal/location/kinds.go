@@ -28,8 +28,8 @@ var kinds = map[string]kind{
 		credentials: []string{"username", "password", "client_private_key_pem"},
 	},
 	"pg": {
-		identity:    []string{"conn_str", "schema_name"},
-		env:         map[string]string{"conn_str": "PG_CONN_STR", "schema_name": "PG_SCHEMA_NAME"},
+		identity:    []string{"conn_str", "schema_name", "table_name"},
+		env:         map[string]string{"conn_str": "PG_CONN_STR", "schema_name": "PG_SCHEMA_NAME", "table_name": "PG_TABLE_NAME"},
 		credentials: []string{"conn_str"},
 	},
 	"consul": {
@@ -66,8 +66,9 @@ var kinds = map[string]kind{
 		env: map[string]string{
 			"access_key": "ARM_ACCESS_KEY", "sas_token": "ARM_SAS_TOKEN", "client_secret": "ARM_CLIENT_SECRET",
 			"client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD", "oidc_token": "ARM_OIDC_TOKEN",
+			"oidc_request_token": "ARM_OIDC_REQUEST_TOKEN",
 		},
-		credentials: []string{"access_key", "sas_token", "client_secret", "client_certificate_password", "oidc_token"},
+		credentials: []string{"access_key", "sas_token", "client_secret", "client_certificate_password", "oidc_token", "oidc_request_token"},
 		sharedWith:  []string{"azurerm", "azuread", "azapi"},
 	},
 	"gcs": {

@@ -79,6 +79,7 @@ func Resolve(r Request) (*Location, error) {
 	}
 	l.Identity = l.identity()
 	l.Secrets = append(redact.InSettings(l.all), redact.Likely(connectionPassword(l.Setting("conn_str")))...)
+	l.Secrets = append(l.Secrets, secretHeaders(l.Headers())...)
 
 	switch l.Type {
 	case "local":
@@ -115,6 +116,16 @@ func (l *Location) Setting(name string) string {
 
 // Value returns a setting as it was given, or nil.
 func (l *Location) Value(name string) any { return l.all[name] }
+
+// Headers returns those that OpenTofu's http backend adds to each request.
+func (l *Location) Headers() map[string]string {
+	given, _ := l.all["headers"].(map[string]any)
+	headers := map[string]string{}
+	for name, value := range given {
+		headers[name] = fmt.Sprint(value)
+	}
+	return headers
+}
 
 func (l *Location) set(name string, value any) { l.Settings[name], l.all[name] = value, value }
 

@@ -19,6 +19,7 @@ const (
 	WorkspaceExists
 	BackendFailed
 	BadBackendSettings
+	SetupRaced
 	StateNotSaved
 	InterimSaveFailed
 	PushConflict
@@ -39,6 +40,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
 	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
 	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|Incorrect attribute value type|secret_suffix must not`),
+	SetupRaced:         regexp.MustCompile(`pq: (duplicate key value violates unique constraint "pg_|(schema|relation|type) "[^"]*" already exists)`),
 	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),
 	InterimSaveFailed:  regexp.MustCompile(`^Error saving current state`),
 	PushConflict:       regexp.MustCompile(`unrelated state with lineage|over newer state with serial|different state that has the same serial`),
@@ -68,13 +70,13 @@ func MissingProviders(text string) []string {
 
 var (
 	lockField  = regexp.MustCompile(`(?m)^ +(ID|Operation|Who|Created): +(.*)$`)
-	httpHolder = regexp.MustCompile(`HTTP remote state already locked:\s+ID=(\S+)`)
+	httpHolder = regexp.MustCompile(`HTTP remote state already locked(?::\s+ID=(\S*)|,\s+failed\s+to)`)
 	pgLock     = regexp.MustCompile(`(?i)Workspace is already locked|locked for workspace creation`)
 )
 
 // LockHolder returns the fields ID, Operation, Who and Created of a lock, as far
 // as the message truly describes its holder. Some backends describe the caller
-// instead: pg always, and http before Terraform 1.15.
+// instead: pg always, and http before Terraform 1.15 or if the server names nobody.
 func LockHolder(text string) map[string]string {
 	fields := map[string]string{}
 	for _, match := range lockField.FindAllStringSubmatch(text, -1) {
