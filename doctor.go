@@ -152,8 +152,8 @@ func (r *run) scriptFinding(site scriptscan.Site, hasLauncher bool) Finding {
 			f.Remedies = append(f.Remedies, problem.Remedy)
 		}
 	}
-	for _, suspect := range site.Suspects {
-		f.Problems = append(f.Problems, "perhaps: "+suspect.String())
+	if len(site.Suspects) > 0 && len(f.Problems) == 0 && !site.Disabled {
+		f.Problems = []string{"it may meet faults such as this: " + site.Suspects[0].String()}
 	}
 
 	var notes []string

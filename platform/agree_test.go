@@ -88,8 +88,25 @@ func TestEmbeddedShellAgreesWithBash(t *testing.T) {
 				got, err := underEmbedded(t, fixture(t), script)
 				require.NoError(t, err, script)
 				require.Equal(t, underBash(t, fixture(t), script), got, script)
+				if corpus == "shell" { // what eval runs is corrected, printed and parsed again
+					got, err := underEmbedded(t, fixture(t), "eval \"$1\"", "shift; "+script)
+					require.NoError(t, err, script)
+					require.Equal(t, underBash(t, fixture(t), "eval \"$1\"", "shift; "+script), got, script)
+				}
 			})
 		}
+	}
+}
+
+func TestLongScriptAgreesWithBash(t *testing.T) {
+	need(t, "jq")
+	file, err := filepath.Abs("testdata/long.sh")
+	require.NoError(t, err)
+	for _, script := range []string{`bash "$1"`, `source "$1"`} {
+		got, err := underEmbedded(t, t.TempDir(), script, file)
+		require.NoError(t, err)
+		require.Equal(t, underBash(t, t.TempDir(), script, file), got)
+		require.Zero(t, got.Code)
 	}
 }
 
