@@ -55,7 +55,7 @@ type Cmd struct {
 	// the command that is to run in its place. It outranks every other rule.
 	Interpreters map[string][]string
 	// EmbeddedShell runs shell scripts in the embedded shell even where there is
-	// a real one.
+	// a real one, except sound ones that are found on PATH.
 	EmbeddedShell bool
 }
 

@@ -42,6 +42,9 @@ type resolver struct {
 	text    string // of the shell script, if it is one
 	hops    int
 	inShell bool // a script in the embedded shell names the command
+	// installed means that the script is a sound one on PATH, such as gcloud, and
+	// so is not to be second-guessed.
+	installed bool
 	// mapped holds the keys of Interpreters in use, so that one can name itself.
 	mapped []string
 }
@@ -200,6 +203,7 @@ func (r *resolver) file(found string, args []string) (plan, error) {
 	}
 	before, hops := len(r.faults), r.hops
 	r.noteScriptFaults(script, head)
+	r.installed = isAssumed(args[0]) && len(r.faults) == before
 	interpreter := r.mapping(extension)
 	if interpreter == nil {
 		interpreter = head.interpreter(extension)

@@ -59,10 +59,13 @@ func parseInvocation(args []string) invocation {
 
 // shellCommand decides for a shell with its arguments.
 func (r *resolver) shellCommand(name, found string, args []string) (plan, error) {
-	real := r.realShell(name, found, args[0])
+	if r.installed && found != "" {
+		return native(found, args), nil
+	}
+	program := r.realShell(name, found, args[0])
 	in := parseInvocation(args)
 	file, raw, err := r.scriptOf(in)
-	if err != nil && real == "" {
+	if err != nil && program == "" {
 		return plan{}, fault.NoInterpreter.Wrap(err)
 	}
 	text := shell.Clean(raw)
@@ -70,13 +73,13 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 	r.noteTextFaults(file, raw)
 	// Only the embedded shell sees what a script goes on to start.
 	startsFaulty := r.follow(file, text, map[string]bool{})
-	if real == "" || (r.EmbeddedShell || startsFaulty) && err == nil && in.unknown == "" {
+	if program == "" || (r.EmbeddedShell || startsFaulty) && err == nil && in.unknown == "" {
 		return embedded(name, args[0], in, text)
 	}
 
-	p := native(real, slices.Clone(args))
-	if real != found {
-		p.args[0] = real
+	p := native(program, slices.Clone(args))
+	if program != found {
+		p.args[0] = program
 	}
 	if r.windows() {
 		p.commandLine = msysCommandLine
@@ -87,8 +90,9 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 		p.args[at] = text
 	default:
 		// A copy is sourced, so that $0 and with it the script's directory stay.
-		p.args = slices.Concat(p.args[:1], in.options, []string{"-c", ""}, in.operands)
-		p.cleaned, p.cleanedAt = withSource(text), len(in.options)+2
+		start := slices.DeleteFunc(p.args[:at], func(arg string) bool { return arg == "--" || arg == "-" })
+		p.args = slices.Concat(start, []string{"-c", ""}, in.operands)
+		p.cleaned, p.cleanedAt = withSource(text), len(start)+1
 	}
 	return p, nil
 }

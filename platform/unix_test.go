@@ -85,6 +85,16 @@ func TestMissingToolIsSupplied(t *testing.T) {
 	require.Equal(t, platform.Native, choice.Method, "this script copes by itself")
 }
 
+func TestInstalledScriptsAreLeftToTheSystem(t *testing.T) {
+	dir := testenv.Dir(t, map[string]string{"tool": "#!/bin/sh\nfalse && \"$HERE/plugin\"\n", "plugin": "#!/bin/sh\r\n"})
+	choice, err := (&platform.Cmd{Args: []string{"./tool"}, Dir: dir}).Explain()
+	require.NoError(t, err)
+	require.Equal(t, platform.Embedded, choice.Method)
+	choice, err = (&platform.Cmd{Args: []string{"tool"}, Env: []string{"PATH=" + dir}}).Explain()
+	require.NoError(t, err)
+	require.Equal(t, platform.Native, choice.Method)
+}
+
 func TestOtherLanguages(t *testing.T) {
 	for program, files := range map[string]map[string]string{
 		"python3": {"a": "#!/usr/bin/env python3\r\nprint('ok')\r\n", "b.py": "\ufeffprint('ok')\n"},

@@ -90,7 +90,7 @@ func (s side) apply(t *testing.T) (printed []string, resources any) {
 	data, err := os.ReadFile(s.stateFile)
 	require.NoError(t, err)
 	var state struct{ Resources any }
-	require.NoError(t, json.Unmarshal(regexp.MustCompile(`"id": "[0-9a-f-]{36}"`).ReplaceAll(data, []byte(`"id": ""`)), &state))
+	require.NoError(t, json.Unmarshal(regexp.MustCompile(`"id": ?"[0-9a-f-]{36}"`).ReplaceAll(data, []byte(`"id": ""`)), &state))
 	return regexp.MustCompile(`\(local-exec\):.*`).FindAllString(log.String(), -1), state.Resources
 }
 

@@ -148,8 +148,8 @@ func (s *shell) print(ctx context.Context, hc interp.HandlerContext, args []stri
 	}
 	err := shelltools.Run(ctx, shelltools.Call{Args: args, Stdout: out, Stderr: hc.Stderr})
 	switch {
-	case errors.Is(err, shelltools.BrokenPipe):
-		return interp.Exit(int(shelltools.BrokenPipe))
+	case errors.Is(err, shelltools.ErrBrokenPipe):
+		return interp.Exit(int(shelltools.ErrBrokenPipe))
 	case err == nil && variable != "":
 		return hc.Builtin(ctx, []string{"eval", variable + "=" + quote(captured.String())})
 	}

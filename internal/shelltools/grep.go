@@ -56,8 +56,9 @@ type search struct {
 func (s *search) matcher(patterns []string) (*regexp.Regexp, error) {
 	var choices []string
 	for pattern := range strings.SplitSeq(strings.Join(patterns, "\n"), "\n") {
-		translated, err := regexp.QuoteMeta(pattern), error(nil)
+		translated := regexp.QuoteMeta(pattern)
 		if !s.has("F") && s.name != "fgrep" {
+			var err error
 			if translated, err = s.goPattern(pattern, s.has("E") || s.name == "egrep"); err != nil {
 				return nil, err
 			}

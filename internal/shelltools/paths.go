@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-const separators = "/" + string(filepath.Separator)
+func isSeparator(r rune) bool { return r == '/' || r == filepath.Separator }
 
 func basename(t *tool) error {
 	o, err := t.parseOperands("+a,multiple s,suffix=", 1)
@@ -23,8 +23,8 @@ func basename(t *tool) error {
 		names, suffix = names[:1], names[1]
 	}
 	for _, name := range names {
-		base := strings.TrimRight(name, separators)
-		switch base = base[strings.LastIndexAny(base, separators)+1:]; {
+		base := strings.TrimRightFunc(name, isSeparator)
+		switch base = base[strings.LastIndexFunc(base, isSeparator)+1:]; {
 		case base == "" && name != "":
 			base = "/"
 		case base != suffix:
@@ -41,9 +41,9 @@ func dirname(t *tool) error {
 		return err
 	}
 	for _, name := range o.operands {
-		dir := strings.TrimRight(name, separators)
-		switch dir = strings.TrimRight(dir[:strings.LastIndexAny(dir, separators)+1], separators); {
-		case dir == "" && strings.IndexAny(name, separators) == 0:
+		dir := strings.TrimRightFunc(name, isSeparator)
+		switch dir = strings.TrimRightFunc(dir[:strings.LastIndexFunc(dir, isSeparator)+1], isSeparator); {
+		case dir == "" && strings.IndexFunc(name, isSeparator) == 0:
 			dir = "/"
 		case dir == "":
 			dir = "."
@@ -98,7 +98,7 @@ func canonical(path string, mustExist bool) (string, error) {
 	if mustExist || !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err
 	}
-	dir, base := filepath.Split(strings.TrimRight(path, separators))
+	dir, base := filepath.Split(strings.TrimRightFunc(path, isSeparator))
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", err
 	}

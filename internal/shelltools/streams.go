@@ -23,7 +23,7 @@ import (
 func (t *tool) copyOut(in io.Reader) error {
 	_, err := io.Copy(struct{ io.Writer }{t.out}, struct{ io.Reader }{in})
 	if t.out.Flush() != nil {
-		return BrokenPipe
+		return ErrBrokenPipe
 	}
 	return err
 }

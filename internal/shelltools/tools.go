@@ -38,8 +38,8 @@ type Exit int //nolint:errname // a status, as in a shell
 
 func (e Exit) Error() string { return "exit status " + strconv.Itoa(int(e)) }
 
-// BrokenPipe is the status of a program whose reader went away.
-const BrokenPipe Exit = 141
+// ErrBrokenPipe is the status of a program whose reader went away.
+const ErrBrokenPipe Exit = 141
 
 // UnsupportedError means that a real tool might have done what was asked, so
 // that no exit status would be a true answer.
@@ -96,7 +96,7 @@ func Run(ctx context.Context, call Call) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case t.out.Flush() != nil:
-		return BrokenPipe
+		return ErrBrokenPipe
 	case exited:
 		return err
 	}
@@ -121,7 +121,7 @@ func (t *tool) warn(err error) {
 func (t *tool) print(parts ...string) error {
 	for _, part := range parts {
 		if _, err := t.out.WriteString(part); err != nil {
-			return BrokenPipe
+			return ErrBrokenPipe
 		}
 	}
 	return t.ctx.Err()
@@ -209,7 +209,7 @@ func (in input) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	if in.t.out.Flush() != nil {
-		return 0, BrokenPipe
+		return 0, ErrBrokenPipe
 	}
 	return in.r.Read(p)
 }
