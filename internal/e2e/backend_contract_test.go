@@ -77,13 +77,28 @@ func onContractBinaries(t *testing.T, test func(*testing.T, testenv.Binary)) {
 	}
 }
 
+const oneFile = `
+terraform {
+  required_providers {
+    local = { source = "registry.terraform.io/hashicorp/local" }
+  }
+}
+variable "file" {}
+resource "local_file" "a" {
+  filename = var.file
+  content  = "managed"
+}
+`
+
 // life passes through the ordinary events, none of which may need a person.
 func (c contract) life(t *testing.T) {
 	ctx, e, d := t.Context(), c.e, c.d
-	first := e.MustDeploy(t, d)
-	d.Receipt, d.Vars = first.Receipt, map[string]any{"input": "b"}
-	d.Backend = c.renamed
-	assert.Equal(t, []string{"update terraform_data.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
+	testenv.Mirror(t)
+	file := filepath.Join(t.TempDir(), "managed")
+	d.Files, d.Vars = et.MainTF(oneFile), map[string]any{"file": file}
+	d.Receipt, d.Backend = e.MustDeploy(t, d).Receipt, c.renamed
+	require.NoError(t, os.Remove(file))
+	assert.Equal(t, []string{"create local_file.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
 	assert.Contains(t, e.Notices(), "lead to the same state")
 
 	if c.wrongLogin.Type != "" {
@@ -98,7 +113,7 @@ func (c contract) life(t *testing.T) {
 	e = et.New(t, c.binary) // with an empty Dir, and a receipt that is old
 	et.RequireReason(t, tfsafe.ErrInvalid, e.Purge(ctx, d))
 	destroyed := e.MustDestroy(t, d)
-	assert.Equal(t, []string{"delete terraform_data.a"}, et.Actions(destroyed.Plan.Changes))
+	assert.Equal(t, []string{"delete local_file.a"}, et.Actions(destroyed.Plan.Changes))
 
 	d.Receipt = destroyed.Receipt
 	require.NoError(t, e.Purge(ctx, d))
@@ -244,6 +259,7 @@ func (c contract) locks(t *testing.T) {
 	assert.Equal(t, backend.Yes, found.Locking.Support)
 
 	e.MustDeploy(t, d)
+	e.MustDestroy(t, d) // so that only the lock stands in Purge's way
 	end := c.holdLock(t, d)
 	_, err = e.Deploy(ctx, d)
 	held := lockIn(t, err)

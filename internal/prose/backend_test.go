@@ -34,6 +34,8 @@ func TestNearMissesMeanNothing(t *testing.T) {
 	}{
 		{prose.NoWorkspaces, "Failed to get existing workspaces: workspaces not supported", "default workspace not supported"},
 		{prose.LockHeld, "Error acquiring the state lock: resource temporarily unavailable", "Error acquiring the state lock: HTTP remote state endpoint invalid auth"},
+		{prose.LockHeld, "Error acquiring the state lock: 2 errors occurred:\n* 412, api error PreconditionFailed\n* 404", "Failed to save state: PreconditionFailed"},
+		{prose.LockHeld, "Error message: \n\nTerraform acquires a state lock", "Error message: 403\n\nTerraform acquires a state lock"},
 		{prose.SetupRaced, `pq: duplicate key value violates unique constraint "pg_type_typname_nsp_index"`, `pq: password authentication failed for user "a"`},
 		{prose.StateNotSaved, "Failed to save state: 403", "local-exec provisioner error: Failed to save state"},
 	} {

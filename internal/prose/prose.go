@@ -28,13 +28,19 @@ const (
 	WrongVersion
 	ProviderNotStarted
 	ProviderLost
+	NoProviderSchema
+	UnknownType
 	TwoInterrupts
 	OverrideWarning
 )
 
+// lockOfNobody is a lock that was refused, and was freed before its holder could
+// be read: on s3, and on consul, which then has no message at all.
+const lockOfNobody = `(?s:(state lock|failed to lock).*(PreconditionFailed|ConditionalCheckFailed))|Error message:\s+(Terraform|OpenTofu) acquires`
+
 var patterns = map[Meaning]*regexp.Regexp{
 	LockNotAcquired:    regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock \w+ state|already locked by another`),
-	LockHeld:           regexp.MustCompile(`Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
+	LockHeld:           regexp.MustCompile(lockOfNobody + `|Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
 	LockNotReleased:    regexp.MustCompile(`Error releasing the state lock`),
 	NoWorkspaces:       regexp.MustCompile(`(^|: )(named )?workspaces not supported`),
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
@@ -49,6 +55,8 @@ var patterns = map[Meaning]*regexp.Regexp{
 	WrongVersion:       regexp.MustCompile(`^Unsupported (Terraform|OpenTofu) Core version|^Incompatible module`),
 	ProviderNotStarted: regexp.MustCompile(`failed to instantiate provider`),
 	ProviderLost:       regexp.MustCompile(`^(Plugin did not respond|Request cancelled|Plugin error)|Root (object|resource) was present, but now absent`),
+	NoProviderSchema:   regexp.MustCompile(`(?i)failed to (load plugin|obtain provider|read provider|retrieve provider) schema|could not load the schema for provider`),
+	UnknownType:        regexp.MustCompile(`(?i)(invalid|unknown|unsupported) (resource type|data source|ephemeral resource|list resource|action type)|does not support (resource type|data source|ephemeral resource|list resource|action)|no (resource |identity )?schema (available|found)|missing (resource )?schema|resource type schema not found`),
 	TwoInterrupts:      regexp.MustCompile(`Two interrupts received`),
 	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
 }
