@@ -1,14 +1,34 @@
 TFSAFE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tfsafe-tools
 export TFSAFE_TOOLS
 
-.PHONY: test lint
+.PHONY: test test-long test-race test-wine lint cross bench
 
 # Every suite, with the real programs.
 test:
 	scripts/tools.sh $(TFSAFE_TOOLS) test
 	scripts/test.sh
 
+# The same with all rounds and all binaries, which takes hours.
+test-long:
+	scripts/tools.sh $(TFSAFE_TOOLS) test large
+	TFSAFE_LONG=1 TFSAFE_TIMEOUT=4h scripts/test.sh
+
+# All that needs no real program, then the engine where it is most concurrent.
+test-race:
+	scripts/tools.sh $(TFSAFE_TOOLS) test
+	TFSAFE_TOOLS= go test -race -short ./...
+	go test -race -short -run 'TestAnyID|TestLifecycle|TestContract' ./internal/e2e ./tfsafetest
+
+test-wine:
+	scripts/wine.sh
+
 lint:
 	scripts/tools.sh $(TFSAFE_TOOLS) lint
-	$(TFSAFE_TOOLS)/lint/bin/golangci-lint run ./...
 	go vet ./...
+	$(TFSAFE_TOOLS)/lint/bin/golangci-lint run ./...
+	cd examples/controller && go vet ./... && $(TFSAFE_TOOLS)/lint/bin/golangci-lint run ./...
+
+cross:
+	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=linux GOARCH=arm64 go build ./...

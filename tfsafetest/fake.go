@@ -5,12 +5,14 @@ package tfsafetest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -103,6 +105,31 @@ func (f *Fake) Destroy(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result,
 func (f *Fake) Describe(ctx context.Context, d tfsafe.Deployment) (tfsafe.Module, error) {
 	f.record("Describe", d)
 	return f.Module, fault.Canceled.Wrap(ctx.Err())
+}
+
+// Unlock is like [tfsafe.Engine.Unlock], for a lock that Fail has set.
+func (f *Fake) Unlock(_ context.Context, d tfsafe.Deployment, lockID string) (err error) {
+	f.record("Unlock", d)
+	f.with(d.ID, func(o *object) {
+		switch lock, locked := errors.AsType[*exec.LockError](o.failure); {
+		case locked && lock.ID == lockID:
+			o.failure = nil
+		case locked:
+			err = o.failure
+		}
+	})
+	return err
+}
+
+// Purge is like [tfsafe.Engine.Purge].
+func (f *Fake) Purge(ctx context.Context, d tfsafe.Deployment) error {
+	_, err := f.run(ctx, "Purge", d, func(r *run, _ context.Context) error {
+		if r.exists {
+			return fault.Invalid.Errorf("the state is not empty: destroy the deployment first")
+		}
+		return nil
+	})
+	return err
 }
 
 func (f *Fake) record(method string, d tfsafe.Deployment) {

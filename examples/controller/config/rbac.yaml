@@ -1,0 +1,40 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: tfsafe}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: controller, namespace: tfsafe}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: tfsafe-controller}
+rules:
+  - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments], verbs: [get, list, watch, patch]}
+  - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments/status], verbs: [patch]}
+  - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments/finalizers], verbs: [update]}
+  # Variables and outputs.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, create, update, delete]}
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: tfsafe-controller}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tfsafe-controller}
+subjects:
+  - {kind: ServiceAccount, name: controller, namespace: tfsafe}
+---
+# The states, their locks, and leader election.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: controller, namespace: tfsafe}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: controller, namespace: tfsafe}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: controller}
+subjects:
+  - {kind: ServiceAccount, name: controller, namespace: tfsafe}

@@ -1,0 +1,132 @@
+// Command controller is a Kubernetes controller that keeps Terraform modules
+// deployed. Its pods need no disk: states are in Secrets, and receipts in statuses.
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
+)
+
+// afterGrace covers the second interrupt, reading the state back, and the status.
+const afterGrace = 15 * time.Second
+
+type options struct {
+	engine                           tfsafe.Config
+	namespace, shard, metricsAddress string
+	interval                         time.Duration
+}
+
+func main() {
+	tfsafe.Main()
+	var o options
+	flag.StringVar(&o.engine.Dir, "dir", "/data", "the directory that the init container installed into")
+	flag.StringVar(&o.engine.Install.Version, "terraform-version", "1.14.9", "the exact version of Terraform")
+	flag.Func("provider-mirror", "a directory or URL to take providers from (repeatable)", appendTo(&o.engine.Install.ProviderMirrors))
+	flag.Func("inherit-env", "variables for Terraform, such as AWS_* (repeatable)", appendTo(&o.engine.InheritEnv))
+	flag.IntVar(&o.engine.MaxConcurrent, "concurrency", 4, "how many objects to reconcile at once")
+	flag.DurationVar(&o.engine.Grace, "grace", 20*time.Second, "how long Terraform gets to stop; the pod needs 20s more")
+	flag.StringVar(&o.namespace, "namespace", "tfsafe", "the namespace of the states and the leader's Lease")
+	flag.StringVar(&o.shard, "shard", "", "reconcile the objects with this value of "+shardLabel+" (default: those without it)")
+	flag.StringVar(&o.metricsAddress, "metrics-address", ":8080", "where to serve metrics; 0 turns that off")
+	flag.DurationVar(&o.interval, "interval", 10*time.Minute, "how often to look for drift")
+	flag.Parse()
+
+	o.engine.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	ctrl.SetLogger(logr.FromSlogHandler(o.engine.Logger.Handler()))
+	if err := run(ctrl.SetupSignalHandler(), o); err != nil {
+		o.engine.Logger.Error("the controller has stopped", "error", err)
+		os.Exit(1)
+	}
+}
+
+func appendTo(list *[]string) func(string) error {
+	return func(value string) error {
+		*list = append(*list, value)
+		return nil
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	flush, err := exportSpans(ctx)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	o.engine.OnEvent = newTelemetry(metrics.Registry).observe
+	engine, err := tfsafe.New(o.engine)
+	if err != nil {
+		return err
+	}
+	manager, err := newManager(o)
+	if err != nil {
+		return err
+	}
+	states := backend.Kubernetes(o.namespace)
+	if kubeconfig := cmp.Or(flag.Lookup("kubeconfig").Value.String(), os.Getenv("KUBECONFIG")); kubeconfig != "" {
+		states = states.With("config_path", kubeconfig)
+	}
+	err = ctrl.NewControllerManagedBy(manager).
+		For(&TerraformDeployment{}).
+		WithEventFilter(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: o.engine.MaxConcurrent,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, o.interval),
+		}).
+		Complete(&reconciler{
+			client: manager.GetClient(), recorder: manager.GetEventRecorder(group + "/controller"),
+			terraform: engine, backend: states, shard: o.shard, interval: o.interval,
+		})
+	if err != nil {
+		return err
+	}
+	return manager.Start(ctx)
+}
+
+func newManager(o options) (ctrl.Manager, error) {
+	selector := "!" + shardLabel
+	if o.shard != "" {
+		selector = shardLabel + "=" + o.shard
+	}
+	shard, err := labels.Parse(selector)
+	if err != nil {
+		return nil, err
+	}
+	scheme, err := newScheme()
+	if err != nil {
+		return nil, err
+	}
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	return ctrl.NewManager(config, ctrl.Options{
+		Scheme:  scheme,
+		Cache:   cache.Options{ByObject: map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}}},
+		Client:  client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &TerraformDeployment{}}}},
+		Metrics: metricsserver.Options{BindAddress: o.metricsAddress},
+		// Each shard has one leader, which keeps its Lease until its runs have stopped.
+		LeaderElection: true, LeaderElectionNamespace: o.namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElectionID:        strings.TrimSuffix("tfsafe-controller-"+o.shard, "-"),
+		GracefulShutdownTimeout: new(o.engine.Grace + afterGrace),
+	})
+}
