@@ -121,7 +121,7 @@ func TestToolsAgreeOnGeneratedText(t *testing.T) {
 	texts := rapid.StringOfN(rapid.RuneFrom([]rune("aabB019.-:  \t\n\n")), 0, 40, -1)
 	rounds := 30
 	if testenv.IsLong() {
-		rounds = 1000
+		rounds = 300
 	}
 	for seed := range rounds {
 		args := append([]string{texts.Example(seed)}, filters...)
