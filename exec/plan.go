@@ -27,6 +27,8 @@ const (
 
 	noop Action = "noop"
 	read Action = "read"
+	// open is how OpenTofu lists an ephemeral resource, in every plan.
+	open Action = "open"
 )
 
 // Change is a change to one resource or output.

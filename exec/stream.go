@@ -76,7 +76,7 @@ func (s *stream) read(line []byte) {
 	}
 	switch m.Type {
 	case "planned_change":
-		if m.Change.Action != read {
+		if m.Change.Action != read && m.Change.Action != open {
 			s.plan.Changes = append(s.plan.Changes, s.change(m))
 		}
 	case "planned_action_invocation":
