@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"encoding/json"
 
+	"github.com/tfsafe/tfsafe/internal/gateway"
 	"github.com/tfsafe/tfsafe/internal/launcher"
 	"github.com/tfsafe/tfsafe/internal/scriptplugin"
 )
@@ -13,6 +14,7 @@ import (
 // Without it, or [Config.Launcher], everything else still works.
 func Main() {
 	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
+		gateway.Role:               gateway.Serve,
 		scriptplugin.ExternalRole:  scriptplugin.ServeExternal,
 		scriptplugin.LocalExecRole: scriptplugin.ServeLocalExec,
 	})

@@ -95,6 +95,12 @@ func (r *run) plan(ctx context.Context) (err error) {
 func (r *run) makePlan(ctx context.Context) (*exec.Plan, error) {
 	options := exec.PlanOptions{Destroy: r.goal == destroying}
 	planned, err := r.workdir.Plan(ctx, options)
+	if r.doubtsGateway(ctx, err) {
+		if err := r.supplyProviders(ctx); err != nil {
+			return nil, err
+		}
+		planned, err = r.workdir.Plan(ctx, options)
+	}
 	if says(err, prose.ProviderNotStarted) {
 		repaired, repairErr := r.repairProviders(ctx)
 		if repairErr != nil {

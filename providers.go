@@ -1,8 +1,11 @@
 package tfsafe
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -10,6 +13,7 @@ import (
 
 	goversion "github.com/hashicorp/go-version"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/generate"
@@ -22,6 +26,20 @@ func (r *run) ensureBinary(ctx context.Context) (err error) {
 	r.atEnd(r.hold.Release)
 	r.binary, err = r.hold.Binary(ctx)
 	return err
+}
+
+// repairedBinary has a binary that did not start, or died without a word, hashed
+// again. It reports whether that found damage, and the call is worth another try.
+func (r *run) repairedBinary(ctx context.Context, err *error) bool {
+	start, isPath := errors.AsType[*fs.PathError](*err)
+	failed, ran := errors.AsType[*exec.Error](*err)
+	suspect := isPath && start.Path == r.binary.Path || ran && failed.ExitCode != 1 && failed.Stop == ""
+	if !suspect || r.applied || ctx.Err() != nil {
+		return false
+	}
+	repaired, repairErr := r.installer.Repair(ctx, install.ProviderRequest{})
+	*err = cmp.Or(repairErr, *err)
+	return repaired && repairErr == nil && r.goal != maintaining
 }
 
 // atLeast compares the binary's version. Every supported OpenTofu is like
@@ -80,6 +98,9 @@ func (r *run) supplyProviders(ctx context.Context) (err error) {
 		return err
 	}
 	if err := r.serveScripts(ctx, overrides); err != nil {
+		return err
+	}
+	if err := r.serveGateways(ctx, overrides); err != nil {
 		return err
 	}
 	return r.writeCLIConfig(overrides)

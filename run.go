@@ -73,7 +73,9 @@ type run struct {
 	workspaceSeen, workspaceMissing bool
 	providers                       []install.Provider
 	unservedScripts                 []scriptscan.Site // for want of a launcher
+	throughGateway, gatewayDoubted  bool
 	needsApply, applied             bool
+	warned                          map[string]bool
 	result                          Result
 }
 
@@ -95,7 +97,7 @@ func (e *Engine) doAside(ctx context.Context, d Deployment, job func(*run, conte
 }
 
 func (e *Engine) doIn(ctx context.Context, runs string, d Deployment, goal goal, job func(*run, context.Context) error) (Result, error) {
-	r := &run{Engine: e, goal: goal, deployment: d, dir: filepath.Join(runs, backend.Name(d.ID))}
+	r := &run{Engine: e, goal: goal, deployment: d, dir: filepath.Join(runs, backend.Name(d.ID)), warned: map[string]bool{}}
 	r.copy, r.result.Receipt = workcopy.Copy(r.dir), d.Receipt
 	ctx = context.WithValue(ctx, runKey{}, r)
 	defer func() {
@@ -105,7 +107,9 @@ func (e *Engine) doIn(ctx context.Context, runs string, d Deployment, goal goal,
 	}()
 	err := r.steps(ctx, r.readInputs, r.takeTurn, r.loadRecord)
 	if err == nil {
-		err = job(r, ctx)
+		if err = job(r, ctx); r.repairedBinary(ctx, &err) {
+			err = job(r, ctx)
+		}
 		r.result.Receipt = r.receipt.Encode()
 	}
 	return r.result, r.finalError(ctx, err)

@@ -50,6 +50,8 @@ type Config struct {
 	LocalState bool
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
+	// Gateway says which providers the launcher speeds up. The default is the large ones.
+	Gateway GatewayMode
 	// Scripts says when the launcher starts modules' scripts. The default is only
 	// where Terraform would fail to.
 	Scripts ScriptMode
@@ -82,7 +84,7 @@ func New(config Config) (*Engine, error) {
 	if config.MaxConcurrent < 0 || config.Grace < 0 || config.LockTimeout < 0 {
 		return nil, fault.Invalid.Errorf("Config.MaxConcurrent, Grace and LockTimeout cannot be negative")
 	}
-	if err := config.Scripts.validate(); err != nil {
+	if err := cmp.Or(config.Gateway.validate(), config.Scripts.validate()); err != nil {
 		return nil, err
 	}
 	if _, err := exec.Environment(config.InheritEnv, nil); err != nil {

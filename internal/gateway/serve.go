@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+)
+
+// drainTimeout is how long the last replies get to reach Terraform.
+const drainTimeout = 250 * time.Millisecond
+
+// Serve plays the gateway, until Terraform shuts it down or the provider ends.
+func Serve(encoded json.RawMessage) error {
+	var s settings
+	if err := json.Unmarshal(encoded, &s); err != nil {
+		return err
+	}
+	protocol := strconv.Itoa(s.Schema.Protocol)
+	if !slices.Contains(strings.Split(os.Getenv(versionsEnv), ","), protocol) || os.Getenv(multiplexEnv) != "" {
+		return fmt.Errorf("the gateway was not started by a Terraform that speaks plain plugin protocol %s", protocol)
+	}
+	// Like any plugin it leaves an interrupt to Terraform. Ignoring the signal
+	// outright would pass that on to the provider's children.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	r, err := newRelay(ctx, s)
+	if err != nil {
+		return err
+	}
+	config, err := serverTLS()
+	if err != nil {
+		return err
+	}
+	listener, err := listen()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ForceServerCodec(verbatim{}),
+		grpc.UnknownServiceHandler(r.handle), grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage))
+	go func() { r.end(server.Serve(listener)) }()
+	address, certificate := listener.Addr(), base64.RawStdEncoding.EncodeToString(config.Certificates[0].Certificate[0])
+	fmt.Println(strings.Join([]string{handshakeVersion, protocol, address.Network(), address.String(), "grpc", certificate}, "|"))
+
+	err = r.wait()
+	defer time.AfterFunc(drainTimeout, server.Stop).Stop()
+	server.GracefulStop()
+	return err
+}
+
+// serverTLS admits only the Terraform that started this process.
+func serverTLS() (*tls.Config, error) {
+	terraform := x509.NewCertPool()
+	if !terraform.AppendCertsFromPEM([]byte(os.Getenv(clientCertEnv))) {
+		return nil, errors.New("the gateway got no certificate from Terraform")
+	}
+	identity, err := newCertificate()
+	return &tls.Config{
+		Certificates: []tls.Certificate{identity}, ClientCAs: terraform,
+		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
+	}, err
+}
+
+// listen picks a name no longer than a provider's, as a socket's path is limited.
+func listen() (net.Listener, error) {
+	if runtime.GOOS == "windows" {
+		return net.Listen("tcp", "127.0.0.1:0")
+	}
+	return net.Listen("unix", filepath.Join(os.TempDir(), "plugin"+rand.Text()[:9]))
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/action"
+	actionschema "github.com/hashicorp/terraform-plugin-framework/action/schema"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	dataschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	ephemeralschema "github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+// probe keeps its setting in the process, so that two configurations which shared
+// one would show it.
+type probe struct{ region types.String }
+
+func (*probe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName = "probe"
+}
+
+// Schema depends on the environment, as that of many real providers does.
+func (*probe) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	needed := os.Getenv("PROBE_NEEDS_REGION") == "true"
+	resp.Schema.Attributes = map[string]schema.Attribute{"region": schema.StringAttribute{Required: needed, Optional: !needed}}
+}
+
+func (p *probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("region"), &p.region)...)
+}
+
+func (p *probe) Resources(context.Context) (all []func() resource.Resource) {
+	for _, name := range []string{"probe_thing", "probe_other", "probe_third"} {
+		all = append(all, func() resource.Resource { return thing{name, p} })
+	}
+	return all
+}
+
+func (*probe) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return process{} }}
+}
+
+func (*probe) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{func() ephemeral.EphemeralResource { return token{} }}
+}
+
+func (*probe) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{func() function.Function { return shout{} }}
+}
+
+func (*probe) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{func() action.Action { return ring{} }}
+}
+
+// process tells of the provider's directory and environment.
+type process struct{}
+
+func (process) Metadata(_ context.Context, _ datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = "probe_process"
+}
+
+func (process) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema.Attributes = map[string]dataschema.Attribute{
+		"dir":       dataschema.StringAttribute{Computed: true},
+		"variables": dataschema.SetAttribute{Computed: true, ElementType: types.StringType},
+	}
+}
+
+func (process) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
+	dir, _ := os.Getwd()
+	var names []string
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("dir"), filepath.Base(dir))...)
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("variables"), names)...)
+}
+
+type token struct{}
+
+func (token) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {
+	resp.TypeName = "probe_token"
+}
+
+func (token) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
+	resp.Schema.Attributes = map[string]ephemeralschema.Attribute{"value": ephemeralschema.StringAttribute{Computed: true}}
+}
+
+func (token) Open(ctx context.Context, _ ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
+	resp.Diagnostics.Append(resp.Result.SetAttribute(ctx, path.Root("value"), "fleeting")...)
+}
+
+type shout struct{}
+
+func (shout) Metadata(_ context.Context, _ function.MetadataRequest, resp *function.MetadataResponse) {
+	resp.Name = "shout"
+}
+
+func (shout) Definition(_ context.Context, _ function.DefinitionRequest, resp *function.DefinitionResponse) {
+	resp.Definition = function.Definition{Parameters: []function.Parameter{function.StringParameter{Name: "text"}}, Return: function.StringReturn{}}
+}
+
+func (shout) Run(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
+	var text string
+	if resp.Error = req.Arguments.Get(ctx, &text); resp.Error == nil {
+		resp.Error = resp.Result.Set(ctx, strings.ToUpper(text))
+	}
+}
+
+// ring replies in a stream, whose last message holds a warning.
+type ring struct{}
+
+func (ring) Metadata(_ context.Context, _ action.MetadataRequest, resp *action.MetadataResponse) {
+	resp.TypeName = "probe_ring"
+}
+
+func (ring) Schema(_ context.Context, _ action.SchemaRequest, resp *action.SchemaResponse) {
+	resp.Schema.Attributes = map[string]actionschema.Attribute{"bell": actionschema.StringAttribute{Optional: true}}
+}
+
+func (ring) Invoke(_ context.Context, _ action.InvokeRequest, resp *action.InvokeResponse) {
+	for range 3 {
+		resp.SendProgress(action.InvokeProgressEvent{Message: "ding"})
+	}
+	resp.Diagnostics.AddWarning("Rang", "three times")
+}
