@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"bytes"
 	"context"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -88,7 +89,7 @@ func (r *run) generate(backendType string, block map[string]any) error {
 // refuseStrayState stops a deployment that would create again what a state file
 // beside the module already tracks.
 func (r *run) refuseStrayState() error {
-	if r.sourceDir == "" || r.deployment.ModuleName != "" {
+	if r.deployment.ModuleName != "" {
 		return nil
 	}
 	names := []string{"terraform.tfstate", filepath.Join("terraform.tfstate.d", r.deployment.Workspace, "terraform.tfstate")}
@@ -100,7 +101,13 @@ func (r *run) refuseStrayState() error {
 	used, _ := os.Stat(r.location.File)
 	for _, name := range names {
 		path := filepath.Join(r.sourceDir, name)
-		if stray, err := os.Stat(path); err == nil && stray.Size() > 0 && (used == nil || !os.SameFile(stray, used)) {
+		stray, err := os.Stat(path)
+		if r.sourceDir == "" && r.deployment.Files != nil {
+			stray, err = fs.Stat(r.deployment.Files, filepath.ToSlash(path))
+		} else if r.sourceDir == "" {
+			continue
+		}
+		if err == nil && stray.Size() > 0 && (used == nil || !os.SameFile(stray, used)) {
 			return fault.Invalid.Errorf("%s is a state that this deployment would ignore. To adopt it, move it out of the module "+
 				"and name it as the local backend's path (--backend local --backend-config path=FILE); else remove it", path)
 		}

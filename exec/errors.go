@@ -199,6 +199,8 @@ func classify(e *Error, otherwise fault.Reason) error {
 		return fault.StateLocked.Wrap(lockError(e, prose.LockHeld))
 	case own.says(prose.NoWorkspaces):
 		return fault.NoWorkspaces.Wrap(e)
+	case own.says(prose.ModuleNotFetched):
+		return fault.DownloadFailed.Wrap(e)
 	case own.says(prose.WrongVersion):
 		return fault.VersionMismatch.Wrap(e)
 	case own.says(prose.BadVariable), e.Command == "init" && own.says(prose.BadBackendSettings):

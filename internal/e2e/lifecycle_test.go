@@ -229,3 +229,32 @@ func TestAnyIDIsSafeAndRunsAreBounded(t *testing.T) {
 	assert.Equal(t, len(ids), creates, "calls for one ID take turns")
 	assert.LessOrEqual(t, most.Load(), int32(2))
 }
+
+func TestAModuleThatWantsAnotherVersionIsNamed(t *testing.T) {
+	t.Parallel()
+	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+		_, err := et.New(t, binary).Deploy(t.Context(), et.Inline(`terraform { required_version = "< 1.0" }`))
+		et.RequireReason(t, tfsafe.ErrVersionMismatch, err)
+		assert.ErrorContains(t, err, binary.Version)
+	})
+}
+
+func TestABinaryThatDiesWithoutAWordIsCheckedAgain(t *testing.T) {
+	t.Parallel()
+	var e *et.Engine
+	e = et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) {
+		c.Dir = t.TempDir()
+		var once sync.Once
+		c.OnEvent = func(ctx context.Context, event tfsafe.Event) {
+			if event.Phase == tfsafe.PhasePlan { // after the run's own look at it
+				once.Do(func() {
+					installed, err := e.Check(ctx, tfsafe.Deployment{})
+					require.NoError(t, err)
+					require.NoError(t, os.Remove(installed.Binary.Path))
+					require.NoError(t, os.WriteFile(installed.Binary.Path, nil, 0o755))
+				})
+			}
+		}
+	})
+	assert.True(t, e.MustDeploy(t, et.Inline(oneResource)).Exists)
+}

@@ -302,4 +302,7 @@ func TestAStateNeedsAPlace(t *testing.T) {
 	_, err = e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrInvalid, err)
 	assert.ErrorContains(t, err, "To adopt it")
+	d.Source, d.Files = "", os.DirFS(d.Source)
+	_, err = e.Deploy(t.Context(), d)
+	assert.ErrorContains(t, err, "To adopt it")
 }

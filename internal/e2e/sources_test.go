@@ -164,6 +164,8 @@ func TestChildrenFromGitAreFollowedAndKeptForDestroy(t *testing.T) {
 			  required = 1
 			}
 			output "text" { value = module.far.text }`}))
+		_, err := e.Deploy(t.Context(), d)
+		et.RequireReason(t, tfsafe.ErrDownloadFailed, err)
 		d.Credentials = map[string]string{server.URL: "ci:git-password"}
 		e.MustDeploy(t, d)
 		before := fetches.Load()

@@ -32,6 +32,7 @@ const (
 	UnknownType
 	TwoInterrupts
 	OverrideWarning
+	ModuleNotFetched
 )
 
 // lockOfNobody is a lock that was refused, and was freed before its holder could
@@ -57,6 +58,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	ProviderLost:       regexp.MustCompile(`^(Plugin did not respond|Request cancelled|Plugin error)|Root (object|resource) was present, but now absent`),
 	NoProviderSchema:   regexp.MustCompile(`(?i)failed to (load plugin|obtain provider|read provider|retrieve provider) schema|could not load the schema for provider`),
 	UnknownType:        regexp.MustCompile(`(?i)(invalid|unknown|unsupported) (resource type|data source|ephemeral resource|list resource|action type)|does not support (resource type|data source|ephemeral resource|list resource|action)|no (resource |identity )?schema (available|found)|missing (resource )?schema|resource type schema not found`),
+	ModuleNotFetched:   regexp.MustCompile(`^(Failed to download module|Error accessing remote module registry|Module not found)`),
 	TwoInterrupts:      regexp.MustCompile(`Two interrupts received`),
 	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -19,15 +20,15 @@ const (
 	maxNesting  = 1000
 )
 
-// ReadFile reads a file of variables or backend settings, in JSON or HCL
-// whatever its name. Errors give the line, never its text.
+// ReadFile reads a file of variables or backend settings, in JSON, by its name or
+// its look, or else in HCL. Errors give the line, never its text.
 func ReadFile(path string) (map[string]any, error) {
 	data, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
 	parse := parseHCL
-	if text := bytes.TrimSpace(data); len(text) > 0 && (text[0] == '{' || text[0] == '[') {
+	if text := bytes.TrimSpace(data); strings.HasSuffix(path, ".json") || len(text) > 0 && (text[0] == '{' || text[0] == '[') {
 		parse = parseJSON
 	}
 	values, err := parse(data)
@@ -42,6 +43,8 @@ func parseJSON(data []byte) (map[string]any, error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
 		return nil, fmt.Errorf("line %d is not valid JSON: look for a comment, a trailing comma or the wrong quotes", line)
+	} else if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("it is empty: write {} if that is meant")
 	} else if err != nil {
 		return nil, fmt.Errorf("it is not one whole JSON document: %w", err)
 	}
@@ -55,7 +58,7 @@ func parseJSON(data []byte) (map[string]any, error) {
 
 func parseHCL(data []byte) (map[string]any, error) {
 	// Line ends inside a heredoc would otherwise become part of the value.
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	if err := checkNesting(data); err != nil {
 		return nil, err
 	}

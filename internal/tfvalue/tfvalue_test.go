@@ -50,6 +50,7 @@ func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 	for _, content := range []string{
 		"n = 9007199254740993\nblock {\n  a = [\"$${x}\", null]\n} # no newline",
 		"\ufeffn = 9007199254740993\r\nblock = { a = [\"$${x}\", null] }\r\n",
+		"n = 9007199254740993\rblock = { a = [\"$${x}\", null] }\r",
 		"\ufeff\n" + `{"//": "note", "n": 9007199254740993, "block": {"a": ["${x}", null]}}`,
 	} {
 		got, err := read(t, content)
@@ -71,6 +72,11 @@ func TestBadFilesAreNamedAndNotQuoted(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestAnExportThatFailedIsNotAnEmptySetOfValues(t *testing.T) {
+	_, err := tfvalue.ReadFile(filepath.Join(testenv.Dir(t, map[string]string{"vars.json": ""}), "vars.json"))
+	assert.ErrorContains(t, err, "it is empty")
 }
 
 func FuzzReadFile(f *testing.F) {
