@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -108,8 +107,8 @@ func (r *run) notify(ctx context.Context, format string, args ...any) {
 // warn reports each warning once, though both plan and apply may give it.
 func (r *run) warn(ctx context.Context, warnings ...Diagnostic) {
 	for _, warning := range warnings {
-		text := warning.String()
-		if !slices.ContainsFunc(r.result.Warnings, func(known Diagnostic) bool { return known.Line == warning.Line && known.String() == text }) {
+		if text := warning.String(); !r.warned[text] {
+			r.warned[text] = true
 			r.result.Warnings = append(r.result.Warnings, warning)
 			r.emit(ctx, Event{Kind: EventWarning, Message: text})
 		}

@@ -52,6 +52,7 @@ func (r *run) attempt(ctx context.Context) error {
 	}
 	if r.goal == destroying && r.state.Empty() {
 		r.result.Plan = &Plan{Destroy: true}
+		r.result.Plan.Digest = digest(r.deployment.ID, r.result.Plan)
 		return r.publish(ctx)
 	}
 	if err := r.steps(ctx, r.supplyProviders, r.plan); err != nil {
