@@ -26,9 +26,9 @@ const (
 	expireAfter = 30 * 24 * time.Hour
 )
 
-// ErrDamaged is for an entry that fails its check. It has been removed, if it
-// could be, so that the next call makes a new one.
-var ErrDamaged = errors.New("the cached schema is damaged")
+// errDamaged is for an entry that fails its check. Schema removes it, if it
+// can, so that the next call makes a new one.
+var errDamaged = errors.New("the cached schema is damaged")
 
 // Cache is a list of directories for schemas, of which the first that can be
 // written is filled. Any number of processes may share them.
@@ -42,7 +42,7 @@ func (c Cache) Schema(ctx context.Context, source Source) (Schema, error) {
 	for _, dir := range c {
 		e := entry{filepath.Join(dir, subdir, key), key}
 		schema, err := e.read()
-		if err == nil || errors.Is(err, ErrDamaged) && os.Remove(e.path) == nil {
+		if err == nil || errors.Is(err, errDamaged) && os.Remove(e.path) == nil {
 			return schema, err
 		}
 		unlock, err := e.lock(ctx)
@@ -105,13 +105,13 @@ func (e entry) read() (Schema, error) {
 	}
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return Schema{}, ErrDamaged
+		return Schema{}, errDamaged
 	}
 	data, ours := bytes.CutPrefix(data[:end], []byte(e.key))
 	var h header
 	size, err := binary.Decode(data, binary.BigEndian, &h)
 	if data = data[size:]; !ours || err != nil || uint64(h.TypesSize) > uint64(len(data)) {
-		return Schema{}, ErrDamaged
+		return Schema{}, errDamaged
 	}
 	if info, err := os.Stat(e.path); err == nil && olderThan(info, touchAfter) {
 		_ = os.Chtimes(e.path, time.Time{}, time.Now()) // at worst it is fetched again

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	osexec "os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -146,6 +148,38 @@ func TestASmallProviderIsLeftAlone(t *testing.T) {
 	s.MustObserve(t, s.module(thing("thing", "a")))
 	assert.Empty(t, s.schemas("cache"))
 	assert.NotContains(t, s.Notices(), "gateway")
+}
+
+func TestWithoutALauncherOnlyALargeProviderIsWorthANotice(t *testing.T) {
+	t.Parallel()
+	binary, probe := testenv.Terraform(t), probePath(t, "probe6")
+	if os.Getenv(noLauncher) == "" {
+		cmd := osexec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), noLauncher+"=1")
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), "--- PASS")
+		return
+	}
+	small := newSite(t, binary, "probe6", tfsafe.GatewayAuto)
+	small.MustObserve(t, small.module(thing("thing", "a")))
+	assert.NotContains(t, small.Notices(), "gateway")
+
+	program, err := os.ReadFile(probe)
+	require.NoError(t, err)
+	mirror := t.TempDir()
+	padded := filepath.Join(mirror, "example.com/test/padded/1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-padded")
+	require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(padded), 0o700), os.WriteFile(padded, program, 0o700), os.Truncate(padded, 41<<20)))
+	large := newSite(t, binary, "padded", tfsafe.GatewayAuto, func(c *tfsafe.Config) {
+		c.Dir, c.Install.ProviderMirrors = t.TempDir(), []string{mirror}
+	})
+	assert.True(t, large.MustObserve(t, large.module(thing("thing", "a"))).Plan.HasChanges())
+	assert.Contains(t, large.Notices(), "running example.com/test/padded at plain speed")
+
+	always := newSite(t, binary, "probe6", tfsafe.GatewayAlways)
+	_, err = always.Observe(t.Context(), always.module(thing("thing", "a")))
+	et.RequireReason(t, tfsafe.ErrInvalid, err)
+	assert.ErrorContains(t, err, "tfsafe.Main()")
 }
 
 func TestAnUnknownModeIsRefused(t *testing.T) {

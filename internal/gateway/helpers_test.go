@@ -21,8 +21,13 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testenv"
 )
 
+// noLauncher is set for a test process that is not to call tfsafe.Main.
+const noLauncher = "GATEWAY_TEST_NO_LAUNCHER"
+
 func TestMain(m *testing.M) {
-	tfsafe.Main()
+	if os.Getenv(noLauncher) == "" {
+		tfsafe.Main()
+	}
 	goleak.VerifyTestMain(m)
 }
 
@@ -31,6 +36,7 @@ var flavors = []string{"probe6", "probe5", "legacy"}
 // probeMirror builds the probe provider in each flavor. The version comes from
 // the source, so that the shared store never serves an outdated build.
 func probeMirror(t *testing.T) string {
+	testenv.Unix(t)
 	testenv.Terraform(t) // skips without the tools
 	sources, _ := filepath.Glob("terraform-provider-probe/*.go")
 	hash := sha256.New()
@@ -54,6 +60,12 @@ func probeMirror(t *testing.T) string {
 	return mirror
 }
 
+func probePath(t *testing.T, flavor string) string {
+	paths, _ := filepath.Glob(filepath.Join(probeMirror(t), "example.com/test", flavor, "*/*/terraform-provider-*"))
+	require.Len(t, paths, 1)
+	return paths[0]
+}
+
 // site is an engine with one deployment of the probe provider.
 type site struct {
 	*et.Engine
@@ -62,9 +74,9 @@ type site struct {
 
 func newSite(t *testing.T, binary testenv.Binary, flavor string, mode tfsafe.GatewayMode, adjust ...func(*tfsafe.Config)) site {
 	dir, mirror := t.TempDir(), probeMirror(t)
-	engine := et.New(t, binary, append(adjust, func(c *tfsafe.Config) {
+	engine := et.New(t, binary, append([]func(*tfsafe.Config){func(c *tfsafe.Config) {
 		c.Gateway, c.Install.ProviderMirrors = mode, []string{mirror}
-	})...)
+	}}, adjust...)...)
 	return site{engine, flavor, filepath.Join(dir, "state.json"), filepath.Join(dir, "log")}
 }
 

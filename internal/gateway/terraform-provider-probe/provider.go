@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,7 @@ type probe struct{ region types.String }
 
 func (*probe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
 	resp.TypeName = "probe"
+	fmt.Println("probe speaks")
 }
 
 // Schema depends on the environment, as that of many real providers does.
