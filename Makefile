@@ -32,3 +32,10 @@ cross:
 	GOOS=windows GOARCH=amd64 go build ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=linux GOARCH=arm64 go build ./...
+
+# tfsafe against terraform-exec, then its own growth. Run it on a quiet machine.
+ROUNDS ?= 5
+bench:
+	scripts/tools.sh $(TFSAFE_TOOLS) test large
+	go test -run '^$$' -bench 'AWS|Small' -benchtime $(ROUNDS)x -timeout 2h ./internal/bench
+	go test -run '^$$' -bench Growth -benchtime 1x -timeout 2h ./internal/bench
