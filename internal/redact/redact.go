@@ -113,6 +113,8 @@ func InSettings(value any) []string {
 // Redactor hides a fixed set of secrets. The zero value hides nothing.
 type Redactor struct {
 	forms []string // longest first, so that a secret inside another leaves no rest
+	// eraser finds out in one pass whether a text holds any form, as few do.
+	eraser *strings.Replacer
 }
 
 // New returns a Redactor for the secrets, also as they look quoted, URL-encoded,
@@ -130,11 +132,19 @@ func New(secrets []string) Redactor {
 	}
 	forms = slices.DeleteFunc(forms, func(form string) bool { return form == "" })
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	return Redactor{slices.Compact(forms)}
+	forms = slices.Compact(forms)
+	pairs := make([]string, 0, 2*len(forms))
+	for _, form := range forms {
+		pairs = append(pairs, form, "")
+	}
+	return Redactor{forms, strings.NewReplacer(pairs...)}
 }
 
 // Text returns text with each secret replaced by Mask.
 func (r Redactor) Text(text string) string {
+	if len(r.forms) == 0 || len(r.eraser.Replace(text)) == len(text) {
+		return text
+	}
 	const hole = "\x00\x01" // so that no secret matches inside Mask
 	for _, form := range r.forms {
 		text = strings.ReplaceAll(text, form, hole)
