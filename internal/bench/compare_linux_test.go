@@ -76,24 +76,28 @@ func compare(b *testing.B, base job, verify func(job)) {
 	}
 	var t table
 	record := func(scene, contender string, j job) {
-		t.add(scene, contender, j.measure(b))
+		c := j.measure(b)
+		if testing.Verbose() {
+			fmt.Printf("%s, %s: %.2f, load average %s\n", scene, contender, c, loadAverage())
+		}
+		t.add(scene, contender, c)
 		verify(j)
 	}
 	plainDir, engineDir := b.TempDir(), et.Dir(b)
 	fresh(engineDir, tfsafe.GatewayAuto).with(engineDeploy).measure(b) // warms the store
 
 	for b.Loop() {
-		plain, bare := fresh(plainDir, ""), fresh(plainDir, "")
-		on, off := fresh(engineDir, tfsafe.GatewayAuto), fresh(engineDir, tfsafe.GatewayNever)
+		plain, safe, bare := fresh(plainDir, ""), fresh(engineDir, tfsafe.GatewayAuto), fresh(plainDir, "")
 		record("deploy", baseline, plain.with(execDeploy))
-		record("deploy", "tfsafe", on.with(engineDeploy))
-		record("deploy", "tfsafe, no gateway", off.with(engineDeploy))
+		record("deploy", "tfsafe", safe.with(engineDeploy))
+		record("no change", baseline, plain.with(execNoChange))
+		record("no change", "tfsafe", safe.with(engineNoChange))
 		bare.with(bareInit).measure(b)
 		record("deploy", "bare terraform apply", bare.with(bareApply))
-		record("no change", baseline, plain.with(execNoChange))
-		record("no change", "tfsafe", on.with(engineNoChange))
-		record("no change", "tfsafe, no gateway", off.with(engineNoChange))
 	}
+	off := fresh(engineDir, tfsafe.GatewayNever)
+	record("deploy", "tfsafe, no gateway (once)", off.with(engineDeploy))
+	record("no change", "tfsafe, no gateway (once)", off.with(engineNoChange))
 	record("deploy", "tfsafe, no cached schema (once)", fresh(et.Dir(b), tfsafe.GatewayAuto).with(engineDeploy))
 	record("deploy", "tfsafe, empty store (once)", fresh(b.TempDir(), tfsafe.GatewayAuto).with(engineDeploy))
 	t.print(b)

@@ -31,7 +31,8 @@ func BenchmarkGrowthInDeployments(b *testing.B) {
 	}
 }
 
-// BenchmarkGrowthInResources deploys one module twice.
+// BenchmarkGrowthInResources deploys one module twice. Each resource has a secret
+// of its own, which the diff must look for in all the others.
 func BenchmarkGrowthInResources(b *testing.B) {
 	for _, count := range []int{100, 1000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
@@ -43,7 +44,7 @@ func BenchmarkGrowthInResources(b *testing.B) {
 func deployTwice(b *testing.B, engine *tfsafe.Engine, id string, resources int) error {
 	var module strings.Builder
 	for i := range resources {
-		fmt.Fprintf(&module, "resource \"terraform_data\" \"r%d\" { input = \"%[1]d\" }\n", i)
+		fmt.Fprintf(&module, "resource \"terraform_data\" \"r%d\" { input = { name = \"r%[1]d\", password = sensitive(\"secret-%[1]d\") } }\n", i)
 	}
 	d := et.Inline(module.String())
 	d.ID, d.Diff = id, true

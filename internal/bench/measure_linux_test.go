@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const sampleInterval = 20 * time.Millisecond
+const sampleInterval = 40 * time.Millisecond
 
 // cost covers a host process and all its descendants, in seconds and megabytes.
 type cost struct{ wall, cpu, memory float64 }
