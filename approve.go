@@ -15,21 +15,26 @@ import (
 // values, or to show them, call [Plan.Describe].
 type Approver func(context.Context, *Plan) error
 
-// RefuseDestructive refuses a plan that deletes or replaces a resource. With
-// allowTainted it lets pass the replacement of one whose creation failed.
-func RefuseDestructive(allowTainted bool) Approver {
-	return func(_ context.Context, plan *Plan) error {
-		var refused []string
-		for _, c := range plan.Changes {
-			if c.Action == exec.Delete || c.Action == exec.Replace && (!allowTainted || c.Reason != "tainted") {
-				refused = append(refused, string(c.Action)+" "+c.Address)
-			}
+// RefuseDestructive is an [Approver] that refuses to delete or replace a resource.
+func RefuseDestructive(_ context.Context, plan *Plan) error { return refuseDestructive(plan, false) }
+
+// RefuseDestructiveUnlessTainted is like [RefuseDestructive], but lets a resource
+// whose creation failed or was cut short be replaced.
+func RefuseDestructiveUnlessTainted(_ context.Context, plan *Plan) error {
+	return refuseDestructive(plan, true)
+}
+
+func refuseDestructive(plan *Plan, allowTainted bool) error {
+	var refused []string
+	for _, c := range plan.Changes {
+		if c.Action == exec.Delete || c.Action == exec.Replace && (!allowTainted || c.Reason != "tainted") {
+			refused = append(refused, string(c.Action)+" "+c.Address)
 		}
-		if len(refused) > 0 {
-			return fmt.Errorf("it would %s", someOf(refused))
-		}
-		return nil
 	}
+	if len(refused) > 0 {
+		return fmt.Errorf("it would %s", someOf(refused))
+	}
+	return nil
 }
 
 // AcceptDigest approves only the plan with this digest, so that a person can

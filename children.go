@@ -106,7 +106,7 @@ func (r *run) newWorkdir(backendEnv map[string]string) (err error) {
 	env["TF_CLI_CONFIG_FILE"] = r.path(cliConfigFile)
 	r.workdir, err = exec.New(exec.Config{
 		Binary: r.binary.Path, OpenTofu: r.tofu(), Dir: r.copy.Root(), PrivateDir: r.dir, Env: env,
-		VarFile: r.path(varFile), Secrets: r.secrets, Grace: r.config.Grace, LockTimeout: r.config.LockTimeout,
+		VarFile: r.path(varFile), Secrets: r.secrets, Sensitive: r.sensitive, Grace: r.config.Grace, LockTimeout: r.config.LockTimeout,
 	})
 	return errors.Join(err, r.writeCLIConfig(nil))
 }

@@ -91,8 +91,6 @@ func (d Deployment) validate() error {
 		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
 	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
 		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
-	case d.Source == "" && d.Files == nil:
-		return fault.Invalid.Errorf("the deployment has no module: set Source or Files")
 	case d.ModuleName != "" && !hclsyntax.ValidIdentifier(d.ModuleName):
 		return fault.Invalid.Errorf("ModuleName %q must be a letter, then letters, digits, _ and -", d.ModuleName)
 	}

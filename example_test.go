@@ -26,7 +26,7 @@ func ExampleEngine_Deploy() {
 		Backend:   backend.Kubernetes("tfstate"),
 		Vars:      map[string]any{"size_gb": 20},
 		Providers: map[string]map[string]any{"aws": {"region": "eu-west-1"}},
-		Approve:   tfsafe.RefuseDestructive(true),
+		Approve:   tfsafe.RefuseDestructiveUnlessTainted,
 		Receipt:   status.Receipt,
 	})
 	status.Receipt, status.Reason = result.Receipt, tfsafe.Reason(err)

@@ -22,7 +22,7 @@ import (
 func (r *run) locateState(ctx context.Context) (err error) {
 	d := r.deployment
 	request := location.Request{
-		Type: d.Backend.Type, Settings: r.backendSettings, ID: d.ID, Workspace: d.Workspace, Env: r.env,
+		Type: d.Backend.Type, Settings: maps.Clone(r.backendSettings), ID: d.ID, Workspace: d.Workspace, Env: r.env,
 		Providers: slices.Collect(maps.Keys(tfconfig.Requirements(r.modules))),
 		StateDir:  r.path("state"), OldS3: !r.atLeast("1.6"),
 	}
@@ -41,6 +41,7 @@ func (r *run) locateState(ctx context.Context) (err error) {
 	if request.Type == "cloud" && d.Backend.Type == "" && len(r.backendSettings) > 0 {
 		return fault.Invalid.Errorf(`a cloud block takes no further settings: give all of them, with the backend type "cloud"`)
 	}
+	r.anchorOwnStatePath(ctx, &request)
 	if r.location, err = location.Resolve(request); err != nil {
 		return err
 	}

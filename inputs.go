@@ -1,9 +1,13 @@
 package tfsafe
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +15,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/tfvalue"
 )
 
@@ -65,7 +70,9 @@ func backendSettings(d Deployment) (map[string]any, error) {
 	settings := map[string]any{}
 	for _, path := range d.Backend.Files {
 		file, err := tfvalue.ReadFile(path)
-		if err != nil {
+		if errors.Is(err, os.ErrNotExist) && redact.IsSecretName(filepath.Base(path)) { // perhaps a mistyped setting
+			return nil, fault.Invalid.Errorf("a file of backend settings does not exist: check its path, or write a setting as NAME=VALUE")
+		} else if err != nil {
 			return nil, fmt.Errorf("backend settings: %w", err)
 		}
 		maps.Copy(settings, file)
@@ -107,7 +114,7 @@ func (r *run) credentials() []string {
 
 func (r *run) hide(secrets ...string) {
 	r.secrets = append(r.secrets, secrets...)
-	r.redactor = redact.New(r.secrets)
+	r.redactor, r.keys = redact.New(slices.Concat(r.secrets, r.sensitive)), redact.New(r.secrets)
 }
 
 // writeVariables hides those that the module calls secret, and writes them all
@@ -116,14 +123,33 @@ func (r *run) writeVariables() error {
 	declared := r.modules[0].Variables
 	vars := maps.Clone(r.vars)
 	maps.DeleteFunc(vars, func(name string, _ any) bool { return declared[name] == nil })
-	var secrets []string
-	for name, variable := range declared {
-		if variable.Sensitive || variable.Ephemeral {
-			secrets = append(append(secrets, redact.Leaves(vars[name])...), r.env["TF_VAR_"+name])
+	r.sensitive = redact.Likely(r.sensitiveValues()...)
+	r.hide()
+	return tfvalue.WriteFile(r.path(varFile), vars)
+}
+
+// sensitiveValues looks wherever Terraform can get a variable's value from.
+func (r *run) sensitiveValues() (values []string) {
+	module, layers := r.modules[0], []map[string]any{r.vars}
+	entries, _ := os.ReadDir(module.Dir)
+	for _, entry := range entries {
+		if tfconfig.IsAutoVars(entry.Name()) {
+			file, _ := tfvalue.ReadFile(filepath.Join(module.Dir, entry.Name())) // Terraform reports a bad one
+			layers = append(layers, file)
 		}
 	}
-	r.hide(redact.Likely(secrets...)...)
-	return tfvalue.WriteFile(r.path(varFile), vars)
+	for name, variable := range module.Variables {
+		if !variable.Sensitive && !variable.Ephemeral {
+			continue
+		}
+		inEnv := r.env["TF_VAR_"+name]
+		parsed, _ := tfvalue.ParseExpression(inEnv) // plain text is none
+		values = append(values, redact.Leaves([]any{inEnv, parsed, tfvalue.Constant(variable.Default)})...)
+		for _, layer := range layers {
+			values = append(values, redact.Leaves(layer[name])...)
+		}
+	}
+	return values
 }
 
 // checkVariables leaves types, and a root module's missing variables, to Terraform.
@@ -131,7 +157,8 @@ func (r *run) checkVariables() error {
 	declared := r.modules[0].Variables
 	for _, name := range slices.Sorted(maps.Keys(r.vars)) {
 		if declared[name] == nil && !r.restored {
-			return fault.Invalid.Errorf("the module declares no variable %q: remove it, or use one of %q", name, slices.Sorted(maps.Keys(declared)))
+			return fault.Invalid.Errorf("the module declares no variable %q: remove it (the module's are: %s)", name,
+				cmp.Or(someOf(slices.Sorted(maps.Keys(declared))), "none"))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {

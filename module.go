@@ -3,7 +3,7 @@ package tfsafe
 import (
 	"bytes"
 	"context"
-	"io/fs"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -27,8 +27,25 @@ func (r *run) prepareModule(ctx context.Context) (err error) {
 	if r.restored, err = r.copy.Restore(); err != nil || !r.restored {
 		return cause
 	}
-	r.notify(ctx, "using the copy of the module that was last applied, since the source failed: %v", cause)
+	r.notify(ctx, "using the copy of the module that was last applied, for want of the source: %v", cause)
 	return r.steps(ctx, r.loadModule, r.installChildren)
+}
+
+// prepareModuleOrStandIn does without a module that is gone, if the deployment
+// itself says where its state is.
+func (r *run) prepareModuleOrStandIn(ctx context.Context) error {
+	cause := r.prepareModule(ctx)
+	if cause == nil || ctx.Err() != nil || r.deployment.Backend.Type == "" {
+		return cause
+	}
+	r.notify(ctx, "working on the state without its module, since the source failed: %v", cause)
+	r.sourceErr = cause
+	dir := r.path("stand-in")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "main.tf"), []byte("terraform {}\n"), 0o600)); err != nil {
+		return err
+	}
+	r.deployment.Source, r.deployment.Files, r.deployment.ModuleName = "", os.DirFS(dir), ""
+	return r.prepareModule(ctx)
 }
 
 func (r *run) fetcher() source.Fetcher {
@@ -40,7 +57,10 @@ func (r *run) fetcher() source.Fetcher {
 
 func (r *run) copyModule(ctx context.Context) error {
 	d := r.deployment
-	from := workcopy.Source{Files: d.Files, Skip: r.config.Dir}
+	if d.Source == "" && d.Files == nil {
+		return fault.Invalid.Errorf("the deployment has no module: set Source or Files")
+	}
+	from := workcopy.Source{Files: d.Files, Inputs: redact.Leaves(r.vars), Skip: r.config.Dir}
 	var fetched source.Module
 	if d.Source != "" {
 		var err error
@@ -84,35 +104,6 @@ func (r *run) generate(backendType string, block map[string]any) error {
 		spec.Child = &generate.Child{Name: name, Dir: r.copy.Module(), Variables: given, HasIsSensitive: r.atLeast("1.8")}
 	}
 	return generate.Write(r.copy.Root(), spec)
-}
-
-// refuseStrayState stops a deployment that would create again what a state file
-// beside the module already tracks.
-func (r *run) refuseStrayState() error {
-	if r.deployment.ModuleName != "" {
-		return nil
-	}
-	names := []string{"terraform.tfstate", filepath.Join("terraform.tfstate.d", r.deployment.Workspace, "terraform.tfstate")}
-	if block := r.modules[0].Backend; block != nil && block.Type == "local" {
-		if name, _ := tfconfig.Text(tfconfig.Attribute(block.Body, "path")); name != "" && !filepath.IsAbs(name) {
-			names = append(names, name)
-		}
-	}
-	used, _ := os.Stat(r.location.File)
-	for _, name := range names {
-		path := filepath.Join(r.sourceDir, name)
-		stray, err := os.Stat(path)
-		if r.sourceDir == "" && r.deployment.Files != nil {
-			stray, err = fs.Stat(r.deployment.Files, filepath.ToSlash(path))
-		} else if r.sourceDir == "" {
-			continue
-		}
-		if err == nil && stray.Size() > 0 && (used == nil || !os.SameFile(stray, used)) {
-			return fault.Invalid.Errorf("%s is a state that this deployment would ignore. To adopt it, move it out of the module "+
-				"and name it as the local backend's path (--backend local --backend-config path=FILE); else remove it", path)
-		}
-	}
-	return nil
 }
 
 func (r *run) keepModule(context.Context) error { return r.copy.Keep() }

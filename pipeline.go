@@ -23,15 +23,19 @@ func (e *Engine) Observe(ctx context.Context, d Deployment) (Result, error) {
 }
 
 // Destroy is like Deploy, with a plan that empties the state. If the source can no
-// longer be had it uses the copy that was last applied. The empty state and the
-// deployment's files stay until [Engine.Purge].
+// longer be had, or Source and Files are left empty, it uses the copy that was last
+// applied. The empty state and the deployment's files stay until [Engine.Purge].
 func (e *Engine) Destroy(ctx context.Context, d Deployment) (Result, error) {
 	return e.do(ctx, d, destroying, (*run).converge)
 }
 
 // open leaves the private copy ready for commands.
 func (r *run) open(ctx context.Context) error {
-	return r.steps(ctx, r.ensureBinary, r.prepareModule, r.locateState, r.initialize)
+	prepare := r.prepareModule
+	if r.goal == destroying { // a state that is already empty needs no module
+		prepare = r.prepareModuleOrStandIn
+	}
+	return r.steps(ctx, r.ensureBinary, prepare, r.locateState, r.initialize)
 }
 
 func (r *run) converge(ctx context.Context) error {
@@ -54,6 +58,9 @@ func (r *run) attempt(ctx context.Context) error {
 		r.result.Plan = &Plan{Destroy: true}
 		r.result.Plan.Digest = digest(r.deployment.ID, r.result.Plan)
 		return r.publish(ctx)
+	}
+	if r.sourceErr != nil {
+		return r.sourceErr
 	}
 	if err := r.steps(ctx, r.supplyProviders, r.plan); err != nil {
 		return err

@@ -127,7 +127,7 @@ func (r *run) addUnreportedDrift(planned *exec.Plan) {
 			continue
 		}
 		for _, instance := range resource.Instances {
-			if address := r.redactor.Text(resource.Address(instance)); !reported[address] {
+			if address := r.keys.Address(resource.Address(instance)); !reported[address] {
 				planned.Drift = append(planned.Drift, Change{Address: address, Action: exec.Delete})
 			}
 		}

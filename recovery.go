@@ -68,7 +68,7 @@ func isNew(fingerprint, before string) bool { return fingerprint != "" && finger
 func (r *run) fingerprints(state *statefile.State) map[string]string {
 	prints := map[string]string{}
 	for address, fingerprint := range state.Fingerprints() {
-		prints[r.redactor.Text(address)] = fingerprint
+		prints[r.keys.Address(address)] = fingerprint
 	}
 	return prints
 }

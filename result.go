@@ -56,7 +56,7 @@ func (r *run) publish(context.Context) (err error) {
 				return err
 			}
 			r.result.Resources = append(r.result.Resources, Resource{
-				Address: r.redactor.Text(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
+				Address: r.keys.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
 				Tainted: instance.Status == "tainted", Attributes: attributes,
 			})
 		}

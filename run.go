@@ -51,9 +51,9 @@ type run struct {
 	cleanups   []func()
 
 	inputs
-	secrets  []string
-	redactor redact.Redactor
-	cli      *cliconfig.Config
+	secrets, sensitive []string // as in exec.Config
+	redactor, keys     redact.Redactor
+	cli                *cliconfig.Config
 
 	record  record
 	receipt receipt.Receipt
@@ -62,6 +62,7 @@ type run struct {
 	binary    install.Binary
 	sourceDir string
 	modules   []*tfconfig.Module // the deployed one first
+	sourceErr error              // why a stand-in has taken the module's place
 	restored  bool               // from the copy last applied
 
 	location        *location.Location

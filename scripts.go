@@ -19,6 +19,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/launcher"
 	"github.com/tfsafe/tfsafe/internal/scriptplugin"
 	"github.com/tfsafe/tfsafe/internal/scriptscan"
+	"github.com/tfsafe/tfsafe/internal/tfconfig"
 )
 
 // ScriptMode says when tfsafe's plugins stand in for the external provider and the
@@ -103,10 +104,7 @@ func (r *run) scanVariable(name string) (value cty.Value, set bool) {
 	given, set := r.vars[name]
 	if !set {
 		entries, _ := os.ReadDir(r.copy.Root())
-		inFile := slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-			name := strings.TrimSuffix(entry.Name(), ".json")
-			return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
-		})
+		inFile := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return tfconfig.IsAutoVars(entry.Name()) })
 		return cty.DynamicVal, inFile || r.hasVariable(name)
 	}
 	var decoded ctyjson.SimpleJSONValue

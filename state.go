@@ -165,6 +165,9 @@ func (r *run) checkLineage(ctx context.Context) error {
 	default:
 		incident.problem = fmt.Sprintf("the state (lineage %s) has been replaced by another (lineage %s)", was.Lineage, now.Lineage)
 	}
+	if r.location.File != "" {
+		incident.problem += ", at " + r.location.File
+	}
 	if err := r.raise(ctx, incident); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -110,20 +109,4 @@ func (r *run) cluster() (*kubestate.Client, error) {
 		return nil, errComputedBackend
 	}
 	return kubestate.New(kubestate.Config{Location: r.location, Env: r.env, Dir: r.copy.Root()})
-}
-
-// prepareModuleOrStandIn does without a module that is gone, if the deployment
-// itself says where its state is.
-func (r *run) prepareModuleOrStandIn(ctx context.Context) error {
-	cause := r.prepareModule(ctx)
-	if cause == nil || ctx.Err() != nil || r.deployment.Backend.Type == "" {
-		return cause
-	}
-	r.notify(ctx, "working on the state without its module, since the source failed: %v", cause)
-	dir := r.path("stand-in")
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "main.tf"), []byte("terraform {}\n"), 0o600)); err != nil {
-		return err
-	}
-	r.deployment.Source, r.deployment.Files, r.deployment.ModuleName = "", os.DirFS(dir), ""
-	return r.prepareModule(ctx)
 }

@@ -47,7 +47,7 @@ type ApplyOptions struct {
 // happens, it leaves a [Journal].
 func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic, error) {
 	args := []string{"apply", "-json", w.lockTimeout()}
-	if options.Ephemeral {
+	if options.Ephemeral || w.config.OpenTofu { // whose state encryption may use some
 		args = append(args, w.varFile()...)
 	}
 	s := w.newStream()

@@ -66,7 +66,7 @@ func (w *Workdir) Diff(ctx context.Context, plan *Plan) error {
 		outputs = append(outputs, resourceChange{name, change})
 	}
 	// Resources copy sensitive values to attributes that are not marked.
-	secrets := slices.Clone(w.config.Secrets)
+	secrets := slices.Concat(w.config.Secrets, w.config.Sensitive)
 	for _, c := range slices.Concat(shown.Changes, shown.Drift) {
 		secrets = append(secrets, redact.Likely(c.Change.sensitiveLeaves()...)...)
 	}
@@ -85,7 +85,7 @@ func (w *Workdir) describe(changes []Change, shown []resourceChange, redactor re
 	}
 	pending := map[key][]valueChange{}
 	for _, c := range shown {
-		k := key{w.redactor.Text(c.Address), slices.Equal(c.Change.Actions, []Action{Delete})}
+		k := key{w.keys.Address(c.Address), slices.Equal(c.Change.Actions, []Action{Delete})}
 		pending[k] = append(pending[k], c.Change)
 	}
 	for i, change := range changes {

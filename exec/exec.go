@@ -15,6 +15,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -43,6 +44,9 @@ type Config struct {
 	VarFile string
 	// Secrets are hidden in all that a Workdir reports, the state aside.
 	Secrets []string
+	// Sensitive values are hidden too, but not in addresses: a module has to call
+	// nonsensitive to use one as a key.
+	Sensitive []string
 	// Grace is how long Terraform gets to stop. The default is 20 seconds.
 	Grace time.Duration
 	// LockTimeout is how long to wait for a state that is locked.
@@ -51,8 +55,8 @@ type Config struct {
 
 // Workdir runs commands in one directory. It is not safe for concurrent use.
 type Workdir struct {
-	config   Config
-	redactor redact.Redactor
+	config         Config
+	redactor, keys redact.Redactor
 }
 
 // New returns a Workdir. It runs nothing.
@@ -64,7 +68,7 @@ func New(config Config) (*Workdir, error) {
 		config.Env = baseEnvironment(nil)
 	}
 	config.Grace = cmp.Or(config.Grace, defaultGrace)
-	return &Workdir{config: config, redactor: redact.New(config.Secrets)}, nil
+	return &Workdir{config: config, redactor: redact.New(slices.Concat(config.Secrets, config.Sensitive)), keys: redact.New(config.Secrets)}, nil
 }
 
 // Wait returns once no Terraform is running that an earlier process started with

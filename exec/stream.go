@@ -46,8 +46,8 @@ type message struct {
 
 // stream gathers what a plan or apply reports.
 type stream struct {
-	redactor   redact.Redactor
-	onProgress func(Progress)
+	redactor, keys redact.Redactor
+	onProgress     func(Progress)
 
 	plan        Plan
 	diagnostics []Diagnostic
@@ -58,7 +58,7 @@ type stream struct {
 }
 
 func (w *Workdir) newStream() *stream {
-	return &stream{redactor: w.redactor, creates: map[string]Stage{}}
+	return &stream{redactor: w.redactor, keys: w.keys, creates: map[string]Stage{}}
 }
 
 var stages = map[string]Stage{
@@ -80,7 +80,7 @@ func (s *stream) read(line []byte) {
 			s.plan.Changes = append(s.plan.Changes, s.change(m))
 		}
 	case "planned_action_invocation":
-		s.plan.Changes = append(s.plan.Changes, Change{Address: s.redactor.Text(m.Invocation.Action.Addr), Action: Invoke})
+		s.plan.Changes = append(s.plan.Changes, Change{Address: s.keys.Address(m.Invocation.Action.Addr), Action: Invoke})
 	case "resource_drift":
 		s.plan.Drift = append(s.plan.Drift, s.change(m))
 	case "outputs":
@@ -107,7 +107,7 @@ func (s *stream) read(line []byte) {
 
 func (s *stream) change(m message) Change {
 	change := Change{
-		Address: s.redactor.Text(m.Change.Resource.Addr), MovedFrom: s.redactor.Text(m.Change.PreviousResource.Addr),
+		Address: s.keys.Address(m.Change.Resource.Addr), MovedFrom: s.keys.Address(m.Change.PreviousResource.Addr),
 		Action: m.Change.Action, Reason: m.Change.Reason, Imported: m.Change.Importing != nil,
 	}
 	if change.Action == "remove" {
@@ -117,7 +117,7 @@ func (s *stream) change(m message) Change {
 }
 
 func (s *stream) progress(m message, stage Stage) {
-	address := s.redactor.Text(m.Hook.Resource.Addr)
+	address := s.keys.Address(m.Hook.Resource.Addr)
 	if m.Hook.Action == Create || m.Hook.Action == Replace {
 		s.creates[address] = stage
 	}
@@ -135,7 +135,7 @@ func (s *stream) diagnose(m message) {
 	}
 	d := Diagnostic{
 		Warning: raw.Severity == "warning", Summary: s.redactor.Text(raw.Summary), Detail: s.redactor.Text(raw.Detail),
-		Address: s.redactor.Text(raw.Address), File: raw.Range.Filename, Line: raw.Range.Start.Line,
+		Address: s.keys.Address(raw.Address), File: raw.Range.Filename, Line: raw.Range.Start.Line,
 	}
 	for _, value := range raw.Snippet.Values {
 		d.References = append(d.References, s.redactor.Text(value.Traversal))

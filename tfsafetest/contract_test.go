@@ -129,7 +129,7 @@ var contract = map[string]func(*testing.T, *subject){
 		assert.True(t, s.must(t, s.Deploy).Plan.HasChanges())
 		s.loseState()
 		_, err = s.Deploy(t.Context(), s.d)
-		et.Incident(t, tfsafe.ErrStateLost, err)
+		et.RequireReason(t, tfsafe.ErrStateLost, err)
 	},
 	"bad input": func(t *testing.T, s *subject) {
 		for _, spoil := range []func(*tfsafe.Deployment){

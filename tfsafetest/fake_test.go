@@ -65,7 +65,7 @@ func TestANewFakeNoticesAnOldReceipt(t *testing.T) {
 	d := deployment
 	d.Receipt = result.Receipt
 	_, err = new(tfsafetest.Fake).Deploy(t.Context(), d)
-	et.Incident(t, tfsafe.ErrStateLost, err)
+	et.RequireReason(t, tfsafe.ErrStateLost, err)
 }
 
 func TestTheServersCarryARealDeployment(t *testing.T) {

@@ -32,7 +32,7 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	f.record(method, d)
 	result := tfsafe.Result{Receipt: d.Receipt}
 	wanted, err := json.Marshal([]any{d.Source, d.Version, d.Vars, d.Providers})
-	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil || err != nil {
+	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil && (method == "Deploy" || method == "Observe") || err != nil {
 		return result, fault.Invalid.Errorf("a deployment needs an ID, a Source or Files, and values that JSON can hold")
 	}
 	r := &run{Fake: f, d: d, wanted: string(wanted)}

@@ -36,12 +36,21 @@ func (a *app) deployCommand() *cobra.Command {
 }
 
 func (a *app) destroyCommand() *cobra.Command {
-	return a.changeCommand((*tfsafe.Engine).Destroy, &cobra.Command{
+	var lastApplied bool
+	destroy := func(engine *tfsafe.Engine, ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
+		if lastApplied {
+			d.Source = ""
+		}
+		return engine.Destroy(ctx, d)
+	}
+	cmd := a.changeCommand(destroy, &cobra.Command{
 		Use:   "destroy SOURCE",
 		Short: "Delete everything that a deployment has made",
 		Long: "Destroy shows what it would delete, asks, and deletes it. If SOURCE has gone away,\n" +
 			"it uses the copy that was last applied." + sourceHelp,
 	})
+	cmd.Flags().BoolVar(&lastApplied, "last-applied", false, "use that copy although SOURCE is there, as when it has been broken since")
+	return cmd
 }
 
 func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
@@ -77,6 +86,8 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 		case err != nil:
 		case result.Plan.HasChanges():
 			a.say("Done.\n")
+		case result.Plan.Destroy:
+			a.say("Nothing to destroy: the deployment %q has no resources. If it was deployed under another path or ID, pass --id.\n", d.ID)
 		default:
 			a.say("No changes.\n")
 		}
@@ -99,7 +110,7 @@ func (a *app) approver(yes, protect bool) tfsafe.Approver {
 			printPlan(out, plan)
 		}
 		if protect {
-			if err := tfsafe.RefuseDestructive(false)(ctx, plan); err != nil {
+			if err := tfsafe.RefuseDestructive(ctx, plan); err != nil {
 				return fmt.Errorf("%w, and --protect is set", err)
 			}
 		}

@@ -89,6 +89,7 @@ func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.En
 		if d.ID = id; f.workspace != "" && f.workspace != "default" {
 			d.ID += "#" + f.workspace
 		}
+		printLine(a.stderr, "Deployment %s", d.ID)
 	}
 	engine, err := a.newEngine(ctx, f.engineFlags, address)
 	if err == nil {

@@ -32,6 +32,8 @@ func TestWithTerraform(t *testing.T) {
 	examples, _ := filepath.Abs("../../examples")
 	testscript.Run(t, testscript.Params{Dir: "testdata/real", Cmds: commands, Setup: func(env *testscript.Env) error {
 		env.Setenv("PATH", filepath.Dir(terraform.Path)+string(filepath.ListSeparator)+env.Getenv("PATH"))
+		env.Setenv("CHECKPOINT_DISABLE", "1")
+		env.Setenv("TF_CLI_CONFIG_FILE", os.DevNull)
 		env.Setenv("MIRROR", mirror)
 		env.Setenv("EXAMPLES", examples)
 		env.Setenv("XDG_DATA_HOME", env.WorkDir)

@@ -47,7 +47,7 @@ func printChanges(w io.Writer, heading string, changes []tfsafe.Change) {
 			notes += ", from " + c.MovedFrom
 		}
 		if c.Reason != "" {
-			notes += ": " + strings.ReplaceAll(c.Reason, "_", " ")
+			notes += ": " + strings.ReplaceAll(strings.TrimPrefix(c.Reason, "delete_"), "_", " ")
 		}
 		printLine(w, "  %3s %s (%s)", symbols[c.Action], c.Address, notes)
 		for _, attribute := range c.Attributes {

@@ -137,7 +137,7 @@ func (r *reconciler) deployment(ctx context.Context, object *TerraformDeployment
 // approver lets pass what destroys nothing, and otherwise only the approved digest.
 func approver(digest string) tfsafe.Approver {
 	return func(ctx context.Context, plan *tfsafe.Plan) error {
-		refusal := tfsafe.RefuseDestructive(true)(ctx, plan)
+		refusal := tfsafe.RefuseDestructiveUnlessTainted(ctx, plan)
 		if refusal == nil {
 			return nil
 		}

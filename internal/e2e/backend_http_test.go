@@ -267,7 +267,7 @@ func TestOpenTofuWithAnEncryptedState(t *testing.T) {
 	ctx, e := t.Context(), et.New(t, testenv.OpenTofu(t))
 	d, server := onGitLab(t)
 	remote, path := d.Backend, filepath.Join(t.TempDir(), "app.tfstate")
-	d.Files, d.Env = et.MainTF(encryptedModule), map[string]string{"TF_VAR_passphrase": "a long enough passphrase"}
+	d.Files, d.Vars = et.MainTF(encryptedModule), map[string]any{"passphrase": "a long enough passphrase"}
 
 	duringApply(&d, func(string) { server.SetFault(stateserver.RefuseWrites) })
 	_, err := e.Deploy(ctx, d)

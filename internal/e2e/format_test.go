@@ -57,7 +57,7 @@ func TestDeploymentsOfFormat1Open(t *testing.T) {
 	require.NoError(t, os.CopyFS(d.Source, os.DirFS(kept)))
 
 	_, err := et.New(t, binary).Observe(t.Context(), d)
-	et.Incident(t, tfsafe.ErrStateLost, err) // so the receipt alone is understood
+	et.RequireReason(t, tfsafe.ErrStateLost, err) // so the receipt alone is understood
 
 	killed := d
 	killed.ID, killed.Receipt = "killed", ""

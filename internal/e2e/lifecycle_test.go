@@ -69,7 +69,7 @@ func TestLifecycle(t *testing.T) {
 		assert.NotContains(t, e.Phases(), tfsafe.PhaseInit)
 		assertFile(t, file, "by hand")
 
-		d.Vars["note"], d.Approve = "second", tfsafe.RefuseDestructive(false)
+		d.Vars["note"], d.Approve = "second", tfsafe.RefuseDestructive
 		assert.Equal(t, []string{"create local_file.c", "update terraform_data.d"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
 		assertFile(t, file, "managed")
 
@@ -185,10 +185,10 @@ func TestAFailedCreateIsTaintedAndCanBeReplacedUnderProtection(t *testing.T) {
 	assert.Equal(t, "terraform_data.a", failed.Diagnostics[0].Address)
 	assert.Contains(t, failed.Diagnostics[0].Detail, "out of quota")
 
-	d.Vars["code"], d.Approve = 0, tfsafe.RefuseDestructive(false)
+	d.Vars["code"], d.Approve = 0, tfsafe.RefuseDestructive
 	_, err = e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrRefused, err)
-	d.Approve = tfsafe.RefuseDestructive(true)
+	d.Approve = tfsafe.RefuseDestructiveUnlessTainted
 	assert.False(t, e.MustDeploy(t, d).Resources[0].Tainted)
 }
 

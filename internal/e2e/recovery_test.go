@@ -113,7 +113,7 @@ func TestAChangedBackendIsRefused(t *testing.T) {
 	moved := d
 	moved.Backend = backend.Local("")
 	_, err := e.Deploy(t.Context(), moved)
-	et.Incident(t, tfsafe.ErrBackendChanged, err)
+	et.RequireReason(t, tfsafe.ErrBackendChanged, err)
 	assert.False(t, e.MustDeploy(t, d).Plan.HasChanges(), "changing it back is enough")
 }
 
@@ -138,7 +138,7 @@ func TestARefusedStateIsKeptAndStoredFirst(t *testing.T) {
 
 			e.Events()
 			_, err = e.Deploy(t.Context(), d)
-			et.Incident(t, tfsafe.ErrStateNotSaved, err)
+			et.RequireReason(t, tfsafe.ErrStateNotSaved, err)
 			assert.NotContains(t, e.Phases(), tfsafe.PhasePlan)
 
 			server.SetFault(stateserver.Healthy)
@@ -226,7 +226,7 @@ func TestAStateFilledBetweenCheckAndPlanIsNotTouched(t *testing.T) {
 		}
 	})
 	_, err := second.Deploy(t.Context(), other)
-	et.Incident(t, tfsafe.ErrStateOwned, err)
+	et.RequireReason(t, tfsafe.ErrStateOwned, err)
 	assert.False(t, first.MustObserve(t, d).Plan.HasChanges())
 }
 

@@ -328,3 +328,20 @@ func TestAChildsOutputsKeepTheirSensitivity(t *testing.T) {
 		assert.True(t, module.Outputs["declared"].Sensitive)
 	})
 }
+
+func TestWithNoModuleAtAllOnlyAnEmptyStateIsDestroyed(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	e := et.New(t, binary)
+	d, _ := onGitLab(t)
+	e.MustDeploy(t, d)
+	d.Files, d.Source = nil, filepath.Join(t.TempDir(), "gone")
+	_, err := et.New(t, binary).Destroy(t.Context(), d)
+	assert.ErrorContains(t, err, "there is no directory")
+
+	destroyed := e.MustDestroy(t, d)
+	assert.Len(t, destroyed.Plan.Changes, 1)
+	d.Receipt = destroyed.Receipt
+	require.NoError(t, e.Purge(t.Context(), d))
+	assert.False(t, e.MustDestroy(t, d).Exists)
+}

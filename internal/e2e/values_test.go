@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -189,4 +190,49 @@ func countPrivateFiles(t *testing.T, dir, text string) (count int) {
 		return err
 	}))
 	return count
+}
+
+func TestSensitiveVariablesAreHiddenHoweverTheyAreSet(t *testing.T) {
+	t.Parallel()
+	d := fromSource(testenv.Dir(t, map[string]string{"terraform.tfvars": `file = "hunter2-file"`, "main.tf": `
+		variable "file" { sensitive = true }
+		variable "fallback" {
+		  sensitive = true
+		  default   = "hunter2-default"
+		}
+		variable "db" {
+		  sensitive = true
+		  type      = map(string)
+		}
+		resource "terraform_data" "a" {
+		  provisioner "local-exec" { command = nonsensitive("echo ${var.file} ${var.fallback} ${var.db.password}; false") }
+		}`}))
+	d.Env = map[string]string{"TF_VAR_db": `{password = "hunter2-env"}`}
+	_, err := et.New(t, testenv.Terraform(t)).Deploy(t.Context(), d)
+	require.ErrorContains(t, err, "(sensitive) (sensitive) (sensitive)")
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestHiddenKeysAreStillToldApart(t *testing.T) {
+	t.Parallel()
+	e, d := et.New(t, testenv.Terraform(t)), et.Inline(`
+		variable "users" { sensitive = true }
+		resource "terraform_data" "postgres" {
+		  for_each = toset(nonsensitive(var.users))
+		  provisioner "local-exec" { command = each.key == "secret-three" ? "kill -9 $PPID" : "true" }
+		}`)
+	d.Secrets = []string{"secret-one", "secret-two", "secret-three"}
+	d.Vars = map[string]any{"users": []string{"postgres", "secret-one", "secret-two"}}
+	actions := et.Actions(e.MustDeploy(t, d).Plan.Changes)
+	assert.Len(t, slices.Compact(actions), 3)
+	assert.Equal(t, `create terraform_data.postgres["postgres"]`, actions[2])
+
+	d.Vars["users"] = []string{"postgres", "secret-one", "secret-two", "secret-three"}
+	for range 5 {
+		_, err := e.Deploy(t.Context(), d)
+		unknown := et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses
+		require.Len(t, unknown, 1)
+		assert.NotContains(t, actions, "create "+unknown[0])
+		assert.NotContains(t, unknown[0], "secret-")
+	}
 }

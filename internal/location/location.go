@@ -77,6 +77,13 @@ func Resolve(r Request) (*Location, error) {
 	if err := l.checkWorkspace(workspace, r.Settings); err != nil {
 		return nil, err
 	}
+	if name, ok := l.Settings["path"].(string); ok && l.Type == "local" && name != "" {
+		absolute, err := filepath.Abs(name) // from another directory it is another state
+		if err != nil {
+			return nil, err
+		}
+		l.set("path", absolute)
+	}
 	l.Identity = l.identity()
 	l.Secrets = append(redact.InSettings(l.all), redact.Likely(connectionPassword(l.Setting("conn_str")))...)
 	l.Secrets = append(l.Secrets, secretHeaders(l.Headers())...)

@@ -3,7 +3,9 @@ package redact
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -150,6 +152,23 @@ func (r Redactor) Text(text string) string {
 		text = strings.ReplaceAll(text, form, hole)
 	}
 	return strings.ReplaceAll(text, hole, Mask)
+}
+
+var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
+
+// Address hides the instance keys of a resource's address that hold a secret. Each
+// keeps a short digest, so that addresses which differ still do.
+func (r Redactor) Address(address string) string {
+	if r.Text(address) == address {
+		return address
+	}
+	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
+		if r.Text(key) == key {
+			return key
+		}
+		sum := sha256.Sum256([]byte(key))
+		return fmt.Sprintf(`["%s %x"]`, Mask, sum[:3])
+	})
 }
 
 // Error returns err with the secrets hidden in its message.

@@ -108,7 +108,7 @@ next:
 }
 
 // Identity returns source without what changes from one version of a module to
-// the next: its ref, query and credentials. A path is made absolute.
+// the next: its ref, query and credentials. Spellings of one path become the same.
 func Identity(source, version string) (string, error) {
 	if version != "" {
 		return source, nil
@@ -122,6 +122,20 @@ func Identity(source, version string) (string, error) {
 		if location, err = filepath.Abs(a.location); err != nil {
 			return "", err
 		}
+		location = realPath(location)
+	} else {
+		location = strings.TrimSuffix(strings.TrimRight(location, "/"), ".git")
 	}
-	return strings.TrimSuffix(location+"//"+a.subdir, "//"), nil
+	return strings.TrimSuffix(location+"/"+path.Clean("/"+a.subdir), "//"), nil
+}
+
+// realPath follows links as far as the path exists.
+func realPath(name string) string {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(realPath(parent), filepath.Base(name))
+	}
+	return name
 }

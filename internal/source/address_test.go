@@ -33,5 +33,8 @@ func TestAddressesAreReadAsTerraformReadsThem(t *testing.T) {
 func TestIdentityOutlastsRefsAndPasswords(t *testing.T) {
 	id, err := Identity("git::https://ci:password@example.com/a.git//b?ref=v1", "")
 	require.NoError(t, err)
-	assert.Equal(t, "https://example.com/a.git//b", id)
+	assert.Equal(t, "https://example.com/a//b", id)
+	id, err = Identity("git::https://example.com/a/", "")
+	require.NoError(t, err)
+	assert.Equal(t, "https://example.com/a", id)
 }

@@ -30,6 +30,12 @@ func IsConfig(name string) bool {
 	return ext != ""
 }
 
+// IsAutoVars reports whether a root module's file of this name sets variables.
+func IsAutoVars(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
 // readFiles parses dir's files in the order in which Terraform merges them:
 // primary files by name, then override files by name.
 func readFiles(dir string, tofu bool) ([]File, error) {

@@ -34,6 +34,7 @@ type Variable struct {
 	Type        string // as written; empty if not given
 	Description string
 	HasDefault  bool
+	Default     hcl.Expression
 	Sensitive   bool
 	Ephemeral   bool
 }
@@ -109,7 +110,9 @@ func (m *Module) readInterface(file File) {
 		if expr := Attribute(block.Body, "type"); expr != nil {
 			variable.Type = strings.Trim(string(expr.Range().SliceBytes(file.Bytes)), `"`)
 		}
-		variable.HasDefault = variable.HasDefault || Attribute(block.Body, "default") != nil
+		if expr := Attribute(block.Body, "default"); expr != nil {
+			variable.HasDefault, variable.Default = true, expr
+		}
 		setText(&variable.Description, block.Body, "description")
 		setFlag(&variable.Sensitive, block.Body, "sensitive")
 		setFlag(&variable.Ephemeral, block.Body, "ephemeral")

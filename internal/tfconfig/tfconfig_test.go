@@ -30,7 +30,8 @@ func TestOverridesMergeAsInTerraform(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"~> 1.5"}, m.RequiredVersion)
 	assert.Equal(t, "http", m.Backend.Type)
-	assert.Equal(t, tfconfig.Variable{Type: "list(number)", Description: "How big", HasDefault: true}, *m.Variables["size"])
+	size := *m.Variables["size"]
+	assert.Equal(t, tfconfig.Variable{Type: "list(number)", Description: "How big", HasDefault: true, Default: size.Default}, size)
 	assert.True(t, m.Outputs["pw"].Sensitive)
 }
 

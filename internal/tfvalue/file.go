@@ -89,6 +89,15 @@ func ParseExpression(text string) (any, error) {
 	return fromCty(value), nil
 }
 
+// Constant returns the value of an expression, or nil if it has none by itself.
+func Constant(expr hcl.Expression) any {
+	if expr == nil {
+		return nil
+	}
+	value, _ := expr.Value(nil) // which is unknown after an error
+	return fromCty(value)
+}
+
 // checkNesting guards the parser, which recurses without a limit.
 func checkNesting(data []byte) error {
 	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)

@@ -42,7 +42,7 @@ func (c Copy) Restore() (bool, error) {
 	if c.kept().contents().Module == "" {
 		return false, nil
 	}
-	if err := c.write("", nil); err != nil {
+	if err := c.write(contents{}, nil); err != nil {
 		return false, err
 	}
 	if err := os.RemoveAll(c.path(modulesDir)); err != nil {

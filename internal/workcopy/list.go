@@ -2,6 +2,7 @@ package workcopy
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -29,6 +30,8 @@ type Source struct {
 	Files fs.FS
 	// At is the module's place, relative to the root. Empty is the root itself.
 	At string
+	// Inputs are the texts among the module's inputs, of which some may be paths.
+	Inputs []string
 	// Skip is a directory never to copy: the engine's own.
 	Skip string
 }
@@ -39,11 +42,12 @@ type lister struct {
 	skip    fs.FileInfo
 	entries map[string]entry
 	bytes   int64
-	visited map[string]bool
+	// The modules, and the other places, that have been followed.
+	visited, reached map[string]bool
 }
 
 func list(source Source) (module string, entries map[string]entry, err error) {
-	l := &lister{source: source, entries: map[string]entry{}, visited: map[string]bool{}}
+	l := &lister{source: source, entries: map[string]entry{}, visited: map[string]bool{}, reached: map[string]bool{}}
 	l.skip, _ = os.Stat(source.Skip)
 	module = path.Join(root, source.At)
 	if source.Dir != "" {
@@ -57,8 +61,11 @@ func list(source Source) (module string, entries map[string]entry, err error) {
 			return l.overlay(name, item, module)
 		})
 	}
-	if err == nil {
-		err = l.reach(source.Dir, module)
+	if top := (directory{source.Dir, module}); err == nil && source.Dir != "" {
+		inputs := slices.DeleteFunc(slices.Clone(source.Inputs), func(text string) bool { return !strings.HasPrefix(text, "../") })
+		if err = l.reach(top, top); err == nil {
+			err = l.addRelative([]directory{top}, inputs...)
+		}
 	}
 	if err != nil {
 		return "", nil, fault.Invalid.Errorf("copying the module: %w", err)
@@ -88,7 +95,10 @@ func (l *lister) add(from, to string, parents []fs.FileInfo) error {
 	if same(l.skip) && parents != nil || slices.ContainsFunc(parents, same) {
 		return nil
 	}
-	if _, listed := l.entries[to]; listed && !info.IsDir() {
+	switch listed, ok := l.entries[to]; {
+	case ok && listed.onDisk && !same(listed.info):
+		return fmt.Errorf("because of a link, %s and another %s would be at one place: name them by their real paths", from, info.Name())
+	case ok && (listed.onDisk || !info.IsDir()):
 		return nil
 	}
 	if err := l.put(to, fileEntry(from, info)); err != nil || !info.IsDir() {

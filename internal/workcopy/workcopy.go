@@ -22,7 +22,7 @@ const (
 	// reaches through "..", so that the path never has to change.
 	root       = "work/_/_/_/_/_/_"
 	modulesDir = root + "/.terraform/modules"
-	lockFile   = "work/lock.hcl"
+	lockFile   = "work/.terraform.lock.hcl"
 	manifest   = "work/files.json"
 	// Smaller files are compared by content, larger ones by size and time.
 	compareLimit = 1 << 20
@@ -43,6 +43,7 @@ func (c Copy) path(name string) string { return filepath.Join(string(c), filepat
 // contents is what the copy took from the source, as opposed to what runs made.
 type contents struct {
 	Module string   `json:"module"`
+	From   string   `json:"from,omitempty"`
 	Paths  []string `json:"paths"`
 }
 
@@ -61,6 +62,9 @@ func (c Copy) Module() string {
 	return filepath.ToSlash(module)
 }
 
+// From returns the caller's directory that the copy was made from, if it was.
+func (c Copy) From() string { return c.contents().From }
+
 // Refresh makes the copy match the source. Files that have left the source are
 // dropped, and files that runs made are kept.
 func (c Copy) Refresh(source Source) error {
@@ -68,15 +72,20 @@ func (c Copy) Refresh(source Source) error {
 	if err != nil {
 		return err
 	}
-	return c.write(module, entries)
+	now := contents{Module: module}
+	if source.Package == "" {
+		now.From = source.Dir
+	}
+	return c.write(now, entries)
 }
 
-func (c Copy) write(module string, entries map[string]entry) error {
+func (c Copy) write(now contents, entries map[string]entry) error {
 	if err := os.MkdirAll(c.Root(), 0o700); err != nil {
 		return err
 	}
-	before, now := c.contents(), contents{Module: module, Paths: slices.Sorted(maps.Keys(entries))}
-	if before.Module != now.Module || !slices.Equal(before.Paths, now.Paths) {
+	before := c.contents()
+	now.Paths = slices.Sorted(maps.Keys(entries))
+	if before.Module != now.Module || before.From != now.From || !slices.Equal(before.Paths, now.Paths) {
 		c.Touch()
 		for _, name := range slices.Backward(before.Paths) {
 			if _, wanted := entries[name]; !wanted {
@@ -119,6 +128,8 @@ type entry struct {
 	open func() (fs.File, error)
 	info fs.FileInfo
 	mode fs.FileMode
+	// onDisk is false for a file that is laid over the source.
+	onDisk bool
 }
 
 func (e entry) read() ([]byte, error) {
@@ -177,7 +188,7 @@ func (e entry) copyTo(target string) error {
 }
 
 func fileEntry(name string, info fs.FileInfo) entry {
-	return entry{open: func() (fs.File, error) { return os.Open(name) }, info: info, mode: info.Mode().Perm() | 0o600}
+	return entry{open: func() (fs.File, error) { return os.Open(name) }, info: info, mode: info.Mode().Perm() | 0o600, onDisk: true}
 }
 
 // ChildPath is where Terraform itself would put a module called name, relative to

@@ -84,3 +84,43 @@ func TestAModuleTooFarUpIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, fault.Invalid)
 	assert.ErrorContains(t, err, "more than 5 directories up")
 }
+
+func TestEveryWayOfNamingAFileOutsideIsFollowed(t *testing.T) {
+	for expression, want := range map[string]string{
+		`fileset(path.module, "../policies/*.json")`:       "../policies/a.json",
+		`fileset("${path.module}/..", "policies/*")`:       "../policies/a.json",
+		`file("${path.module}/../${var.kind}/a.json")`:     "../policies/a.json",
+		`file("${dirname(abspath(path.module))}/x")`:       "../policies/a.json",
+		`fileexists("${path.module}/../my files/x.txt")`:   "../my files/x.txt",
+		`fileexists("${path.module}/sub/../../.config/y")`: "../.config/y",
+		`"cd ../.config && make"`:                          "../.config/y",
+		`file(var.key)`:                                    "../keys/id.pub",
+		`module.child.a`:                                   "../common/c.txt",
+	} {
+		dir := testenv.Dir(t, map[string]string{
+			"app/main.tf":               `module "child" { source = "./modules/child" }` + "\nlocals { a = " + expression + " }",
+			"app/modules/child/main.tf": `locals { a = [file("${path.root}/../common/c.txt"), split("../", "")] }`,
+			"policies/a.json":           "", "my files/x.txt": "", ".config/y": "", "common/c.txt": "", "keys/id.pub": "", "unrelated": "",
+		})
+		c := workcopy.Copy(t.TempDir())
+		require.NoError(t, c.Refresh(workcopy.Source{Dir: filepath.Join(dir, "app"), Inputs: []string{"../keys/id.pub", "text"}}))
+		assert.Contains(t, files(t, c), want, expression)
+		if want != "../policies/a.json" {
+			assert.NotContains(t, files(t, c), "../unrelated", expression)
+		}
+	}
+}
+
+func TestALinkedModuleReachesFromWhereItReallyIs(t *testing.T) {
+	testenv.Unix(t)
+	dir := testenv.Dir(t, map[string]string{
+		"root/main.tf": `module "a" { source = "./app" }`, "lib/app/main.tf": `module "b" { source = "../base" }`, "lib/base/main.tf": "# base",
+	})
+	require.NoError(t, os.Symlink("../lib/app", filepath.Join(dir, "root", "app")))
+	c, source := workcopy.Copy(t.TempDir()), workcopy.Source{Dir: filepath.Join(dir, "root")}
+	require.NoError(t, c.Refresh(source))
+	assert.Equal(t, "# base", files(t, c)["base/main.tf"])
+
+	testenv.WriteFiles(t, dir, map[string]string{"root/base/main.tf": "# another"})
+	assert.ErrorContains(t, c.Refresh(source), "because of a link")
+}
