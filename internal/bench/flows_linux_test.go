@@ -56,9 +56,9 @@ type job struct {
 	Flow                      flow
 	Binary                    testenv.Binary
 	Dir, Mirror, Module, Name string
-	// Proxy keeps any request that is not for loopback on loopback.
-	Proxy   string
-	Gateway tfsafe.GatewayMode
+	// Endpoint is the loopback S3. As it is also the proxy, no request can go elsewhere.
+	Endpoint string
+	Gateway  tfsafe.Mode
 }
 
 func (j job) with(f flow) job {
@@ -67,7 +67,10 @@ func (j job) with(f flow) job {
 }
 
 func (j job) env() map[string]string {
-	return map[string]string{"AWS_EC2_METADATA_DISABLED": "true", "HOME": j.Dir, "HTTP_PROXY": j.Proxy, "HTTPS_PROXY": j.Proxy}
+	return map[string]string{
+		"HOME": j.Dir, "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_ENDPOINT_URL": j.Endpoint, "HTTP_PROXY": j.Endpoint, "HTTPS_PROXY": j.Endpoint,
+	}
 }
 
 func (j job) run(ctx context.Context) error {

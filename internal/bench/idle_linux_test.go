@@ -22,7 +22,7 @@ import (
 func TestAnIdleDeploymentHoldsNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would hide a leaked file
 	engine := et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) {
-		c.Gateway, c.Install.ProviderMirrors = tfsafe.GatewayAlways, []string{testprovider.Mirror(t)}
+		c.Gateway, c.Install.ProviderMirrors = tfsafe.Always, []string{testprovider.Mirror(t)}
 	})
 	cloud := testprovider.NewCloud(t)
 	d := et.Inline(testprovider.Require + `resource "tally_object" "a" { name = "a" }`)
