@@ -172,7 +172,7 @@ func (r *run) scriptFinding(site scriptscan.Site, hasLauncher bool) Finding {
 		f.Health, notes = HealthOK, append(notes, "it has no instance with these variables")
 	case site.Err != nil:
 		f.Health = HealthFault
-	case faulty && r.config.Scripts == ScriptsNever:
+	case faulty && r.config.Scripts == Never:
 		f.Health, f.Remedies = HealthFault, append(f.Remedies, "or let tfsafe's plugins start it")
 	case faulty && !hasLauncher:
 		f.Health, f.Remedies = HealthFault, append(f.Remedies, "or "+launcherRemedy)

@@ -15,20 +15,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/prose"
 )
 
-// GatewayMode says when Terraform reaches a provider through tfsafe's gateway,
-// which spares both of them the schemas of the types that a run does not use.
-type GatewayMode string
-
-// The modes.
-const (
-	// GatewayAuto uses it for large providers, if there is a launcher.
-	GatewayAuto GatewayMode = ""
-	// GatewayAlways uses it for small providers too, and requires a launcher.
-	GatewayAlways GatewayMode = "always"
-	// GatewayNever has Terraform start every provider itself.
-	GatewayNever GatewayMode = "never"
-)
-
 // Below these sizes the gateway's own process costs more than it saves. The
 // executable's is known without starting it.
 const (
@@ -38,24 +24,17 @@ const (
 
 const gatewaysDir = "gateways"
 
-func (m GatewayMode) validate() error {
-	if m != GatewayAuto && m != GatewayAlways && m != GatewayNever {
-		return fault.Invalid.Errorf("Config.Gateway is %q: leave it empty, or use GatewayAlways or GatewayNever", string(m))
-	}
-	return nil
-}
-
 // serveGateways points entries of overrides at gateways, where that pays.
 // Maintenance gets none, since an import by hand may name any type.
 func (r *run) serveGateways(ctx context.Context, overrides map[string]string) error {
 	r.throughGateway = false
-	if r.config.Gateway == GatewayNever || r.gatewayDoubted || r.goal == maintaining {
+	if r.config.Gateway == Never || r.gatewayDoubted || r.goal == maintaining {
 		return nil
 	}
 	large := slices.DeleteFunc(slices.Clone(r.providers), func(provider install.Provider) bool {
 		info, err := os.Stat(provider.Path)
 		replaced := overrides[provider.Source] != provider.Dir
-		return err != nil || replaced || r.config.Gateway == GatewayAuto && info.Size() < largeExecutable
+		return err != nil || replaced || r.config.Gateway == Auto && info.Size() < largeExecutable
 	})
 	if len(large) == 0 {
 		return nil
@@ -64,8 +43,8 @@ func (r *run) serveGateways(ctx context.Context, overrides map[string]string) er
 	switch {
 	case err != nil:
 		return err
-	case executable == "" && r.config.Gateway == GatewayAlways:
-		return fault.Invalid.Errorf("Config.Gateway is GatewayAlways, and there is no launcher: %s", launcherRemedy)
+	case executable == "" && r.config.Gateway == Always:
+		return fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", launcherRemedy)
 	case executable == "":
 		r.notify(ctx, "running %s at plain speed, as there is no launcher for the provider gateway: %s", large[0].Source, launcherRemedy)
 		return nil
@@ -95,7 +74,7 @@ func (r *run) placeGateway(ctx context.Context, executable, dir string, provider
 	// Only the directory of the runs is sure to be writable.
 	cache := gateway.Cache{filepath.Join(r.config.Dir, "cache"), filepath.Join(filepath.Dir(r.dir), ".cache")}
 	schema, err := cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.copy.Root(), Env: env})
-	if err != nil || r.config.Gateway == GatewayAuto && schema.Size() < largeSchema {
+	if err != nil || r.config.Gateway == Auto && schema.Size() < largeSchema {
 		return false, err
 	}
 	if schema, err = schema.Trim(names); err != nil {

@@ -22,38 +22,15 @@ import (
 	"github.com/tfsafe/tfsafe/internal/tfconfig"
 )
 
-// ScriptMode says when tfsafe's plugins stand in for the external provider and the
-// local-exec provisioner, to start modules' scripts as package platform does.
-type ScriptMode string
-
-// The modes.
-const (
-	// ScriptsAuto uses each plugin only if the stock one may fail to start something.
-	ScriptsAuto ScriptMode = ""
-	// ScriptsAlways uses them for every module that has such a block.
-	ScriptsAlways ScriptMode = "always"
-	// ScriptsNever leaves every script to the stock ones, unexamined.
-	ScriptsNever ScriptMode = "never"
-)
-
-const launcherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher to the tfsafe command"
-
-func (m ScriptMode) validate() error {
-	if m != ScriptsAuto && m != ScriptsAlways && m != ScriptsNever {
-		return fault.Invalid.Errorf("Config.Scripts is %q: leave it empty, or use ScriptsAlways or ScriptsNever", string(m))
-	}
-	return nil
-}
-
 // serveScripts puts the plugins in place where they are needed, the provider by
 // changing its entry in overrides.
 func (r *run) serveScripts(ctx context.Context, overrides map[string]string) error {
 	dataDir := filepath.Join(r.copy.Root(), ".terraform")
-	if err := scriptplugin.RemoveLocalExec(dataDir); err != nil || r.config.Scripts == ScriptsNever {
+	if err := scriptplugin.RemoveLocalExec(dataDir); err != nil || r.config.Scripts == Never {
 		return err
 	}
 	sites := slices.DeleteFunc(r.scanScripts(runtime.GOOS), func(site scriptscan.Site) bool {
-		return r.config.Scripts == ScriptsAuto && !site.NeedsHelp()
+		return r.config.Scripts == Auto && !site.NeedsHelp()
 	})
 	if len(sites) == 0 {
 		return nil
@@ -117,8 +94,8 @@ func (r *run) scanVariable(name string) (value cty.Value, set bool) {
 // doWithoutLauncher refuses a run that is sure to fail, before it creates
 // something that a failed provisioner would taint. Any other may be lucky.
 func (r *run) doWithoutLauncher(ctx context.Context, sites []scriptscan.Site) error {
-	if r.config.Scripts == ScriptsAlways {
-		return fault.Invalid.Errorf("Config.Scripts is ScriptsAlways, and there is no launcher: %s", launcherRemedy)
+	if r.config.Scripts == Always {
+		return fault.Invalid.Errorf("Config.Scripts is Always, and there is no launcher: %s", launcherRemedy)
 	}
 	for _, site := range sites {
 		reached := r.goal != maintaining && (site.Kind == scriptscan.External || r.goal == deploying || r.goal == destroying && site.OnDestroy)

@@ -50,11 +50,12 @@ type Config struct {
 	LocalState bool
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
-	// Gateway says which providers the launcher speeds up. The default is the large ones.
-	Gateway GatewayMode
-	// Scripts says when the launcher starts modules' scripts. The default is only
-	// where Terraform would fail to.
-	Scripts ScriptMode
+	// Gateway says when a provider is reached through the gateway, which spares
+	// Terraform the schemas that a run does not use. Auto means large providers.
+	Gateway Mode
+	// Scripts says when tfsafe stands in for the external provider and local-exec,
+	// to start scripts as package platform does. Auto means where those would fail.
+	Scripts Mode
 	// Interpreters maps a script's extension (".rb") or a program's name ("python3")
 	// to the command that is to run in its place. It needs a launcher.
 	Interpreters map[string][]string
@@ -84,7 +85,7 @@ func New(config Config) (*Engine, error) {
 	if config.MaxConcurrent < 0 || config.Grace < 0 || config.LockTimeout < 0 {
 		return nil, fault.Invalid.Errorf("Config.MaxConcurrent, Grace and LockTimeout cannot be negative")
 	}
-	if err := cmp.Or(config.Gateway.validate(), config.Scripts.validate()); err != nil {
+	if err := cmp.Or(config.Gateway.validate("Gateway"), config.Scripts.validate("Scripts")); err != nil {
 		return nil, err
 	}
 	if _, err := exec.Environment(config.InheritEnv, nil); err != nil {

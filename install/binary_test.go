@@ -104,10 +104,10 @@ func TestBadReleasesAreRefusedByName(t *testing.T) {
 			w.releases.Put(p.Sums, append(bytes.Clone(w.releases.File(p.Sums)), '\n'))
 		}, install.ErrBadSignature, "the signature does not match"},
 		"another key": {func(_ *testing.T, w *world, _ string, _ releaseserver.Paths) {
-			w.cfg.Key = w.registry.Key
+			w.cfg.SigningKey = w.registry.Key
 		}, install.ErrBadSignature, "not by a trusted key"},
 		"the built-in key": {func(_ *testing.T, w *world, _ string, _ releaseserver.Paths) {
-			w.cfg.Key = ""
+			w.cfg.SigningKey = ""
 		}, install.ErrBadSignature, "cannot be trusted"},
 		"empty signature": {func(_ *testing.T, w *world, _ string, p releaseserver.Paths) {
 			w.releases.Put(p.Signature, []byte{})
@@ -177,7 +177,7 @@ func TestExpiredAndRenewedKeys(t *testing.T) {
 		require.NoError(t, err)
 		w.releases.Signer = old
 		require.NoError(t, w.releases.AddArchive(product, pin, w.releases.File(paths.Archive)))
-		w.cfg.Key = old.Key
+		w.cfg.SigningKey = old.Key
 		requireFault(t, w.binaryError(), install.ErrBadSignature, "expired on 2021-04-29", "renewed key")
 
 		renewed, err := old.Renewed()
@@ -187,7 +187,7 @@ func TestExpiredAndRenewedKeys(t *testing.T) {
 			renewed + old.Key,
 			"\ufeffOur keys:\r\n  " + strings.ReplaceAll(w.registry.Key+old.Key+renewed, "\n", "\r\n  "),
 		} {
-			w.dir, w.cfg.Key = t.TempDir(), key
+			w.dir, w.cfg.SigningKey = t.TempDir(), key
 			w.binary()
 		}
 	})
@@ -407,7 +407,7 @@ func TestBadConfigurations(t *testing.T) {
 		`is "1.0.0-a/../../b"`:                  {Version: "1.0.0-a/../../b"},
 		`the product "tofu" is unknown`:         {Version: pin, Product: "tofu"},
 		"the mirror is not a valid":             {Version: pin, Mirror: "https://ci:hunter2%@127.0.0.1"},
-		"armoured OpenPGP public key":           {Version: pin, Key: "key.asc"},
+		"armoured OpenPGP public key":           {Version: pin, SigningKey: "key.asc"},
 		"http://mirror.invalid/ must use https": {Version: pin, ProviderMirrors: []string{"http://ci:hunter2@mirror.invalid"}},
 		"a provider mirror is empty":            {Version: pin, ProviderMirrors: []string{""}},
 		"not by URL":                            {Version: pin, Credentials: map[string]string{"https://ci:hunter2@host.invalid": "x"}},

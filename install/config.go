@@ -40,9 +40,9 @@ type Config struct {
 	// Mirror is the base URL of a copy of the product's release site. It may
 	// hold a user name and password.
 	Mirror string
-	// Key replaces the product's signing key. It is one or more armoured OpenPGP
+	// SigningKey replaces the product's signing key. It is one or more armoured OpenPGP
 	// public key blocks. Verification cannot be turned off.
-	Key string
+	SigningKey string
 	// Offline forbids all use of the network. From and mirror directories still work.
 	Offline bool
 	// HTTPClient makes every request; use it for a private CA or a proxy. By

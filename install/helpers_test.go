@@ -83,7 +83,7 @@ func newWorld(t *testing.T) *world {
 	require.NoError(t, err)
 	t.Cleanup(w.registry.Close)
 	w.cfg = install.Config{
-		Version: pin, Mirror: w.releases.URL, Key: w.releases.Key, HTTPClient: w.registry.Client(),
+		Version: pin, Mirror: w.releases.URL, SigningKey: w.releases.Key, HTTPClient: w.registry.Client(),
 		CLIConfig: writeFile(t, filepath.Join(t.TempDir(), "cli.tfrc"), []byte(w.registry.CLIConfig()), 0o644),
 		OnEvent: func(_ context.Context, e install.Event) {
 			w.mu.Lock()

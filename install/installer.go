@@ -73,8 +73,8 @@ func newInstaller(dir string, cfg Config) (*Installer, error) {
 	if i.site, err = parseSite("mirror", cmp.Or(cfg.Mirror, i.product.site)); err != nil {
 		return nil, err
 	}
-	if cfg.Key != "" {
-		if i.keys, err = signature.ParseKeys(cfg.Key); err != nil {
+	if cfg.SigningKey != "" {
+		if i.keys, err = signature.ParseKeys(cfg.SigningKey); err != nil {
 			return nil, fault.Invalid.Errorf("the key must be the text of an armoured OpenPGP public key: %w", err)
 		}
 	}

@@ -48,7 +48,7 @@ func runChild() {
 
 func (o order) install(ctx context.Context) error {
 	i, err := install.New(o.Dir, install.Config{
-		Version: pin, Mirror: o.Mirror, Key: o.Key, ProviderMirrors: []string{o.ProviderMirror}, From: o.From, Offline: o.Offline,
+		Version: pin, Mirror: o.Mirror, SigningKey: o.Key, ProviderMirrors: []string{o.ProviderMirror}, From: o.From, Offline: o.Offline,
 		OnEvent: func(_ context.Context, e install.Event) { fmt.Println(e.Message) },
 	})
 	if err != nil {

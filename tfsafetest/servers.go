@@ -25,7 +25,7 @@ func ServeRelease(t testing.TB, product install.Product, version, path string) i
 	if err := server.AddFile(string(product), version, path); err != nil {
 		t.Fatal(err)
 	}
-	return install.Config{Product: product, Version: version, Mirror: server.URL, Key: server.Key}
+	return install.Config{Product: product, Version: version, Mirror: server.URL, SigningKey: server.Key}
 }
 
 const stateToken = "tfsafetest-token"

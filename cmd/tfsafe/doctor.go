@@ -39,11 +39,11 @@ func (f *scriptFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.posixShell, "posix-shell", false, "on Windows, give local-exec commands to a POSIX shell, not to cmd.exe")
 }
 
-func (f *scriptFlags) scriptMode() tfsafe.ScriptMode {
+func (f *scriptFlags) scriptMode() tfsafe.Mode {
 	if f.mode == "auto" {
-		return tfsafe.ScriptsAuto
+		return tfsafe.Auto
 	}
-	return tfsafe.ScriptMode(f.mode)
+	return tfsafe.Mode(f.mode)
 }
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -98,7 +98,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		if err != nil {
 			return nil, fault.Invalid.Errorf("--key: %w", err)
 		}
-		config.Key = string(key)
+		config.SigningKey = string(key)
 	}
 	if config.Version == "" {
 		resolved, err := resolveVersion(ctx, dir, config, address, f.moduleVersion)

@@ -95,7 +95,7 @@ func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 }
 
 func (j job) engine(grace time.Duration) (*tfsafe.Engine, error) {
-	return tfsafe.New(tfsafe.Config{Dir: j.Dir, Grace: grace, Gateway: tfsafe.GatewayAlways, Install: install.Config{
+	return tfsafe.New(tfsafe.Config{Dir: j.Dir, Grace: grace, Gateway: tfsafe.Always, Install: install.Config{
 		Product: install.Product(j.Binary.Product), Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror},
 	}})
 }

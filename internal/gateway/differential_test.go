@@ -75,7 +75,7 @@ func (s site) take(t *testing.T, step step) (tfsafe.Result, outcome) {
 
 // compare takes the steps with the gateway and without, and returns the former's results.
 func compare(t *testing.T, binary testenv.Binary, flavor string, steps ...step) (results []tfsafe.Result) {
-	on, off := newSite(t, binary, flavor, tfsafe.GatewayAlways), newSite(t, binary, flavor, tfsafe.GatewayNever)
+	on, off := newSite(t, binary, flavor, tfsafe.Always), newSite(t, binary, flavor, tfsafe.Never)
 	for i, step := range steps {
 		result, got := on.take(t, step)
 		_, want := off.take(t, step)
@@ -151,7 +151,7 @@ removed {
 
 func TestAStreamArrivesWhole(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testenv.Terraform(t), "probe6", tfsafe.GatewayAlways)
+	s := newSite(t, testenv.Terraform(t), "probe6", tfsafe.Always)
 	result := s.MustDeploy(t, s.module(`
 action "probe_ring" "bell" {}
 resource "probe_thing" "door" {
@@ -170,7 +170,7 @@ resource "probe_thing" "door" {
 
 func TestALargeMessagePasses(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testenv.Terraform(t), "probe5", tfsafe.GatewayAlways)
+	s := newSite(t, testenv.Terraform(t), "probe5", tfsafe.Always)
 	result := s.MustObserve(t, s.module(`output "size" { value = length(provider::probe::shout(format("%05000000d", 1))) }`))
 	assert.Equal(t, []string{"create size"}, et.Actions(result.Plan.Outputs))
 	assert.NotContains(t, s.Notices(), "gateway")

@@ -25,12 +25,12 @@ import (
 
 func forced(t *testing.T, adjust ...func(*tfsafe.Config)) site {
 	t.Parallel()
-	return newSite(t, testenv.Terraform(t), "probe6", tfsafe.GatewayAlways, adjust...)
+	return newSite(t, testenv.Terraform(t), "probe6", tfsafe.Always, adjust...)
 }
 
 func TestACrashKeepsItsTraceAndItsDoubt(t *testing.T) {
 	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
-		s := newSite(t, binary, "probe6", tfsafe.GatewayAlways)
+		s := newSite(t, binary, "probe6", tfsafe.Always)
 		_, err := s.Deploy(t.Context(), s.module(thing("thing", "crash")))
 		assert.Equal(t, []string{"probe_thing.crash"}, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses)
 		failed, ok := errors.AsType[*exec.Error](err)
@@ -46,7 +46,7 @@ func TestACrashKeepsItsTraceAndItsDoubt(t *testing.T) {
 func TestATypeThatWasTrimmedAwayIsPlannedPlainly(t *testing.T) {
 	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
 		var beforePlan func()
-		s := newSite(t, binary, "probe5", tfsafe.GatewayAlways, func(c *tfsafe.Config) {
+		s := newSite(t, binary, "probe5", tfsafe.Always, func(c *tfsafe.Config) {
 			c.OnEvent = func(_ context.Context, e tfsafe.Event) {
 				if e.Kind == tfsafe.EventPhaseStart && e.Phase == tfsafe.PhasePlan && beforePlan != nil {
 					beforePlan()
@@ -144,7 +144,7 @@ func TestTheEscapeHatchGetsEveryType(t *testing.T) {
 
 func TestASmallProviderIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testenv.Terraform(t), "probe6", tfsafe.GatewayAuto)
+	s := newSite(t, testenv.Terraform(t), "probe6", tfsafe.Auto)
 	s.MustObserve(t, s.module(thing("thing", "a")))
 	assert.Empty(t, s.schemas("cache"))
 	assert.NotContains(t, s.Notices(), "gateway")
@@ -161,7 +161,7 @@ func TestWithoutALauncherOnlyALargeProviderIsWorthANotice(t *testing.T) {
 		require.Contains(t, string(output), "--- PASS")
 		return
 	}
-	small := newSite(t, binary, "probe6", tfsafe.GatewayAuto)
+	small := newSite(t, binary, "probe6", tfsafe.Auto)
 	small.MustObserve(t, small.module(thing("thing", "a")))
 	assert.NotContains(t, small.Notices(), "gateway")
 
@@ -170,13 +170,13 @@ func TestWithoutALauncherOnlyALargeProviderIsWorthANotice(t *testing.T) {
 	mirror := t.TempDir()
 	padded := filepath.Join(mirror, "example.com/test/padded/1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-padded")
 	require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(padded), 0o700), os.WriteFile(padded, program, 0o700), os.Truncate(padded, 41<<20)))
-	large := newSite(t, binary, "padded", tfsafe.GatewayAuto, func(c *tfsafe.Config) {
+	large := newSite(t, binary, "padded", tfsafe.Auto, func(c *tfsafe.Config) {
 		c.Dir, c.Install.ProviderMirrors = t.TempDir(), []string{mirror}
 	})
 	assert.True(t, large.MustObserve(t, large.module(thing("thing", "a"))).Plan.HasChanges())
 	assert.Contains(t, large.Notices(), "running example.com/test/padded at plain speed")
 
-	always := newSite(t, binary, "probe6", tfsafe.GatewayAlways)
+	always := newSite(t, binary, "probe6", tfsafe.Always)
 	_, err = always.Observe(t.Context(), always.module(thing("thing", "a")))
 	et.RequireReason(t, tfsafe.ErrInvalid, err)
 	assert.ErrorContains(t, err, "tfsafe.Main()")
@@ -185,5 +185,5 @@ func TestWithoutALauncherOnlyALargeProviderIsWorthANotice(t *testing.T) {
 func TestAnUnknownModeIsRefused(t *testing.T) {
 	_, err := tfsafe.New(tfsafe.Config{Dir: t.TempDir(), Gateway: "off"})
 	et.RequireReason(t, tfsafe.ErrInvalid, err)
-	assert.ErrorContains(t, err, "GatewayNever")
+	assert.ErrorContains(t, err, "Never")
 }

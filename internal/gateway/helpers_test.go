@@ -72,7 +72,7 @@ type site struct {
 	flavor, state, log string
 }
 
-func newSite(t *testing.T, binary testenv.Binary, flavor string, mode tfsafe.GatewayMode, adjust ...func(*tfsafe.Config)) site {
+func newSite(t *testing.T, binary testenv.Binary, flavor string, mode tfsafe.Mode, adjust ...func(*tfsafe.Config)) site {
 	dir, mirror := t.TempDir(), probeMirror(t)
 	engine := et.New(t, binary, append([]func(*tfsafe.Config){func(c *tfsafe.Config) {
 		c.Gateway, c.Install.ProviderMirrors = mode, []string{mirror}

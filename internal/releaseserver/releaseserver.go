@@ -1,6 +1,6 @@
 // Package releaseserver is a release site for tests. It serves Terraform and
 // OpenTofu on loopback, signed with a throw-away key, so that verification
-// really runs. Give its URL and Key to install.Config as Mirror and Key.
+// really runs. Give its URL and Key to install.Config as Mirror and SigningKey.
 package releaseserver
 
 import (

@@ -71,12 +71,12 @@ type side struct {
 }
 
 func sides(t *testing.T, binary testenv.Binary, source string) (stock, ours side) {
-	newSide := func(mode tfsafe.ScriptMode) side {
+	newSide := func(mode tfsafe.Mode) side {
 		s := side{enginetest.New(t, binary, withLauncher, withMode(mode)), deployment(source), filepath.Join(t.TempDir(), "state")}
 		s.deployment.Backend = backend.Local(s.stateFile)
 		return s
 	}
-	return newSide(tfsafe.ScriptsAuto), newSide(tfsafe.ScriptsAlways)
+	return newSide(tfsafe.Auto), newSide(tfsafe.Always)
 }
 
 // apply returns what the provisioners printed, and the resources in the state.
@@ -145,7 +145,7 @@ func TestFailuresAreTheSameAsStock(t *testing.T) {
 	}
 	for config, count := range map[string]int{externals: 9, provisioners: 3, `data "external" "e" { program = [] }`: 1} {
 		stock, ours := sides(t, testenv.Terraform(t), healthyModule(t, config))
-		stock.Engine = enginetest.New(t, testenv.Terraform(t), withMode(tfsafe.ScriptsNever))
+		stock.Engine = enginetest.New(t, testenv.Terraform(t), withMode(tfsafe.Never))
 		want := stock.failures(t)
 		require.Len(t, want, count)
 		require.Equal(t, want, ours.failures(t))

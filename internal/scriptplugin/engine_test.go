@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 func withLauncher(config *tfsafe.Config) { config.Launcher, _ = os.Executable() }
 
-func withMode(mode tfsafe.ScriptMode) func(*tfsafe.Config) {
+func withMode(mode tfsafe.Mode) func(*tfsafe.Config) {
 	return func(config *tfsafe.Config) { config.Scripts = mode }
 }
 
@@ -205,7 +205,7 @@ func TestMappedInterpreterIsUsed(t *testing.T) {
 func TestCancelingStopsAProvisioner(t *testing.T) {
 	t.Parallel()
 	pidFile := filepath.Join(t.TempDir(), "pid")
-	engine := enginetest.New(t, testenv.Terraform(t), withLauncher, withMode(tfsafe.ScriptsAlways), func(c *tfsafe.Config) { c.Grace = time.Hour })
+	engine := enginetest.New(t, testenv.Terraform(t), withLauncher, withMode(tfsafe.Always), func(c *tfsafe.Config) { c.Grace = time.Hour })
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() {

@@ -1,0 +1,44 @@
+package tfsafe
+
+import (
+	"encoding/json"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/gateway"
+	"github.com/tfsafe/tfsafe/internal/launcher"
+	"github.com/tfsafe/tfsafe/internal/scriptplugin"
+)
+
+// Mode says when one of tfsafe's plugins is used.
+type Mode string
+
+// The modes.
+const (
+	// Auto uses it where it helps, if there is a launcher.
+	Auto Mode = ""
+	// Always uses it wherever it can serve, and requires a launcher.
+	Always Mode = "always"
+	// Never leaves all to Terraform.
+	Never Mode = "never"
+)
+
+const launcherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher to the tfsafe command"
+
+func (m Mode) validate(field string) error {
+	if m != Auto && m != Always && m != Never {
+		return fault.Invalid.Errorf("Config.%s is %q: leave it empty, or use Always or Never", field, string(m))
+	}
+	return nil
+}
+
+// Main lets this program serve as tfsafe's plugins. Call it first thing in main: it
+// returns at once, unless Terraform has started the program as a plugin.
+//
+// Without it, or [Config.Launcher], everything else still works.
+func Main() {
+	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
+		gateway.Role:               gateway.Serve,
+		scriptplugin.ExternalRole:  scriptplugin.ServeExternal,
+		scriptplugin.LocalExecRole: scriptplugin.ServeLocalExec,
+	})
+}
