@@ -170,7 +170,7 @@ func (c *cluster) awaitConverged(t *testing.T, names ...string) {
 
 func (c *cluster) deleteAll(t *testing.T, names ...string) {
 	for _, name := range names {
-		require.NoError(t, c.Client.Delete(t.Context(), c.get(t, name)))
+		require.NoError(t, c.Delete(t.Context(), c.get(t, name)))
 	}
 	eventually(t, func(collect *assert.CollectT) {
 		var list TerraformDeploymentList
