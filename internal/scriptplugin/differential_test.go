@@ -95,6 +95,7 @@ func (s side) apply(t *testing.T) (printed []string, resources any) {
 }
 
 func TestHealthyScriptsGiveTheSameAsStock(t *testing.T) {
+	testenv.Mirror(t)
 	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
 		stock, ours := sides(t, binary, healthyModule(t, healthyConfig))
 		wantPrinted, wantState := stock.apply(t)
@@ -132,6 +133,7 @@ func (s side) failures(t *testing.T) (failures []string) {
 
 func TestFailuresAreTheSameAsStock(t *testing.T) {
 	t.Parallel()
+	testenv.Mirror(t)
 	var externals, provisioners string
 	for i, arguments := range []string{
 		`program = ["sh", "-c", "echo 'it broke' >&2; exit 4"]`, `program = ["false"]`, `program = ["sh", "-c", "kill -9 $$"]`,

@@ -117,6 +117,7 @@ func deployAndDestroyFaultyModule(t *testing.T, binary testenv.Binary) {
 }
 
 func TestFaultyScriptsDeploy(t *testing.T) {
+	testenv.Mirror(t)
 	testenv.EachBinary(t, deployAndDestroyFaultyModule)
 }
 
@@ -152,6 +153,7 @@ func TestFaultyScriptsDeployWithNoShell(t *testing.T) {
 
 func TestWithoutALauncher(t *testing.T) {
 	t.Parallel()
+	testenv.Mirror(t)
 	engine := enginetest.New(t, testenv.Terraform(t))
 	d := deployment(testenv.Dir(t, map[string]string{
 		"main.tf": `resource "terraform_data" "a" {
@@ -179,6 +181,7 @@ func TestWithoutALauncher(t *testing.T) {
 
 func TestWhatCannotRunIsTerminal(t *testing.T) {
 	t.Parallel()
+	testenv.Mirror(t)
 	engine := enginetest.New(t, testenv.Terraform(t), withLauncher)
 	_, err := engine.Deploy(t.Context(), deployment(testenv.Dir(t, map[string]string{
 		"main.tf": `data "external" "a" { program = ["./x.sh"] }`, "x.sh": "#!/usr/bin/env no-such-language\n",
@@ -189,6 +192,7 @@ func TestWhatCannotRunIsTerminal(t *testing.T) {
 
 func TestMappedInterpreterIsUsed(t *testing.T) {
 	t.Parallel()
+	testenv.Mirror(t)
 	engine := enginetest.New(t, testenv.Terraform(t), withLauncher, func(config *tfsafe.Config) {
 		config.Interpreters = map[string][]string{".data": {"cat"}}
 	})
@@ -226,6 +230,7 @@ func TestCancelingStopsAProvisioner(t *testing.T) {
 
 func TestDoctor(t *testing.T) {
 	t.Parallel()
+	testenv.Mirror(t)
 	dir := testenv.Dir(t, map[string]string{
 		"main.tf": `module "child" { source = "./child" }
 			variable "token" { sensitive = true }
