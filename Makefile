@@ -17,7 +17,7 @@ test-long:
 test-race:
 	scripts/tools.sh $(TFSAFE_TOOLS) test
 	TFSAFE_TOOLS= go test -race -short ./...
-	go test -race -short -run 'TestAnyID|TestLifecycle|TestContract' ./internal/e2e ./tfsafetest
+	go test -race -short -run 'TestAnyID|TestLifecycle|TestContract' ./test/e2e ./tfsafetest
 
 test-wine:
 	scripts/wine.sh
@@ -37,5 +37,5 @@ cross:
 ROUNDS ?= 5
 bench:
 	scripts/tools.sh $(TFSAFE_TOOLS) test large
-	go test -run '^$$' -bench 'AWS|Small' -benchtime $(ROUNDS)x -timeout 2h ./internal/bench
-	go test -run '^$$' -bench Growth -benchtime 1x -timeout 2h ./internal/bench
+	go test -run '^$$' -bench 'AWS|Small' -benchtime $(ROUNDS)x -timeout 2h ./test/bench
+	go test -run '^$$' -bench Growth -benchtime 1x -timeout 2h ./test/bench

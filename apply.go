@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // settleTime is how long a canceled call goes on to read back what it has done.

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/atomicfile"
-	"github.com/tfsafe/tfsafe/internal/receipt"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // installChildren has Terraform download the modules that the deployed one calls,

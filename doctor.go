@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/launcher"
+	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/scriptscan"
+	"github.com/tfsafe/tfsafe/internal/script/scan"
 	"github.com/tfsafe/tfsafe/platform"
 )
 
@@ -145,7 +145,7 @@ func (r *run) examineBackend(ctx context.Context, hasID bool) Finding {
 	return finding("backend", r.location.Type, detail, err)
 }
 
-func (r *run) scriptFinding(site scriptscan.Site, hasLauncher bool) Finding {
+func (r *run) scriptFinding(site scan.Site, hasLauncher bool) Finding {
 	f := Finding{Subject: string(site.Kind), Name: site.Address, File: site.File, Line: site.Line, Method: site.Choice.Method}
 	for _, problem := range site.Choice.Faults {
 		if f.Problems = append(f.Problems, problem.String()); !slices.Contains(f.Remedies, problem.Remedy) {

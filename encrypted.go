@@ -5,9 +5,9 @@ import (
 	"errors"
 	"os"
 
-	"github.com/tfsafe/tfsafe/internal/atomicfile"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // pushUnsavedInClear is pushUnsaved, also for a state that OpenTofu has encrypted

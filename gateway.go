@@ -10,9 +10,9 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/gateway"
-	"github.com/tfsafe/tfsafe/internal/launcher"
-	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // Below these sizes the gateway's own process costs more than it saves. The

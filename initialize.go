@@ -10,12 +10,12 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/prose"
-	"github.com/tfsafe/tfsafe/internal/receipt"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
-	"github.com/tfsafe/tfsafe/internal/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // locateState decides which state the deployment uses.

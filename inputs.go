@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
-	"github.com/tfsafe/tfsafe/internal/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // inputs are a deployment's values, checked and in the form of decoded JSON.

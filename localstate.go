@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/statefile"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // ownStatePath returns the relative path in the module's local backend block, if any.

@@ -10,11 +10,11 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/generate"
+	"github.com/tfsafe/tfsafe/internal/module/source"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/source"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
-	"github.com/tfsafe/tfsafe/internal/workcopy"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // prepareModule brings the private copy, and the modules it calls, up to date.

@@ -8,11 +8,11 @@ import (
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/generate"
-	"github.com/tfsafe/tfsafe/internal/receipt"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // Destination is where [Engine.Move] puts a state. Its fields mean what those of a

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/generate"
-	"github.com/tfsafe/tfsafe/internal/prose"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Change is a change to one resource or output.

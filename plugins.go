@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/gateway"
-	"github.com/tfsafe/tfsafe/internal/launcher"
-	"github.com/tfsafe/tfsafe/internal/scriptplugin"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
+	"github.com/tfsafe/tfsafe/internal/plugin/script"
 )
 
 // Mode says when one of tfsafe's plugins is used.
@@ -37,8 +37,8 @@ func (m Mode) validate(field string) error {
 // Without it, or [Config.Launcher], everything else still works.
 func Main() {
 	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
-		gateway.Role:               gateway.Serve,
-		scriptplugin.ExternalRole:  scriptplugin.ServeExternal,
-		scriptplugin.LocalExecRole: scriptplugin.ServeLocalExec,
+		gateway.Role:         gateway.Serve,
+		script.ExternalRole:  script.ServeExternal,
+		script.LocalExecRole: script.ServeLocalExec,
 	})
 }

@@ -43,7 +43,7 @@ func TestPackagesDependOnlyDownwards(t *testing.T) {
 
 func TestNoTestLibraryReachesUsers(t *testing.T) {
 	for _, path := range dependencies(t, "tfsafetest") {
-		assert.NotRegexp(t, "testify|plugin-framework|internal/(testenv|enginetest)", path)
+		assert.NotRegexp(t, "testify|plugin-framework|internal/testing/", path)
 	}
 }
 

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/backendhttp"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/kubestate"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
+	"github.com/tfsafe/tfsafe/internal/state/kubestate"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 var errComputedBackend = fmt.Errorf("the backend block uses variables, which only OpenTofu evaluates: %w", errors.ErrUnsupported)

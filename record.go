@@ -10,9 +10,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/receipt"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/receipt"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 const unsavedFile = "unsaved.tfstate"

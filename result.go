@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/generate"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 

@@ -10,17 +10,17 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/filelock"
-	"github.com/tfsafe/tfsafe/internal/generate"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/receipt"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/scriptscan"
-	"github.com/tfsafe/tfsafe/internal/statefile"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
-	"github.com/tfsafe/tfsafe/internal/workcopy"
+	"github.com/tfsafe/tfsafe/internal/script/scan"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/filelock"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // goal is what a run is for.
@@ -73,7 +73,7 @@ type run struct {
 	state                           *statefile.State
 	workspaceSeen, workspaceMissing bool
 	providers                       []install.Provider
-	unservedScripts                 []scriptscan.Site // for want of a launcher
+	unservedScripts                 []scan.Site // for want of a launcher
 	throughGateway, gatewayDoubted  bool
 	needsApply, applied             bool
 	warned                          map[string]bool

@@ -16,20 +16,20 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/launcher"
-	"github.com/tfsafe/tfsafe/internal/scriptplugin"
-	"github.com/tfsafe/tfsafe/internal/scriptscan"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
+	"github.com/tfsafe/tfsafe/internal/plugin/script"
+	"github.com/tfsafe/tfsafe/internal/script/scan"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // serveScripts puts the plugins in place where they are needed, the provider by
 // changing its entry in overrides.
 func (r *run) serveScripts(ctx context.Context, overrides map[string]string) error {
 	dataDir := filepath.Join(r.copy.Root(), ".terraform")
-	if err := scriptplugin.RemoveLocalExec(dataDir); err != nil || r.config.Scripts == Never {
+	if err := script.RemoveLocalExec(dataDir); err != nil || r.config.Scripts == Never {
 		return err
 	}
-	sites := slices.DeleteFunc(r.scanScripts(runtime.GOOS), func(site scriptscan.Site) bool {
+	sites := slices.DeleteFunc(r.scanScripts(runtime.GOOS), func(site scan.Site) bool {
 		return r.config.Scripts == Auto && !site.NeedsHelp()
 	})
 	if len(sites) == 0 {
@@ -42,16 +42,16 @@ func (r *run) serveScripts(ctx context.Context, overrides map[string]string) err
 		return r.doWithoutLauncher(ctx, sites)
 	}
 
-	settings := scriptplugin.Settings{Interpreters: r.config.Interpreters, POSIXShell: r.deployment.POSIXShell}
-	for _, kind := range []scriptscan.Kind{scriptscan.External, scriptscan.LocalExec} {
-		served := slices.DeleteFunc(slices.Clone(sites), func(site scriptscan.Site) bool { return site.Kind != kind })
+	settings := script.Settings{Interpreters: r.config.Interpreters, POSIXShell: r.deployment.POSIXShell}
+	for _, kind := range []scan.Kind{scan.External, scan.LocalExec} {
+		served := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return site.Kind != kind })
 		if len(served) == 0 {
 			continue
 		}
-		if kind == scriptscan.LocalExec {
-			err = scriptplugin.PlaceLocalExec(executable, dataDir, settings)
+		if kind == scan.LocalExec {
+			err = script.PlaceLocalExec(executable, dataDir, settings)
 		} else {
-			err = scriptplugin.PlaceExternal(executable, r.path("external"), settings)
+			err = script.PlaceExternal(executable, r.path("external"), settings)
 			for _, site := range served {
 				overrides[site.Provider] = r.path("external")
 			}
@@ -64,12 +64,12 @@ func (r *run) serveScripts(ctx context.Context, overrides map[string]string) err
 	return nil
 }
 
-func (r *run) scanScripts(goos string) []scriptscan.Site {
+func (r *run) scanScripts(goos string) []scan.Site {
 	env := make([]string, 0, len(r.env))
 	for name, value := range r.env {
 		env = append(env, name+"="+value)
 	}
-	return scriptscan.Scan(scriptscan.Request{
+	return scan.Scan(scan.Request{
 		Modules: r.modules, Root: r.copy.Root(), Variable: r.scanVariable,
 		OS: goos, Env: env, Interpreters: r.config.Interpreters, POSIXShell: r.deployment.POSIXShell,
 	})
@@ -93,12 +93,12 @@ func (r *run) scanVariable(name string) (value cty.Value, set bool) {
 
 // doWithoutLauncher refuses a run that is sure to fail, before it creates
 // something that a failed provisioner would taint. Any other may be lucky.
-func (r *run) doWithoutLauncher(ctx context.Context, sites []scriptscan.Site) error {
+func (r *run) doWithoutLauncher(ctx context.Context, sites []scan.Site) error {
 	if r.config.Scripts == Always {
 		return fault.Invalid.Errorf("Config.Scripts is Always, and there is no launcher: %s", launcherRemedy)
 	}
 	for _, site := range sites {
-		reached := r.goal != maintaining && (site.Kind == scriptscan.External || r.goal == deploying || r.goal == destroying && site.OnDestroy)
+		reached := r.goal != maintaining && (site.Kind == scan.External || r.goal == deploying || r.goal == destroying && site.OnDestroy)
 		if reached && site.StockFails() {
 			return noLauncher(site)
 		}
@@ -108,7 +108,7 @@ func (r *run) doWithoutLauncher(ctx context.Context, sites []scriptscan.Site) er
 	return nil
 }
 
-func noLauncher(site scriptscan.Site) error {
+func noLauncher(site scan.Site) error {
 	remedy := launcherRemedy
 	if site.Err != nil {
 		remedy = site.Choice.Faults[len(site.Choice.Faults)-1].Remedy
@@ -123,7 +123,7 @@ func (r *run) blameScripts(err error) error {
 		return err
 	}
 	for _, d := range failed.Diagnostics {
-		if strings.Contains(d.Detail, scriptplugin.CannotRun) {
+		if strings.Contains(d.Detail, script.CannotRun) {
 			return fault.NoInterpreter.Wrap(err)
 		}
 		for _, site := range r.unservedScripts {
@@ -135,8 +135,8 @@ func (r *run) blameScripts(err error) error {
 	return err
 }
 
-func whyServed(sites []scriptscan.Site) string {
-	needy := slices.DeleteFunc(slices.Clone(sites), func(site scriptscan.Site) bool { return !site.NeedsHelp() })
+func whyServed(sites []scan.Site) string {
+	needy := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return !site.NeedsHelp() })
 	switch len(needy) {
 	case 0:
 		return "the configuration asks for that"
@@ -144,6 +144,6 @@ func whyServed(sites []scriptscan.Site) string {
 		return needy[0].Trouble()
 	}
 	// A known fault says more than a suspected one.
-	known := max(0, slices.IndexFunc(needy, func(site scriptscan.Site) bool { return len(site.Choice.Faults) > 0 }))
+	known := max(0, slices.IndexFunc(needy, func(site scan.Site) bool { return len(site.Choice.Faults) > 0 }))
 	return fmt.Sprintf("%s; and %d more, which Doctor lists", needy[known].Trouble(), len(needy)-1)
 }

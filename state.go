@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/generate"
-	"github.com/tfsafe/tfsafe/internal/location"
-	"github.com/tfsafe/tfsafe/internal/receipt"
-	"github.com/tfsafe/tfsafe/internal/statefile"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 var errStalePlan = errors.New("the state changed while a plan was made from it")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/kubestate"
+	"github.com/tfsafe/tfsafe/internal/state/kubestate"
 )
 
 // unrevealedLock stands for the ID of a lock whose backend tells none.

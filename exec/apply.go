@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // Stage is how far the change of a resource has come.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/prose"
-	"github.com/tfsafe/tfsafe/internal/supervise"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // An error's message is cut to suit a log record. Its fields are whole.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/supervise"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // defaultGrace, with the wait after the second interrupt, fits into the 30

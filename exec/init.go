@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/prose"
-	"github.com/tfsafe/tfsafe/internal/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // InitOptions are the choices of [Workdir.Init] and [Workdir.Get].

@@ -16,8 +16,8 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/prose"
-	"github.com/tfsafe/tfsafe/internal/supervise"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // CheckLock takes the state's lock and frees it, without waiting and without

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // PullState returns the state's JSON, secrets included. Where there is no state,

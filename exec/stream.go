@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/prose"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 )
 
 // message is a line of Terraform's machine-readable output, less all values.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 // stub returns a Workdir whose binary is a shell script.

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/archive"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/release"
+	"github.com/tfsafe/tfsafe/internal/fetch/archive"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/release"
 )
 
 // Binary is a verified Terraform or OpenTofu.

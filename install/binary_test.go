@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/releaseserver"
-	"github.com/tfsafe/tfsafe/internal/testenv"
-	"github.com/tfsafe/tfsafe/internal/testsite"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/releaseserver"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 // eachProduct runs test in a world that offers a stub of each product in turn.

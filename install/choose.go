@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
 // pinned returns the version that the lock file or an earlier run picks, if

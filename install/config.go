@@ -11,11 +11,11 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
-	"github.com/tfsafe/tfsafe/internal/download"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/providersource"
-	"github.com/tfsafe/tfsafe/internal/release"
+	"github.com/tfsafe/tfsafe/internal/fetch/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/release"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
 // Product is Terraform or OpenTofu. The zero value means Terraform.

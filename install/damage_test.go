@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/registryserver"
-	"github.com/tfsafe/tfsafe/internal/releaseserver"
-	"github.com/tfsafe/tfsafe/internal/testenv"
-	"github.com/tfsafe/tfsafe/internal/testsite"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/releaseserver"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
+	"github.com/tfsafe/tfsafe/internal/testing/registryserver"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 type damage struct {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // call is one use of an Installer.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/download"
 )
 
 // EventKind says what an Event reports. More kinds may be added.

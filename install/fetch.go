@@ -8,10 +8,10 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/execformat"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/execformat"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
 )
 
 // fetch brings one version of a provider into the store.

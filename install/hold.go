@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // Hold keeps Prune, in any process, away from what one run uses. It works on a

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
-	"github.com/tfsafe/tfsafe/internal/download"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/signature"
+	"github.com/tfsafe/tfsafe/internal/fetch/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/signature"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // sharedDir is where Radius keeps the binary that its recipes share.

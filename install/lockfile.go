@@ -11,7 +11,7 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/registryserver"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/registryserver"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 const childVariable = "TFSAFE_TEST_INSTALLER"

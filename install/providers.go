@@ -10,8 +10,8 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
 )
 
 // ProviderRequest lists the providers that a module needs.

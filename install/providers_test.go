@@ -18,10 +18,10 @@ import (
 	"golang.org/x/mod/sumdb/dirhash"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/registryserver"
-	"github.com/tfsafe/tfsafe/internal/stubprogram"
-	"github.com/tfsafe/tfsafe/internal/testsite"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/testing/registryserver"
+	"github.com/tfsafe/tfsafe/internal/testing/stubprogram"
 )
 
 const tofuWidget = "registry.opentofu.org/acme/widget"

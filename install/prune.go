@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // PruneOptions says what Prune removes. The zero value removes everything that

@@ -10,7 +10,7 @@ import (
 	goversion "github.com/hashicorp/go-version"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Resolution is the version that ResolveVersion chose. Copy Version and From

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/releaseserver"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/releaseserver"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 type files = map[string]string

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/execformat"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/execformat"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // startTimeout allows for a virus scanner reading a gigabyte on a busy host.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 func readMarker(t *testing.T, executable string) (m pkgstore.Marker) {

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/testenv"
-	"github.com/tfsafe/tfsafe/internal/testsite"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 // The real products are the judges of the test server, of the choice of

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/releaseserver"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/releaseserver"
 )
 
 const namespaceVariable = "TFSAFE_TEST_NAMESPACE"

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/platform"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 // maxFollowed bounds how many scripts are read on behalf of one command.
@@ -47,7 +47,7 @@ func (r *resolver) follow(file, text string, seen map[string]bool) (faulty bool)
 // has here. A script that looks for its tools, or moves them, knows better.
 func (r *resolver) lacksTool(m shell.Mention, text string) bool {
 	suppliedByGit := r.windows() && m.Text != "jq"
-	if m.Use != shell.Started || m.Partial || !shelltools.Has(m.Text) || suppliedByGit || r.foreign() || r.getenv("PATH") == "" {
+	if m.Use != shell.Started || m.Partial || !tools.Has(m.Text) || suppliedByGit || r.foreign() || r.getenv("PATH") == "" {
 		return false
 	}
 	looks := slices.ContainsFunc([]string{"command -v", "which ", "type ", "hash ", "PATH="}, func(sign string) bool { return strings.Contains(text, sign) })
@@ -70,7 +70,7 @@ func (r *resolver) mentioned(script string, m shell.Mention) (name, found string
 		names = append(names, filepath.ToSlash(filepath.Join(filepath.Dir(script), m.Text)))
 	}
 	for _, name := range names {
-		if found := r.withExtension(shelltools.HostPath(r.dir, name)); found != "" {
+		if found := r.withExtension(tools.HostPath(r.dir, name)); found != "" {
 			return name, filepath.Clean(found)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 func isBare(name string) bool { return !strings.ContainsAny(name, `/\`) }
@@ -24,7 +24,7 @@ func isSystemPath(name string) bool {
 func isAssumed(name string) bool { return isBare(name) || isSystemPath(name) }
 
 func (r *resolver) getenv(name string) string {
-	value, _ := shelltools.Getenv(r.env, name)
+	value, _ := tools.Getenv(r.env, name)
 	return value
 }
 
@@ -36,10 +36,10 @@ func (r *resolver) locate(name string) string {
 	case r.foreign() && isAssumed(name):
 		return r.assume(name)
 	case !isBare(name):
-		return r.withExtension(shelltools.HostPath(r.dir, name))
+		return r.withExtension(tools.HostPath(r.dir, name))
 	}
 	for _, dir := range shell.SplitPath(r.getenv("PATH")) {
-		found := r.withExtension(shelltools.HostPath(r.dir, filepath.Join(dir, name)))
+		found := r.withExtension(tools.HostPath(r.dir, filepath.Join(dir, name)))
 		if found != "" && r.isCommand(found) {
 			return found
 		}
@@ -51,9 +51,9 @@ func (r *resolver) locate(name string) string {
 func (r *resolver) assume(name string) string {
 	base := r.programName(name)
 	switch {
-	case r.windows() && (isShell(base) || base == "python3" || base == "pwsh" || shelltools.Has(base)):
+	case r.windows() && (isShell(base) || base == "python3" || base == "pwsh" || tools.Has(base)):
 		return ""
-	case r.windows() && (base == "cmd" || base == "powershell"), !r.windows() && (base == "sh" || shelltools.Has(base) && base != "jq"):
+	case r.windows() && (base == "cmd" || base == "powershell"), !r.windows() && (base == "sh" || tools.Has(base) && base != "jq"):
 	default:
 		r.need(name)
 	}

@@ -21,8 +21,8 @@ import (
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 var (
@@ -120,11 +120,11 @@ func (c *Cmd) Run(ctx context.Context) error {
 		p.Stdin = bytes.NewReader(nil)
 	}
 	err = host{cmd: c}.run(ctx, p)
-	if exit, ok := errors.AsType[shelltools.Exit](err); ok {
+	if exit, ok := errors.AsType[tools.Exit](err); ok {
 		return &ExitError{Code: int(exit)}
 	}
 	_, stopped := errors.AsType[*shell.StopError](err)
-	if _, refused := errors.AsType[*shelltools.UnsupportedError](err); refused {
+	if _, refused := errors.AsType[*tools.UnsupportedError](err); refused {
 		return fault.NoInterpreter.Errorf("the embedded shell stopped: %w; install bash and the real tools", err)
 	} else if stopped {
 		return fault.NoInterpreter.Errorf("the embedded shell stopped: %w", err)

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 // maxHops bounds a chain of interpreters, which may be a loop.
@@ -127,7 +127,7 @@ func (r *resolver) substitute(name string, args []string) (plan, error) {
 				return r.command(slices.Concat(other, args[1:]))
 			}
 		}
-		if shelltools.Has(name) {
+		if tools.Has(name) {
 			return plan{Choice: Choice{Method: Embedded}, args: slices.Concat([]string{name}, args[1:])}, nil
 		}
 	}
@@ -264,7 +264,7 @@ func (r *resolver) noteScriptFaults(script string, head head) {
 func (r *resolver) allNeeds(p plan) []string {
 	outline := shell.Describe(r.text)
 	for _, m := range outline.Mentions {
-		if m.Use == shell.Started && !m.Partial && isBare(m.Text) && !shelltools.Has(m.Text) && !isShell(m.Text) {
+		if m.Use == shell.Started && !m.Partial && isBare(m.Text) && !tools.Has(m.Text) && !isShell(m.Text) {
 			if r.find(m.Text) == "" {
 				r.need(m.Text)
 			}
@@ -285,7 +285,7 @@ func (r *resolver) need(program string) {
 // find returns a name by which a script can start a command, or "".
 func (r *resolver) find(name string) string {
 	found := r.locate(name)
-	standsIn := isBare(name) && (shelltools.Has(name) || name == "sh" || name == "bash" || len(r.Interpreters[name]) > 0)
+	standsIn := isBare(name) && (tools.Has(name) || name == "sh" || name == "bash" || len(r.Interpreters[name]) > 0)
 	if standsIn {
 		return cmp.Or(found, name)
 	}

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 const (
@@ -41,7 +41,7 @@ func (h host) Find(p shell.Process) string { return filepath.ToSlash(h.resolver(
 func (h host) Run(ctx context.Context, p shell.Process) error {
 	err := h.run(ctx, p)
 	if exit, ok := errors.AsType[*ExitError](err); ok {
-		return shelltools.Exit(exit.Code)
+		return tools.Exit(exit.Code)
 	}
 	return err
 }
@@ -65,7 +65,7 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 	if h.depth > 0 && plan.commandLine == nil {
 		plan.args = slices.Clone(plan.args)
 		for i, arg := range plan.args {
-			plan.args[i] = shelltools.MapTemp(arg)
+			plan.args[i] = tools.MapTemp(arg)
 		}
 	}
 	return runProgram(ctx, plan, p)
@@ -91,7 +91,7 @@ func (h host) runScript(ctx context.Context, plan plan, p shell.Process) error {
 }
 
 func (h host) runTool(ctx context.Context, args []string, p shell.Process) error {
-	return shelltools.Run(ctx, shelltools.Call{
+	return tools.Run(ctx, tools.Call{
 		Args: args, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
 		Env: func() []string { return p.Env },
 		Start: func(ctx context.Context, args, env []string, stdin io.Reader) error {
@@ -112,7 +112,7 @@ func runProgram(ctx context.Context, plan plan, p shell.Process) error {
 	}
 	cmd := exec.CommandContext(ctx, plan.Program)
 	// A script's $0 is the path that the system is given, so a relative one stays.
-	if first := plan.args[0]; runtime.GOOS != "windows" && plan.Program == shelltools.HostPath(p.Dir, first) {
+	if first := plan.args[0]; runtime.GOOS != "windows" && plan.Program == tools.HostPath(p.Dir, first) {
 		cmd.Path = first
 	}
 	cmd.Args, cmd.Dir, cmd.Env = plan.args, p.Dir, append([]string{}, p.Env...)

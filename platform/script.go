@@ -11,7 +11,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/tfsafe/tfsafe/internal/shell"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/shell"
-	"github.com/tfsafe/tfsafe/internal/shelltools"
+	"github.com/tfsafe/tfsafe/internal/script/shell"
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 func isShell(name string) bool {
@@ -137,7 +137,7 @@ func (r *resolver) scriptOf(in invocation) (file, text string, err error) {
 		return "", in.operands[0], nil
 	}
 	file = in.operands[0]
-	if text, _, err = readStart(shelltools.HostPath(r.dir, file), maxScriptSize+1); len(text) > maxScriptSize {
+	if text, _, err = readStart(tools.HostPath(r.dir, file), maxScriptSize+1); len(text) > maxScriptSize {
 		return file, "", fault.Invalid.Errorf("%s is larger than %d MiB, so only a real shell can run it: install one", file, maxScriptSize>>20)
 	}
 	return file, text, err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/platform"
 )
 

@@ -92,8 +92,8 @@ if [ $# -gt 0 ]; then
 	windows_tests "$@"
 	exit
 fi
-windows_tests ./platform ./install ./internal/filelock ./internal/supervise ./internal/launcher
+windows_tests ./platform ./install ./internal/sys/filelock ./internal/sys/supervise ./internal/plugin/launcher
 
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
 scripts/tools.sh "$TFSAFE_TOOLS" test
-TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -tags wine -run Wine ./internal/scriptplugin
+TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -tags wine -run Wine ./internal/plugin/script

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
-	et "github.com/tfsafe/tfsafe/internal/enginetest"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/tfsafetest"
 )
 

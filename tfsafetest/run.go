@@ -11,8 +11,8 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/receipt"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 

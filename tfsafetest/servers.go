@@ -5,8 +5,8 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/releaseserver"
-	"github.com/tfsafe/tfsafe/internal/stateserver"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/releaseserver"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
 )
 
 // ServeRelease serves the executable at path as a release, on loopback until the

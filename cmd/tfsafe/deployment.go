@@ -13,9 +13,9 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/source"
-	"github.com/tfsafe/tfsafe/internal/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // runFlags describe a deployment.

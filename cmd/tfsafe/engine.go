@@ -15,9 +15,9 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/source"
+	"github.com/tfsafe/tfsafe/internal/module/source"
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 

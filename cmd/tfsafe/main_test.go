@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) {

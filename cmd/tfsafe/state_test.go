@@ -6,8 +6,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tfsafe/tfsafe/internal/stateserver"
-	"github.com/tfsafe/tfsafe/internal/testenv"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
 func TestStateCommands(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/tfsafe/tfsafe/internal/testenv"
-	"github.com/tfsafe/tfsafe/internal/testprovider"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
 )
 
 const module = testprovider.Require + `

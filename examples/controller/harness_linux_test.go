@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/internal/enginetest"
-	"github.com/tfsafe/tfsafe/internal/testenv"
-	"github.com/tfsafe/tfsafe/internal/testprovider"
-	"github.com/tfsafe/tfsafe/internal/testservers"
+	"github.com/tfsafe/tfsafe/internal/testing/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
+	"github.com/tfsafe/tfsafe/internal/testing/testservers"
 )
 
 const (

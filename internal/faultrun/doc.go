@@ -1,3 +1,0 @@
-// Package faultrun interrupts real applies in every way that it can think of, and
-// counts the objects that the state then knows nothing about. It needs Linux.
-package faultrun

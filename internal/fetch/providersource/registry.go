@@ -1,0 +1,157 @@
+package providersource
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"runtime"
+	"slices"
+	"strings"
+
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/fetch/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/signature"
+)
+
+// Registry speaks the provider registry protocol to one host. It remembers the
+// host's discovery document, and is not safe for concurrent use.
+type Registry struct {
+	Network
+	Host string
+
+	base *url.URL
+}
+
+func (r *Registry) String() string { return "the registry " + r.Host }
+
+func (r *Registry) discover(ctx context.Context) (*url.URL, error) {
+	if r.base != nil {
+		return r.base, nil
+	}
+	source := &url.URL{Scheme: "https", Host: r.Host, Path: "/.well-known/terraform.json"}
+	services, overridden := r.Config.Services[r.Host]
+	address := services["providers.v1"]
+	if !overridden {
+		var document struct {
+			Providers string `json:"providers.v1"`
+		}
+		var err error
+		if source, err = r.document(ctx, r.Host, source, &document); err != nil {
+			return nil, err
+		}
+		address = document.Providers
+	}
+	if address == "" {
+		return nil, fault.DownloadFailed.Errorf("%s does not offer a provider registry: check the provider's source address", r.Host)
+	}
+	var err error
+	r.base, err = link(source, address)
+	return r.base, err
+}
+
+func (r *Registry) get(ctx context.Context, v any, path ...string) (*url.URL, error) {
+	base, err := r.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.document(ctx, r.Host, base.JoinPath(path...), v)
+}
+
+// Versions leaves out those whose plugin protocol no supported product speaks.
+func (r *Registry) Versions(ctx context.Context, provider tfaddr.Provider) ([]string, error) {
+	var reply struct {
+		Versions []struct {
+			Version   string
+			Protocols []string
+		}
+	}
+	_, err := r.get(ctx, &reply, provider.Namespace, provider.Type, "versions")
+	var versions []string
+	for _, v := range reply.Versions {
+		if len(v.Protocols) == 0 || slices.ContainsFunc(v.Protocols, spoken) {
+			versions = append(versions, v.Version)
+		}
+	}
+	return versions, err
+}
+
+func spoken(protocol string) bool {
+	major, _, _ := strings.Cut(protocol, ".")
+	return major == "5" || major == "6"
+}
+
+type downloadReply struct {
+	Filename     string
+	Shasum       string
+	DownloadURL  string `json:"download_url"`
+	SumsURL      string `json:"shasums_url"`
+	SignatureURL string `json:"shasums_signature_url"`
+	SigningKeys  struct {
+		Keys []struct {
+			Armor string `json:"ascii_armor"`
+		} `json:"gpg_public_keys"`
+	} `json:"signing_keys"`
+}
+
+// Locate verifies the signed checksums, and gives the package their hash.
+func (r *Registry) Locate(ctx context.Context, provider tfaddr.Provider, version string) ([]Package, error) {
+	var reply downloadReply
+	source, err := r.get(ctx, &reply, provider.Namespace, provider.Type, version, "download", runtime.GOOS, runtime.GOARCH)
+	if source == nil {
+		return nil, err
+	}
+	var p Package
+	if p.URL, err = link(source, reply.DownloadURL); err != nil {
+		return nil, err
+	}
+	sums, err := r.linked(ctx, source, reply.SumsURL)
+	if err != nil {
+		return nil, err
+	}
+	if p.Caveat, err = r.verify(ctx, source, reply, sums); err != nil {
+		return nil, err
+	}
+	sum, _ := signature.Checksum(sums, reply.Filename)
+	if sum == "" || !strings.EqualFold(sum, reply.Shasum) {
+		return nil, fault.CorruptProvider.Errorf("%s gives the wrong checksum: the signed list does not have it for %q",
+			download.Display(source), reply.Filename)
+	}
+	p.Hashes = []string{"zh:" + sum}
+	return []Package{p}, nil
+}
+
+// linked sends no token, since links often lead to other hosts.
+func (r *Registry) linked(ctx context.Context, source *url.URL, ref string) ([]byte, error) {
+	u, err := link(source, ref)
+	if err != nil {
+		return nil, err
+	}
+	return r.Client.Bytes(ctx, download.Request{URL: u, OnRetry: r.OnRetry})
+}
+
+// verify makes the two exceptions that the products make: few publishers renew
+// their keys, and OpenTofu's registry has no key for many providers.
+func (r *Registry) verify(ctx context.Context, source *url.URL, reply downloadReply, sums []byte) (caveat string, err error) {
+	if len(reply.SigningKeys.Keys) == 0 && r.Host == OpenTofuHost {
+		return "the registry has no key for it, so its checksum is not signed", nil
+	}
+	sig, err := r.linked(ctx, source, reply.SignatureURL)
+	if err != nil {
+		return "", err
+	}
+	err = errors.New("the registry gives no signing key")
+	for _, key := range reply.SigningKeys.Keys {
+		var keys *signature.Keys
+		if keys, err = signature.ParseKeys(key.Armor); err != nil {
+			continue
+		}
+		if err = keys.Verify(sums, sig); err == nil {
+			return "", nil
+		} else if errors.Is(err, signature.ErrExpired) {
+			return "its checksums verify, but " + err.Error(), nil
+		}
+	}
+	return "", fault.BadSignature.Errorf("the checksums that %s points to cannot be trusted: %w", download.Display(source), err)
+}

@@ -1,0 +1,268 @@
+// Package location works out exactly which state a deployment uses, from the
+// caller's backend settings, the module's block and the environment.
+package location
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
+)
+
+// DefaultWorkspace is the workspace that needs no workspace command.
+const DefaultWorkspace = "default"
+
+// Request is everything that decides a location. Settings are decoded JSON.
+type Request struct {
+	Type string
+	// Block holds the constant settings of the module's block, if that is used.
+	Block map[string]any
+	// Computed is set if that block has further settings, made from variables.
+	Computed bool
+	// Settings are the caller's, and win over Block.
+	Settings      map[string]any
+	ID, Workspace string
+	Env           map[string]string
+	// Providers are the addresses of the providers that the module uses.
+	Providers []string
+	// StateDir takes local state that the caller gave no place.
+	StateDir string
+	// OldS3 is set for Terraform before 1.6, whose s3 backend has other names.
+	OldS3 bool
+}
+
+// Location is one state in one backend.
+type Location struct {
+	Type string
+	// Settings and Env are what Terraform needs beyond the module's block.
+	Settings map[string]any
+	Env      map[string]string
+	// Workspace is the one that Terraform must select.
+	Workspace string
+	// Identity is equal for equal states, and does not depend on credentials.
+	Identity string
+	// File is the path of a local state, else empty.
+	File    string
+	Secrets []string
+
+	all      map[string]any    // Block and the caller's settings
+	env      map[string]string // as requested
+	computed bool
+}
+
+// Resolve returns the location, or why the request cannot be served.
+func Resolve(r Request) (*Location, error) {
+	workspace := cmp.Or(r.Workspace, DefaultWorkspace)
+	l := &Location{Type: r.Type, Workspace: workspace, Env: map[string]string{}, env: r.Env, all: map[string]any{}, computed: r.Computed}
+	l.Settings, _ = tfvalue.MapStrings(r.Settings, strings.Clone, func(text string) string {
+		if strings.Contains(text, "{workspace}") {
+			l.Workspace = DefaultWorkspace
+		}
+		return strings.NewReplacer("{id}", backend.Name(r.ID), "{workspace}", backend.Name(workspace)).Replace(text)
+	}).(map[string]any)
+	maps.Copy(l.all, r.Block)
+	maps.Copy(l.all, l.Settings)
+	if err := l.checkWorkspace(workspace, r.Settings); err != nil {
+		return nil, err
+	}
+	if name, ok := l.Settings["path"].(string); ok && l.Type == "local" && name != "" {
+		absolute, err := filepath.Abs(name) // from another directory it is another state
+		if err != nil {
+			return nil, err
+		}
+		l.set("path", absolute)
+	}
+	l.Identity = l.identity()
+	l.Secrets = append(redact.InSettings(l.all), redact.Likely(connectionPassword(l.Setting("conn_str")))...)
+	l.Secrets = append(l.Secrets, secretHeaders(l.Headers())...)
+
+	switch l.Type {
+	case "local":
+		if r.Computed && l.Setting("path") == "" {
+			return nil, fault.Invalid.Errorf("the local backend's block uses variables, which tfsafe does not evaluate: give its path as a backend setting")
+		}
+		if err := l.placeLocal(r.StateDir); err != nil {
+			return nil, err
+		}
+	case "kubernetes":
+		l.preferServiceAccount()
+	case "s3":
+		if r.OldS3 {
+			l.useOldS3Names()
+		}
+	}
+	l.moveCredentials(r)
+	return l, nil
+}
+
+// Setting returns the value that the backend will see, as text. A dot leads into
+// a nested block.
+func (l *Location) Setting(name string) string {
+	var value any = l.all
+	for part := range strings.SplitSeq(name, ".") {
+		block, _ := value.(map[string]any)
+		value = block[part]
+	}
+	if value == nil {
+		return l.env[kinds[l.Type].env[name]]
+	}
+	return fmt.Sprint(value)
+}
+
+// Value returns a setting as it was given, or nil.
+func (l *Location) Value(name string) any { return l.all[name] }
+
+// Headers returns those that OpenTofu's http backend adds to each request.
+func (l *Location) Headers() map[string]string {
+	given, _ := l.all["headers"].(map[string]any)
+	headers := map[string]string{}
+	for name, value := range given {
+		headers[name] = fmt.Sprint(value)
+	}
+	return headers
+}
+
+func (l *Location) set(name string, value any) { l.Settings[name], l.all[name] = value, value }
+
+var kubernetesLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
+
+func (l *Location) checkWorkspace(requested string, settings map[string]any) error {
+	if requested == DefaultWorkspace {
+		return nil
+	}
+	if l.Workspace == DefaultWorkspace {
+		if !l.namedBy(settings, "{workspace}") {
+			return fault.NoWorkspaces.Errorf("{workspace} stands only in settings that do not name the state, "+
+				"so all workspaces would share one: put it in %s", strings.Join(kinds[l.Type].identity, " or "))
+		}
+		return nil
+	}
+	if l.Capabilities().Workspaces.Support == backend.No {
+		return NoWorkspaces(l.Type, requested)
+	}
+	illegal := url.PathEscape(requested) != requested || strings.HasPrefix(requested, ".") || strings.HasPrefix(requested, "-")
+	if illegal || l.Type == "kubernetes" && !kubernetesLabel.MatchString(requested) {
+		return fault.Invalid.Errorf("the %s backend cannot have a workspace called %q: use lower-case letters, digits "+
+			"and dashes, or put {workspace} in the backend's settings to have a legal name derived", l.Type, requested)
+	}
+	return nil
+}
+
+// namedBy reports whether mark stands in a setting that names the state.
+func (l *Location) namedBy(settings map[string]any, mark string) bool {
+	raw := Location{all: settings}
+	return slices.ContainsFunc(l.identitySettings(), func(name string) bool { return strings.Contains(raw.Setting(name), mark) })
+}
+
+// NoWorkspaces is the error for a named workspace on a backend that has none.
+func NoWorkspaces(backendType, workspace string) error {
+	return fault.NoWorkspaces.Errorf("the %s backend has no workspaces, so it cannot hold %q: put {workspace} in its "+
+		"address to give each workspace a state of its own, or use the default workspace", backendType, workspace)
+}
+
+func (l *Location) identitySettings() []string {
+	if names := kinds[l.Type].identity; names != nil {
+		return names
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.all)), redact.IsSecretName)
+}
+
+func (l *Location) identity() string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q", l.Type, l.Workspace)
+	for _, name := range l.identitySettings() {
+		fmt.Fprintf(hash, " %q", withoutCredentials(l.Setting(name)))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+// placeLocal keeps local state out of the module's private copy.
+func (l *Location) placeLocal(stateDir string) error {
+	locate := func(name, fallback string) (string, error) {
+		given := l.Setting(name)
+		switch {
+		case given == "":
+			return fallback, nil
+		case l.Settings[name] != nil || filepath.IsAbs(given):
+			return filepath.Abs(given)
+		default: // relative to the module, which is never written to
+			return filepath.Join(stateDir, filepath.Base(given)), nil
+		}
+	}
+	file, err := locate("path", filepath.Join(stateDir, "terraform.tfstate"))
+	if err != nil {
+		return err
+	}
+	workspaces, err := locate("workspace_dir", file+".d")
+	if err != nil {
+		return err
+	}
+	l.set("path", file)
+	l.set("workspace_dir", workspaces)
+	if l.File = file; l.Workspace != DefaultWorkspace {
+		l.File = filepath.Join(workspaces, l.Workspace, "terraform.tfstate")
+	}
+	return nil
+}
+
+func (l *Location) preferServiceAccount() {
+	chosen := cmp.Or(l.Setting("host"), l.Setting("config_path"), l.Setting("config_paths"), l.Setting("in_cluster_config"))
+	if chosen == "" && l.env["KUBERNETES_SERVICE_HOST"] != "" {
+		l.set("in_cluster_config", true)
+	}
+}
+
+func (l *Location) useOldS3Names() {
+	if endpoints, ok := l.Settings["endpoints"].(map[string]any); ok && endpoints["s3"] != nil {
+		l.Settings["endpoint"] = endpoints["s3"]
+		delete(l.Settings, "endpoints")
+	}
+	if style := l.Settings["use_path_style"]; style != nil {
+		l.Settings["force_path_style"] = style
+	}
+	delete(l.Settings, "use_path_style")
+	delete(l.Settings, "skip_requesting_account_id")
+}
+
+// moveCredentials passes credentials by environment, which keeps them out of
+// Terraform's files, unless that would change who a provider or script acts as.
+func (l *Location) moveCredentials(r Request) {
+	k := kinds[l.Type]
+	if l.Type == "s3" && l.Setting("profile") != "" { // which outranks variables, but not settings
+		return
+	}
+	for _, provider := range r.Providers {
+		if slices.Contains(k.sharedWith, path.Base(provider)) {
+			return
+		}
+	}
+	for _, name := range k.credentials {
+		if r.Block[name] != nil || r.Env[k.env[name]] != "" && k.sharedWith != nil {
+			return
+		}
+	}
+	move := slices.Clone(k.credentials)
+	for _, name := range []string{"address", "lock_address", "unlock_address"} {
+		if address := l.Setting(name); l.Type == "http" && r.Block[name] == nil && redact.URL(address) != address {
+			move = append(move, name)
+		}
+	}
+	for _, name := range move {
+		if value, ok := l.Settings[name].(string); ok {
+			l.Env[k.env[name]] = value
+			delete(l.Settings, name)
+		}
+	}
+}

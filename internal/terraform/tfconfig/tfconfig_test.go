@@ -1,0 +1,91 @@
+package tfconfig_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+)
+
+func TestOverridesMergeAsInTerraform(t *testing.T) {
+	m, err := tfconfig.Load(testenv.Dir(t, map[string]string{
+		"main.tf": "\ufeff" + `
+			terraform {
+			  required_version = ">= 1.0"
+			  backend "s3" {}
+			}
+			variable "size" {
+			  type        = list(number)
+			  description = "How big"
+			}
+			output "pw" { value = 1 }`,
+		"a_override.tf.json": `{"terraform": {"required_version": "~> 1.5", "backend": {"http": {}}},
+			"variable": {"size": {"default": null}}, "output": {"pw": {"sensitive": true}}}`,
+		".hidden.tf": "not HCL {",
+	}), false)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"~> 1.5"}, m.RequiredVersion)
+	assert.Equal(t, "http", m.Backend.Type)
+	size := *m.Variables["size"]
+	assert.Equal(t, tfconfig.Variable{Type: "list(number)", Description: "How big", HasDefault: true, Default: size.Default}, size)
+	assert.True(t, m.Outputs["pw"].Sensitive)
+}
+
+func TestTofuFilesHideTheirTwins(t *testing.T) {
+	dir := testenv.Dir(t, map[string]string{"a.tf": `variable "tf" {}`, "a.tofu": `variable "tofu" {}`})
+	for name, tofu := range map[string]bool{"tf": false, "tofu": true} {
+		m, err := tfconfig.Load(dir, tofu)
+		require.NoError(t, err)
+		assert.Len(t, m.Variables, 1)
+		assert.Contains(t, m.Variables, name)
+	}
+}
+
+func TestRequirementsCoverImpliedProvidersAndChildren(t *testing.T) {
+	dir := testenv.Dir(t, map[string]string{
+		"main.tf": `
+			terraform {
+			  required_providers {
+			    cloud = { source = "Acme/Cloud", version = "~> 2.0", configuration_aliases = [cloud.west] }
+			    null  = ">= 3"
+			  }
+			}
+			resource "other_thing" "a" { provider = cloud.west }
+			resource "terraform_data" "b" {}
+			check "c" {
+			  data "http" "d" {}
+			}
+			module "child" { source = "./child" }
+			module "far" { source = "acme/far/aws" }`,
+		"child/main.tf.json": `{"provider": {"null": {"version": "< 4"}}, "data": {"x_y": {"z": {"provider": "tls.a"}}}}`,
+	})
+	modules, err := tfconfig.LoadTree(dir, ".terraform", true)
+	require.ErrorIs(t, err, tfconfig.ErrNotInstalled)
+	assert.Equal(t, []string{"west"}, modules[0].Providers["cloud"].Aliases)
+	assert.Equal(t, map[string]string{
+		"registry.opentofu.org/acme/cloud":     "~> 2.0",
+		"registry.opentofu.org/hashicorp/null": "< 4, >= 3",
+		"registry.opentofu.org/hashicorp/http": "",
+		"registry.opentofu.org/hashicorp/tls":  "",
+	}, tfconfig.Requirements(modules))
+
+	testenv.WriteFiles(t, dir, map[string]string{
+		".terraform/modules/modules.json": `{"Modules": [{"Key": "far", "Dir": ".terraform/modules/far"}]}`,
+		".terraform/modules/far/main.tf":  `resource "aws_vpc" "a" {}`,
+	})
+	modules, err = tfconfig.LoadTree(dir, ".terraform", false)
+	require.NoError(t, err)
+	assert.Contains(t, tfconfig.Requirements(modules), "registry.terraform.io/hashicorp/aws")
+}
+
+func TestBrokenModulesAreInvalid(t *testing.T) {
+	for want, config := range map[string]string{"main.tf:1": `variable "a" {`, "call itself": `module "a" { source = "./" }`} {
+		_, err := tfconfig.LoadTree(testenv.Dir(t, map[string]string{"main.tf": config}), ".terraform", false)
+		require.ErrorIs(t, err, fault.Invalid)
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -1,0 +1,221 @@
+package faults_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
+)
+
+const (
+	patience = 3 * time.Minute
+	tick     = 5 * time.Millisecond
+)
+
+// Two chains, so that a fault finds objects made, in the making and not begun.
+const module = testprovider.Require + `
+variable "generation" { default = "1" }
+resource "tally_object" "a" {
+  name       = "a"
+  generation = var.generation
+}
+resource "tally_object" "b" {
+  name       = "b"
+  generation = tally_object.a.id
+}
+resource "tally_object" "c" {
+  for_each = toset(["c"])
+  name     = each.key
+}
+resource "tally_object" "d" {
+  name       = "d"
+  generation = "${tally_object.b.id} ${tally_object.c["c"].id}"
+}
+`
+
+var addresses = map[string]string{"a": "tally_object.a", "b": "tally_object.b", "c": `tally_object.c["c"]`, "d": "tally_object.d"}
+
+// TestMain lets the test binary be a host process that can be killed.
+func TestMain(m *testing.M) {
+	tfsafe.Main()
+	if encoded := os.Getenv("FAULTRUN_JOB"); encoded != "" {
+		var j job
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		if err := json.Unmarshal([]byte(encoded), &j); err == nil {
+			fmt.Println(j.run(ctx))
+		}
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// job is one reconcile.
+type job struct {
+	// Plain uses terraform-exec as its users do, in place of tfsafe.
+	Plain       bool
+	Binary      testenv.Binary
+	Dir, Mirror string
+	Backend     backend.Config
+	Cloud       testprovider.Cloud
+	Generation  string
+	Accept      []string
+	// Status is the file that stands for an object's status field.
+	Status string
+}
+
+func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
+	server, config := et.GitLab(t)
+	return job{
+		Binary: binary, Dir: et.Dir(t), Mirror: testprovider.Mirror(t), Backend: config,
+		Cloud: testprovider.NewCloud(t), Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
+	}, server
+}
+
+func (j job) engine(grace time.Duration) (*tfsafe.Engine, error) {
+	return tfsafe.New(tfsafe.Config{Dir: j.Dir, Grace: grace, Gateway: tfsafe.Always, Install: install.Config{
+		Product: install.Product(j.Binary.Product), Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror},
+	}})
+}
+
+func (j job) deployment() tfsafe.Deployment {
+	receipt, _ := os.ReadFile(j.Status)
+	return tfsafe.Deployment{
+		ID: "faults", Files: et.MainTF(module), Backend: j.Backend, Env: j.Cloud.Env(), Accept: j.Accept,
+		Vars: map[string]any{"generation": j.Generation}, Receipt: string(receipt), Checkpoint: j.store,
+	}
+}
+
+func (j job) store(_ context.Context, receipt string) error {
+	return atomicfile.Write(j.Status, []byte(receipt), 0o600)
+}
+
+func (j job) run(ctx context.Context) error {
+	if j.Plain {
+		return j.runPlain(ctx)
+	}
+	engine, err := j.engine(patience)
+	if err != nil {
+		return err
+	}
+	result, err := engine.Deploy(ctx, j.deployment())
+	if storeErr := j.store(ctx, result.Receipt); storeErr != nil {
+		return storeErr
+	}
+	return err
+}
+
+func (j job) runPlain(ctx context.Context) error {
+	work := filepath.Join(j.Dir, "plain")
+	block, _ := json.Marshal(map[string]any{"terraform": map[string]any{"backend": map[string]any{"http": j.Backend.Settings}}})
+	if err := os.MkdirAll(work, 0o700); err != nil {
+		return err
+	}
+	for name, content := range map[string][]byte{"main.tf": []byte(module), "backend.tf.json": block, "cli.tfrc": nil} {
+		if err := os.WriteFile(filepath.Join(work, name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	tf, err := tfexec.NewTerraform(work, j.Binary.Path)
+	if err != nil {
+		return err
+	}
+	env := j.Cloud.Env()
+	env["CHECKPOINT_DISABLE"], env["TF_CLI_CONFIG_FILE"] = "1", filepath.Join(work, "cli.tfrc")
+	if err := tf.SetEnv(env); err != nil {
+		return err
+	}
+	if err := tf.Init(ctx, tfexec.PluginDir(j.Mirror)); err != nil {
+		return err
+	}
+	return tf.Apply(ctx, tfexec.Var("generation="+j.Generation))
+}
+
+// host is a process that runs a job.
+type host struct {
+	*os.Process
+	exited chan struct{}
+}
+
+func (j job) start(t *testing.T) host {
+	encoded, err := json.Marshal(j)
+	require.NoError(t, err)
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), "FAULTRUN_JOB="+string(encoded))
+	require.NoError(t, cmd.Start())
+	h := host{cmd.Process, make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // many are killed
+		close(h.exited)
+	}()
+	t.Cleanup(func() {
+		_ = h.Kill()
+		j.kill(anyProgram)
+		<-h.exited
+	})
+	return h
+}
+
+func isTerraform(program string) bool { return program == "terraform" || program == "tofu" }
+func isProvider(program string) bool  { return strings.HasPrefix(program, "terraform-provider-") }
+func anyProgram(string) bool          { return true }
+
+// processes lists those that this job has started: only they know its cloud.
+func (j job) processes(match func(program string) bool) (pids []int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*")
+	for _, path := range paths {
+		environ, _ := os.ReadFile(path + "/environ")
+		if !bytes.Contains(environ, []byte("TALLY_DIR="+string(j.Cloud)+"\x00")) {
+			continue
+		}
+		cmdline, _ := os.ReadFile(path + "/cmdline")
+		if program, _, _ := strings.Cut(string(cmdline), "\x00"); match(filepath.Base(program)) {
+			pid, _ := strconv.Atoi(filepath.Base(path))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (j job) kill(match func(program string) bool) {
+	for _, pid := range j.processes(match) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+}
+
+func (j job) awaitObject(t *testing.T, name string) {
+	require.Eventually(t, func() bool { return len(j.Cloud.IDs(name)) > 0 }, patience, tick)
+}
+
+// untracked lists the objects that exist and that the state does not have.
+func (j job) untracked(server *stateserver.Server) (ids []string) {
+	state := server.State(et.StateName)
+	for _, id := range j.Cloud.IDs("*") {
+		if !bytes.Contains(state, []byte(`"id": "`+id+`"`)) && !bytes.Contains(state, []byte(`"id":"`+id+`"`)) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
