@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // settleTime is how long a canceled call goes on to read back what it has done.
@@ -109,7 +109,7 @@ func (r *run) settle(ctx context.Context, applyErr error) error {
 	if lock, ok := errors.AsType[*exec.LockError](applyErr); ok && lock.Left {
 		return errors.Join(applyErr, r.publish(ctx))
 	}
-	if says(applyErr, prose.StalePlan) {
+	if means(applyErr, wording.StalePlan) {
 		return fault.Failed.Errorf("%w: %w", errStalePlan, applyErr)
 	}
 	if err := r.restoreOwner(ctx); err != nil {
@@ -118,9 +118,9 @@ func (r *run) settle(ctx context.Context, applyErr error) error {
 	return applyErr
 }
 
-func says(err error, meaning prose.Meaning) bool {
+func means(err error, meaning wording.Meaning) bool {
 	failed, ok := errors.AsType[*exec.Error](err)
 	return ok && slices.ContainsFunc(failed.Diagnostics, func(d Diagnostic) bool {
-		return !d.Warning && prose.Says(meaning, d.Summary+": "+d.Detail)
+		return !d.Warning && wording.Means(meaning, d.Summary+": "+d.Detail)
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Below these sizes the gateway's own process costs more than it saves. The
@@ -93,9 +93,9 @@ func (r *run) doubtsGateway(ctx context.Context, err error) bool {
 	switch {
 	case !r.throughGateway || ctx.Err() != nil:
 		return false
-	case says(err, prose.UnknownType):
+	case means(err, wording.UnknownType):
 		why = "Terraform missed a type"
-	case says(err, prose.ProviderNotStarted), says(err, prose.ProviderLost), says(err, prose.NoProviderSchema):
+	case means(err, wording.ProviderNotStarted), means(err, wording.ProviderLost), means(err, wording.NoProviderSchema):
 		why = "a provider did not respond"
 	default:
 		return false

@@ -13,9 +13,9 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // locateState decides which state the deployment uses.
@@ -94,7 +94,7 @@ func (r *run) initializeFor(ctx context.Context, at *location.Location, ownBlock
 	r.copy.Touch()
 	err = r.workdir.Init(ctx, options)
 	// Two first inits on pg can collide over its schema, sequence, table and index.
-	for tries := 0; tries < 4 && says(err, prose.SetupRaced); tries++ {
+	for tries := 0; tries < 4 && means(err, wording.SetupRaced); tries++ {
 		r.notify(ctx, "another run was setting up the backend: trying again")
 		err = r.workdir.Init(ctx, options)
 	}

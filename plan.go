@@ -11,8 +11,8 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Change is a change to one resource or output.
@@ -101,7 +101,7 @@ func (r *run) makePlan(ctx context.Context) (*exec.Plan, error) {
 		}
 		planned, err = r.workdir.Plan(ctx, options)
 	}
-	if says(err, prose.ProviderNotStarted) {
+	if means(err, wording.ProviderNotStarted) {
 		repaired, repairErr := r.repairProviders(ctx)
 		if repairErr != nil {
 			return nil, repairErr

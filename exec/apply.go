@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Stage is how far the change of a resource has come.
@@ -73,7 +73,7 @@ func (w *Workdir) providerLog() string { return w.private("providers.log") }
 
 func (w *Workdir) loggedCrash() string {
 	log, _ := os.ReadFile(w.providerLog()) // only OpenTofu has one
-	return w.redactor.Text(prose.LoggedStackTrace(string(log)))
+	return w.redactor.Text(wording.LoggedStackTrace(string(log)))
 }
 
 // Journal is what the last apply is known to have done, also if the process that
@@ -108,9 +108,9 @@ func (w *Workdir) Journal() (Journal, error) {
 	lost := map[string]bool{}
 	for _, d := range s.diagnostics {
 		// Terraform prints errors when all is over, with one exception.
-		j.Ended = j.Ended || !d.Warning && !d.says(prose.InterimSaveFailed)
-		j.Unsaved = j.Unsaved || d.Address == "" && d.says(prose.StateNotSaved)
-		lost[d.Address] = lost[d.Address] || d.says(prose.ProviderLost)
+		j.Ended = j.Ended || !d.Warning && !d.means(wording.InterimSaveFailed)
+		j.Unsaved = j.Unsaved || d.Address == "" && d.means(wording.StateNotSaved)
+		lost[d.Address] = lost[d.Address] || d.means(wording.ProviderLost)
 	}
 	j.Ended = j.Ended && !s.cutShort
 	for address, stage := range s.creates {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // An error's message is cut to suit a log record. Its fields are whole.
@@ -53,8 +53,8 @@ func (d Diagnostic) String() string {
 	return text
 }
 
-func (d Diagnostic) says(meaning prose.Meaning) bool {
-	return !d.Warning && prose.Says(meaning, d.Summary+": "+d.Detail)
+func (d Diagnostic) means(meaning wording.Meaning) bool {
+	return !d.Warning && wording.Means(meaning, d.Summary+": "+d.Detail)
 }
 
 // clip keeps both ends, as the cause is often named last.
@@ -117,8 +117,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s %s: %s", e.Command, outcome, strings.Join(lines, "\n"))
 }
 
-func (e *Error) says(meaning prose.Meaning) bool {
-	return slices.ContainsFunc(e.Diagnostics, func(d Diagnostic) bool { return d.says(meaning) })
+func (e *Error) means(meaning wording.Meaning) bool {
+	return slices.ContainsFunc(e.Diagnostics, func(d Diagnostic) bool { return d.means(meaning) })
 }
 
 // LockError is a state lock that another run holds, or that a run could not free.
@@ -174,9 +174,9 @@ func (w *Workdir) failure(ctx context.Context, c command, result supervise.Resul
 }
 
 func (w *Workdir) newError(name, stderr string) *Error {
-	trace := prose.StackTrace(stderr)
+	trace := wording.StackTrace(stderr)
 	e := &Error{Command: name, ExitCode: 1, StackTrace: w.redactor.Text(trace)}
-	for _, m := range prose.Parse(strings.Replace(stderr, trace, "", 1)) {
+	for _, m := range wording.Parse(strings.Replace(stderr, trace, "", 1)) {
 		e.Diagnostics = append(e.Diagnostics, Diagnostic{
 			Warning: m.Warning, Summary: w.redactor.Text(m.Summary), Detail: w.redactor.Text(m.Detail), File: m.File, Line: m.Line,
 		})
@@ -191,37 +191,37 @@ func classify(e *Error, otherwise fault.Reason) error {
 	})}
 	inFile := slices.ContainsFunc(own.Diagnostics, func(d Diagnostic) bool { return d.File != "" })
 	switch {
-	case own.says(prose.StateNotSaved):
+	case own.means(wording.StateNotSaved):
 		return fault.StateNotSaved.Wrap(e)
-	case own.says(prose.LockNotReleased) && !slices.ContainsFunc(e.Diagnostics, otherError):
-		return fault.StateLocked.Wrap(lockError(e, prose.LockNotReleased))
-	case own.says(prose.LockHeld) && !own.says(prose.LockNotReleased) && !inFile:
-		return fault.StateLocked.Wrap(lockError(e, prose.LockHeld))
-	case own.says(prose.NoWorkspaces):
+	case own.means(wording.LockNotReleased) && !slices.ContainsFunc(e.Diagnostics, otherError):
+		return fault.StateLocked.Wrap(lockError(e, wording.LockNotReleased))
+	case own.means(wording.LockHeld) && !own.means(wording.LockNotReleased) && !inFile:
+		return fault.StateLocked.Wrap(lockError(e, wording.LockHeld))
+	case own.means(wording.NoWorkspaces):
 		return fault.NoWorkspaces.Wrap(e)
-	case own.says(prose.ModuleNotFetched):
+	case own.means(wording.ModuleNotFetched):
 		return fault.DownloadFailed.Wrap(e)
-	case own.says(prose.WrongVersion):
+	case own.means(wording.WrongVersion):
 		return fault.VersionMismatch.Wrap(e)
-	case own.says(prose.BadVariable), e.Command == "init" && own.says(prose.BadBackendSettings):
+	case own.means(wording.BadVariable), e.Command == "init" && own.means(wording.BadBackendSettings):
 		return fault.Invalid.Wrap(e)
-	case inFile, e.ExitCode != 1, own.says(prose.PushConflict):
+	case inFile, e.ExitCode != 1, own.means(wording.PushConflict):
 		return fault.Failed.Wrap(e)
-	case own.says(prose.LockNotAcquired), own.says(prose.BackendFailed):
+	case own.means(wording.LockNotAcquired), own.means(wording.BackendFailed):
 		return fault.BackendUnreachable.Wrap(e)
 	default:
 		return otherwise.Wrap(e)
 	}
 }
 
-func otherError(d Diagnostic) bool { return !d.Warning && !d.says(prose.LockNotReleased) }
+func otherError(d Diagnostic) bool { return !d.Warning && !d.means(wording.LockNotReleased) }
 
-func lockError(e *Error, meaning prose.Meaning) *LockError {
-	d := e.Diagnostics[slices.IndexFunc(e.Diagnostics, func(d Diagnostic) bool { return d.says(meaning) })]
-	holder := prose.LockHolder(d.Summary + "\n" + d.Detail)
+func lockError(e *Error, meaning wording.Meaning) *LockError {
+	d := e.Diagnostics[slices.IndexFunc(e.Diagnostics, func(d Diagnostic) bool { return d.means(meaning) })]
+	holder := wording.LockHolder(d.Summary + "\n" + d.Detail)
 	created, _ := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", holder["Created"])
 	return &LockError{
 		ID: holder["ID"], Who: holder["Who"], Operation: holder["Operation"], Created: created,
-		Left: meaning == prose.LockNotReleased, cause: e,
+		Left: meaning == wording.LockNotReleased, cause: e,
 	}
 }

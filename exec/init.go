@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // InitOptions are the choices of [Workdir.Init] and [Workdir.Get].
@@ -98,7 +98,7 @@ func missingProviders(err error) []string {
 	var missing []string
 	if failed, ok := errors.AsType[*Error](err); ok && failed.Stop == "" {
 		for _, d := range failed.Diagnostics {
-			missing = append(missing, prose.MissingProviders(d.Detail)...)
+			missing = append(missing, wording.MissingProviders(d.Detail)...)
 		}
 	}
 	return missing

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // CheckLock takes the state's lock and frees it, without waiting and without
@@ -35,7 +35,7 @@ func (w *Workdir) CheckLock(ctx context.Context) error {
 	}
 	// The command succeeds even if it cannot unlock.
 	stderr, err := os.ReadFile(log.Stderr())
-	if failed := w.newError("lock check", string(stderr)); failed.says(prose.LockNotReleased) {
+	if failed := w.newError("lock check", string(stderr)); failed.means(wording.LockNotReleased) {
 		return classify(failed, fault.BackendUnreachable)
 	}
 	return err

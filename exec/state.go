@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // PullState returns the state's JSON, secrets included. Where there is no state,
@@ -45,7 +45,7 @@ func (w *Workdir) CreateWorkspace(ctx context.Context, name string) error {
 	_, err := w.run(ctx, command{
 		name: "workspace new", args: w.args([]string{"workspace", "new"}, "--", name), otherwise: fault.BackendUnreachable,
 	})
-	if failed, ok := errors.AsType[*Error](err); err != nil && (!ok || !failed.says(prose.WorkspaceExists)) {
+	if failed, ok := errors.AsType[*Error](err); err != nil && (!ok || !failed.means(wording.WorkspaceExists)) {
 		return err
 	}
 	return w.SelectWorkspace(name)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/terraform/prose"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // message is a line of Terraform's machine-readable output, less all values.
@@ -94,7 +94,7 @@ func (s *stream) read(line []byte) {
 	case "diagnostic":
 		s.diagnose(m)
 	case "log":
-		s.cutShort = s.cutShort || prose.Says(prose.TwoInterrupts, m.Text)
+		s.cutShort = s.cutShort || wording.Means(wording.TwoInterrupts, m.Text)
 		if m.State != nil {
 			s.dumped = m.State
 		}
@@ -130,7 +130,7 @@ func (s *stream) progress(m message, stage Stage) {
 
 func (s *stream) diagnose(m message) {
 	raw := m.Diagnostic
-	if prose.Says(prose.OverrideWarning, raw.Summary) {
+	if wording.Means(wording.OverrideWarning, raw.Summary) {
 		return
 	}
 	d := Diagnostic{
@@ -140,7 +140,7 @@ func (s *stream) diagnose(m message) {
 	for _, value := range raw.Snippet.Values {
 		d.References = append(d.References, s.redactor.Text(value.Traversal))
 	}
-	if name := prose.VariableName(raw.Snippet.Code); name != "" && d.says(prose.BadVariable) && !slices.Contains(d.References, "var."+name) {
+	if name := wording.VariableName(raw.Snippet.Code); name != "" && d.means(wording.BadVariable) && !slices.Contains(d.References, "var."+name) {
 		d.References = append(d.References, "var."+name)
 	}
 	s.diagnostics = append(s.diagnostics, d)

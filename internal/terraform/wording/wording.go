@@ -1,6 +1,6 @@
-// Package prose holds all of tfsafe's matching of Terraform's wording. Messages
+// Package wording holds all of tfsafe's matching of Terraform's wording. Messages
 // change between versions, so each pattern is tested on every supported one.
-package prose
+package wording
 
 import (
 	"regexp"
@@ -63,9 +63,9 @@ var patterns = map[Meaning]*regexp.Regexp{
 	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
 }
 
-// Says reports whether text has the meaning. For a diagnostic, text is its
+// Means reports whether text has the meaning. For a diagnostic, text is its
 // summary, a colon and its detail.
-func Says(meaning Meaning, text string) bool { return patterns[meaning].MatchString(text) }
+func Means(meaning Meaning, text string) bool { return patterns[meaning].MatchString(text) }
 
 var missingProvider = regexp.MustCompile(`provider\s+(\S+/\S+/\S+)\s+was\s+not\s+found\s+in\s+any`)
 
