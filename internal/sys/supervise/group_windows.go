@@ -95,5 +95,4 @@ func inUse(path string) bool {
 	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 }
 
-func reserve(*os.File, int64) {}
-func sweep(int, string)       {}
+func sweep(int, string) {}

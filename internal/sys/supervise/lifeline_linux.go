@@ -40,11 +40,3 @@ func (l *lifeline) close() {
 	l.disarm()
 	_, _ = l.read.Close(), l.write.Close()
 }
-
-// reserve keeps room for a state that Terraform can only print, which happens
-// when the disk has filled up.
-func reserve(file *os.File, size int64) {
-	if size > 0 {
-		_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size)
-	}
-}

@@ -70,14 +70,13 @@ func (l Log) create(size int64) (stdout, stderr *os.File, err error) {
 	if stdout, err = os.OpenFile(l.Stdout(), flags, 0o600); err != nil {
 		return nil, nil, err
 	}
-	if err = markInUse(stdout); err == nil {
+	if err = errors.Join(markInUse(stdout), reserve(stdout, size)); err == nil {
 		stderr, err = os.OpenFile(l.Stderr(), flags, 0o600)
 	}
 	if err != nil {
 		_ = stdout.Close()
 		return nil, nil, err
 	}
-	reserve(stdout, size)
 	return stdout, stderr, nil
 }
 

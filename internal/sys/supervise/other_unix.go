@@ -3,7 +3,6 @@
 package supervise
 
 import (
-	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -16,8 +15,6 @@ func newLifeline(*exec.Cmd) (*lifeline, error) { return &lifeline{}, nil }
 func (*lifeline) arm(int)                      {}
 func (*lifeline) disarm()                      {}
 func (*lifeline) close()                       {}
-
-func reserve(*os.File, int64) {}
 
 // sweep waits for a process group that has been killed.
 func sweep(group int, _ string) {

@@ -7,6 +7,8 @@ package supervise
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -30,6 +32,15 @@ const (
 	maxLastWait = 5 * time.Second
 )
 
+var (
+	// ErrNotStarted marks the errors of [Run] after which the program is known
+	// never to have run.
+	ErrNotStarted = errors.New("it was not started")
+	// ErrOutOfTime, as the cause of a context's end, shortens the stop to one
+	// interrupt, a second's wait and a kill.
+	ErrOutOfTime = errors.New("the time for stopping is used up")
+)
+
 // Command is a program to run.
 type Command struct {
 	Path string
@@ -38,8 +49,12 @@ type Command struct {
 	Env  []string
 	// Log receives the output. It is replaced, and outlives the run.
 	Log Log
-	// Reserve is how many bytes of disk to set aside for standard output.
+	// Reserve is how many bytes of disk to set aside for standard output. Without
+	// that much room the program is not started.
 	Reserve int64
+	// Seal, if set, is added to standard output once the program has ended. A reader
+	// that finds it knows that no end has been cut off.
+	Seal string
 	// Grace is how long the program gets after the first interrupt.
 	Grace time.Duration
 	// OnLine gets each line of standard output, on the caller's goroutine.
@@ -58,19 +73,20 @@ type Result struct {
 // program that did not start, or whose output could not be read.
 func Run(ctx context.Context, c Command) (Result, error) {
 	if err := ctx.Err(); err != nil {
-		return Result{}, err
+		return Result{}, notStarted(err)
 	}
 	stdout, stderr, err := c.Log.create(c.Reserve)
 	if err != nil {
-		return Result{}, err
+		return Result{}, notStarted(err)
 	}
+	defer stdout.Close()
 	cmd := exec.Command(c.Path, c.Args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, stdout, stderr
 	cmd.Env = append(slices.Clip(c.Env), c.Log.marker())
 	group, err := start(cmd)
-	_, _ = stdout.Close(), stderr.Close()
+	_ = stderr.Close()
 	if err != nil {
-		return Result{}, err
+		return Result{}, notStarted(err)
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -83,6 +99,8 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	go func() {
 		stop = escalate(ctx, group, c.Grace, exited)
 		group.close(c.Log.marker())
+		// This shares the program's offset, so a file that was cut meanwhile shows a gap.
+		_, _ = stdout.WriteString(c.Seal)
 		close(ended)
 	}()
 	// Also after a panic in OnLine.
@@ -97,6 +115,8 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	return result(cmd.ProcessState, stop), nil
 }
 
+func notStarted(cause error) error { return fmt.Errorf("%w: %w", ErrNotStarted, cause) }
+
 func result(state *os.ProcessState, stop Stop) Result {
 	return Result{ExitCode: state.ExitCode(), Status: state.String(), Stop: stop}
 }
@@ -108,7 +128,11 @@ func escalate(ctx context.Context, group *group, grace time.Duration, exited <-c
 		return NotStopped
 	case <-ctx.Done():
 	}
-	for i, wait := range []time.Duration{grace, min(max(grace, minLastWait), maxLastWait)} {
+	waits := []time.Duration{grace, min(max(grace, minLastWait), maxLastWait)}
+	if errors.Is(context.Cause(ctx), ErrOutOfTime) {
+		waits = []time.Duration{minLastWait}
+	}
+	for i, wait := range waits {
 		group.interrupt()
 		select {
 		case <-exited:
