@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
@@ -81,9 +81,9 @@ func (r *run) pins(ctx context.Context, revisions, installed map[string]string) 
 				continue
 			}
 			key := strings.TrimPrefix(module.Key+"."+name, ".")
-			asked := receipt.Digest(call.Source, call.Version)
+			asked := digest.Of(call.Source, call.Version)
 			if call.Source == "" { // made from variables
-				asked = receipt.Digest(fmt.Sprint(r.vars), module.Dir)
+				asked = digest.Of(fmt.Sprint(r.vars), module.Dir)
 			}
 			if _, known := revisions[call.Source]; !known {
 				revision, err := r.fetcher().Revision(ctx, call.Source)

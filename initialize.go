@@ -10,7 +10,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -85,7 +85,7 @@ func (r *run) initializeFor(ctx context.Context, at *location.Location, ownBlock
 	}
 
 	stampFile := filepath.Join(r.copy.Root(), ".terraform", "tfsafe-init")
-	stamp := receipt.Digest(r.binary.SHA256, at.Type, at.Identity, fmt.Sprintf("%#v %#v", at.Settings, ownBlock), tfconfig.Shape(r.modules))
+	stamp := digest.Of(r.binary.SHA256, at.Type, at.Identity, fmt.Sprintf("%#v %#v", at.Settings, ownBlock), tfconfig.Shape(r.modules))
 	if done, _ := os.ReadFile(stampFile); string(done) == stamp && !r.computedBackend {
 		return nil
 	}

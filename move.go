@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/backend"
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
@@ -53,7 +53,7 @@ func noteIn(state *statefile.State) (note movedNote, moved bool) {
 func (r *run) movedAway() *IncidentError {
 	incident := &IncidentError{
 		Reason:  string(fault.BackendChanged),
-		Token:   "start-over-" + receipt.Digest(r.receipt.Owner, r.state.Lineage, strconv.FormatUint(r.state.Serial, 10)),
+		Token:   "start-over-" + digest.Of(r.receipt.Owner, r.state.Lineage, strconv.FormatUint(r.state.Serial, 10)),
 		problem: "the state has been moved from here to another backend or workspace",
 		remedy:  "Name that one, or start over here and create everything again",
 	}

@@ -56,7 +56,7 @@ func (r *run) attempt(ctx context.Context) error {
 	}
 	if r.goal == destroying && r.state.Empty() {
 		r.result.Plan = &Plan{Destroy: true}
-		r.result.Plan.Digest = digest(r.deployment.ID, r.result.Plan)
+		r.result.Plan.Digest = planDigest(r.deployment.ID, r.result.Plan)
 		return r.publish(ctx)
 	}
 	if r.sourceErr != nil {

@@ -81,7 +81,7 @@ func (r *run) plan(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		plan.Digest = digest(r.deployment.ID, plan)
+		plan.Digest = planDigest(r.deployment.ID, plan)
 		return nil
 	}
 	r.atEnd(func() { plan.describe = nil })
@@ -135,8 +135,8 @@ func (r *run) addUnreportedDrift(planned *exec.Plan) {
 	slices.SortStableFunc(planned.Drift, func(a, b Change) int { return strings.Compare(a.Address, b.Address) })
 }
 
-// digest leaves out drift, which is not applied.
-func digest(id string, plan *Plan) string {
+// planDigest leaves out drift, which is not applied.
+func planDigest(id string, plan *Plan) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %t\n", id, plan.Destroy)
 	for _, changes := range [][]Change{plan.Changes, plan.Outputs} {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -102,7 +102,7 @@ func (r *run) hasUnsavedState() bool {
 func (r *run) notSaved(cause error) *IncidentError {
 	return &IncidentError{
 		Reason: string(fault.StateNotSaved), Path: r.path(unsavedFile), cause: cause,
-		Token:   "give-up-" + receipt.Digest(r.receipt.Owner, r.receipt.Run),
+		Token:   "give-up-" + digest.Of(r.receipt.Owner, r.receipt.Run),
 		problem: "the backend has not taken the state, which is kept in " + r.path(unsavedFile),
 		remedy:  "Mend the backend and call again to store it, or give that state up",
 	}

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
@@ -151,7 +151,7 @@ func (r *run) checkLineage(ctx context.Context) error {
 	}
 	incident := &IncidentError{
 		Reason: string(fault.StateLost),
-		Token:  "start-over-" + receipt.Digest(was.Owner, was.Lineage, strconv.FormatUint(was.Serial, 10), strconv.FormatUint(was.Epoch, 10)),
+		Token:  "start-over-" + digest.Of(was.Owner, was.Lineage, strconv.FormatUint(was.Serial, 10), strconv.FormatUint(was.Epoch, 10)),
 		remedy: "Restore it, or start over and give up what it tracked",
 	}
 	switch {
@@ -190,7 +190,7 @@ func (r *run) checkOwner(ctx context.Context) error {
 	}
 	return r.raise(ctx, &IncidentError{
 		Reason: string(fault.StateOwned), Owner: owner,
-		Token:   "take-over-" + receipt.Digest(r.receipt.Owner, value, r.state.Lineage, strconv.FormatUint(r.state.Serial, 10)),
+		Token:   "take-over-" + digest.Of(r.receipt.Owner, value, r.state.Lineage, strconv.FormatUint(r.state.Serial, 10)),
 		problem: fmt.Sprintf("the state belongs to the deployment %q", owner),
 		remedy:  "Give this one a state of its own, as with {id} in the backend's settings, or take that state over",
 	})

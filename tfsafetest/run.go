@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -66,7 +66,7 @@ func (o *object) check(d tfsafe.Deployment) error {
 	var serial int
 	var existed bool
 	if d.Receipt != "" {
-		if _, err := fmt.Sscanf(d.Receipt, receiptFormat, &owner, &serial, &existed); err != nil || owner != receipt.Digest(d.ID) {
+		if _, err := fmt.Sscanf(d.Receipt, receiptFormat, &owner, &serial, &existed); err != nil || owner != digest.Of(d.ID) {
 			return fault.Invalid.Errorf("the receipt is damaged, or another deployment's")
 		}
 	}
@@ -116,7 +116,7 @@ func (f *Fake) dress(err error, token string) error {
 }
 
 func (r *run) receipt() string {
-	return fmt.Sprintf(receiptFormat, receipt.Digest(r.d.ID), r.serial, r.exists)
+	return fmt.Sprintf(receiptFormat, digest.Of(r.d.ID), r.serial, r.exists)
 }
 
 func (r *run) observe(ctx context.Context) error {
@@ -161,7 +161,7 @@ func (r *run) destroy(ctx context.Context) error {
 
 func (r *run) makePlan(ctx context.Context, destroy bool, action exec.Action) {
 	defer r.phase(ctx, tfsafe.PhasePlan)(new(error))
-	r.plan = &tfsafe.Plan{Destroy: destroy, Digest: receipt.Digest(r.d.ID, string(action), r.inputs, r.wanted)}
+	r.plan = &tfsafe.Plan{Destroy: destroy, Digest: digest.Of(r.d.ID, string(action), r.inputs, r.wanted)}
 	for _, resource := range r.resources() {
 		if action != "" {
 			r.plan.Changes = append(r.plan.Changes, tfsafe.Change{Address: resource.Address, Action: action})

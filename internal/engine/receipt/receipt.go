@@ -6,14 +6,13 @@ import (
 	"bytes"
 	"cmp"
 	"compress/zlib"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"io"
 	"strconv"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -60,7 +59,7 @@ func (r Receipt) Encode() string {
 // Decode reads a receipt of the deployment id. The empty text is a blank receipt.
 func Decode(text, id string) (Receipt, error) {
 	if text = strings.TrimSpace(text); text == "" {
-		return Receipt{Owner: Digest(id)}, nil
+		return Receipt{Owner: digest.Of(id)}, nil
 	}
 	damaged := fault.Invalid.Errorf("the receipt is damaged or cut short: pass it exactly as it was returned")
 	head, body, _ := strings.Cut(text, ".")
@@ -79,7 +78,7 @@ func Decode(text, id string) (Receipt, error) {
 	if data, err := io.ReadAll(io.LimitReader(reader, maxSize)); err != nil || json.Unmarshal(data, &r) != nil {
 		return Receipt{}, damaged
 	}
-	if r.Owner != Digest(id) {
+	if r.Owner != digest.Of(id) {
 		return Receipt{}, fault.Invalid.Errorf("the receipt is another deployment's: pass the one returned for %q, "+
 			"or none if this is a new ID", id)
 	}
@@ -102,10 +101,4 @@ func Newer(given, stored Receipt) Receipt {
 	}
 	winner.Sequence = max(given.Sequence, stored.Sequence)
 	return winner
-}
-
-// Digest returns a short, stable name for a list of texts.
-func Digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:6])
 }

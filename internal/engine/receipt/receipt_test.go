@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/engine/receipt"
 )
 
@@ -29,7 +30,7 @@ func TestTheNewerReceiptWins(t *testing.T) {
 }
 
 func TestAThousandPendingCreatesFitInAStatusField(t *testing.T) {
-	want := receipt.Receipt{Owner: receipt.Digest("id"), Creates: map[string]string{}}
+	want := receipt.Receipt{Owner: digest.Of("id"), Creates: map[string]string{}}
 	for i := range 1000 {
 		want.Creates[fmt.Sprintf("module.network.aws_subnet.private[%d]", i)] = ""
 	}

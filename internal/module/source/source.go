@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/engine/receipt"
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/download"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -107,7 +107,7 @@ func (f Fetcher) module(subdir string) (Module, error) {
 func (f Fetcher) has(stamp ...string) bool {
 	kept, _ := os.ReadFile(f.packageDir() + ".stamp")
 	_, err := os.Stat(f.packageDir())
-	return err == nil && string(kept) == receipt.Digest(stamp...)
+	return err == nil && string(kept) == digest.Of(stamp...)
 }
 
 // replace has fill make a new download. The stamp is written last.
@@ -121,7 +121,7 @@ func (f Fetcher) replace(fill func(dir string) error, stamp ...string) error {
 	if err := fill(dir); err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	return os.WriteFile(dir+".stamp", []byte(receipt.Digest(stamp...)), 0o600)
+	return os.WriteFile(dir+".stamp", []byte(digest.Of(stamp...)), 0o600)
 }
 
 func (f Fetcher) downloader() *download.Client { return &download.Client{HTTP: f.Client} }
