@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
+	"github.com/tfsafe/tfsafe/internal/fetch/registry"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
@@ -134,7 +135,7 @@ func (n *need) lazySources(ctx context.Context) func() ([]providersource.Source,
 		if slices.ContainsFunc(cli.DevOverrides, n.isNamed) {
 			n.emit(ctx, Fallback, "its dev_overrides entry in %s is ignored: only verified providers run", n.cfg.CLIConfig)
 		}
-		network := providersource.Network{Client: n.client, Config: cli, OnRetry: n.watch(ctx).OnRetry}
+		client := registry.Client{Downloader: n.client, Config: cli, OnRetry: n.watch(ctx).OnRetry}
 		var sources []providersource.Source
 		for _, method := range n.methods(cli) {
 			switch {
@@ -147,9 +148,9 @@ func (n *need) lazySources(ctx context.Context) func() ([]providersource.Source,
 				if err != nil {
 					return nil, err
 				}
-				sources = append(sources, providersource.Mirror{Network: network, URL: base})
+				sources = append(sources, providersource.Mirror{Client: client, URL: base})
 			default:
-				sources = append(sources, &providersource.Registry{Network: network, Host: n.address.Hostname.String()})
+				sources = append(sources, &providersource.Registry{Client: client, Host: n.address.Hostname.String()})
 			}
 		}
 		return sources, nil

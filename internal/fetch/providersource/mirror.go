@@ -10,12 +10,13 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fetch/download"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/fetch/registry"
 )
 
 // Mirror speaks the provider network mirror protocol.
 type Mirror struct {
-	Network
-	URL *url.URL
+	Client registry.Client
+	URL    *url.URL
 }
 
 type versionIndex struct {
@@ -28,7 +29,7 @@ type versionIndex struct {
 func (m Mirror) String() string { return download.Display(m.URL) }
 
 func (m Mirror) get(ctx context.Context, provider tfaddr.Provider, name string, v any) (*url.URL, error) {
-	return m.document(ctx, m.URL.Host, m.URL.JoinPath(provider.Hostname.String(), provider.Namespace, provider.Type, name), v)
+	return m.Client.Document(ctx, m.URL.Host, m.URL.JoinPath(provider.Hostname.String(), provider.Namespace, provider.Type, name), v)
 }
 
 // Versions implements Source.
@@ -46,7 +47,7 @@ func (m Mirror) Locate(ctx context.Context, provider tfaddr.Provider, version st
 	if err != nil || !ok {
 		return nil, err
 	}
-	location, err := link(source, archive.URL)
+	location, err := registry.Link(source, archive.URL)
 	if err != nil {
 		return nil, err
 	}

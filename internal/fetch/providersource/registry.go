@@ -12,51 +12,28 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/registry"
 	"github.com/tfsafe/tfsafe/internal/fetch/signature"
 )
 
 // Registry speaks the provider registry protocol to one host. It remembers the
 // host's discovery document, and is not safe for concurrent use.
 type Registry struct {
-	Network
-	Host string
+	Client registry.Client
+	Host   string
 
 	base *url.URL
 }
 
 func (r *Registry) String() string { return "the registry " + r.Host }
 
-func (r *Registry) discover(ctx context.Context) (*url.URL, error) {
-	if r.base != nil {
-		return r.base, nil
-	}
-	source := &url.URL{Scheme: "https", Host: r.Host, Path: "/.well-known/terraform.json"}
-	services, overridden := r.Config.Services[r.Host]
-	address := services["providers.v1"]
-	if !overridden {
-		var document struct {
-			Providers string `json:"providers.v1"`
-		}
-		var err error
-		if source, err = r.document(ctx, r.Host, source, &document); err != nil {
+func (r *Registry) get(ctx context.Context, v any, path ...string) (_ *url.URL, err error) {
+	if r.base == nil {
+		if r.base, err = r.Client.Discover(ctx, r.Host, registry.Providers); err != nil {
 			return nil, err
 		}
-		address = document.Providers
 	}
-	if address == "" {
-		return nil, fault.DownloadFailed.Errorf("%s does not offer a provider registry: check the provider's source address", r.Host)
-	}
-	var err error
-	r.base, err = link(source, address)
-	return r.base, err
-}
-
-func (r *Registry) get(ctx context.Context, v any, path ...string) (*url.URL, error) {
-	base, err := r.discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return r.document(ctx, r.Host, base.JoinPath(path...), v)
+	return r.Client.Document(ctx, r.Host, r.base.JoinPath(path...), v)
 }
 
 // Versions leaves out those whose plugin protocol no supported product speaks.
@@ -103,7 +80,7 @@ func (r *Registry) Locate(ctx context.Context, provider tfaddr.Provider, version
 		return nil, err
 	}
 	var p Package
-	if p.URL, err = link(source, reply.DownloadURL); err != nil {
+	if p.URL, err = registry.Link(source, reply.DownloadURL); err != nil {
 		return nil, err
 	}
 	sums, err := r.linked(ctx, source, reply.SumsURL)
@@ -124,11 +101,11 @@ func (r *Registry) Locate(ctx context.Context, provider tfaddr.Provider, version
 
 // linked sends no token, since links often lead to other hosts.
 func (r *Registry) linked(ctx context.Context, source *url.URL, ref string) ([]byte, error) {
-	u, err := link(source, ref)
+	u, err := registry.Link(source, ref)
 	if err != nil {
 		return nil, err
 	}
-	return r.Client.Bytes(ctx, download.Request{URL: u, OnRetry: r.OnRetry})
+	return r.Client.Downloader.Bytes(ctx, download.Request{URL: u, OnRetry: r.Client.OnRetry})
 }
 
 // verify makes the two exceptions that the products make: few publishers renew

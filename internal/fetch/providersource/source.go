@@ -12,9 +12,7 @@ import (
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/download"
-	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
 // The default registries.
@@ -64,42 +62,6 @@ func Twin(provider tfaddr.Provider) (tfaddr.Provider, bool) {
 		return provider, false
 	}
 	return provider, true
-}
-
-// Network is what the remote sources share.
-type Network struct {
-	Client *download.Client
-	// Config supplies tokens and service addresses.
-	Config  *cliconfig.Config
-	OnRetry func(error)
-}
-
-// request authorises a request with the token of host.
-func (n Network) request(ctx context.Context, host string, u *url.URL) (download.Request, error) {
-	token, err := n.Config.Token(ctx, host)
-	return download.Request{URL: u, Token: token, OnRetry: n.OnRetry}, fault.DownloadFailed.Wrap(err)
-}
-
-// document fetches JSON into v, and returns its final URL, or nil after a 404.
-func (n Network) document(ctx context.Context, host string, u *url.URL, v any) (*url.URL, error) {
-	request, err := n.request(ctx, host, u)
-	if err != nil {
-		return nil, err
-	}
-	source, err := n.Client.JSON(ctx, request, v)
-	if download.NotFound(err) {
-		return nil, nil
-	}
-	return source, err
-}
-
-// link resolves a URL that a document gave.
-func link(document *url.URL, ref string) (*url.URL, error) {
-	u, err := document.Parse(ref)
-	if err != nil || ref == "" || (u.Scheme != "https" && u.Scheme != "http") {
-		return nil, fault.DownloadFailed.Errorf("%s has a link that is missing or is not an HTTP URL", download.Display(document))
-	}
-	return u, nil
 }
 
 // ErrNoOverlap means that hashes were listed, but none of a kind that can be checked.

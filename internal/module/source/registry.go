@@ -11,17 +11,17 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/fetch/download"
+	"github.com/tfsafe/tfsafe/internal/fetch/registry"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
-// registry speaks the module registry protocol for one module.
-type registry struct {
+// listing speaks the module registry protocol for one module.
+type listing struct {
 	Fetcher
-	name  string
-	base  *url.URL
-	token string
+	client     registry.Client
+	host, name string
+	base       *url.URL
 }
 
 func (f Fetcher) fromRegistry(ctx context.Context, source, constraint string) (Module, error) {
@@ -67,42 +67,25 @@ func (f Fetcher) published(name, version string) (subdir string, ok bool) {
 	return subdir, ok && err == nil
 }
 
-func (f Fetcher) discover(ctx context.Context, pkg tfaddr.ModulePackage) (*registry, error) {
-	host := pkg.Host.String()
-	token, err := f.Registries.Token(ctx, host)
+func (f Fetcher) discover(ctx context.Context, pkg tfaddr.ModulePackage) (*listing, error) {
+	r := &listing{Fetcher: f, client: registry.Client{Downloader: f.downloader(), Config: f.Registries}, host: pkg.Host.String(), name: pkg.String()}
+	base, err := r.client.Discover(ctx, r.host, registry.Modules)
 	if err != nil {
 		return nil, err
 	}
-	r := &registry{Fetcher: f, name: pkg.String(), token: token}
-	from := &url.URL{Scheme: "https", Host: host, Path: "/.well-known/terraform.json"}
-	services := struct {
-		Modules string `json:"modules.v1"`
-	}{f.Registries.Services[host]["modules.v1"]}
-	if services.Modules == "" {
-		if from, err = f.downloader().JSON(ctx, r.request(from), &services); err != nil {
-			return nil, err
-		}
-	}
-	if r.base, err = from.Parse(services.Modules); err != nil || services.Modules == "" {
-		return nil, fault.DownloadFailed.Errorf("%s is not a module registry: check the source's host", host)
-	}
-	r.base = r.base.JoinPath(pkg.Namespace, pkg.Name, pkg.TargetSystem)
+	r.base = base.JoinPath(pkg.Namespace, pkg.Name, pkg.TargetSystem)
 	return r, nil
 }
 
-func (r *registry) request(u *url.URL) download.Request {
-	return download.Request{URL: u, Token: r.token, Limit: download.DocumentLimit}
-}
-
-func (r *registry) newest(ctx context.Context, allowed goversion.Constraints) (string, error) {
-	var listing struct {
+func (r *listing) newest(ctx context.Context, allowed goversion.Constraints) (string, error) {
+	var reply struct {
 		Modules []struct{ Versions []struct{ Version string } }
 	}
-	if _, err := r.downloader().JSON(ctx, r.request(r.base.JoinPath("versions")), &listing); err != nil {
+	if _, err := r.client.Document(ctx, r.host, r.base.JoinPath("versions"), &reply); err != nil {
 		return "", err
 	}
 	var newest *goversion.Version
-	for _, module := range listing.Modules[:min(1, len(listing.Modules))] {
+	for _, module := range reply.Modules[:min(1, len(reply.Modules))] {
 		for _, listed := range module.Versions {
 			if v, err := goversion.NewVersion(listed.Version); err == nil && allowed.Check(v) && (newest == nil || v.GreaterThan(newest)) {
 				newest = v
@@ -115,9 +98,13 @@ func (r *registry) newest(ctx context.Context, allowed goversion.Constraints) (s
 	return newest.Original(), nil
 }
 
-func (r *registry) download(ctx context.Context, version string) (subdir string, err error) {
+func (r *listing) download(ctx context.Context, version string) (subdir string, err error) {
 	from := r.base.JoinPath(version, "download")
-	location, err := r.downloader().Pointer(ctx, r.request(from))
+	request, err := r.client.Request(ctx, r.host, from)
+	if err != nil {
+		return "", err
+	}
+	location, err := r.downloader().Pointer(ctx, request)
 	if err != nil {
 		return "", err
 	}
