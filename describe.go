@@ -54,7 +54,7 @@ func (e *Engine) Describe(ctx context.Context, d Deployment) (module Module, err
 func (r *run) describe() Module {
 	module := Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, Providers: map[string]ProviderRequirement{}}
 	for name, v := range r.modules[0].Variables {
-		module.Variables[name] = Variable{Type: v.Type, Description: v.Description, Required: !v.HasDefault, Sensitive: v.Sensitive}
+		module.Variables[name] = Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
 	}
 	for name, o := range r.modules[0].Outputs {
 		module.Outputs[name] = Output{Description: o.Description, Sensitive: o.Sensitive}

@@ -162,7 +162,7 @@ func (r *run) checkVariables() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if r.deployment.ModuleName != "" && !declared[name].HasDefault && !r.hasVariable(name) {
+		if r.deployment.ModuleName != "" && declared[name].Default == nil && !r.hasVariable(name) {
 			return fault.Invalid.Errorf("the module requires the variable %q: give it a value", name)
 		}
 	}

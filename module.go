@@ -99,7 +99,7 @@ func (r *run) generate(backendType string, block map[string]any) error {
 	spec := generate.Spec{ID: r.deployment.ID, Modules: r.modules, Providers: r.providerSettings, Backend: backendType, Block: block}
 	if name := r.deployment.ModuleName; name != "" {
 		given := slices.DeleteFunc(slices.Sorted(maps.Keys(r.modules[0].Variables)), func(name string) bool {
-			return !r.hasVariable(name) && r.modules[0].Variables[name].HasDefault
+			return !r.hasVariable(name) && r.modules[0].Variables[name].Default != nil
 		})
 		spec.Child = &generate.Child{Name: name, Dir: r.copy.Module(), Variables: given, HasIsSensitive: r.atLeast("1.8")}
 	}

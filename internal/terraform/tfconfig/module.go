@@ -33,8 +33,7 @@ type Module struct {
 type Variable struct {
 	Type        string // as written; empty if not given
 	Description string
-	HasDefault  bool
-	Default     hcl.Expression
+	Default     hcl.Expression // nil if the variable is required
 	Sensitive   bool
 	Ephemeral   bool
 }
@@ -111,7 +110,7 @@ func (m *Module) readInterface(file File) {
 			variable.Type = strings.Trim(string(expr.Range().SliceBytes(file.Bytes)), `"`)
 		}
 		if expr := Attribute(block.Body, "default"); expr != nil {
-			variable.HasDefault, variable.Default = true, expr
+			variable.Default = expr
 		}
 		setText(&variable.Description, block.Body, "description")
 		setFlag(&variable.Sensitive, block.Body, "sensitive")

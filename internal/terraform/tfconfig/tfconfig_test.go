@@ -31,7 +31,8 @@ func TestOverridesMergeAsInTerraform(t *testing.T) {
 	assert.Equal(t, []string{"~> 1.5"}, m.RequiredVersion)
 	assert.Equal(t, "http", m.Backend.Type)
 	size := *m.Variables["size"]
-	assert.Equal(t, tfconfig.Variable{Type: "list(number)", Description: "How big", HasDefault: true, Default: size.Default}, size)
+	assert.Equal(t, tfconfig.Variable{Type: "list(number)", Description: "How big", Default: size.Default}, size)
+	assert.NotNil(t, size.Default)
 	assert.True(t, m.Outputs["pw"].Sensitive)
 }
 
