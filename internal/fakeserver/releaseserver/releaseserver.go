@@ -55,14 +55,9 @@ func (s *Server) AddArchive(product, version string, archive []byte) error {
 		return fmt.Errorf("the product %q is unknown: use terraform or opentofu", product)
 	}
 	paths := PathsOf(product, version)
-	sums := fmt.Appendf(nil, "%s  %s\n", testsite.SHA256(archive), path.Base(paths.Archive))
-	signature, err := s.Sign(sums)
-	if err != nil {
+	if err := s.PutSigned(s.Signer, archive, paths.Archive, paths.Sums, paths.Signature); err != nil {
 		return err
 	}
-	s.Put(paths.Archive, archive)
-	s.Put(paths.Sums, sums)
-	s.Put(paths.Signature, signature)
 	if paths.Index == "" {
 		return nil
 	}

@@ -4,10 +4,12 @@ package testsite
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -80,6 +82,20 @@ func (s *Site) Put(path string, content []byte) {
 	if s.files[path] = content; content == nil {
 		delete(s.files, path)
 	}
+}
+
+// PutSigned serves an archive, the list of checksums that holds it, and that
+// list's signature, each at its path.
+func (s *Site) PutSigned(signer *Signer, archive []byte, archivePath, sumsPath, signaturePath string) error {
+	sums := fmt.Appendf(nil, "%s  %s\n", SHA256(archive), path.Base(archivePath))
+	signature, err := signer.Sign(sums)
+	if err != nil {
+		return err
+	}
+	s.Put(archivePath, archive)
+	s.Put(sumsPath, sums)
+	s.Put(signaturePath, signature)
+	return nil
 }
 
 // File returns what is served at path. The caller must not change it.

@@ -85,14 +85,9 @@ func (s *Server) AddArchive(address, version string, archive []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	paths, sum := PathsOf(address, version), testsite.SHA256(archive)
-	sums := fmt.Appendf(nil, "%s  %s\n", sum, path.Base(paths.Archive))
-	signature, err := s.Sign(sums)
-	if err != nil {
+	if err := s.PutSigned(s.Signer, archive, paths.Archive, paths.Sums, paths.Signature); err != nil {
 		return err
 	}
-	s.Put(paths.Archive, archive)
-	s.Put(paths.Sums, sums)
-	s.Put(paths.Signature, signature)
 
 	type object = map[string]any
 	if !slices.Contains(s.versions[address], version) {
