@@ -13,27 +13,41 @@ import (
 
 const module = "github.com/tfsafe/tfsafe"
 
+// goList returns the lines that "go list" prints. It fails the test for a package
+// that does not exist, so that a move cannot switch a check off.
+func goList(t *testing.T, args ...string) []string {
+	var stderr strings.Builder
+	cmd := exec.Command("go", append([]string{"list"}, args...)...)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+	require.NotContains(t, stderr.String(), "matched no packages")
+	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
 // dependencies lists what a package needs beyond the standard library.
 func dependencies(t *testing.T, pkg string) []string {
-	output, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./"+pkg).Output()
-	require.NoError(t, err)
-	return slices.DeleteFunc(strings.Fields(string(output)), func(path string) bool { return path == module+"/"+pkg })
+	paths := goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./"+pkg)
+	return slices.DeleteFunc(paths, func(path string) bool { return path == module+"/"+pkg })
 }
 
 func TestPackagesDependOnlyDownwards(t *testing.T) {
+	grpc := goList(t, "google.golang.org/grpc")[0]
 	for pkg, rule := range map[string]struct {
-		public   []string
-		standard bool
+		public []string
+		// foreign matches the packages of other modules that may be used. Empty is all.
+		foreign string
 	}{
-		"backend": {standard: true}, "outputs": {standard: true}, "install": {}, "platform": {},
+		"backend": {foreign: "^$"}, "outputs": {foreign: `^golang\.org/x/text/`}, "install": {}, "platform": {},
 		"exec": {public: []string{"backend", "outputs"}},
 	} {
+		goList(t, append([]string{"./" + pkg}, inModule(rule.public)...)...)
 		for _, path := range dependencies(t, pkg) {
 			own, ours := strings.CutPrefix(path+"/", module+"/")
 			switch {
 			case !ours:
-				assert.False(t, rule.standard, "%s imports %s", pkg, path)
-				assert.NotContains(t, path, "grpc", pkg)
+				assert.Regexp(t, rule.foreign, path, "%s imports it", pkg)
+				assert.NotContains(t, path, grpc, pkg)
 			case !strings.HasPrefix(own, "internal/"):
 				assert.Contains(t, rule.public, strings.TrimSuffix(own, "/"), "%s imports %s", pkg, path)
 			}
@@ -41,9 +55,27 @@ func TestPackagesDependOnlyDownwards(t *testing.T) {
 	}
 }
 
+func inModule(names []string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, module+"/"+name)
+	}
+	return paths
+}
+
+func TestNoInternalPackageImportsTheRoot(t *testing.T) {
+	helpers := goList(t, "./internal/testing/...")
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./internal/...") {
+		if paths := strings.Fields(line); !slices.Contains(helpers, paths[0]) {
+			assert.False(t, slices.Contains(paths, module), "%s depends on the root package", paths[0])
+		}
+	}
+}
+
 func TestNoTestLibraryReachesUsers(t *testing.T) {
-	for _, path := range dependencies(t, "tfsafetest") {
-		assert.NotRegexp(t, "testify|plugin-framework|internal/testing/", path)
+	forTests := goList(t, "./internal/testing/...", "github.com/stretchr/testify/assert",
+		"github.com/hashicorp/terraform-plugin-framework/provider")
+	for _, path := range slices.Concat(dependencies(t, "tfsafetest"), dependencies(t, "cmd/tfsafe")) {
+		assert.False(t, slices.Contains(forTests, path), "users would depend on %s", path)
 	}
 }
 

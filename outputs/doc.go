@@ -1,6 +1,7 @@
 // Package outputs reads the outputs of Terraform, OpenTofu, Azure Resource
 // Manager (ARM), CloudFormation and Pulumi, and keeps their exact digits, their
-// types and their sensitivity. It needs only the standard library.
+// types and their sensitivity. It needs only the standard library and
+// golang.org/x/text.
 //
 // [Parse] gives a [Set]. Take values out of it with [Get], [Set.Decode] or
 // [Set.Strings]. Printing, logging or JSON-encoding a Set or a [Value] hides

@@ -35,9 +35,10 @@ func (r *resolver) follow(file, text string, seen map[string]bool) (faulty bool)
 		}
 		if m.Use == shell.Read || h.isShellScript(found) {
 			seen[found] = true
-			raw, _, _ := readStart(found, maxScriptSize)
+			raw, _, _ := readStart(found, shell.MaxScriptSize)
 			faulty = r.noteTextFaults(name, raw) || faulty
-			faulty = r.follow(name, shell.Clean(raw), seen) || faulty
+			cleaned, _ := shell.Clean(raw) // damage is reported if the script is run
+			faulty = r.follow(name, cleaned, seen) || faulty
 		}
 	}
 	return faulty

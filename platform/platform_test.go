@@ -112,6 +112,25 @@ func TestFaultyScriptsRunInTheEmbeddedShell(t *testing.T) {
 	}
 }
 
+func TestAScriptThatCannotBeReadWholeIsNotRun(t *testing.T) {
+	dir := testenv.Dir(t, map[string]string{
+		"damaged.sh": utf16("echo a") + "\x3d\xd8", "large.sh": "echo a\n" + strings.Repeat("\n", 16<<20),
+	})
+	for want, commands := range map[string][]string{
+		"damaged UTF-16": {"bash damaged.sh", "bash <damaged.sh", ". ./damaged.sh"},
+		"16 MiB":         {"bash <large.sh", ". ./large.sh"},
+	} {
+		for _, command := range commands {
+			var stderr strings.Builder
+			cmd := platform.Cmd{Args: []string{"bash", "-c", command}, Dir: dir, Env: []string{}, Stderr: &stderr, EmbeddedShell: true}
+			out, err := cmd.Output(t.Context())
+			require.Error(t, err, command)
+			require.Contains(t, err.Error()+stderr.String(), want, command)
+			require.Empty(t, out, command)
+		}
+	}
+}
+
 func TestEmbeddedShellFailsClosed(t *testing.T) {
 	gaps := map[string]string{
 		"frobnicate":                   "frobnicate",

@@ -3,6 +3,7 @@ package platform
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/script/shell"
 	"github.com/tfsafe/tfsafe/internal/script/tools"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
 const (
@@ -74,11 +76,13 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 func (h host) runScript(ctx context.Context, plan plan, p shell.Process) error {
 	script := *plan.script
 	if plan.fromStdin {
-		text, err := io.ReadAll(p.Stdin)
-		if err != nil {
-			return err
+		raw, err := bounded.ReadAll(p.Stdin, shell.MaxScriptSize)
+		if err == nil {
+			script.Text, err = shell.Clean(string(raw))
 		}
-		script.Text = shell.Clean(string(text))
+		if err != nil {
+			return fmt.Errorf("the script on standard input: %w", err)
+		}
 	}
 	stdin, release, err := asFile(ctx, p.Stdin)
 	if err != nil {

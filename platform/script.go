@@ -14,11 +14,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/script/shell"
 )
 
-const (
-	headSize = 4 << 10
-	// maxScriptSize bounds what is read to be cleaned or interpreted.
-	maxScriptSize = 16 << 20
-)
+const headSize = 4 << 10
 
 // head is what the start of a file tells.
 type head struct {
@@ -56,7 +52,7 @@ func readHead(file string) (head, error) {
 		return h, err
 	}
 	h.isUnixBinary = strings.HasPrefix(raw, "\x7fELF") || strings.HasPrefix(raw, "\xcf\xfa\xed\xfe")
-	text := shell.Clean(raw)
+	text, _ := shell.Clean(raw) // the limit may cut a character
 	line, _, _ := strings.Cut(text, "\n")
 	rest, hasShebang := strings.CutPrefix(line, "#!")
 	h.isText = hasShebang || !strings.Contains(text, "\x00") && !h.isUnixBinary && !strings.HasPrefix(raw, "MZ")

@@ -1,6 +1,8 @@
 package platform
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -68,7 +70,10 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 	if err != nil && program == "" {
 		return plan{}, fault.NoInterpreter.Wrap(err)
 	}
-	text := shell.Clean(raw)
+	text, damage := shell.Clean(raw)
+	if damage != nil {
+		return plan{}, fmt.Errorf("%s: %w", cmp.Or(file, "the command"), damage)
+	}
 	r.text = text
 	r.noteTextFaults(file, raw)
 	// Only the embedded shell sees what a script goes on to start.
@@ -137,8 +142,8 @@ func (r *resolver) scriptOf(in invocation) (file, text string, err error) {
 		return "", in.operands[0], nil
 	}
 	file = in.operands[0]
-	if text, _, err = readStart(tools.HostPath(r.dir, file), maxScriptSize+1); len(text) > maxScriptSize {
-		return file, "", fault.Invalid.Errorf("%s is larger than %d MiB, so only a real shell can run it: install one", file, maxScriptSize>>20)
+	if text, _, err = readStart(tools.HostPath(r.dir, file), shell.MaxScriptSize+1); len(text) > shell.MaxScriptSize {
+		return file, "", fault.Invalid.Errorf("%s is larger than %d MiB, so only a real shell can run it: install one", file, shell.MaxScriptSize>>20)
 	}
 	return file, text, err
 }

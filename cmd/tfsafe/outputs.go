@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
-	"github.com/tfsafe/tfsafe/internal/textfile"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -44,7 +44,7 @@ func (a *app) outputsCommand() *cobra.Command {
 
 func (a *app) readDocument(name string) ([]byte, error) {
 	if name == "-" {
-		return textfile.ReadAll(a.stdin, outputs.MaxSize)
+		return bounded.ReadAll(a.stdin, outputs.MaxSize)
 	}
-	return textfile.Read(name, outputs.MaxSize)
+	return bounded.ReadFile(name, outputs.MaxSize)
 }

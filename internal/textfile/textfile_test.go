@@ -2,8 +2,6 @@ package textfile
 
 import (
 	"encoding/binary"
-	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,12 +28,11 @@ func encodings(text string) [][]byte {
 		[]byte("\ufeff" + text),
 		asUTF16(text, binary.LittleEndian),
 		asUTF16(text, binary.BigEndian),
-		asUTF16("\ufeff"+text, binary.LittleEndian),
 	}
 }
 
 func TestDecodeReadsEveryEncoding(t *testing.T) {
-	for _, text := range []string{"", "a = \"Zoë \U0001F600 \uFFFD\"\r\n"} {
+	for _, text := range []string{"", "a = \"Zoë \U0001F600\"\r\n"} {
 		for _, data := range encodings(text) {
 			got, err := Decode(data)
 			require.NoError(t, err)
@@ -44,56 +41,37 @@ func TestDecodeReadsEveryEncoding(t *testing.T) {
 	}
 }
 
-func TestDecodeDoesNotCopyUTF8(t *testing.T) {
-	data := []byte("\ufeffplain")
-	got, err := Decode(data)
-	require.NoError(t, err)
-	assert.Same(t, &data[3], &got[0])
-}
-
-func TestDecodeNamesTheCause(t *testing.T) {
+func TestNoByteIsChangedSilently(t *testing.T) {
 	for data, want := range map[string]string{
-		"a\nZo\xeb":                 "line 2 is not valid UTF-8",
-		"{\x00}\x00":                "UTF-16 without a byte order mark",
-		"\xff\xfe\x00\x00{\x00\x00": "UTF-32",
-		"\xff\xfea\x00b":            "cut short",
-		"\xff\xfe\n\x00\x3d\xd8":    "line 2 holds half",
-		"\xff\xfe\x00\xdea\x00":     "line 1 holds half",
-		"\x1f\x8b\x08":              "gzip",
-		"PK\x03\x04":                "saved plan",
+		"a\nZo\xeb":              "line 2 is not valid UTF-8",
+		"\ufeffZo\xeb":           "line 1 is not valid UTF-8",
+		"\xff\xfea\x00b":         "line 1 holds a damaged UTF-16",
+		"\xff\xfe\n\x00\x3d\xd8": "line 2 holds a damaged UTF-16",
+		"\xff\xfe\x00\xdea\x00":  "line 1 holds a damaged UTF-16",
 	} {
 		_, err := Decode([]byte(data))
 		require.ErrorIs(t, err, fault.Invalid)
 		assert.ErrorContains(t, err, want)
 	}
+	text, err := Decode([]byte("\ufeff\ufffd"))
+	require.NoError(t, err)
+	assert.Equal(t, "\ufffd", string(text), "in UTF-8 the replacement character is the author's own")
+
+	text, err = Convert([]byte("\ufeffZo\xeb"))
+	require.NoError(t, err)
+	assert.Equal(t, "Zo\xeb", string(text))
 }
 
-func TestRead(t *testing.T) {
+func TestReadDecodesAndNamesThePath(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "vars.json")
-	_, err := Read(path, 6)
-	require.ErrorIs(t, err, fs.ErrNotExist)
-
 	require.NoError(t, os.WriteFile(path, asUTF16("{}", binary.LittleEndian), 0o600))
-	for _, limit := range []int64{6, math.MaxInt64} {
-		text, err := Read(path, limit)
-		require.NoError(t, err)
-		assert.Equal(t, "{}", string(text))
-	}
+	text, err := Read(path, 6)
+	require.NoError(t, err)
+	assert.Equal(t, "{}", string(text))
 
-	_, err = Read(path, 5)
-	require.ErrorIs(t, err, fault.Invalid)
-	assert.ErrorContains(t, err, path+": larger than the limit of 5 bytes")
-
-	_, err = Read(filepath.Dir(path), 1<<20)
-	require.ErrorIs(t, err, fault.Invalid)
-	assert.ErrorContains(t, err, filepath.Dir(path))
-}
-
-func TestReadAllStopsAtTheLimit(t *testing.T) {
-	stream := strings.NewReader(strings.Repeat("a", 2<<20))
-	_, err := ReadAll(stream, 1<<20)
-	require.ErrorContains(t, err, "limit of 1 MiB")
-	assert.Equal(t, 1<<20-1, stream.Len())
+	require.NoError(t, os.WriteFile(path, []byte("\xeb"), 0o600))
+	_, err = Read(path, 6)
+	assert.ErrorContains(t, err, path+": line 1")
 }
 
 func FuzzDecode(f *testing.F) {
@@ -107,6 +85,9 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		require.True(t, utf8.Valid(text))
+		if strings.ContainsRune(string(text), utf8.RuneError) {
+			return // which is refused in UTF-16
+		}
 		for _, encoded := range encodings(string(text)) {
 			again, err := Decode(encoded)
 			require.NoError(t, err)

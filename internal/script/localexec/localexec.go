@@ -46,7 +46,8 @@ func isScriptName(name string) bool {
 }
 
 func (p Provisioner) startsScript() bool {
-	return slices.ContainsFunc(shell.Describe(shell.Clean(p.Command)).Mentions, func(m shell.Mention) bool {
+	command, _ := shell.Clean(p.Command) // it is only examined
+	return slices.ContainsFunc(shell.Describe(command).Mentions, func(m shell.Mention) bool {
 		return m.Use == shell.Started && (isScriptName(m.Text) || strings.Contains(m.Text, "/") && HasShebang(tools.HostPath(cmp.Or(p.Dir, "."), m.Text)))
 	})
 }
@@ -62,5 +63,6 @@ func HasShebang(name string) bool {
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 8))
-	return strings.HasPrefix(shell.Clean(string(start)), "#!")
+	text, _ := shell.Clean(string(start)) // the limit may cut a character
+	return strings.HasPrefix(text, "#!")
 }

@@ -2,8 +2,9 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tfsafe/tfsafe/internal/script/tools"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
 // call sees every command before it runs, and corrects or refuses built-in ones.
@@ -142,19 +144,30 @@ func (s *shell) adaptSource(hc interp.HandlerContext, args []string) ([]string, 
 	if isPipe(name) || strings.HasPrefix(name, "/dev/") {
 		return nil, unsupported("source from %s", name)
 	}
-	data, err := os.ReadFile(tools.HostPath(hc.Dir, name))
+	data, err := bounded.ReadFile(tools.HostPath(hc.Dir, name), MaxScriptSize)
 	for _, dir := range SplitPath(hc.Env.Get("PATH").String()) {
-		if err != nil && !strings.Contains(name, "/") {
-			data, err = os.ReadFile(tools.HostPath(hc.Dir, dir+"/"+name))
+		if cannotOpen(err) && !strings.Contains(name, "/") {
+			data, err = bounded.ReadFile(tools.HostPath(hc.Dir, dir+"/"+name), MaxScriptSize)
 		}
 	}
-	if err != nil {
+	if cannotOpen(err) {
 		return args, nil // the interpreter reports it
+	} else if err != nil {
+		return nil, err
+	}
+	text, err := Clean(string(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	variable := s.variable("source")
-	text, err := s.prepareText(Clean(string(data)), name, variable)
+	text, err = s.prepareText(text, name, variable)
 	s.sources.Store(variable, fmt.Sprintf("%s=(%s %s); %s", variable, quote(name), quote(s.Args[0]), text))
 	return slices.Concat([]string{args[0], variable}, args[2:]), err
+}
+
+func cannotOpen(err error) bool {
+	_, ok := errors.AsType[*fs.PathError](err)
+	return ok
 }
 
 // adaptSet drops the options that change nothing here: they concern traps in

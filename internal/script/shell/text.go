@@ -7,6 +7,9 @@ import (
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
+// MaxScriptSize bounds what is read to be cleaned or interpreted.
+const MaxScriptSize = 16 << 20
+
 // HasMark reports whether text starts with a byte order mark.
 func HasMark(text string) bool {
 	return strings.HasPrefix(text, "\ufeff") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
@@ -19,18 +22,15 @@ func HasCRLF(text string) bool {
 	return ended && strings.HasSuffix(first, "\r") || 2*strings.Count(text, "\r\n") > strings.Count(text, "\n")
 }
 
-// Clean returns a script as its author meant it, whatever saved it.
-func Clean(text string) string {
-	if HasMark(text) {
-		if decoded, err := textfile.Decode([]byte(text)); err == nil {
-			text = string(decoded)
-		}
-		text = strings.TrimPrefix(text, "\ufeff")
-	}
+// Clean returns a script without its byte order mark and Windows line ends, and
+// UTF-16 as UTF-8. After an error the text can be examined, but must not be run.
+func Clean(raw string) (string, error) {
+	converted, err := textfile.Convert([]byte(raw))
+	text := string(converted)
 	if HasCRLF(text) {
 		text = strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\r")
 	}
-	return text
+	return text, err
 }
 
 // withValidComments lets a comment be in any code page. The parser wants UTF-8.
