@@ -26,8 +26,7 @@ const (
 	expireAfter = 30 * 24 * time.Hour
 )
 
-// errDamaged is for an entry that fails its check. Schema removes it, if it
-// can, so that the next call makes a new one.
+// errDamaged is for an entry that fails its check. It counts as absent.
 var errDamaged = errors.New("the cached schema is damaged")
 
 // Cache is a list of directories for schemas, of which the first that can be
@@ -35,15 +34,14 @@ var errDamaged = errors.New("the cached schema is damaged")
 type Cache []string
 
 // Schema returns a provider's whole schema, and asks the provider for it only if
-// nobody has yet.
+// no whole copy is cached.
 func (c Cache) Schema(ctx context.Context, source Source) (Schema, error) {
 	key := source.key()
 	var refusals []error
 	for _, dir := range c {
 		e := entry{filepath.Join(dir, subdir, key), key}
-		schema, err := e.read()
-		if err == nil || errors.Is(err, errDamaged) && os.Remove(e.path) == nil {
-			return schema, err
+		if schema, err := e.read(); err == nil {
+			return schema, nil
 		}
 		unlock, err := e.lock(ctx)
 		if err == nil {

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,16 +83,24 @@ func TestOnlyADoubtfulFailureIsPlannedTwice(t *testing.T) {
 	assert.Contains(t, s.Notices(), "since a provider did not respond")
 }
 
-func TestADamagedCacheIsNamedAndReplaced(t *testing.T) {
+func TestADamagedCacheIsRebuiltAtOnce(t *testing.T) {
 	s := forced(t)
 	d := s.module(thing("thing", "a"))
 	s.MustObserve(t, d)
-	require.NoError(t, os.Truncate(s.schemas("cache")[0], 100))
-	assert.True(t, s.MustObserve(t, d).Plan.HasChanges())
-	assert.Contains(t, s.Notices(), "without the provider gateway: the cached schema is damaged")
-	s.MustObserve(t, d)
-	assert.NotContains(t, s.Notices(), "gateway")
-	assert.Len(t, s.schemas("cache"), 1)
+	path := s.schemas("cache")[0]
+	whole, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for name, damaged := range map[string][]byte{
+		"emptied": nil, "halved": whole[:len(whole)/2], "garbled": bytes.Repeat([]byte("x"), len(whole)),
+	} {
+		require.NoError(t, os.WriteFile(path, damaged, 0o644))
+		assert.True(t, s.MustObserve(t, d).Plan.HasChanges(), name)
+		assert.NotContains(t, s.Notices(), "gateway", name)
+		rebuilt, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Len(t, rebuilt, len(whole), name)
+		assert.NotEqual(t, damaged, rebuilt, name)
+	}
 }
 
 func TestTheCacheGoesWithTheRunsIfItMust(t *testing.T) {
