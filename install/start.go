@@ -18,6 +18,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/execformat"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // startTimeout allows for a virus scanner reading a gigabyte on a busy host.
@@ -88,7 +89,7 @@ func start(ctx context.Context, path string, enough *regexp.Regexp, args ...stri
 		cmd := exec.CommandContext(ctx, path, args...)
 		cmd.Dir, cmd.Env = filepath.Dir(path), startEnvironment()
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, 5*time.Second
-		err := cmd.Run()
+		err := supervise.RunShort(cmd)
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err // the path is a staged one, and means nothing to the user
 		}

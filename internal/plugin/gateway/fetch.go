@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 const fetchTimeout = 5 * time.Minute
@@ -49,7 +51,7 @@ func (s Source) fetch(ctx context.Context) (Schema, error) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.Env = append(cmd.Env, cookie, versionsEnv+"=5,6", "PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000")
-	p, err := startProvider(ctx, cmd, io.Discard)
+	p, err := startProvider(ctx, supervise.Start, cmd, io.Discard)
 	if err != nil {
 		return Schema{}, err
 	}

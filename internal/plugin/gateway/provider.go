@@ -42,9 +42,15 @@ type provider struct {
 	methods  methods
 }
 
+// starter starts a program, and returns what is to be done once it has exited.
+type starter func(*exec.Cmd) (afterExit func(), err error)
+
+// startPlainly is for a gateway, all of whose descendants end with Terraform's run.
+func startPlainly(cmd *exec.Cmd) (func(), error) { return func() {}, cmd.Start() }
+
 // startProvider runs cmd and connects to it. What the provider prints after its
 // handshake goes to stdout.
-func startProvider(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) (*provider, error) {
+func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer) (*provider, error) {
 	identity, err := newCertificate()
 	if err != nil {
 		return nil, err
@@ -52,7 +58,7 @@ func startProvider(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) (*provi
 	public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.Certificate[0]})
 	cmd.Env = append(cmd.Environ(), clientCertEnv+"="+string(public))
 	p := &provider{cmd: cmd, exited: make(chan struct{})}
-	if err := p.spawn(); err != nil {
+	if err := p.spawn(start); err != nil {
 		return nil, err
 	}
 	handshake := make(chan string, 1)
@@ -77,7 +83,7 @@ func startProvider(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) (*provi
 	return p, nil
 }
 
-func (p *provider) spawn() error {
+func (p *provider) spawn(start starter) error {
 	read, write, err := os.Pipe()
 	if err != nil {
 		return err
@@ -87,12 +93,14 @@ func (p *provider) spawn() error {
 	tieToParent(p.cmd)
 	started := make(chan error)
 	go func() {
-		// To Linux the parent is a thread, which so lives as long as the provider.
+		// Linux kills the provider when the thread that started it ends, so that
+		// thread is kept for as long as the provider runs.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
+		afterExit, err := start(p.cmd)
 		if started <- err; err == nil {
-			_ = p.cmd.Wait() // ProcessState says it all
+			_ = p.cmd.Wait() // the result is in ProcessState
+			afterExit()
 			close(p.exited)
 		}
 	}()

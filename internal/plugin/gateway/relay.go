@@ -126,7 +126,7 @@ var errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled
 func (r *relay) launch() (*provider, error) {
 	cmd := exec.Command(r.Provider)
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
-	p, err := startProvider(r.life, cmd, os.Stdout)
+	p, err := startProvider(r.life, startPlainly, cmd, os.Stdout)
 	switch {
 	case err != nil:
 		return nil, err

@@ -15,7 +15,7 @@ type group struct {
 	lifeline *lifeline
 }
 
-func start(cmd *exec.Cmd) (*group, error) {
+func start(cmd *exec.Cmd, m mark) (*group, error) {
 	// A session of its own has no terminal, so Ctrl-C reaches only the host and
 	// nothing can stop to ask for a password.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -23,7 +23,7 @@ func start(cmd *exec.Cmd) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
+	if err := m.start(cmd); err != nil {
 		line.close()
 		return nil, err
 	}
@@ -39,10 +39,10 @@ func (g *group) interrupt() {
 
 func (g *group) kill() { _ = syscall.Kill(-g.leader.Pid, syscall.SIGKILL) }
 
-func (g *group) close(marker string) {
+func (g *group) close(m mark) {
 	g.lifeline.close()
 	g.kill()
-	sweep(g.leader.Pid, marker)
+	sweep(g.leader.Pid, m)
 }
 
 func markInUse(file *os.File) error {

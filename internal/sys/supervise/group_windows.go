@@ -18,14 +18,14 @@ type group struct {
 	job windows.Handle
 }
 
-func start(cmd *exec.Cmd) (*group, error) {
+func start(cmd *exec.Cmd, m mark) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, os.NewSyscallError("CreateJobObject", err)
 	}
 	// Suspended, so that it can start no child before it is in the job.
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
-	if err := cmd.Start(); err != nil {
+	if err := m.start(cmd); err != nil {
 		_ = windows.CloseHandle(job)
 		return nil, err
 	}
@@ -60,9 +60,9 @@ func (g *group) interrupt() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_
 
 func (g *group) kill() { _ = windows.TerminateJobObject(g.job, 1) }
 
-func (g *group) close(string) {
+func (g *group) close(mark) {
 	g.kill()
-	for deadline := time.Now().Add(5 * time.Second); g.active() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(sweepTimeout); g.active() && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	_ = windows.CloseHandle(g.job)
@@ -95,4 +95,4 @@ func inUse(path string) bool {
 	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 }
 
-func sweep(int, string) {}
+func sweep(int, mark) {}

@@ -25,8 +25,8 @@ func newLifeline(cmd *exec.Cmd) (*lifeline, error) {
 	return line, nil
 }
 
-// arm ignores errors: without a lifeline the program runs to its end, which
-// loses nothing either.
+// arm ignores errors: without a lifeline the program runs on until [Log.Wait]
+// stops it.
 func (l *lifeline) arm(pid int) {
 	if _, err := unix.FcntlInt(l.read.Fd(), unix.F_SETSIG, int(unix.SIGTERM)); err == nil {
 		_, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETOWN, pid)

@@ -2,19 +2,15 @@ package supervise
 
 import (
 	"bufio"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 )
 
 const pollInterval = 20 * time.Millisecond
 
-// Log is the path, without extension, of a command's two output files.
+// Log is the path, without extension, of a command's two output files and its note.
 //
 // It also identifies the run: the program holds its standard output open for as
 // long as it lives, and its children do not inherit that.
@@ -26,30 +22,14 @@ func (l Log) Stdout() string { return string(l) + ".out" }
 // Stderr returns the path of the file that holds standard error.
 func (l Log) Stderr() string { return string(l) + ".err" }
 
-// Remove deletes both files.
+// Remove deletes the files.
 func (l Log) Remove() {
-	_, _ = os.Remove(l.Stdout()), os.Remove(l.Stderr())
+	_, _, _ = os.Remove(l.Stdout()), os.Remove(l.Stderr()), os.Remove(l.notePath())
 }
 
 // Running reports whether the program that writes this log is alive, whichever
 // process started it.
 func (l Log) Running() bool { return inUse(l.Stdout()) }
-
-// Wait waits for a program whose host has died, and then ends what it left.
-func (l Log) Wait(ctx context.Context) error {
-	if _, err := os.Stat(l.Stdout()); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for l.Running() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
-		}
-	}
-	sweep(0, l.marker())
-	return nil
-}
 
 // Lines calls onLine for each line of standard output written so far.
 func (l Log) Lines(onLine func([]byte)) error {
@@ -58,26 +38,33 @@ func (l Log) Lines(onLine func([]byte)) error {
 	return follow(l.Stdout(), ended, onLine)
 }
 
-// marker is an environment entry that all of the run's processes inherit.
-func (l Log) marker() string {
-	sum := sha256.Sum256([]byte(l))
-	return "TFSAFE_RUN=" + hex.EncodeToString(sum[:12])
-}
+// files are those that the host holds open during a run.
+type files struct{ stdout, stderr, note *os.File }
 
-func (l Log) create(size int64) (stdout, stderr *os.File, err error) {
+func (l Log) create(room int64) (f files, err error) {
 	l.Remove()
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	if stdout, err = os.OpenFile(l.Stdout(), flags, 0o600); err != nil {
-		return nil, nil, err
+	create := func(path string) (file *os.File) {
+		if err == nil {
+			file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		}
+		return file
 	}
-	if err = errors.Join(markInUse(stdout), reserve(stdout, size)); err == nil {
-		stderr, err = os.OpenFile(l.Stderr(), flags, 0o600)
+	f = files{note: create(l.notePath()), stdout: create(l.Stdout()), stderr: create(l.Stderr())}
+	if err == nil {
+		err = errors.Join(markInUse(f.note), markInUse(f.stdout), reserve(f.stdout, room))
 	}
 	if err != nil {
-		_ = stdout.Close()
-		return nil, nil, err
+		f.close()
 	}
-	return stdout, stderr, nil
+	return f, err
+}
+
+// close removes the note last: the program must never seem to have lost its host.
+func (f files) close() {
+	_, _, _ = f.stdout.Close(), f.stderr.Close(), f.note.Close()
+	if f.note != nil {
+		_ = os.Remove(f.note.Name())
+	}
 }
 
 // follow reads lines of any length from a growing file until ended is closed.

@@ -2,7 +2,8 @@
 // leaves none of its processes behind.
 //
 // Output goes to files, never pipes. A pipe would kill the program when the
-// host dies, and block the host when a grandchild keeps it open.
+// host dies, and block the host when a grandchild keeps it open. The host is the
+// process that calls [Run].
 package supervise
 
 import (
@@ -11,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"time"
 )
 
@@ -31,6 +31,9 @@ const (
 	minLastWait = time.Second
 	maxLastWait = 5 * time.Second
 )
+
+// sweepTimeout bounds the wait for a killed process that is stuck in the kernel.
+const sweepTimeout = 5 * time.Second
 
 var (
 	// ErrNotStarted marks the errors of [Run] after which the program is known
@@ -75,32 +78,35 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, notStarted(err)
 	}
-	stdout, stderr, err := c.Log.create(c.Reserve)
+	files, err := c.Log.create(c.Reserve)
 	if err != nil {
 		return Result{}, notStarted(err)
 	}
-	defer stdout.Close()
+	defer files.close()
+	noted := note{Grace: c.Grace}
+	c.Log.writeNote(noted)
 	cmd := exec.Command(c.Path, c.Args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, stdout, stderr
-	cmd.Env = append(slices.Clip(c.Env), c.Log.marker())
-	group, err := start(cmd)
-	_ = stderr.Close()
+	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, files.stdout, files.stderr
+	cmd.Env = append([]string{}, c.Env...) // nil would be the host's environment
+	group, err := start(cmd, c.Log.mark())
 	if err != nil {
 		return Result{}, notStarted(err)
 	}
+	noted.Process = identify(cmd.Process.Pid)
+	c.Log.writeNote(noted)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var stop Stop
 	exited, ended := make(chan struct{}), make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // ProcessState says it all
+		_ = cmd.Wait() // the result is in ProcessState
 		close(exited)
 	}()
 	go func() {
-		stop = escalate(ctx, group, c.Grace, exited)
-		group.close(c.Log.marker())
+		stop = escalate(ctx, group, c.Log, noted, exited)
+		group.close(c.Log.mark())
 		// This shares the program's offset, so a file that was cut meanwhile shows a gap.
-		_, _ = stdout.WriteString(c.Seal)
+		_, _ = files.stdout.WriteString(c.Seal)
 		close(ended)
 	}()
 	// Also after a panic in OnLine.
@@ -121,18 +127,24 @@ func result(state *os.ProcessState, stop Stop) Result {
 	return Result{ExitCode: state.ExitCode(), Status: state.String(), Stop: stop}
 }
 
+// waitsAfterInterrupts lists how long each interrupt gets to work, before the kill.
+func waitsAfterInterrupts(grace time.Duration) []time.Duration {
+	return []time.Duration{grace, min(max(grace, minLastWait), maxLastWait)}
+}
+
 // escalate returns once the program has exited.
-func escalate(ctx context.Context, group *group, grace time.Duration, exited <-chan struct{}) Stop {
+func escalate(ctx context.Context, group *group, log Log, noted note, exited <-chan struct{}) Stop {
 	select {
 	case <-exited:
 		return NotStopped
 	case <-ctx.Done():
 	}
-	waits := []time.Duration{grace, min(max(grace, minLastWait), maxLastWait)}
+	waits := waitsAfterInterrupts(noted.Grace)
 	if errors.Is(context.Cause(ctx), ErrOutOfTime) {
 		waits = []time.Duration{minLastWait}
 	}
 	for i, wait := range waits {
+		log.countInterrupt(&noted)
 		group.interrupt()
 		select {
 		case <-exited:

@@ -1,7 +1,6 @@
 package supervise_test
 
 import (
-	"os"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -22,11 +21,7 @@ func requireNoChildren(t *testing.T) {
 func TestTheHostsDeathSendsExactlyOneSignal(t *testing.T) {
 	for range 10 {
 		log := newLog(t)
-		host := exec.Command(os.Args[0], "play", "host", string(log))
-		require.NoError(t, host.Start())
-		require.Eventually(t, func() bool { return stdout(log) != "" }, patience, tick)
-		require.NoError(t, host.Process.Kill())
-		require.Error(t, host.Wait())
+		startHost(t, log, patience, "wait-for", "a").die(t)
 		require.NoError(t, log.Wait(t.Context()))
 		assert.Equal(t, "ready\nextra signals: 0\n", stdout(log))
 	}

@@ -9,5 +9,6 @@ import (
 
 var childKinds = []string{"plain"}
 
-func detach(*exec.Cmd, bool)       {}
-func requireNoChildren(*testing.T) {}
+func detach(*exec.Cmd, bool)            {}
+func playOnThisSystem(string, []string) {}
+func requireNoChildren(*testing.T)      {}

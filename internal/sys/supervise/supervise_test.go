@@ -65,7 +65,25 @@ func play(role string, args []string) {
 			fmt.Println("child said", n)
 		}
 	case "host":
-		_, _ = supervise.Run(context.Background(), command(supervise.Log(args[0]), "wait-for", "a"))
+		// LOG GRACE ARGS...; a byte on standard input cancels the run.
+		c := command(supervise.Log(args[0]), args[2:]...)
+		c.Grace, _ = time.ParseDuration(args[1])
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		go func() {
+			if n, _ := os.Stdin.Read(make([]byte, 1)); n > 0 {
+				cancel()
+			}
+		}()
+		_, _ = supervise.Run(ctx, c)
+	case "stubborn": // names each signal, and never stops by itself
+		fmt.Println("ready")
+		time.AfterFunc(patience, func() { os.Exit(1) })
+		for signal := range signals {
+			fmt.Println(signal)
+		}
+	default:
+		playOnThisSystem(role, args)
 	}
 }
 
@@ -156,4 +174,59 @@ func TestAPanicInTheCallbackStopsTheProgram(t *testing.T) {
 	c.OnLine = func([]byte) { panic("the caller's fault") }
 	assert.Panics(t, func() { _, _ = supervise.Run(t.Context(), c) })
 	assert.Equal(t, "ready\nextra signals: 0\n", stdout(c.Log))
+}
+
+func TestTheSealFollowsTheLastOutput(t *testing.T) {
+	c := command(newLog(t), "wait-for", "")
+	c.Seal = "sealed\n"
+	_, err := supervise.Run(t.Context(), c)
+	require.NoError(t, err)
+	assert.Equal(t, "ready\nextra signals: 0\nsealed\n", stdout(c.Log))
+}
+
+func TestALogThatWasCutShowsAGapBeforeTheSeal(t *testing.T) {
+	testenv.Unix(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := command(newLog(t), "wait-for", "a")
+	c.Seal = "sealed\n"
+	c.OnLine = func(line []byte) {
+		if string(line) == "ready" {
+			assert.NoError(t, os.Truncate(c.Log.Stdout(), 0))
+			cancel()
+		}
+	}
+	_, err := supervise.Run(ctx, c)
+	require.NoError(t, err)
+	assert.Equal(t, "\x00\x00\x00\x00\x00\x00extra signals: 0\nsealed\n", stdout(c.Log))
+}
+
+func TestAProgramThatNeverRanIsKnownAsSuch(t *testing.T) {
+	canceled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := supervise.Run(canceled, command(newLog(t), "wait-for", ""))
+	assert.ErrorIs(t, err, supervise.ErrNotStarted)
+	assert.ErrorIs(t, err, context.Canceled)
+
+	missing := command(newLog(t))
+	missing.Path, missing.Seal = missing.Path+"-missing", "sealed\n"
+	for _, c := range []supervise.Command{missing, command(newLog(t)+"/no/directory", "wait-for", "")} {
+		_, err = supervise.Run(t.Context(), c)
+		assert.ErrorIs(t, err, supervise.ErrNotStarted)
+		assert.Empty(t, stdout(c.Log))
+		assert.False(t, c.Log.Running())
+	}
+}
+
+func TestOutOfTimeIsOneInterruptAndAKill(t *testing.T) {
+	testenv.Unix(t)
+	t.Parallel()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	c := command(newLog(t), "stubborn")
+	c.OnLine = func([]byte) { cancel(supervise.ErrOutOfTime) }
+	result, err := supervise.Run(ctx, c)
+	require.NoError(t, err)
+	assert.Equal(t, supervise.Killed, result.Stop)
+	assert.Equal(t, "ready\ninterrupt\n", stdout(c.Log))
 }

@@ -1,70 +1,42 @@
 package supervise
 
 import (
-	"bytes"
-	"os"
-	"strconv"
 	"syscall"
 	"time"
 )
 
-// sweepTimeout bounds the wait for a process that is stuck in the kernel.
-const sweepTimeout = 5 * time.Second
-
-// sweep kills every process in the session, or with marker in its environment,
-// which finds those that left the session too. It returns once they are gone.
-func sweep(session int, marker string) {
-	killed := map[int]bool{}
+// sweep kills every process that is in the session or has the mark, and returns
+// once they are gone. A caller that is process 1 of its container, or a subreaper,
+// inherits them as they lose their parents, so sweep reaps them too.
+func sweep(session int, m mark) {
+	killed := map[process]bool{}
 	for deadline := time.Now().Add(sweepTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		alive := false
-		for _, pid := range pids() {
-			zombie, sid, ok := status(pid)
-			ours := ok && (killed[pid] || session != 0 && sid == session || !zombie && marked(pid, marker))
-			switch {
+		// A process that ends may pass on children which this pass has already seen,
+		// so the last pass must be one in which nothing happens.
+		busy := session != 0 && endGroup(session)
+		for _, p := range processes() {
+			living := process{pid: p.pid, start: p.start}
+			switch ours := killed[living] || session != 0 && p.session == session || m.isOn(p.pid); {
 			case !ours:
-			case zombie:
-				// A host that is process 1 of its container inherits the orphans.
-				_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
-			case syscall.Kill(pid, syscall.SIGKILL) == nil:
-				killed[pid], alive = true, true
+			case p.zombie:
+				busy = reap(p.pid) || busy
+			case syscall.Kill(p.pid, syscall.SIGKILL) == nil:
+				killed[living], busy = true, true
 			}
 		}
-		if !alive {
+		if !busy {
 			return
 		}
 	}
 }
 
-func pids() []int {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	var pids []int
-	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+// endGroup works without /proc. It reports whether the caller had a child in the group.
+func endGroup(group int) bool {
+	_, err := syscall.Wait4(-group, nil, syscall.WNOHANG, nil)
+	return err == nil && syscall.Kill(-group, syscall.SIGKILL) == nil
 }
 
-// status reads /proc/PID/stat. Kernel threads, which are in no session, and
-// processes that have gone are not ok.
-func status(pid int) (zombie bool, session int, ok bool) {
-	const state, sid, threads = 0, 3, 17 // counted from after the command's name
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:])
-	if len(fields) <= threads {
-		return false, 0, false
-	}
-	session, _ = strconv.Atoi(string(fields[sid]))
-	return string(fields[state]) == "Z" && string(fields[threads]) == "1", session, session != 0
-}
-
-func marked(pid int, marker string) bool {
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	return bytes.Contains(environ, []byte(marker))
+func reap(pid int) bool {
+	reaped, _ := syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
+	return reaped == pid
 }
