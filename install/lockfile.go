@@ -7,11 +7,11 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
@@ -40,11 +40,11 @@ func readLocks(path string) (map[tfaddr.Provider]lock, error) {
 		} `hcl:"provider,block"`
 		Rest hcl.Body `hcl:",remain"`
 	}
-	file, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
-	if !diags.HasErrors() {
-		diags = gohcl.DecodeBody(file.Body, nil, &content)
+	body, err := hclfile.ParseValues(text, path)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("the lock file %s is not valid: %w", path, err)
 	}
-	if diags.HasErrors() {
+	if diags := gohcl.DecodeBody(body, nil, &content); diags.HasErrors() {
 		return nil, fault.Invalid.Errorf("the lock file is not valid: %w", diags)
 	}
 	locks := map[tfaddr.Provider]lock{}

@@ -9,9 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -132,20 +130,24 @@ func (l *lister) configuration(place string) (string, error) {
 		if !ok || strings.Contains(file, "/") || !tfconfig.IsConfig(file) && !tfconfig.IsAutoVars(file) || e.info.IsDir() {
 			continue
 		}
-		data, err := e.read()
+		data, err := e.read(hclfile.MaxSize)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("%s: %w", file, err)
 		}
 		if !localCall.Match(data) && !bytes.Contains(data, []byte("..")) && !bytes.Contains(data, []byte("dirname(")) {
 			continue
 		}
 		if !strings.HasSuffix(file, ".json") {
-			tokens, _ := hclsyntax.LexConfig(data, file, hcl.InitialPos)
-			for _, token := range tokens {
-				if token.Type == hclsyntax.TokenComment {
-					clear(data[token.Range.Start.Byte:token.Range.End.Byte])
-				}
+			comments, err := hclfile.Comments(data)
+			if err != nil {
+				return "", fmt.Errorf("%s: %w", file, err)
 			}
+			for _, comment := range comments {
+				clear(data[comment.Start.Byte:comment.End.Byte])
+			}
+		}
+		if config.Len()+len(data) > hclfile.MaxTotalSize {
+			return "", fmt.Errorf("the module of %s has more than %d MiB of configuration: split it", file, hclfile.MaxTotalSize>>20)
 		}
 		config.WriteString(string(data) + "\n")
 	}

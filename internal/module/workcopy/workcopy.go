@@ -4,6 +4,7 @@ package workcopy
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
 const (
@@ -132,13 +134,25 @@ type entry struct {
 	onDisk bool
 }
 
-func (e entry) read() ([]byte, error) {
+func (e entry) read(limit int64) ([]byte, error) {
 	file, err := e.open()
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(file)
+	return bounded.ReadAll(file, limit)
+}
+
+// checksum lets files of any size be compared in little memory.
+func (e entry) checksum() ([]byte, error) {
+	file, err := e.open()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hash.Sum(nil), err
 }
 
 func (e entry) matches(target string) bool {
@@ -153,8 +167,8 @@ func (e entry) matches(target string) bool {
 	case info.Size() > compareLimit && e.info.ModTime().Unix() > 1:
 		return info.ModTime().Equal(e.info.ModTime())
 	}
-	want, wantErr := e.read()
-	have, haveErr := os.ReadFile(target)
+	want, wantErr := e.checksum()
+	have, haveErr := fileEntry(target, info).checksum()
 	return wantErr == nil && haveErr == nil && bytes.Equal(want, have)
 }
 

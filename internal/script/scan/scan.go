@@ -57,6 +57,7 @@ type scanner struct {
 	scopes    map[string]*scope           // by module key
 	suspects  map[string][]platform.Fault // by directory
 	functions map[string]function.Function
+	chain     int // how many references are being followed
 }
 
 // block is a block with its overrides, in the order in which they apply.

@@ -119,3 +119,15 @@ func BenchmarkScan(b *testing.B) {
 		})
 	}
 }
+
+func TestLocalsThatGrowWithoutBoundAreUnknown(t *testing.T) {
+	for step, length := range map[string]int{"local.l%d": 200, `"${local.l%[1]d}${local.l%[1]d}"`: 60, "[local.l%[1]d, local.l%[1]d]": 60} {
+		config := external(fmt.Sprintf(`program = ["./ok.sh", jsonencode(local.l%d)]`, length)) + "locals {\nl0 = \"x\"\n"
+		for i := range length {
+			config += fmt.Sprintf("l%d = %s\n", i+1, fmt.Sprintf(step, i))
+		}
+		sites := scan.Scan(request(t, "", map[string]string{"main.tf": config + "}\n"}))
+		require.Len(t, sites, 1)
+		require.Equal(t, "native unknown", verdict(sites[0]), step)
+	}
+}

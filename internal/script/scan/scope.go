@@ -20,6 +20,13 @@ const unknown = "tfsafe-unknown"
 // maxHops bounds a walk through local values, which may form a cycle.
 const maxHops = 16
 
+// Local values can refer to each other in a chain of any length, and each can be
+// twice the size of the one before. Past these limits a value counts as unknown.
+const (
+	maxChain     = 100
+	maxValueSize = 1 << 20
+)
+
 // scope evaluates what a module's expressions are before anything runs. What
 // depends on a resource, or fails, is unknown.
 type scope struct {
@@ -111,7 +118,11 @@ func (s *scope) lookup(root, name string) cty.Value {
 		return value
 	}
 	value := cty.DynamicVal
+	s.chain++
+	defer func() { s.chain-- }()
 	switch {
+	case s.chain > maxChain:
+		return value
 	case key == "path.module":
 		return cty.StringVal(s.relative(s.module.Dir))
 	case key == "path.root":
@@ -127,8 +138,25 @@ func (s *scope) lookup(root, name string) cty.Value {
 		s.values[key] = value
 		value = s.evaluate(s.local(name))
 	}
+	if isHuge(value) {
+		value = cty.DynamicVal
+	}
 	s.values[key] = value
 	return value
+}
+
+func isHuge(value cty.Value) bool {
+	const sizeOfAnyValue = 16
+	size := 0
+	for _, part := range cty.DeepValues(value) {
+		if size += sizeOfAnyValue; part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+			size += len(part.AsString())
+		}
+		if size > maxValueSize {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *scope) variable(name string) cty.Value {

@@ -1,20 +1,18 @@
 package tfconfig
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
-
-// maxFileSize is far above any written or generated configuration.
-const maxFileSize = 64 << 20
 
 // File is one parsed configuration file.
 type File struct {
@@ -38,7 +36,7 @@ func IsAutoVars(name string) bool {
 
 // readFiles parses dir's files in the order in which Terraform merges them:
 // primary files by name, then override files by name.
-func readFiles(dir string, tofu bool) ([]File, error) {
+func readFiles(parser *hclfile.Modules, dir string, tofu bool) ([]File, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("reading the module: %w", err)
@@ -55,7 +53,7 @@ func readFiles(dir string, tofu bool) ([]File, error) {
 		if twin := stem + strings.Replace(ext, ".tf", ".tofu", 1); tofu && twin != entry.Name() && present(twin) {
 			continue
 		}
-		file, err := parseFile(filepath.Join(dir, entry.Name()))
+		file, err := parseFile(parser, filepath.Join(dir, entry.Name()))
 		if err != nil {
 			return nil, err
 		}
@@ -80,23 +78,21 @@ func splitExt(name string, tofu bool) (stem, ext string) {
 	return "", ""
 }
 
-func parseFile(path string) (File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxFileSize {
-		return File{}, fault.Invalid.Errorf("%s is larger than %d MiB: move its data into a file of its own", path, maxFileSize>>20)
+func parseFile(parser *hclfile.Modules, path string) (File, error) {
+	// Opening a pipe would wait for a writer.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return File{}, fault.Invalid.Errorf("%s is not a regular file: remove it from the module", path)
 	}
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, hclfile.MaxSize)
 	if err != nil {
 		return File{}, fault.Invalid.Errorf("reading the module: %w", err)
 	}
-	var parsed *hcl.File
-	var diags hcl.Diagnostics
-	if strings.HasSuffix(path, ".json") {
-		parsed, diags = hcljson.Parse(data, path)
-	} else {
-		parsed, diags = hclsyntax.ParseConfig(data, path, hcl.InitialPos)
+	body, err := parser.Parse(data, path)
+	if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
+		err = diags[0]
 	}
-	if diags.HasErrors() {
-		return File{}, fault.Invalid.Wrap(diags[0])
+	if err != nil {
+		return File{}, fault.Invalid.Wrap(err)
 	}
-	return File{Path: path, Bytes: data, Body: parsed.Body}, nil
+	return File{Path: path, Bytes: data, Body: body}, nil
 }

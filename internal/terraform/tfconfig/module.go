@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
 
 // Module is one directory of configuration, with override files merged.
@@ -64,8 +66,10 @@ type Backend struct {
 }
 
 // Load reads the module in dir, as OpenTofu would if tofu is set.
-func Load(dir string, tofu bool) (*Module, error) {
-	files, err := readFiles(dir, tofu)
+func Load(dir string, tofu bool) (*Module, error) { return load(new(hclfile.Modules), dir, tofu) }
+
+func load(parser *hclfile.Modules, dir string, tofu bool) (*Module, error) {
+	files, err := readFiles(parser, dir, tofu)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package tfconfig_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -89,4 +92,29 @@ func TestBrokenModulesAreInvalid(t *testing.T) {
 		require.ErrorIs(t, err, fault.Invalid)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAModulePastALimitIsInvalidWhereverItIs(t *testing.T) {
+	deep := "locals {\na = " + strings.Repeat("[", 100_000)
+	for _, files := range []map[string]string{
+		{"main.tf": deep},
+		{"main.tf.json": strings.Repeat("[", 100_000)},
+		{"main.tf": `module "a" { source = "./a" }`, "a/main.tf": deep},
+		{
+			"main.tf": `module "a" { source = "a/b/c" }`, ".terraform/modules/a/main.tf": deep,
+			".terraform/modules/modules.json": `{"Modules": [{"Key": "a", "Dir": ".terraform/modules/a"}]}`,
+		},
+	} {
+		_, err := tfconfig.LoadTree(testenv.Dir(t, files), ".terraform", false)
+		require.ErrorIs(t, err, fault.Invalid)
+		assert.ErrorContains(t, err, "nested more than 1000 deep")
+	}
+}
+
+func TestADeviceIsNoConfigurationFile(t *testing.T) {
+	testenv.Unix(t)
+	dir := t.TempDir()
+	require.NoError(t, os.Symlink("/dev/zero", filepath.Join(dir, "main.tf")))
+	_, err := tfconfig.Load(dir, false)
+	assert.ErrorContains(t, err, "not a regular file")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
 
 const (
@@ -52,6 +53,7 @@ func walk(top *Module, key string, installed map[string]string) ([]*Module, erro
 }
 
 type walker struct {
+	parser     hclfile.Modules
 	tofu       bool
 	installed  map[string]string
 	loaded     map[string]*Module
@@ -76,7 +78,7 @@ func (w *walker) visit(key, dir string) error {
 		childDir := w.installed[childKey]
 		if call := m.Calls[name]; call.Local() {
 			childDir = filepath.Join(dir, filepath.FromSlash(strings.ReplaceAll(call.Source, `\`, "/")))
-		} else if childDir == "" || w.load(childDir) != nil {
+		} else if childDir == "" || w.isDamaged(childDir) {
 			w.incomplete = true
 			continue
 		}
@@ -87,9 +89,16 @@ func (w *walker) visit(key, dir string) error {
 	return nil
 }
 
+// isDamaged reports whether downloading a module again may help. It does not help
+// one that passes a limit.
+func (w *walker) isDamaged(dir string) bool {
+	err := w.load(dir)
+	return err != nil && !errors.Is(err, hclfile.ErrLimit)
+}
+
 func (w *walker) load(dir string) (err error) {
 	if w.loaded[dir] == nil {
-		w.loaded[dir], err = Load(dir, w.tofu)
+		w.loaded[dir], err = load(&w.parser, dir, w.tofu)
 	}
 	return err
 }

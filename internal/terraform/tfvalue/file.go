@@ -12,18 +12,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/textfile"
-)
-
-const (
-	maxFileSize = 64 << 20
-	maxNesting  = 1000
 )
 
 // ReadFile reads a file of variables or backend settings, in JSON, by its name or
 // its look, or else in HCL. Errors give the line, never its text.
 func ReadFile(path string) (map[string]any, error) {
-	data, err := textfile.Read(path, maxFileSize)
+	data, err := textfile.Read(path, hclfile.MaxSize)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
@@ -39,6 +35,9 @@ func ReadFile(path string) (map[string]any, error) {
 }
 
 func parseJSON(data []byte) (map[string]any, error) {
+	if err := hclfile.CheckJSON(data); err != nil {
+		return nil, err
+	}
 	value, err := Decode(data)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
@@ -59,14 +58,11 @@ func parseJSON(data []byte) (map[string]any, error) {
 func parseHCL(data []byte) (map[string]any, error) {
 	// Line ends inside a heredoc would otherwise become part of the value.
 	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	if err := checkNesting(data); err != nil {
-		return nil, err
+	body, err := hclfile.ParseValues(append(data, '\n'), "")
+	if err != nil {
+		return nil, summary(err)
 	}
-	file, diags := hclsyntax.ParseConfig(append(data, '\n'), "", hcl.InitialPos)
-	if diags.HasErrors() {
-		return nil, summary(diags)
-	}
-	values, diags := Constants(file.Body)
+	values, diags := Constants(body)
 	if diags.HasErrors() {
 		return nil, summary(diags)
 	}
@@ -75,12 +71,9 @@ func parseHCL(data []byte) (map[string]any, error) {
 
 // ParseExpression evaluates a constant in HCL, such as ["a", 1].
 func ParseExpression(text string) (any, error) {
-	if err := checkNesting([]byte(text)); err != nil {
-		return nil, err
-	}
-	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-	if diags.HasErrors() {
-		return nil, summary(diags)
+	expr, err := hclfile.ParseExpression([]byte(text))
+	if err != nil {
+		return nil, summary(err)
 	}
 	value, diags := expr.Value(nil)
 	if diags.HasErrors() {
@@ -98,25 +91,12 @@ func Constant(expr hcl.Expression) any {
 	return fromCty(value)
 }
 
-// checkNesting guards the parser, which recurses without a limit.
-func checkNesting(data []byte) error {
-	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)
-	depth := 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
-			if depth++; depth > maxNesting {
-				return fmt.Errorf("line %d: values are nested more than %d deep", token.Range.Start.Line, maxNesting)
-			}
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth--
-		}
+// summary leaves out the detail of a syntax error, which can quote the input.
+func summary(err error) error {
+	diags, ok := errors.AsType[hcl.Diagnostics](err)
+	if !ok {
+		return err
 	}
-	return nil
-}
-
-// summary leaves out the detail, which can quote the input.
-func summary(diags hcl.Diagnostics) error {
 	line := 1
 	if diags[0].Subject != nil {
 		line = diags[0].Subject.Start.Line
