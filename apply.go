@@ -1,126 +1,117 @@
 package tfsafe
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
-// settleTime is how long a canceled call goes on to read back what it has done.
-const settleTime = 5 * time.Second
+const (
+	// readBackTime is how long after the grace period a canceled call may still read
+	// back what it has done. Stopping that command can take one second more.
+	readBackTime = 9 * time.Second
+	// roomPerChange allows for an object's lines in the journal and its part of the state.
+	roomPerChange = 8 << 10
+)
 
-func (r *run) apply(ctx context.Context) (err error) {
-	defer r.phase(ctx, PhaseApply)(&err)
-	if err := r.checkpoint(ctx); err != nil {
-		return err
-	}
-	r.applied = true
-	warnings, applyErr := r.workdir.Apply(ctx, exec.ApplyOptions{
-		Ephemeral: r.hasEphemeralVariables(), StateSize: int64(len(r.state.Raw)),
-		OnProgress: func(p exec.Progress) { r.reportProgress(ctx, p) },
+func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, lease *providers.Lease) (result Result, err error) {
+	defer c.report.phase(ctx, PhaseApply)(&err)
+	afterwards, stop := outlast(ctx, c.config.Grace+readBackTime)
+	defer stop()
+	outcome, err := c.guard.Apply(afterwards, checked, guard.Work{
+		Plan: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs,
+		Checkpoint: func(receipt ledger.Receipt) error {
+			if c.deployment.Checkpoint == nil {
+				return nil
+			}
+			return c.deployment.Checkpoint(ctx, receipt.Encode())
+		},
+		Apply: func() (guard.Ending, error) {
+			err := c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+			return endingOf(err), lease.BlameScripts(err)
+		},
 	})
-	r.warn(ctx, warnings...)
-
-	settling, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(settleTime, cancel) })()
-	return r.settle(settling, applyErr)
+	if engine.Means(err, wording.StalePlan) && fault.Of(err) == fault.Failed {
+		err = fault.Failed.Errorf("%w: %w", guard.ErrStalePlan, err)
+	}
+	if !outcome.Succeeded {
+		return unpublished(*cmp.Or(outcome.State, new(checked.State())), planned.public()), err
+	}
+	result, publishErr := c.publish(*outcome.State, planned.public())
+	return result, errors.Join(err, publishErr)
 }
 
-// checkpoint records, here and with the caller, what the apply is about to create.
-func (r *run) checkpoint(ctx context.Context) error {
-	if err := createPrivately(r.location.File); err != nil {
-		return err
-	}
-	before := r.fingerprints(r.state)
-	r.receipt.Run, r.receipt.Creates = newToken(), map[string]string{}
-	for _, change := range r.result.Plan.Changes {
-		if change.Action == exec.Create || change.Action == exec.Replace {
-			r.receipt.Creates[change.Address] = before[change.Address]
-			if change.MovedFrom != "" {
-				r.receipt.Creates[change.Address] = before[change.MovedFrom]
-			}
-		}
-	}
-	r.workdir.DiscardJournal()
-	r.record.Unsettled, r.record.Journal = r.receipt.Run, &journalNote{Run: r.receipt.Run, Boot: bootID()}
-	err := r.saveRecord()
-	if err == nil && r.deployment.Checkpoint != nil {
-		if err = r.deployment.Checkpoint(ctx, r.receipt.Encode()); err != nil {
-			err = fault.Failed.Errorf("nothing was applied, since the checkpoint failed: %w", err)
-		}
-	}
+func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *savedPlan, stateSize int) error {
+	workdir, err := store.ForWriting(ctx)
 	if err != nil {
-		r.receipt.Run, r.receipt.Creates, r.record.Journal = "", nil, nil
-		_ = r.saveRecord() // otherwise the empty journal says the same
+		return errors.Join(supervise.ErrNotStarted, err)
 	}
+	warnings, err := workdir.Apply(ctx, exec.ApplyOptions{
+		Ephemeral: store.Module.HasEphemeralVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
+		OnProgress: func(progress exec.Progress) { c.report.progress(ctx, progress) },
+	})
+	c.report.Warn(ctx, warnings...)
 	return err
 }
 
-// createPrivately makes a local state and its backup before Terraform can make
-// them readable to all.
-func createPrivately(state string) error {
-	if state == "" {
-		return nil
+func endingOf(applyErr error) guard.Ending {
+	switch lock, locked := errors.AsType[*exec.LockError](applyErr); {
+	case applyErr == nil, locked && lock.Left:
+		return guard.Succeeded
+	case errors.Is(applyErr, supervise.ErrNotStarted):
+		return guard.NotStarted
+	default:
+		return guard.Failed
 	}
-	if err := os.MkdirAll(filepath.Dir(state), 0o700); err != nil {
-		return fault.BackendUnreachable.Wrap(err)
-	}
-	for _, path := range []string{state, state + ".backup"} {
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-		if err == nil {
-			_ = file.Close()
-		} else if !errors.Is(err, os.ErrExist) {
-			return fault.BackendUnreachable.Wrap(err)
-		}
-	}
-	return nil
 }
 
-// settle finds out what an apply has left, and returns the gravest news.
-func (r *run) settle(ctx context.Context, applyErr error) error {
-	if err := r.readJournal(ctx); err != nil {
-		return errors.Join(err, applyErr)
-	}
-	if r.hasUnsavedState() {
-		return r.notSaved(applyErr)
-	}
-	if err := r.readState(ctx); err != nil {
-		if applyErr != nil {
-			return applyErr
+// outlast returns a context that ends that much later than ctx.
+func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-later.Done():
+		case <-time.After(by):
+			cancel(supervise.ErrOutOfTime)
 		}
-		return fmt.Errorf("the plan was applied, but the state could not be read back: %w", err)
+	})
+	return later, func() {
+		stop()
+		cancel(nil)
 	}
-	if err := r.checkContents(ctx); err != nil {
-		if incident, ok := errors.AsType[*IncidentError](err); ok {
-			incident.cause = applyErr
-		}
-		return err
-	}
-	r.result.Exists = !r.state.Empty()
-	if lock, ok := errors.AsType[*exec.LockError](applyErr); ok && lock.Left {
-		return errors.Join(applyErr, r.publish(ctx))
-	}
-	if means(applyErr, wording.StalePlan) {
-		return fault.Failed.Errorf("%w: %w", errStalePlan, applyErr)
-	}
-	if err := r.restoreOwner(ctx); err != nil {
-		r.notify(ctx, "the state has no owner until the next apply: %v", err)
-	}
-	return applyErr
 }
 
-func means(err error, meaning wording.Meaning) bool {
-	failed, ok := errors.AsType[*exec.Error](err)
-	return ok && slices.ContainsFunc(failed.Diagnostics, func(d Diagnostic) bool {
-		return !d.Warning && wording.Means(meaning, d.Summary+": "+d.Detail)
+func (p *savedPlan) forLedger() ledger.Plan {
+	plan := ledger.Plan{Drift: map[string]ledger.Action{}}
+	for _, c := range p.raw.Changes {
+		plan.Changes = append(plan.Changes, ledger.Change{
+			Address: c.Address, Shown: p.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason,
+		})
+	}
+	for _, c := range p.raw.Drift {
+		plan.Drift[c.Address] = ledger.Action(c.Action)
+	}
+	for _, c := range p.raw.Outputs {
+		plan.Outputs = append(plan.Outputs, c.Address)
+	}
+	return plan
+}
+
+// knowsNewOutputs answers yes if it cannot tell.
+func (p *savedPlan) knowsNewOutputs(ctx context.Context) bool {
+	return p.describe(ctx) != nil || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
+		return slices.ContainsFunc(output.Attributes, func(a exec.Attribute) bool { return a.After != "(known after apply)" })
 	})
 }

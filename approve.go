@@ -1,12 +1,14 @@
 package tfsafe
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -32,7 +34,7 @@ func refuseDestructive(plan *Plan, allowTainted bool) error {
 		}
 	}
 	if len(refused) > 0 {
-		return fmt.Errorf("it would %s", someOf(refused))
+		return fmt.Errorf("it would %s", ledger.SomeOf(refused))
 	}
 	return nil
 }
@@ -51,24 +53,29 @@ func AcceptDigest(digest string) Approver {
 	}
 }
 
-func (r *run) approve(ctx context.Context) (err error) {
-	if r.deployment.Approve == nil || !r.result.Plan.HasChanges() {
+func (c *call) approve(ctx context.Context, store *statestore.Store, planned *savedPlan) (err error) {
+	plan := planned.public()
+	if c.deployment.Approve == nil || !plan.HasChanges() {
 		return nil
 	}
-	defer r.phase(ctx, PhaseApprove)(&err)
-	err = r.deployment.Approve(ctx, r.result.Plan)
-	// A plan that could not be described has not been refused.
-	if _, notDescribed := errors.AsType[*exec.Error](err); err == nil || notDescribed {
-		return err
+	defer c.report.phase(ctx, PhaseApprove)(&err)
+	plan.describe = func(ctx context.Context) error {
+		if err := planned.describe(ctx); err != nil {
+			return c.report.Error(ctx, err)
+		}
+		described := planned.public()
+		plan.Changes, plan.Drift = append(plan.Changes[:0], described.Changes...), append(plan.Drift[:0], described.Drift...)
+		plan.Outputs, plan.Digest = append(plan.Outputs[:0], described.Outputs...), described.Digest
+		return nil
 	}
-	return fault.Refused.Errorf("the plan was refused: %w", err)
-}
-
-// someOf joins a list for a message.
-func someOf(items []string) string {
-	const most = 20
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	if err = c.deployment.Approve(ctx, plan); err == nil {
+		return nil
 	}
-	return strings.Join(items, ", ")
+	if planned.newWorkspace {
+		if err := store.Delete(ctx); err != nil {
+			c.report.Notify(ctx, "the empty workspace that was made for this plan stays: %v", err)
+		}
+	}
+	// A plan that tfsafe could not describe has not been refused.
+	return cmp.Or(planned.describeErr, fault.Refused.Errorf("the plan was refused: %w", err))
 }

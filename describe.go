@@ -3,6 +3,10 @@ package tfsafe
 import (
 	"context"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Module is a module's interface. Each map is keyed by name.
@@ -35,32 +39,27 @@ type ProviderRequirement struct {
 // Describe fetches the deployment's module and reads its interface. It runs no
 // Terraform, and needs neither variables nor a backend. With an ID the download is
 // shared with that deployment's other calls.
-func (e *Engine) Describe(ctx context.Context, d Deployment) (module Module, err error) {
-	describe := func(r *run, ctx context.Context) error {
-		if err := r.steps(ctx, r.copyModule, r.loadModule); err != nil {
-			return err
+func (e *Engine) Describe(ctx context.Context, d Deployment) (described Module, err error) {
+	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
+		loaded, err := module.Load(ctx, c.runner(install.Binary{}), c.moduleRequest())
+		if err == nil {
+			described = describe(loaded.Top())
 		}
-		module = r.describe()
-		return nil
-	}
-	if d.ID == "" {
-		err = e.doAside(ctx, d, describe)
-	} else {
-		_, err = e.do(ctx, d, observing, describe)
-	}
-	return module, err
+		return Result{}, err
+	})
+	return described, err
 }
 
-func (r *run) describe() Module {
-	module := Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, Providers: map[string]ProviderRequirement{}}
-	for name, v := range r.modules[0].Variables {
-		module.Variables[name] = Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
+func describe(top *tfconfig.Module) Module {
+	described := Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, Providers: map[string]ProviderRequirement{}}
+	for name, v := range top.Variables {
+		described.Variables[name] = Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
 	}
-	for name, o := range r.modules[0].Outputs {
-		module.Outputs[name] = Output{Description: o.Description, Sensitive: o.Sensitive}
+	for name, o := range top.Outputs {
+		described.Outputs[name] = Output{Description: o.Description, Sensitive: o.Sensitive}
 	}
-	for name, provider := range r.modules[0].Providers {
-		module.Providers[name] = ProviderRequirement{Source: provider.Source, Version: strings.Join(provider.Constraints, ", ")}
+	for name, provider := range top.Providers {
+		described.Providers[name] = ProviderRequirement{Source: provider.Source, Version: strings.Join(provider.Constraints, ", ")}
 	}
-	return module
+	return described
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -66,28 +68,16 @@ func (e *Engine) Doctor(ctx context.Context, d Deployment, options DoctorOptions
 	if !slices.Contains([]string{"", "linux", "darwin", "windows"}, options.OS) {
 		return nil, fault.Invalid.Errorf("the system %q is not known: use linux, darwin or windows", options.OS)
 	}
-	examine := func(r *run, ctx context.Context) error {
-		findings = r.examine(ctx, cmp.Or(options.OS, runtime.GOOS), d.ID != "")
+	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
+		findings = c.examine(ctx, cmp.Or(options.OS, runtime.GOOS), d.ID != "")
+		redactor := c.report.secrets.Redactor()
 		for i := range findings {
-			findings[i].redact(r.redactor.Text)
+			f := &findings[i]
+			f.Name, f.Detail, f.Problems, f.Remedies = redactor.Text(f.Name), redactor.Text(f.Detail), redactor.Texts(f.Problems), redactor.Texts(f.Remedies)
 		}
-		return ctx.Err()
-	}
-	if d.ID == "" {
-		err = e.doAside(ctx, d, examine)
-	} else {
-		_, err = e.do(ctx, d, observing, examine)
-	}
+		return Result{}, ctx.Err()
+	})
 	return findings, err
-}
-
-func (f *Finding) redact(hide func(string) string) {
-	f.Name, f.Detail = hide(f.Name), hide(f.Detail)
-	for _, texts := range [][]string{f.Problems, f.Remedies} {
-		for i := range texts {
-			texts[i] = hide(texts[i])
-		}
-	}
 }
 
 // finding has no remedy of its own for an error, as each error names one.
@@ -99,53 +89,54 @@ func finding(subject, name, detail string, err error) Finding {
 }
 
 // examine goes on after a fault as far as it can.
-func (r *run) examine(ctx context.Context, goos string, hasID bool) []Finding {
-	binaryErr := r.ensureBinary(ctx)
-	product := cmp.Or(string(r.config.Install.Product), "terraform")
-	findings := []Finding{finding("binary", product+" "+r.config.Install.Version, r.binary.Path, binaryErr)}
+func (c *call) examine(ctx context.Context, goos string, hasID bool) []Finding {
+	binary, binaryErr := c.ensureBinary(ctx)
+	product := cmp.Or(string(c.config.Install.Product), "terraform")
+	findings := []Finding{finding("binary", product+" "+c.config.Install.Version, binary.Path, binaryErr)}
 
-	moduleErr := r.prepareModule(ctx)
-	detail := fmt.Sprintf("it calls %d other modules", len(r.modules)-1)
-	findings = append(findings, finding("module", cmp.Or(redact.URL(r.deployment.Source), "files"), detail, moduleErr))
-	if r.modules == nil {
-		return findings
+	run, source := c.runner(binary), cmp.Or(redact.URL(c.deployment.Source), "files")
+	prepared, moduleErr := c.prepareModule(ctx, run, false)
+	if prepared == nil {
+		return append(findings, finding("module", source, "", moduleErr))
 	}
+	findings = append(findings, finding("module", source, fmt.Sprintf("it calls %d other modules", len(prepared.Tree)-1), moduleErr))
 
-	providers, err := r.hold.Providers(ctx, r.providerRequest())
+	request := c.providerRequest(run, prepared)
+	stored, err := c.hold.Providers(ctx, request.Wanted())
 	if err != nil {
 		findings = append(findings, finding("provider", "providers", "", err))
 	}
-	for _, provider := range providers {
+	for _, provider := range stored {
 		findings = append(findings, finding("provider", provider.Source+" "+provider.Version, provider.Path, nil))
 	}
 
 	if binaryErr == nil && moduleErr == nil {
-		findings = append(findings, r.examineBackend(ctx, hasID))
+		findings = append(findings, c.examineBackend(ctx, c.stores(run, prepared), hasID))
 	} else {
-		findings = append(findings, Finding{Subject: "backend", Name: r.deployment.Backend.Type, Health: HealthUnknown, Detail: "not reached"})
+		findings = append(findings, Finding{Subject: "backend", Name: c.deployment.Backend.Type, Health: HealthUnknown, Detail: "not reached"})
 	}
 
-	executable, _ := launcher.Find(r.config.Launcher)
-	for _, site := range r.scanScripts(goos) {
-		findings = append(findings, r.scriptFinding(site, executable != ""))
+	executable, _ := launcher.Find(c.config.Launcher)
+	for _, site := range request.ScanScripts(goos) {
+		findings = append(findings, scriptFinding(site, c.config.Scripts, executable != ""))
 	}
 	return findings
 }
 
-func (r *run) examineBackend(ctx context.Context, hasID bool) Finding {
-	if err := r.locateState(ctx); err != nil {
-		return finding("backend", cmp.Or(r.deployment.Backend.Type, "backend"), "", err)
+func (c *call) examineBackend(ctx context.Context, stores *statestore.Stores, hasID bool) Finding {
+	store, state, err := c.read(ctx, stores, c.deployment.Workspace)
+	if store == nil {
+		return finding("backend", cmp.Or(c.deployment.Backend.Type, "backend"), "", err)
 	}
-	err := r.steps(ctx, r.initialize, r.readState)
 	if err == nil && hasID {
-		err = r.steps(ctx, r.checkLineage, r.checkOwner)
+		err = c.guard.Inspect(state)
 	}
-	capabilities := r.location.Capabilities()
+	capabilities := store.At.Capabilities()
 	detail := fmt.Sprintf("the state can be read; workspaces: %s; locking: %s", capabilities.Workspaces.Support, capabilities.Locking.Support)
-	return finding("backend", r.location.Type, detail, err)
+	return finding("backend", store.At.Type, detail, err)
 }
 
-func (r *run) scriptFinding(site scan.Site, hasLauncher bool) Finding {
+func scriptFinding(site scan.Site, mode Mode, hasLauncher bool) Finding {
 	f := Finding{Subject: string(site.Kind), Name: site.Address, File: site.File, Line: site.Line, Method: site.Choice.Method}
 	for _, problem := range site.Choice.Faults {
 		if f.Problems = append(f.Problems, problem.String()); !slices.Contains(f.Remedies, problem.Remedy) {
@@ -172,10 +163,10 @@ func (r *run) scriptFinding(site scan.Site, hasLauncher bool) Finding {
 		f.Health, notes = HealthOK, append(notes, "it has no instance with these variables")
 	case site.Err != nil:
 		f.Health = HealthFault
-	case faulty && r.config.Scripts == Never:
+	case faulty && mode == Never:
 		f.Health, f.Remedies = HealthFault, append(f.Remedies, "or let tfsafe's plugins start it")
 	case faulty && !hasLauncher:
-		f.Health, f.Remedies = HealthFault, append(f.Remedies, "or "+launcherRemedy)
+		f.Health, f.Remedies = HealthFault, append(f.Remedies, "or "+providers.LauncherRemedy)
 	case faulty:
 		f.Health = HealthHandled
 	case site.Unknown || len(site.Choice.Needs) > 0 || site.Choice.Method == "":

@@ -1,11 +1,9 @@
 package tfsafe
 
 import (
-	"context"
-	"fmt"
-	"slices"
-	"strings"
+	"cmp"
 
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -44,7 +42,7 @@ func IsTerminal(err error) bool { return fault.Of(err).Terminal() }
 
 // IncidentError is trouble with a state that a person may have to decide on. To go
 // on regardless, put its Token into [Deployment.Accept]. A token fits one incident
-// only, so one that is left there cannot accept a later one.
+// only, and is dead once that has passed, so one that is left there accepts no later one.
 type IncidentError struct {
 	// Reason is StateLost, BackendChanged, StateOwned, StateNotSaved or OutcomeUnknown.
 	Reason string
@@ -62,33 +60,15 @@ type IncidentError struct {
 	cause           error
 }
 
-func (e *IncidentError) Error() string {
-	message := fmt.Sprintf("%s. %s by accepting %s", e.problem, e.remedy, e.Token)
-	if e.problem == "" { // made by a fake
-		message = e.Reason + ": go on by accepting " + e.Token
-	}
-	if e.cause != nil {
-		return message + "\n" + e.cause.Error()
-	}
-	if first, _, _ := strings.Cut(strings.TrimSpace(e.StackTrace[strings.Index(e.StackTrace, "\n")+1:]), "\n"); first != "" {
-		return message + "\nThe provider crashed: " + first
-	}
-	return message
-}
+func (e *IncidentError) Error() string { return e.incident().Error() }
 
 // Unwrap returns the reason's sentinel, and the failure that led to the incident.
-func (e *IncidentError) Unwrap() []error {
-	if e.cause == nil {
-		return []error{fault.Reason(e.Reason)}
-	}
-	return []error{fault.Reason(e.Reason), e.cause}
-}
+func (e *IncidentError) Unwrap() []error { return e.incident().Unwrap() }
 
-// raise returns the incident, unless the caller has accepted it.
-func (r *run) raise(ctx context.Context, incident *IncidentError) error {
-	if !slices.ContainsFunc(r.deployment.Accept, func(token string) bool { return strings.TrimSpace(token) == incident.Token }) {
-		return incident
+func (e *IncidentError) incident() *ledger.Incident {
+	// One that a caller or a fake has made has neither text.
+	return &ledger.Incident{
+		Reason: fault.Reason(e.Reason), Token: e.Token, StackTrace: e.StackTrace, Cause: e.cause,
+		Problem: cmp.Or(e.problem, e.Reason), Remedy: cmp.Or(e.remedy, "Go on"),
 	}
-	r.notify(ctx, "going on, as %s was accepted: %s", incident.Token, incident.problem)
-	return nil
 }

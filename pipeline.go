@@ -3,6 +3,10 @@ package tfsafe
 import (
 	"context"
 	"errors"
+
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 )
 
 // Deploy makes the infrastructure match the deployment: it plans, asks for
@@ -11,71 +15,73 @@ import (
 //
 // Store the Result's Receipt whatever the error is.
 func (e *Engine) Deploy(ctx context.Context, d Deployment) (Result, error) {
-	return e.do(ctx, d, deploying, (*run).converge)
+	return e.do(ctx, d, engine.Deploying, (*call).converge)
 }
 
 // Observe plans, and returns the plan and the outputs as they are. It changes
 // nothing, except to store a state that an earlier call could not.
 func (e *Engine) Observe(ctx context.Context, d Deployment) (Result, error) {
-	return e.do(ctx, d, observing, func(r *run, ctx context.Context) error {
-		return r.steps(ctx, r.open, r.checkState, r.supplyProviders, r.plan, r.publish)
-	})
+	return e.do(ctx, d, engine.Observing, (*call).converge)
 }
 
 // Destroy is like Deploy, with a plan that empties the state. If the source can no
 // longer be had, or Source and Files are left empty, it uses the copy that was last
 // applied. The empty state and the deployment's files stay until [Engine.Purge].
 func (e *Engine) Destroy(ctx context.Context, d Deployment) (Result, error) {
-	return e.do(ctx, d, destroying, (*run).converge)
+	return e.do(ctx, d, engine.Destroying, (*call).converge)
 }
 
-// open leaves the private copy ready for commands.
-func (r *run) open(ctx context.Context) error {
-	prepare := r.prepareModule
-	if r.goal == destroying { // a state that is already empty needs no module
-		prepare = r.prepareModuleOrStandIn
+func (c *call) converge(ctx context.Context) (Result, error) {
+	// A state that is already empty needs no module to be destroyed.
+	store, err := c.open(ctx, c.purpose == engine.Destroying)
+	if err != nil {
+		return Result{}, err
 	}
-	return r.steps(ctx, r.ensureBinary, prepare, r.locateState, r.initialize)
+	result, err := c.attempt(ctx, store)
+	if errors.Is(err, guard.ErrStalePlan) {
+		c.report.Notify(ctx, "the state changed after it was checked: starting again")
+		return c.attempt(ctx, store)
+	}
+	return result, err
 }
 
-func (r *run) converge(ctx context.Context) error {
-	if err := r.open(ctx); err != nil {
-		return err
+func (c *call) attempt(ctx context.Context, store *statestore.Store) (Result, error) {
+	checked, err := c.check(ctx, store)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case c.purpose == engine.Destroying && checked.State().Empty():
+		return c.publish(checked.State(), c.emptyDestroyPlan())
+	case store.Module.Missing != nil:
+		return Result{}, store.Module.Missing
 	}
-	err := r.attempt(ctx)
-	if errors.Is(err, errStalePlan) {
-		r.notify(ctx, "the state changed after it was checked: starting again")
-		err = r.attempt(ctx)
+	lease, err := c.supply(ctx, store, checked.State())
+	if err != nil {
+		return Result{}, err
 	}
-	return err
-}
+	defer lease.Close()
 
-func (r *run) attempt(ctx context.Context) error {
-	if err := r.checkState(ctx); err != nil {
-		return err
+	planned, err := c.plan(ctx, store, lease)
+	if err != nil {
+		return Result{}, err
 	}
-	if r.goal == destroying && r.state.Empty() {
-		r.result.Plan = &Plan{Destroy: true}
-		r.result.Plan.Digest = planDigest(r.deployment.ID, r.result.Plan)
-		return r.publish(ctx)
+	defer planned.close()
+	if c.purpose == engine.Observing {
+		return c.publish(checked.State(), planned.public())
 	}
-	if r.sourceErr != nil {
-		return r.sourceErr
-	}
-	if err := r.steps(ctx, r.supplyProviders, r.plan); err != nil {
-		return err
-	}
-	if !r.needsApply {
-		return r.steps(ctx, r.keepModule, r.publish)
-	}
-	return r.steps(ctx, r.confirmState, r.approve, r.keepModule, r.apply, r.publish)
-}
-
-func (r *run) steps(ctx context.Context, steps ...func(context.Context) error) error {
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
+	if planned.needsApply {
+		if err := checked.Confirm(ctx); err != nil {
+			return Result{}, err
+		}
+		if err := c.approve(ctx, store, planned); err != nil {
+			return unpublished(checked.State(), planned.public()), err
 		}
 	}
-	return nil
+	if err := errors.Join(store.Module.Keep(), c.guard.Pin(lease.Versions())); err != nil {
+		return unpublished(checked.State(), planned.public()), err
+	}
+	if !planned.needsApply {
+		return c.publish(checked.State(), planned.public())
+	}
+	return c.apply(ctx, store, checked, planned, lease)
 }

@@ -22,8 +22,6 @@ const (
 	Never Mode = "never"
 )
 
-const launcherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher to the tfsafe command"
-
 func (m Mode) validate(field string) error {
 	if m != Auto && m != Always && m != Never {
 		return fault.Invalid.Errorf("Config.%s is %q: leave it empty, or use Always or Never", field, string(m))

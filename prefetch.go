@@ -31,12 +31,13 @@ func (e *Engine) prefetch(ctx context.Context, d Deployment,
 	if installed.Binary, err = binary(ctx); err != nil || d.Source == "" && d.Files == nil {
 		return installed, err
 	}
-	err = e.doAside(ctx, d, func(r *run, ctx context.Context) (err error) {
-		r.binary = installed.Binary
-		if err = r.prepareModule(ctx); err == nil {
-			installed.Providers, err = providers(ctx, r.providerRequest())
+	err = e.doTemporary(ctx, d, func(c *call, ctx context.Context) (Result, error) {
+		run := c.runner(installed.Binary)
+		prepared, err := c.prepareModule(ctx, run, false)
+		if err == nil {
+			installed.Providers, err = providers(ctx, c.providerRequest(run, prepared).Wanted())
 		}
-		return err
+		return Result{}, err
 	})
 	return installed, err
 }

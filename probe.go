@@ -5,6 +5,9 @@ import (
 	"errors"
 
 	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 )
 
 // Probe reports what the deployment's backend can do. It takes no lock and changes
@@ -13,11 +16,7 @@ import (
 //
 // Locking is only inferred from the settings: see [Engine.ProbeLocking].
 func (e *Engine) Probe(ctx context.Context, d Deployment) (found backend.Capabilities, err error) {
-	_, err = e.do(ctx, d, observing, func(r *run, ctx context.Context) (err error) {
-		found, err = r.probe(ctx)
-		return err
-	})
-	return found, err
+	return e.probe(ctx, d, false)
 }
 
 // ProbeLocking is like Probe, and also tries whether locks exclude: it holds the
@@ -25,55 +24,58 @@ func (e *Engine) Probe(ctx context.Context, d Deployment) (found backend.Capabil
 // that moment finds the state locked. It needs the variables and providers that a
 // plan needs, but touches no resource and writes no state.
 func (e *Engine) ProbeLocking(ctx context.Context, d Deployment) (found backend.Capabilities, err error) {
-	_, err = e.do(ctx, d, observing, func(r *run, ctx context.Context) error {
-		capabilities, err := r.probe(ctx)
-		if err == nil && !r.location.Hosted() { // where the plan would run on the service
-			capabilities.Locking, err = r.tryLocking(ctx)
-		}
-		if err == nil {
-			found = capabilities
-		}
-		return err
-	})
-	return found, err
+	return e.probe(ctx, d, true)
 }
 
-func (r *run) probe(ctx context.Context) (found backend.Capabilities, err error) {
-	// Reading is the proof of a connection: on http, listing makes no request.
-	err = r.steps(ctx, r.open, r.readState)
-	if errors.Is(err, ErrNoWorkspaces) && r.deployment.Workspace != "" { // which is an answer
-		err = r.switchTo(ctx, Destination{Backend: r.deployment.Backend})
-	}
+func (e *Engine) probe(ctx context.Context, d Deployment, tryLocking bool) (found backend.Capabilities, err error) {
+	_, err = e.do(ctx, d, engine.Observing, func(c *call, ctx context.Context) (_ Result, err error) {
+		found, err = c.probe(ctx, tryLocking)
+		return Result{}, err
+	})
 	if err != nil {
-		return found, err
-	}
-	found = r.location.Capabilities()
-	switch _, err := r.workdir.Workspaces(ctx); {
-	case errors.Is(err, ErrNoWorkspaces):
-		found.Workspaces = seen(backend.No, "the backend refused to list workspaces, as it has none")
-	case err != nil:
 		return backend.Capabilities{}, err
-	case found.Workspaces.Support != backend.No: // a cloud block lists its one workspace
-		found.Workspaces = seen(backend.Yes, "the backend listed its workspaces")
 	}
 	return found, nil
 }
 
-func (r *run) tryLocking(ctx context.Context) (backend.Capability, error) {
-	err := errors.Join(r.checkVariables(), r.supplyProviders(ctx))
-	if err == nil && !r.workspaceMissing { // for which the default workspace stands in
-		err = createPrivately(r.location.File)
+func (c *call) probe(ctx context.Context, tryLocking bool) (found backend.Capabilities, err error) {
+	stores, err := c.prepare(ctx, false)
+	if err != nil {
+		return found, err
+	}
+	// Reading is the proof of a connection: on http, listing makes no request.
+	store, state, err := c.read(ctx, stores, c.deployment.Workspace)
+	if errors.Is(err, ErrNoWorkspaces) && c.deployment.Workspace != "" { // which is an answer
+		store, state, err = c.read(ctx, stores, "")
 	}
 	if err != nil {
-		return backend.Capability{}, err
+		return found, err
 	}
-	excludes, err := r.workdir.LocksExclude(ctx)
-	if !excludes {
-		return seen(backend.No, "a second command went ahead while the first was at work"), err
+	// A hosted backend would run the plan that holds the lock on its own machines.
+	if found, err = store.Probe(ctx); err != nil || !tryLocking || store.At.Hosted() {
+		return found, err
 	}
-	return seen(backend.Yes, "a second command was refused while the first held the lock"), nil
+	if err := store.Module.CheckVariables(); err != nil {
+		return found, err
+	}
+	lease, err := c.supply(ctx, store, state)
+	if err != nil {
+		return found, err
+	}
+	defer lease.Close()
+	found.Locking, err = store.ProbeLocking(ctx)
+	return found, lease.BlameScripts(err)
 }
 
-func seen(support backend.Support, why string) backend.Capability {
-	return backend.Capability{Support: support, Seen: true, Why: why}
+// read returns the state of a workspace in the deployment's backend, unchecked.
+func (c *call) read(ctx context.Context, stores *statestore.Stores, workspace string) (*statestore.Store, guard.State, error) {
+	store, err := stores.Open(ctx, c.deployment.Backend, workspace)
+	if err == nil {
+		err = store.Init(ctx)
+	}
+	if err != nil {
+		return store, guard.State{}, err
+	}
+	state, err := store.Read(ctx)
+	return store, state, err
 }

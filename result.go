@@ -1,10 +1,11 @@
 package tfsafe
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/outputs"
@@ -39,38 +40,43 @@ type Resource struct {
 	Attributes outputs.Set
 }
 
-// publish fills in what only a call that succeeded may tell: after a failed apply
-// the state's outputs are a mix of old and new.
-func (r *run) publish(context.Context) (err error) {
-	r.result.Exists = !r.state.Empty()
-	if r.result.Outputs, err = r.outputs(); err != nil {
-		return err
+// unpublished is the Result of a call that has failed. It has no outputs, since after
+// a failed apply those in the state are a mix of old and new.
+func unpublished(state guard.State, plan *Plan) Result {
+	return Result{Exists: !state.Empty(), Plan: plan}
+}
+
+// publish is the Result of a call that has succeeded.
+func (c *call) publish(state guard.State, plan *Plan) (result Result, err error) {
+	result, secrets := unpublished(state, plan), c.report.secrets
+	if result.Outputs, err = outputsOf(state.Document, secrets.Redactor()); err != nil {
+		return result, err
 	}
-	for _, resource := range r.state.Resources {
+	for _, resource := range state.Document.Resources {
 		for _, instance := range resource.Instances {
 			if !resource.Managed() || instance.Deposed != "" {
 				continue
 			}
 			attributes, err := attributesOf(instance)
 			if err != nil {
-				return err
+				return result, err
 			}
-			r.result.Resources = append(r.result.Resources, Resource{
-				Address: r.keys.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
-				Tainted: instance.Status == "tainted", Attributes: attributes,
+			result.Resources = append(result.Resources, Resource{
+				Address: secrets.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
+				Tainted: instance.Tainted(), Attributes: attributes,
 			})
 		}
 	}
-	return nil
+	return result, nil
 }
 
-func (r *run) outputs() (outputs.Set, error) {
+func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, error) {
 	var public []string
-	_ = json.Unmarshal(r.state.Outputs[generate.PublicOutput].Value, &public) // only a generated root has it
+	_ = json.Unmarshal(state.Outputs[generate.PublicOutput].Value, &public) // only a generated root has it
 	shown := map[string]statefile.Output{}
-	for name, output := range r.state.Outputs {
+	for name, output := range state.Outputs {
 		if text := string(output.Value); !generate.Reserved(name) {
-			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || r.redactor.Text(text) != text
+			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || redactor.Text(text) != text
 			shown[name] = output
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // Deployer is what a reconciler needs. [*Engine] and the fake in package
@@ -96,6 +97,7 @@ func New(config Config) (*Engine, error) {
 		return nil, err
 	}
 	config.InheritEnv = slices.Clone(config.InheritEnv)
+	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	e := &Engine{config: config, slots: make(chan struct{}, cmp.Or(config.MaxConcurrent, 2*runtime.GOMAXPROCS(0)))}
 
@@ -106,5 +108,3 @@ func New(config Config) (*Engine, error) {
 	}
 	return e, nil
 }
-
-func (e *Engine) tofu() bool { return e.config.Install.Product == install.OpenTofu }

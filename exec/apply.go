@@ -1,15 +1,15 @@
 package exec
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/wording"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
 // Stage is how far the change of a resource has come.
@@ -43,37 +43,33 @@ type ApplyOptions struct {
 	OnProgress func(Progress)
 }
 
-// Apply applies the saved plan, and returns Terraform's warnings. Whatever
-// happens, it leaves a [Journal].
+// Apply applies the saved plan, and returns Terraform's warnings. It does not start
+// without room on the disk for a [Journal], and otherwise leaves one whatever happens.
 func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic, error) {
 	args := []string{"apply", "-json", w.lockTimeout()}
 	if options.Ephemeral || w.config.OpenTofu { // whose state encryption may use some
 		args = append(args, w.varFile()...)
 	}
-	s := w.newStream()
-	s.onProgress = options.OnProgress
+	s, files := &stream{}, journal.Files(w.config.PrivateDir)
+	if options.OnProgress != nil {
+		s.onProgress = func(progress Progress) {
+			progress.Address = w.keys.Address(progress.Address)
+			options.OnProgress(progress)
+		}
+	}
 	c := command{
 		name: "apply", args: append(args, w.planFile()), stream: s,
-		log: applyLog(w.config.PrivateDir), reserve: 2*options.StateSize + 4<<20,
+		log: files.Log(), reserve: 2*options.StateSize + 4<<20, seal: journal.Seal,
+		inspect: func(failed *Error) { failed.StackTrace = files.StackTrace() },
 	}
-	if w.config.OpenTofu { // which tells of a provider's crash only in its log
-		if err := os.WriteFile(w.providerLog(), nil, 0o600); err != nil {
-			return nil, err
+	if w.config.OpenTofu {
+		if err := os.WriteFile(files.ProviderLog(), nil, 0o600); err != nil {
+			return nil, fmt.Errorf("running apply: %w: %w", supervise.ErrNotStarted, err)
 		}
-		c.env = map[string]string{"TF_LOG_PROVIDER": "ERROR", "TF_LOG_PATH": w.providerLog()}
+		c.env = map[string]string{"TF_LOG_PROVIDER": "ERROR", "TF_LOG_PATH": files.ProviderLog()}
 	}
 	_, err := w.run(ctx, c)
-	if failed, ok := errors.AsType[*Error](err); ok {
-		failed.StackTrace = cmp.Or(failed.StackTrace, w.loggedCrash())
-	}
-	return s.warnings(), err
-}
-
-func (w *Workdir) providerLog() string { return w.private("providers.log") }
-
-func (w *Workdir) loggedCrash() string {
-	log, _ := os.ReadFile(w.providerLog()) // only OpenTofu has one
-	return w.redactor.Text(wording.LoggedStackTrace(string(log)))
+	return w.hideIn(s.warnings()), err
 }
 
 // Journal is what the last apply is known to have done, also if the process that
@@ -94,41 +90,24 @@ type Journal struct {
 	StackTrace   string
 }
 
-// Journal reads the record of the last apply. Without one, it is empty.
+// Journal reads the record of the last apply. Without one, it is empty. Unless Ended
+// is set, it may lack creates that began.
 func (w *Workdir) Journal() (Journal, error) {
-	log, s := applyLog(w.config.PrivateDir), w.newStream()
-	if err := log.Lines(s.read); errors.Is(err, fs.ErrNotExist) {
-		return Journal{}, nil
-	} else if err != nil {
-		return Journal{}, err
+	account, err := journal.Files(w.config.PrivateDir).Read(false)
+	j := Journal{
+		Ended: account.Ended && account.Whole, Unsaved: account.Unsaved,
+		PrintedState: account.PrintedState, StackTrace: w.redactor.Text(account.StackTrace),
 	}
-	stderr, _ := os.ReadFile(log.Stderr()) // it adds only the stack trace
-	j := Journal{Ended: s.summarised, PrintedState: s.dumped}
-	j.StackTrace = cmp.Or(w.newError("apply", string(stderr)).StackTrace, w.loggedCrash())
-	lost := map[string]bool{}
-	for _, d := range s.diagnostics {
-		// Terraform prints errors when all is over, with one exception.
-		j.Ended = j.Ended || !d.Warning && !d.means(wording.InterimSaveFailed)
-		j.Unsaved = j.Unsaved || d.Address == "" && d.means(wording.StateNotSaved)
-		lost[d.Address] = lost[d.Address] || d.means(wording.ProviderLost)
-	}
-	j.Ended = j.Ended && !s.cutShort
-	for address, stage := range s.creates {
-		switch {
-		case stage == Done && !lost[address]:
-			j.Created = append(j.Created, address)
-		// A provider that lives to report an error also reports what it made.
-		case !j.Ended || lost[address] || lost[""]:
-			j.Doubtful = append(j.Doubtful, address)
+	for _, address := range slices.Sorted(maps.Keys(account.Creates)) {
+		switch account.Creates[address].Outcome {
+		case journal.Made:
+			j.Created = append(j.Created, w.keys.Address(address))
+		case journal.Unknown:
+			j.Doubtful = append(j.Doubtful, w.keys.Address(address))
 		}
 	}
-	slices.Sort(j.Created)
-	slices.Sort(j.Doubtful)
-	return j, nil
+	return j, err
 }
 
 // DiscardJournal deletes the record of the last apply.
-func (w *Workdir) DiscardJournal() {
-	applyLog(w.config.PrivateDir).Remove()
-	_ = os.Remove(w.providerLog())
-}
+func (w *Workdir) DiscardJournal() { journal.Files(w.config.PrivateDir).Remove() }

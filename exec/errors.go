@@ -159,29 +159,47 @@ func (e *LockError) Unwrap() error {
 	return e.cause
 }
 
+// failure reads Terraform's wording first, and only then hides the secrets in it.
 func (w *Workdir) failure(ctx context.Context, c command, result supervise.Result) error {
 	stderr, _ := os.ReadFile(c.log.Stderr()) // without it there is still the exit status
-	e := w.newError(c.name, string(stderr))
+	e := newError(c.name, string(stderr))
 	e.ExitCode, e.status = result.ExitCode, result.Status
 	e.Stop = []Stop{"", Interrupted, InterruptedTwice, Killed}[result.Stop]
 	if c.stream != nil {
 		e.Diagnostics = slices.Concat(c.stream.diagnostics, e.Diagnostics)
 	}
+	if c.inspect != nil {
+		c.inspect(e)
+	}
+	classified := w.classifyAndHide(e, cmp.Or(c.otherwise, fault.Failed))
 	if e.Stop != "" {
 		return fault.Canceled.Errorf("%w: %w", ctx.Err(), e)
 	}
-	return classify(e, cmp.Or(c.otherwise, fault.Failed))
+	return classified
 }
 
-func (w *Workdir) newError(name, stderr string) *Error {
-	trace := wording.StackTrace(stderr)
-	e := &Error{Command: name, ExitCode: 1, StackTrace: w.redactor.Text(trace)}
-	for _, m := range wording.Parse(strings.Replace(stderr, trace, "", 1)) {
-		e.Diagnostics = append(e.Diagnostics, Diagnostic{
-			Warning: m.Warning, Summary: w.redactor.Text(m.Summary), Detail: w.redactor.Text(m.Detail), File: m.File, Line: m.Line,
-		})
+func newError(name, stderr string) *Error {
+	e := &Error{Command: name, ExitCode: 1, StackTrace: wording.StackTrace(stderr)}
+	for _, m := range wording.Parse(strings.Replace(stderr, e.StackTrace, "", 1)) {
+		e.Diagnostics = append(e.Diagnostics, Diagnostic{Warning: m.Warning, Summary: m.Summary, Detail: m.Detail, File: m.File, Line: m.Line})
 	}
 	return e
+}
+
+func (w *Workdir) classifyAndHide(e *Error, otherwise fault.Reason) error {
+	classified := classify(e, otherwise)
+	e.Diagnostics, e.StackTrace = w.hideIn(e.Diagnostics), w.redactor.Text(e.StackTrace)
+	return classified
+}
+
+// hideIn changes the diagnostics in place, and returns them.
+func (w *Workdir) hideIn(diagnostics []Diagnostic) []Diagnostic {
+	for i := range diagnostics {
+		d := &diagnostics[i]
+		d.Summary, d.Detail, d.Address = w.redactor.Text(d.Summary), w.redactor.Text(d.Detail), w.keys.Address(d.Address)
+		d.References = w.redactor.Texts(d.References)
+	}
+	return diagnostics
 }
 
 func classify(e *Error, otherwise fault.Reason) error {

@@ -18,14 +18,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
-
-// defaultGrace, with the wait after the second interrupt, fits into the 30
-// seconds that Kubernetes gives a pod.
-const defaultGrace = 20 * time.Second
 
 // Config describes a working directory and how to run commands in it.
 type Config struct {
@@ -67,7 +65,7 @@ func New(config Config) (*Workdir, error) {
 	if config.Env == nil {
 		config.Env = baseEnvironment(nil)
 	}
-	config.Grace = cmp.Or(config.Grace, defaultGrace)
+	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
 	return &Workdir{config: config, redactor: redact.New(slices.Concat(config.Secrets, config.Sensitive)), keys: redact.New(config.Secrets)}, nil
 }
 
@@ -75,7 +73,7 @@ func New(config Config) (*Workdir, error) {
 // this private directory, and ends whatever that one left behind. If it has to
 // wait, it first calls waiting, unless that is nil.
 func Wait(ctx context.Context, privateDir string, waiting func()) error {
-	for _, log := range []supervise.Log{commandLog(privateDir), applyLog(privateDir)} {
+	for _, log := range []supervise.Log{commandLog(privateDir), journal.Files(privateDir).Log()} {
 		if waiting != nil && log.Running() {
 			waiting()
 		}
@@ -88,11 +86,7 @@ func Wait(ctx context.Context, privateDir string, waiting func()) error {
 }
 
 func commandLog(privateDir string) supervise.Log {
-	return supervise.Log(filepath.Join(privateDir, "command"))
-}
-
-func applyLog(privateDir string) supervise.Log {
-	return supervise.Log(filepath.Join(privateDir, "apply"))
+	return supervise.Log(filepath.Join(privateDir, secretfile.CommandLog))
 }
 
 // command is one run of the binary.
@@ -105,6 +99,9 @@ type command struct {
 	// log, if set, is kept. Otherwise output is deleted after the command.
 	log     supervise.Log
 	reserve int64
+	seal    string
+	// inspect, if set, gets a failure before its secrets are hidden.
+	inspect func(*Error)
 	// otherwise is the reason for a failure that says nothing more precise.
 	otherwise fault.Reason
 }
@@ -117,7 +114,7 @@ func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
 	}
 	supervised := supervise.Command{
 		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
-		Log: c.log, Reserve: c.reserve, Grace: w.config.Grace,
+		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace,
 	}
 	if c.stream != nil {
 		supervised.OnLine = c.stream.read

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -46,20 +47,20 @@ func (w *Workdir) Get(ctx context.Context, options InitOptions) error {
 // Init prepares the directory, and selects the default workspace. It starts from
 // the backend settings as they are now: it never copies a state.
 func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
-	for _, name := range []string{"terraform.tfstate", "environment"} {
+	for _, name := range []string{secretfile.BackendRecord, "environment"} {
 		if err := os.Remove(w.dataFile(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	// Init stores the backend's settings there.
-	defer os.Chmod(w.dataFile("terraform.tfstate"), 0o600) //nolint:errcheck // there may be no such file
+	defer os.Chmod(w.dataFile(secretfile.BackendRecord), 0o600) //nolint:errcheck // there may be no such file
 
 	c := command{name: "init", args: w.initArgs("init", options), env: map[string]string{}, otherwise: fault.BackendUnreachable}
 	if options.Workspace != "" {
 		c.env["TF_WORKSPACE"] = options.Workspace
 	}
 	if len(options.Backend) > 0 {
-		file := w.private("backend.json")
+		file := w.private(secretfile.BackendSettings)
 		if err := w.writeBackendSettings(file, options.Backend); err != nil {
 			return err
 		}
@@ -70,8 +71,9 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 		if len(skip) > 0 {
 			c.env["TF_REATTACH_PROVIDERS"] = reattach(skip)
 		}
+		var missing []string
+		c.inspect = func(failed *Error) { missing = missingProviders(failed) }
 		_, err := w.run(ctx, c)
-		missing := missingProviders(err)
 		if len(missing) == 0 {
 			return err
 		}
@@ -94,9 +96,9 @@ func (w *Workdir) writeBackendSettings(path string, settings map[string]any) err
 	return tfvalue.WriteFile(path, value)
 }
 
-func missingProviders(err error) []string {
+func missingProviders(failed *Error) []string {
 	var missing []string
-	if failed, ok := errors.AsType[*Error](err); ok && failed.Stop == "" {
+	if failed.Stop == "" {
 		for _, d := range failed.Diagnostics {
 			missing = append(missing, wording.MissingProviders(d.Detail)...)
 		}

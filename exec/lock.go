@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -24,7 +25,7 @@ import (
 // writing a state. If somebody holds the lock, the error is a [*LockError].
 func (w *Workdir) CheckLock(ctx context.Context) error {
 	// A log of its own lets it run beside the plan of LocksExclude.
-	log := supervise.Log(w.private("lock-check"))
+	log := supervise.Log(w.private(secretfile.LockCheckLog))
 	defer log.Remove()
 	_, err := w.run(ctx, command{
 		name: "lock check", log: log, otherwise: fault.BackendUnreachable,
@@ -35,8 +36,8 @@ func (w *Workdir) CheckLock(ctx context.Context) error {
 	}
 	// The command succeeds even if it cannot unlock.
 	stderr, err := os.ReadFile(log.Stderr())
-	if failed := w.newError("lock check", string(stderr)); failed.means(wording.LockNotReleased) {
-		return classify(failed, fault.BackendUnreachable)
+	if failed := newError("lock check", string(stderr)); failed.means(wording.LockNotReleased) {
+		return w.classifyAndHide(failed, fault.BackendUnreachable)
 	}
 	return err
 }
@@ -81,7 +82,7 @@ func (w *Workdir) LocksExclude(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("listening on loopback for the lock check: %w", err)
 	}
 	_, first := w.run(ctx, command{
-		name: "plan", stream: w.newStream(), env: map[string]string{"TF_VAR_tfsafe_lock_check": url},
+		name: "plan", stream: &stream{}, env: map[string]string{"TF_VAR_tfsafe_lock_check": url},
 		args: append([]string{"plan", "-json", w.lockTimeout(), "-target=data.terraform_remote_state.tfsafe_lock_check"}, w.varFile()...),
 	})
 	stop()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -69,7 +70,7 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 	if options.Destroy {
 		args = append(args, "-destroy")
 	}
-	s := w.newStream()
+	s := &stream{}
 	if _, err := w.run(ctx, command{name: "plan", args: args, stream: s}); err != nil {
 		w.DiscardPlan()
 		return nil, err
@@ -79,15 +80,18 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 		return nil, fault.Failed.Errorf("plan's output is incomplete: is the disk that holds %s full?", w.config.PrivateDir)
 	}
 	for _, changes := range [][]Change{s.plan.Changes, s.plan.Drift, s.plan.Outputs} {
+		for i, change := range changes {
+			changes[i].Address, changes[i].MovedFrom = w.keys.Address(change.Address), w.keys.Address(change.MovedFrom)
+		}
 		slices.SortFunc(changes, func(a, b Change) int {
 			return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Action, b.Action))
 		})
 	}
-	s.plan.Warnings = s.warnings()
+	s.plan.Warnings = w.hideIn(s.warnings())
 	return &s.plan, nil
 }
 
 // DiscardPlan deletes the saved plan, which holds the variables in clear.
 func (w *Workdir) DiscardPlan() { _ = os.Remove(w.planFile()) }
 
-func (w *Workdir) planFile() string { return w.private("plan") }
+func (w *Workdir) planFile() string { return w.private(secretfile.Plan) }

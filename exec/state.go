@@ -42,10 +42,12 @@ func (w *Workdir) SelectWorkspace(name string) error {
 
 // CreateWorkspace creates the named workspace unless it exists, and selects it.
 func (w *Workdir) CreateWorkspace(ctx context.Context, name string) error {
+	exists := false
 	_, err := w.run(ctx, command{
 		name: "workspace new", args: w.args([]string{"workspace", "new"}, "--", name), otherwise: fault.BackendUnreachable,
+		inspect: func(failed *Error) { exists = failed.means(wording.WorkspaceExists) },
 	})
-	if failed, ok := errors.AsType[*Error](err); err != nil && (!ok || !failed.means(wording.WorkspaceExists)) {
+	if err != nil && !exists {
 		return err
 	}
 	return w.SelectWorkspace(name)

@@ -6,15 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // message is a line of Terraform's machine-readable output, less all values.
 type message struct {
 	Type   string
-	Text   string          `json:"@message"`
-	State  json.RawMessage // a state that could not be saved
 	Change struct {
 		Resource         struct{ Addr string }
 		PreviousResource struct{ Addr string } `json:"previous_resource"`
@@ -44,21 +41,13 @@ type message struct {
 	}
 }
 
-// stream gathers what a plan or apply reports.
+// stream gathers what a plan or apply reports. It hides no secret.
 type stream struct {
-	redactor, keys redact.Redactor
-	onProgress     func(Progress)
+	onProgress func(Progress)
 
 	plan        Plan
 	diagnostics []Diagnostic
-	creates     map[string]Stage
 	summarised  bool
-	cutShort    bool
-	dumped      []byte
-}
-
-func (w *Workdir) newStream() *stream {
-	return &stream{redactor: w.redactor, keys: w.keys, creates: map[string]Stage{}}
 }
 
 var stages = map[string]Stage{
@@ -80,7 +69,7 @@ func (s *stream) read(line []byte) {
 			s.plan.Changes = append(s.plan.Changes, s.change(m))
 		}
 	case "planned_action_invocation":
-		s.plan.Changes = append(s.plan.Changes, Change{Address: s.keys.Address(m.Invocation.Action.Addr), Action: Invoke})
+		s.plan.Changes = append(s.plan.Changes, Change{Address: m.Invocation.Action.Addr, Action: Invoke})
 	case "resource_drift":
 		s.plan.Drift = append(s.plan.Drift, s.change(m))
 	case "outputs":
@@ -93,11 +82,6 @@ func (s *stream) read(line []byte) {
 		s.summarised = true
 	case "diagnostic":
 		s.diagnose(m)
-	case "log":
-		s.cutShort = s.cutShort || wording.Means(wording.TwoInterrupts, m.Text)
-		if m.State != nil {
-			s.dumped = m.State
-		}
 	default:
 		if stage, ok := stages[m.Type]; ok {
 			s.progress(m, stage)
@@ -107,7 +91,7 @@ func (s *stream) read(line []byte) {
 
 func (s *stream) change(m message) Change {
 	change := Change{
-		Address: s.keys.Address(m.Change.Resource.Addr), MovedFrom: s.keys.Address(m.Change.PreviousResource.Addr),
+		Address: m.Change.Resource.Addr, MovedFrom: m.Change.PreviousResource.Addr,
 		Action: m.Change.Action, Reason: m.Change.Reason, Imported: m.Change.Importing != nil,
 	}
 	if change.Action == "remove" {
@@ -117,13 +101,9 @@ func (s *stream) change(m message) Change {
 }
 
 func (s *stream) progress(m message, stage Stage) {
-	address := s.keys.Address(m.Hook.Resource.Addr)
-	if m.Hook.Action == Create || m.Hook.Action == Replace {
-		s.creates[address] = stage
-	}
 	if s.onProgress != nil {
 		s.onProgress(Progress{
-			Address: address, Action: m.Hook.Action, Stage: stage, Elapsed: time.Duration(m.Hook.Elapsed * float64(time.Second)),
+			Address: m.Hook.Resource.Addr, Action: m.Hook.Action, Stage: stage, Elapsed: time.Duration(m.Hook.Elapsed * float64(time.Second)),
 		})
 	}
 }
@@ -134,11 +114,11 @@ func (s *stream) diagnose(m message) {
 		return
 	}
 	d := Diagnostic{
-		Warning: raw.Severity == "warning", Summary: s.redactor.Text(raw.Summary), Detail: s.redactor.Text(raw.Detail),
-		Address: s.keys.Address(raw.Address), File: raw.Range.Filename, Line: raw.Range.Start.Line,
+		Warning: raw.Severity == "warning", Summary: raw.Summary, Detail: raw.Detail,
+		Address: raw.Address, File: raw.Range.Filename, Line: raw.Range.Start.Line,
 	}
 	for _, value := range raw.Snippet.Values {
-		d.References = append(d.References, s.redactor.Text(value.Traversal))
+		d.References = append(d.References, value.Traversal)
 	}
 	if name := wording.VariableName(raw.Snippet.Code); name != "" && d.means(wording.BadVariable) && !slices.Contains(d.References, "var."+name) {
 		d.References = append(d.References, "var."+name)

@@ -68,7 +68,7 @@ func (w *Workdir) short(ctx context.Context, name string, call func(context.Cont
 	if !ok {
 		return w.redactor.Error(err)
 	}
-	failed := w.newError(name, colour.ReplaceAllString(stderr.String(), ""))
+	failed := newError(name, colour.ReplaceAllString(stderr.String(), ""))
 	failed.ExitCode, failed.status = exit.ExitCode(), exit.String()
-	return classify(failed, fault.BackendUnreachable)
+	return w.classifyAndHide(failed, fault.BackendUnreachable)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -28,7 +29,7 @@ import (
 //   - any change of Source, Version, Vars or Providers updates every resource;
 //   - plans have no attributes and no changes to outputs, and always a digest;
 //   - it ignores the backend, so IDs never share a state;
-//   - its receipts are not the engine's, and it redacts nothing.
+//   - its receipts are of no use to an engine, and it redacts nothing.
 type Fake struct {
 	// Outputs gives a deployment's outputs, as for [outputs.Of]. Nil means none.
 	Outputs func(tfsafe.Deployment) map[string]any
@@ -71,7 +72,9 @@ func (f *Fake) Drift(id string) { f.with(id, func(o *object) { o.drifted = o.exi
 
 // LoseState forgets a deployment's state, as if it had been deleted by hand.
 func (f *Fake) LoseState(id string) {
-	f.with(id, func(o *object) { o.exists, o.drifted, o.outputs = false, false, outputs.Set{} })
+	f.with(id, func(o *object) {
+		o.exists, o.drifted, o.outputs, o.lineage, o.serial = false, false, outputs.Set{}, "", 0
+	})
 }
 
 // Fail makes every call for id fail with err, until Fail is called with nil.
@@ -145,8 +148,9 @@ type object struct {
 	exists, drifted bool
 	inputs          string
 	outputs         outputs.Set
-	serial          int
-	expected        bool // what the engine's directory would remember
+	lineage         string
+	serial          uint64
+	stored          ledger.Record // as in the engine's directory
 	failure         error
 }
 

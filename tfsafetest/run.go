@@ -1,10 +1,11 @@
 package tfsafetest
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,18 +13,18 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/outputs"
 )
-
-// receiptFormat holds a digest of the ID, the serial, and whether anything exists.
-const receiptFormat = "fake %s %d %t"
 
 // run is one call, working on a copy of its object.
 type run struct {
 	*Fake
 	object
 	d      tfsafe.Deployment
+	given  ledger.Receipt
 	wanted string
 	plan   *tfsafe.Plan
 }
@@ -45,46 +46,43 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	if ctx.Err() != nil {
 		return result, fault.Canceled.Wrap(ctx.Err())
 	}
+	if r.given, err = ledger.Decode(d.Receipt, d.ID); err != nil {
+		return result, err
+	}
 	f.with(d.ID, func(o *object) {
-		err = o.check(d)
+		if err = o.scriptedFailure(d); err == nil {
+			err = o.verify(d, r.given)
+		}
 		r.object = *o
 	})
 	if err != nil {
 		return result, err
 	}
 	err = job(r, ctx)
-	result.Receipt, result.Plan, result.Exists = r.receipt(), r.plan, r.exists
+	result.Receipt, result.Plan, result.Exists = r.stored.Receipt.Encode(), r.plan, r.exists
 	if err == nil && r.exists {
 		result.Outputs, result.Resources = r.outputs, f.resources()
 	}
 	return result, err
 }
 
-// check plays the scripted failure, and the state check.
-func (o *object) check(d tfsafe.Deployment) error {
-	var owner string
-	var serial int
-	var existed bool
-	if d.Receipt != "" {
-		if _, err := fmt.Sscanf(d.Receipt, receiptFormat, &owner, &serial, &existed); err != nil || owner != digest.Of(d.ID) {
-			return fault.Invalid.Errorf("the receipt is damaged, or another deployment's")
-		}
-	}
+func (o *object) scriptedFailure(d tfsafe.Deployment) error {
 	if incident, ok := errors.AsType[*tfsafe.IncidentError](o.failure); ok && slices.Contains(d.Accept, incident.Token) {
 		o.failure = nil
 	}
-	if o.failure != nil {
-		return o.failure
+	return o.failure
+}
+
+// verify has the engine's own rules check the state.
+func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt) error {
+	state := ledger.Snapshot{Lineage: o.lineage, Serial: o.serial}
+	if o.exists {
+		state.Objects = []statefile.Object{{Address: "all"}}
 	}
-	if serial > o.serial {
-		o.serial, o.expected = serial, existed
-	}
-	if o.expected && !o.exists {
-		token := fmt.Sprint("start-over-", o.serial)
-		if !slices.Contains(d.Accept, token) {
-			return &tfsafe.IncidentError{Reason: string(fault.StateLost), Token: token}
-		}
-		o.expected = false
+	opened := ledger.Open(d.ID, given, o.stored, d.Accept)
+	verified, verdict := opened.Verify(state)
+	if o.stored = verified.After(opened).Record; verdict.Incident != nil {
+		return &tfsafe.IncidentError{Reason: string(verdict.Incident.Reason), Token: verdict.Incident.Token}
 	}
 	return nil
 }
@@ -113,10 +111,6 @@ func (f *Fake) dress(err error, token string) error {
 		return err
 	}
 	return incident
-}
-
-func (r *run) receipt() string {
-	return fmt.Sprintf(receiptFormat, digest.Of(r.d.ID), r.serial, r.exists)
 }
 
 func (r *run) observe(ctx context.Context) error {
@@ -189,7 +183,7 @@ func (r *run) apply(ctx context.Context, exists bool, set outputs.Set) (err erro
 	}
 	defer r.phase(ctx, tfsafe.PhaseApply)(&err)
 	if r.d.Checkpoint != nil {
-		if err := r.d.Checkpoint(ctx, r.receipt()); err != nil {
+		if err := r.d.Checkpoint(ctx, r.stored.Receipt.Encode()); err != nil {
 			return fault.Failed.Errorf("nothing was applied, since the checkpoint failed: %w", err)
 		}
 	}
@@ -203,11 +197,12 @@ func (r *run) apply(ctx context.Context, exists bool, set outputs.Set) (err erro
 	}
 	r.progress(ctx, exec.Done)
 	r.with(r.d.ID, func(o *object) {
-		o.exists, o.expected, o.drifted, o.inputs, o.outputs = exists, exists, false, r.wanted, set
-		o.serial++
+		o.exists, o.drifted, o.inputs, o.outputs = exists, false, r.wanted, set
+		o.lineage, o.serial = cmp.Or(o.lineage, rand.Text()), o.serial+1
+		err = o.verify(r.d, r.given)
 		r.object = *o
 	})
-	return nil
+	return err
 }
 
 func (r *run) progress(ctx context.Context, stage exec.Stage) {

@@ -3,9 +3,7 @@ package redact
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -142,33 +140,39 @@ func New(secrets []string) Redactor {
 	return Redactor{forms, strings.NewReplacer(pairs...)}
 }
 
-// Text returns text with each secret replaced by Mask.
-func (r Redactor) Text(text string) string {
+// Text returns text with each secret replaced by Mask. It leaves alone each Mask that
+// is there already, and each occurrence of the verbatim texts.
+func (r Redactor) Text(text string, verbatim ...string) string {
 	if len(r.forms) == 0 || len(r.eraser.Replace(text)) == len(text) {
 		return text
 	}
-	const hole = "\x00\x01" // so that no secret matches inside Mask
-	for _, form := range r.forms {
-		text = strings.ReplaceAll(text, form, hole)
+	if len(verbatim) > 0 && verbatim[0] == "" {
+		return r.Text(text, verbatim[1:]...)
 	}
-	return strings.ReplaceAll(text, hole, Mask)
+	keep, hide := Mask, func(part string) string {
+		const hole = "\x00\x01" // so that no secret matches inside Mask
+		for _, form := range r.forms {
+			part = strings.ReplaceAll(part, form, hole)
+		}
+		return strings.ReplaceAll(part, hole, Mask)
+	}
+	if len(verbatim) > 0 {
+		keep, hide = verbatim[0], func(part string) string { return r.Text(part, verbatim[1:]...) }
+	}
+	parts := strings.Split(text, keep)
+	for i, part := range parts {
+		parts[i] = hide(part)
+	}
+	return strings.Join(parts, keep)
 }
 
-var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
-
-// Address hides the instance keys of a resource's address that hold a secret. Each
-// keeps a short digest, so that addresses which differ still do.
-func (r Redactor) Address(address string) string {
-	if r.Text(address) == address {
-		return address
+// Texts returns a new list, with the secrets hidden in each text.
+func (r Redactor) Texts(texts []string) []string {
+	texts = slices.Clone(texts)
+	for i, text := range texts {
+		texts[i] = r.Text(text)
 	}
-	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
-		if r.Text(key) == key {
-			return key
-		}
-		sum := sha256.Sum256([]byte(key))
-		return fmt.Sprintf(`["%s %x"]`, Mask, sum[:3])
-	})
+	return texts
 }
 
 // Error returns err with the secrets hidden in its message.

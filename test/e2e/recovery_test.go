@@ -46,12 +46,12 @@ func TestALostStateStopsEveryCallUntilItIsAccepted(t *testing.T) {
 	d.Receipt = e.MustDeploy(t, d).Receipt
 	unrelated := strings.Replace(string(server.State(et.StateName)), `"lineage": "`, `"lineage": "other-`, 1)
 
-	var token string
+	tokens := map[string]string{}
 	for want, state := range map[string][]byte{"rolled back": older, "replaced by another": []byte(unrelated), "is gone": nil} {
 		server.SetState(et.StateName, state)
 		for _, call := range []func(context.Context, tfsafe.Deployment) (tfsafe.Result, error){e.Deploy, e.Observe, et.New(t, binary).Destroy} {
 			result, err := call(t.Context(), d)
-			token = et.Incident(t, tfsafe.ErrStateLost, err).Token
+			tokens[want] = et.Incident(t, tfsafe.ErrStateLost, err).Token
 			assert.ErrorContains(t, err, want)
 			assert.Equal(t, d.Receipt, result.Receipt)
 		}
@@ -59,6 +59,10 @@ func TestALostStateStopsEveryCallUntilItIsAccepted(t *testing.T) {
 	}
 
 	server.SetState(et.StateName, nil)
+	d.Accept = []string{tokens["rolled back"], tokens["replaced by another"]}
+	_, err := e.Deploy(t.Context(), d)
+	token := et.Incident(t, tfsafe.ErrStateLost, err).Token
+	assert.Equal(t, tokens["is gone"], token)
 	d.Accept = []string{token}
 	fresh := e.MustDeploy(t, d)
 	assert.Equal(t, []string{"create terraform_data.a"}, et.Actions(fresh.Plan.Changes))
@@ -66,7 +70,7 @@ func TestALostStateStopsEveryCallUntilItIsAccepted(t *testing.T) {
 
 	server.SetState(et.StateName, nil)
 	d.Receipt = fresh.Receipt
-	_, err := e.Deploy(t.Context(), d)
+	_, err = e.Deploy(t.Context(), d)
 	assert.NotEqual(t, token, et.Incident(t, tfsafe.ErrStateLost, err).Token, "a forgotten token accepts no later incident")
 }
 

@@ -7,8 +7,13 @@ import (
 	"strings"
 )
 
-// unchanged exists while the copy is the same as the kept one.
-const unchanged = "kept/unchanged"
+const (
+	// unchanged exists while the copy is the same as the kept one.
+	unchanged = "kept/unchanged"
+	// onTrial exists while the copy holds downloads that no later call may find unless
+	// they are applied.
+	onTrial = "work/on-trial"
+)
 
 func (c Copy) kept() Copy { return Copy(c.path("kept")) }
 
@@ -34,7 +39,24 @@ func (c Copy) Keep() error {
 	if err := os.Rename(string(staged), string(c.kept())); err != nil {
 		return err
 	}
+	if err := os.RemoveAll(c.path(onTrial)); err != nil {
+		return err
+	}
 	return os.WriteFile(c.path(unchanged), nil, 0o600)
+}
+
+// BeginTrial notes that modules are about to be upgraded. Keep makes that last.
+func (c Copy) BeginTrial() error { return os.WriteFile(c.path(onTrial), nil, 0o600) }
+
+// UndoTrial brings back the kept copy if an upgrade was begun and never kept.
+func (c Copy) UndoTrial() error {
+	if _, err := os.Stat(c.path(onTrial)); err != nil {
+		return nil //nolint:nilerr // there is seldom one
+	}
+	if _, err := c.Restore(); err != nil {
+		return err
+	}
+	return os.Remove(c.path(onTrial))
 }
 
 // Restore brings back the copy that was last kept, and reports whether there is one.

@@ -58,7 +58,9 @@ func TestATypeThatWasTrimmedAwayIsPlannedPlainly(t *testing.T) {
 		beforePlan = func() {
 			state, err := os.ReadFile(s.state)
 			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(s.state, []byte(strings.ReplaceAll(string(state), "probe_thing", "probe_other")), 0o600))
+			next := strings.NewReplacer("probe_thing", "probe_other", `"serial": `, `"serial": 1`).Replace(string(state))
+			require.NoError(t, os.WriteFile(s.state, []byte(next), 0o600))
+			beforePlan = nil
 		}
 		d := s.module(thing("thing", "a"))
 		d.Diff = true

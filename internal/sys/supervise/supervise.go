@@ -26,6 +26,10 @@ const (
 	Killed
 )
 
+// DefaultGrace, with the wait after the second interrupt, fits into the 30 seconds
+// that Kubernetes gives a pod.
+const DefaultGrace = 20 * time.Second
+
 // The wait after the second interrupt is the grace period, within these bounds.
 const (
 	minLastWait = time.Second

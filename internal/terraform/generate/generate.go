@@ -5,14 +5,13 @@ package generate
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -23,10 +22,6 @@ const (
 	// PublicOutput lists those outputs of a child module that are not sensitive.
 	// A generated root has to mark them all, since only Terraform can tell.
 	PublicOutput = "tfsafe_public_outputs"
-
-	// Of several override files, the last by name wins.
-	primaryFile  = "zzz_tfsafe.tf.json"
-	overrideFile = "zzz_tfsafe_override.tf.json"
 )
 
 // Reserved reports whether an output is tfsafe's, and not the module's.
@@ -34,7 +29,8 @@ func Reserved(output string) bool { return output == OwnerOutput || output == Pu
 
 // Spec says what to generate.
 type Spec struct {
-	ID string
+	// Owner is the value of OwnerOutput.
+	Owner string
 	// Modules are the deployed module and, as far as they are known, its children.
 	Modules []*tfconfig.Module
 	// Backend, if set, is the type that replaces the module's block.
@@ -61,15 +57,11 @@ func (o object) at(path ...string) object {
 	return o
 }
 
-// OwnerValue is how a state names id. It is ASCII, as Terraform normalises other
-// text, and holds no template.
-func OwnerValue(id string) string { return strings.ReplaceAll(url.PathEscape(id), "%2F", "/") }
-
 // Write puts the files into the root module's directory.
 func Write(root string, spec Spec) error {
 	primary, override := object{}, object{}
 	owner := primary.at("output", OwnerOutput)
-	owner["description"], owner["value"] = "The tfsafe deployment that owns this state.", OwnerValue(spec.ID)
+	owner["description"], owner["value"] = "The tfsafe deployment that owns this state.", spec.Owner
 
 	switch spec.Backend {
 	case "":
@@ -85,19 +77,14 @@ func Write(root string, spec Spec) error {
 		}
 	}
 	return errors.Join(
-		tfvalue.WriteFile(filepath.Join(root, primaryFile), primary),
-		tfvalue.WriteFile(filepath.Join(root, overrideFile), override),
+		tfvalue.WriteFile(filepath.Join(root, secretfile.Generated), primary),
+		tfvalue.WriteFile(filepath.Join(root, secretfile.GeneratedOverride), override),
 	)
 }
 
-// Remove deletes the files, which can hold credentials.
+// Remove deletes the files that Write makes.
 func Remove(root string) error {
-	for _, name := range []string{primaryFile, overrideFile} {
-		if err := os.Remove(filepath.Join(root, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(os.RemoveAll(filepath.Join(root, secretfile.Generated)), os.RemoveAll(filepath.Join(root, secretfile.GeneratedOverride)))
 }
 
 // configureProviders returns the keys of those that the modules use.

@@ -3,8 +3,6 @@ package statefile
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +15,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// ErrNotPlain is for a state that only Terraform can read: an encrypted one, or
-// one in another format than 4.
-var ErrNotPlain = errors.New("the state is encrypted or not in format 4")
+var (
+	// ErrNotPlain is for a state that only Terraform can read: an encrypted one, or
+	// one in another format than 4.
+	ErrNotPlain = errors.New("the state is encrypted or not in format 4")
+	// ErrDamaged is for one that is not even JSON, as after a write that was cut short.
+	ErrDamaged = errors.New("the state is damaged")
+)
 
 // State is a parsed state. The zero value is no state.
 type State struct {
@@ -63,7 +65,7 @@ func Parse(data []byte) (*State, error) {
 	}
 	err := json.Unmarshal(data, &document)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("the state is damaged at byte %d of %d: restore it from a backup", syntax.Offset, len(data))
+		return nil, fmt.Errorf("%w at byte %d of %d: restore it from a backup", ErrDamaged, syntax.Offset, len(data))
 	}
 	if err != nil || document.Version != 4 {
 		return nil, ErrNotPlain
@@ -77,38 +79,36 @@ func (s *State) HasObjects() bool {
 	return slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Managed() && len(r.Instances) > 0 })
 }
 
-// Empty reports whether the state holds nothing at all.
-func (s *State) Empty() bool {
-	return len(s.Outputs) == 0 && !slices.ContainsFunc(s.Resources, func(r Resource) bool { return len(r.Instances) > 0 })
-}
-
-// Same reports whether both are one snapshot.
-func (s *State) Same(other *State) bool {
-	return s.Empty() && other.Empty() || s.Lineage == other.Lineage && s.Serial == other.Serial
-}
-
 // Text returns the value of an output that is a string.
 func (s *State) Text(output string) (text string) {
 	_ = json.Unmarshal(s.Outputs[output].Value, &text) // anything else is no text
 	return text
 }
 
-// WithText returns the document of the next snapshot, with a string output set.
-func (s *State) WithText(output, text string) ([]byte, error) {
-	var document map[string]json.RawMessage
-	if err := json.Unmarshal(s.Raw, &document); err != nil {
-		return nil, err
+// Restamp returns the state's document under another lineage and serial, with a
+// string output set unless text is empty. No state gives a document that holds nothing.
+func (s *State) Restamp(lineage string, serial uint64, output, text string) ([]byte, error) {
+	document := map[string]json.RawMessage{"version": json.RawMessage("4")}
+	if s.Raw != nil {
+		if err := json.Unmarshal(s.Raw, &document); err != nil {
+			return nil, err
+		}
 	}
-	value, _ := json.Marshal(text) // a string always encodes
 	outputs := map[string]Output{}
-	maps.Copy(outputs, s.Outputs)
-	outputs[output] = Output{Value: value, Type: json.RawMessage(`"string"`)}
+	if maps.Copy(outputs, s.Outputs); text != "" {
+		outputs[output] = Output{Value: quote(text), Type: quote("string")}
+	}
 	var err error
 	if document["outputs"], err = json.Marshal(outputs); err != nil {
 		return nil, err
 	}
-	document["serial"] = fmt.Append(nil, s.Serial+1)
+	document["lineage"], document["serial"] = quote(lineage), fmt.Append(nil, serial)
 	return json.Marshal(document)
+}
+
+func quote(text string) json.RawMessage {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return quoted
 }
 
 var providerAddress = regexp.MustCompile(`provider\["([^"]+)"\]`)
@@ -121,33 +121,6 @@ func (s *State) Providers() []string {
 	}
 	delete(addresses, "")
 	return slices.Sorted(maps.Keys(addresses))
-}
-
-// Fingerprints maps the address of each current object to a short digest that
-// changes when the object is replaced.
-func (s *State) Fingerprints() map[string]string {
-	prints := map[string]string{}
-	for _, r := range s.Resources {
-		for _, instance := range r.Instances {
-			if r.Managed() && instance.Deposed == "" {
-				prints[r.Address(instance)] = instance.fingerprint()
-			}
-		}
-	}
-	return prints
-}
-
-// fingerprint goes into receipts, so it is too short to confirm a guessed value.
-// A collision only makes the engine ask once too often.
-func (i Instance) fingerprint() string {
-	var attributes struct{ ID json.RawMessage }
-	if _ = json.Unmarshal(i.Attributes, &attributes); attributes.ID == nil {
-		attributes.ID = i.Attributes
-	}
-	identity := bytes.NewBufferString(i.Status)
-	_ = json.Compact(identity, attributes.ID) // Parse has checked it
-	sum := sha256.Sum256(identity.Bytes())
-	return hex.EncodeToString(sum[:2])
 }
 
 // Managed reports whether this is a resource, and not a data source.

@@ -1,0 +1,172 @@
+package tfsafe
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+// call is what one call for one deployment holds from its start to its end. No step
+// changes these fields: each takes what else it needs, and returns what it makes.
+type call struct {
+	*Engine
+	deployment Deployment
+	purpose    engine.Purpose
+	report     *reporter
+	inputs     inputs.Inputs
+	dir        *rundir.Dir
+	guard      *guard.Guard
+	hold       *install.Hold
+}
+
+// job is the work of a call. The call adds the Receipt and the Warnings to its Result.
+type job func(*call, context.Context) (Result, error)
+
+// do gives job a call of its own, in the deployment's directory.
+func (e *Engine) do(ctx context.Context, d Deployment, purpose engine.Purpose, job job) (Result, error) {
+	return e.doUnder(ctx, filepath.Join(e.config.Dir, "runs"), d, purpose, job)
+}
+
+// doTemporary is like do, in a directory that leaves no trace in Dir.
+func (e *Engine) doTemporary(ctx context.Context, d Deployment, job job) error {
+	runs, err := os.MkdirTemp("", "tfsafe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(runs)
+	d.ID, d.Receipt = "temporary", ""
+	_, err = e.doUnder(ctx, runs, d, engine.Observing, job)
+	return err
+}
+
+// doWithOptionalID is for a job that only looks, and returns nothing in a Result.
+func (e *Engine) doWithOptionalID(ctx context.Context, d Deployment, job job) error {
+	if d.ID == "" {
+		return e.doTemporary(ctx, d, job)
+	}
+	_, err := e.do(ctx, d, engine.Observing, job)
+	return err
+}
+
+func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose engine.Purpose, job job) (result Result, err error) {
+	c := &call{Engine: e, deployment: d, purpose: purpose, report: e.newReporter(d.ID)}
+	ctx = context.WithValue(ctx, reporterKey{}, c.report)
+	result.Receipt = d.Receipt
+	defer func() { result.Warnings, err = c.report.warnings, c.report.Error(ctx, err) }()
+
+	var given ledger.Receipt
+	if c.inputs, given, err = c.readInputs(); err != nil {
+		return result, err
+	}
+	if c.dir, err = c.takeTurn(ctx, runs); err != nil {
+		return result, err
+	}
+	defer func() { <-e.slots }()
+	defer c.dir.Close()
+	if c.guard, err = c.newGuard(ctx, given); err != nil {
+		return result, err
+	}
+	c.hold = e.installer.Hold()
+	defer c.hold.Release()
+
+	result, err = c.withSoundBinary(ctx, job)
+	if result.Receipt = d.Receipt; d.Receipt == "" || !c.guard.Receipt().Equal(given) {
+		result.Receipt = c.guard.Receipt().Encode()
+	}
+	return result, err
+}
+
+func (c *call) readInputs() (inputs.Inputs, ledger.Receipt, error) {
+	d := c.deployment
+	c.report.secrets.Add(slices.Concat(d.Secrets, redact.InURL(d.Source))...)
+	if err := d.validate(); err != nil {
+		return inputs.Inputs{}, ledger.Receipt{}, err
+	}
+	in, err := inputs.Resolve(inputs.Spec{
+		Vars: d.Vars, Providers: d.Providers, Env: d.Env, InheritEnv: c.config.InheritEnv, Credentials: d.Credentials,
+		CLIConfig: c.config.Install.CLIConfig, RegistryTokens: c.config.Install.Credentials,
+	}, c.report.secrets)
+	if err == nil { // so that its credentials are known, and a bad file is found, before anything runs
+		_, err = inputs.BackendSettings(d.Backend, c.report.secrets)
+	}
+	if err != nil {
+		return in, ledger.Receipt{}, err
+	}
+	given, err := ledger.Decode(d.Receipt, d.ID)
+	return in, given, err
+}
+
+// takeTurn waits for the ID, and only then for a slot, so that calls queued on one ID
+// do not starve the others.
+func (c *call) takeTurn(ctx context.Context, runs string) (dir *rundir.Dir, err error) {
+	defer c.report.phase(ctx, PhaseWait)(&err)
+	dir, err = rundir.Acquire(ctx, runs, c.deployment.ID, c.report.secrets.Text, func() {
+		c.report.Notify(ctx, "waiting for the Terraform of a run whose host has died")
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return dir, nil
+	case <-ctx.Done():
+		dir.Close()
+		return nil, fault.Canceled.Errorf("waiting for one of %d runs to end: %w", cap(c.slots), ctx.Err())
+	}
+}
+
+func (c *call) newGuard(ctx context.Context, given ledger.Receipt) (*guard.Guard, error) {
+	stored, err := c.dir.Load()
+	switch damaged := errors.Is(err, rundir.ErrDamagedRecord); {
+	case damaged && c.deployment.Receipt != "":
+		c.report.Notify(ctx, "%v: going by the caller's receipt", err)
+	case damaged:
+		return nil, fault.Invalid.Errorf("%w: pass the deployment's receipt, or delete the file", err)
+	case err != nil:
+		return nil, err
+	}
+	return guard.New(c.deployment.ID, given, c.deployment.Accept, stored, guard.Surroundings{
+		Disk:     c.dir,
+		Notify:   func(ctx context.Context, message string) { c.report.Notify(ctx, "%s", message) },
+		NewRunID: func() string { return strings.ToLower(rand.Text()[:12]) },
+		Pause: func(ctx context.Context, length time.Duration) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(length):
+			}
+		},
+	}), nil
+}
+
+// withSoundBinary runs job. If the binary did not start, or died without a message, it
+// is hashed again; and if that finds damage, job is run once more.
+func (c *call) withSoundBinary(ctx context.Context, job job) (Result, error) {
+	result, err := job(c, ctx)
+	start, isPath := errors.AsType[*fs.PathError](err)
+	failed, ran := errors.AsType[*exec.Error](err)
+	if suspect := isPath && start.Op == "fork/exec" || ran && failed.ExitCode != 1; !suspect || fault.Of(err) != fault.Failed || ctx.Err() != nil {
+		return result, err
+	}
+	repaired, repairErr := c.installer.Repair(ctx, install.ProviderRequest{})
+	if !repaired || repairErr != nil || c.purpose == engine.Maintaining {
+		return result, cmp.Or(repairErr, err)
+	}
+	return job(c, ctx)
+}

@@ -1,0 +1,99 @@
+// Package guard does the reading and writing that the ledger's rules call for. It
+// reaches the backend, the disk and the clock only through the interfaces here, so
+// that a simulation can run it unchanged.
+package guard
+
+import (
+	"context"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// State is a state as it was read: what the rules look at, and the document itself.
+type State struct {
+	ledger.Snapshot
+	// Document is only handed on. Nil is one that holds nothing.
+	Document *statefile.State
+}
+
+// Store is one state in one backend.
+type Store interface {
+	// Read returns an empty state where there is none. For a file that has been cut
+	// short it returns an empty one too, and [statefile.ErrDamaged].
+	Read(ctx context.Context) (State, error)
+	// ReadFile is like Read for a file that this store's Terraform has written.
+	ReadFile(ctx context.Context, path string) (State, error)
+	// Push stores next's document under next's lineage, serial and owner, in place of
+	// the state that was last read, over. It never replaces a later or unrelated one.
+	Push(ctx context.Context, next, over State) error
+	// Holder fails with StateLocked if somebody holds the state's lock.
+	Holder(ctx context.Context) error
+}
+
+// Disk is a deployment's private directory.
+type Disk interface {
+	// Save returns once the record is durable.
+	Save(ledger.Record) error
+	// Journal returns the last apply's, and rescues any state that the backend refused.
+	Journal() (journal.Journal, error)
+	RemoveJournal()
+	// Rescued returns the path of the rescued state, or "" if there is none.
+	Rescued() string
+	RemoveRescued() error
+	// AbandonRescued keeps the rescued state under a name that no call looks for.
+	AbandonRescued() (path string, err error)
+}
+
+// Surroundings are what a Guard needs besides a Store.
+type Surroundings struct {
+	Disk Disk
+	// Notify tells the caller of a repair, a fallback or an acceptance.
+	Notify func(ctx context.Context, message string)
+	// Pause waits that long, or until the context ends.
+	Pause func(ctx context.Context, length time.Duration)
+	// NewRunID returns a name that no other apply has.
+	NewRunID func() string
+}
+
+// Guard serves one call, and is not safe for concurrent use.
+type Guard struct {
+	Surroundings
+	ledger ledger.Ledger
+	saved  ledger.Record
+}
+
+// New takes the caller's receipt and tokens, and the record that the disk holds.
+func New(id string, given ledger.Receipt, accept []string, stored ledger.Record, around Surroundings) *Guard {
+	return &Guard{Surroundings: around, ledger: ledger.Open(id, given, stored, accept), saved: stored}
+}
+
+// Receipt is the one to return to the caller, whatever has become of the call.
+func (g *Guard) Receipt() ledger.Receipt { return g.ledger.Receipt }
+
+// Pin notes the provider versions that later calls keep to.
+func (g *Guard) Pin(versions map[string]string) error { return g.commit(g.ledger.Pin(versions)) }
+
+// TracksNothing reports whether no object is known to exist, and none may.
+func (g *Guard) TracksNothing() bool { return g.ledger.TracksNothing() && g.Disk.Rescued() == "" }
+
+// commit is the only place where the ledger changes. It changes even if the disk
+// fails, so that the caller's receipt still gets the news.
+func (g *Guard) commit(next ledger.Ledger) error {
+	if g.ledger = next.After(g.ledger); g.ledger.Equal(g.saved) {
+		return nil
+	}
+	if err := g.Disk.Save(g.ledger.Record); err != nil {
+		return err
+	}
+	g.saved = g.ledger.Record
+	return nil
+}
+
+func (g *Guard) announce(ctx context.Context, verdict ledger.Verdict) {
+	for _, notice := range verdict.Notices {
+		g.Notify(ctx, notice)
+	}
+}

@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// Plan is what the rules read of a plan.
+type Plan struct {
+	Changes []Change
+	// Drift maps an address to what has happened to its object outside Terraform.
+	Drift map[string]Action
+	// Outputs names those that change.
+	Outputs []string
+}
+
+// Change is a planned change of one object.
+type Change struct {
+	Address string
+	// Shown is the address with secrets hidden. It is what a receipt holds.
+	Shown     string
+	MovedFrom string
+	Action    Action
+	// Reason is Terraform's own, such as "tainted".
+	Reason string
+}
+
+// Action is Terraform's word for a change.
+type Action string
+
+// The actions. Any other may create an object.
+const (
+	ActionCreate  Action = "create"
+	ActionReplace Action = "replace"
+	ActionUpdate  Action = "update"
+	ActionDelete  Action = "delete"
+	ActionForget  Action = "forget"
+	ActionMove    Action = "move"
+	ActionImport  Action = "import"
+	ActionInvoke  Action = "invoke"
+)
+
+func (a Action) creates() bool {
+	return !slices.Contains([]Action{ActionUpdate, ActionDelete, ActionForget, ActionMove, ActionImport, ActionInvoke}, a)
+}
+
+func (c Change) addressBefore() string { return cmp.Or(c.MovedFrom, c.Address) }
+
+// Stage is how far an apply on this machine has come.
+type Stage int
+
+// The stages, in order.
+const (
+	// Prepared is an apply whose Terraform has certainly not been started.
+	Prepared Stage = iota + 1
+	// Started is one that may have been, and whose journal has not been read.
+	Started
+	// Read is one whose journal has been.
+	Read
+)
+
+// Apply is an apply on this machine. The zero value is none.
+type Apply struct {
+	Run   string
+	Stage Stage
+	// Base is the serial of the state that it started from.
+	Base uint64
+	// Touched has a digest for each object of that state that the plan changes.
+	Touched []string
+	// StackTrace is that of a provider that crashed in it, with secrets hidden.
+	StackTrace string
+}
+
+func (a Apply) equal(b Apply) bool {
+	return a.Run == b.Run && a.Stage == b.Stage && a.Base == b.Base && a.StackTrace == b.StackTrace && slices.Equal(a.Touched, b.Touched)
+}
+
+// Begin notes what an apply of plan may create. before is the state that passed Verify.
+func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
+	run := Run{ID: id, Creates: map[string]Create{}}
+	l.Apply = Apply{Run: id, Stage: Prepared, Base: before.Serial}
+	for _, change := range plan.Changes {
+		var create Create
+		for _, object := range before.at(change.addressBefore()) {
+			l.Apply.Touched = append(l.Apply.Touched, digest.Of(change.Address, object.Fingerprint))
+			if drift := cmp.Or(plan.Drift[change.Address], plan.Drift[object.Address]); !object.Deposed {
+				create = Create{
+					Before: object.Fingerprint, Drifted: drift == ActionUpdate,
+					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
+				}
+			}
+		}
+		if change.Action.creates() {
+			run.Creates[change.Shown] = create
+		}
+	}
+	l.Receipt = l.Receipt.with(run)
+	return l
+}
+
+// Start must be stored before Terraform is started.
+func (l Ledger) Start() Ledger {
+	l.Apply.Stage = Started
+	return l
+}
+
+// Withdraw settles the apply, whose Terraform is known never to have run.
+func (l Ledger) Withdraw() Ledger {
+	l.Receipt, l.Apply = l.Receipt.settling(l.Apply.Run), Apply{}
+	return l
+}
+
+// Settle takes in the journal of the apply, whose Terraform is gone, and the state
+// that was rescued from it, if one can be read.
+func (l Ledger) Settle(account journal.Journal, rescued *Snapshot) Ledger {
+	l.Apply.Stage, l.Apply.StackTrace = Read, account.StackTrace
+	run, unsettled := l.Receipt.run(l.Apply.Run)
+	if !unsettled {
+		return l
+	}
+	findCreate := redact.Finder(account.Creates)
+	var findRescued func(string) (statefile.Object, bool)
+	if rescued != nil {
+		findRescued = redact.Finder(rescued.current())
+	}
+	left := map[string]Create{}
+	for address, create := range run.Creates {
+		logged, began := findCreate(address)
+		switch {
+		case !began && account.Whole, logged.Outcome == journal.Failed && account.Saved:
+		case account.Succeeded && !create.MayRepeat, logged.Outcome == journal.Made && account.Saved:
+			left[address] = create.saved(logged, l.Apply.Base)
+		case logged.Outcome == journal.Unknown || rescued == nil:
+			left[address] = create
+		default:
+			object, found := findRescued(address)
+			if create.Made = object.Fingerprint; found || logged.Outcome == journal.Made {
+				left[address] = create
+			}
+		}
+	}
+	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Over: true, Unsaved: account.Unsaved || rescued != nil})
+	return l
+}
+
+// withoutFinishedApply forgets an apply whose journal has been read and whose run is
+// settled. Any state that was rescued from it is dealt with before a state is verified.
+func (l Ledger) withoutFinishedApply() Ledger {
+	if _, unsettled := l.Receipt.run(l.Apply.Run); l.Apply.Stage == Read && !unsettled {
+		l.Apply = Apply{}
+	}
+	return l
+}

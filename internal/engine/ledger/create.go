@@ -1,0 +1,83 @@
+package ledger
+
+import (
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// Create is a create that may have happened, and what in a state would prove that its
+// object is tracked. For the zero value that is any object at the address.
+type Create struct {
+	// Before is the fingerprint of the object that was there. Only one with another id
+	// proves a replacement.
+	Before string `json:"b,omitempty"`
+	// Drifted is set if that object had changed outside Terraform, perhaps its id too.
+	Drifted bool `json:"d,omitempty"`
+	// MayRepeat is set if the new object can look just like the old one.
+	MayRepeat bool `json:"r,omitempty"`
+	// Overtaken is set if the state has gone on without this run, so that an object at
+	// the address may be another's.
+	Overtaken bool `json:"o,omitempty"`
+	// Made is the new object's fingerprint, where a rescued state has shown it.
+	Made string `json:"m,omitempty"`
+	// From is the first serial of a state that Terraform saved with the new object.
+	From uint64 `json:"f,omitempty"`
+}
+
+func (c Create) provedBy(object statefile.Object, serial uint64) bool {
+	switch {
+	case c.Made != "":
+		return object.Is(c.Made)
+	case c.Overtaken:
+		return false
+	case c.From != 0:
+		return serial >= c.From && object.Fingerprint != c.Before
+	case c.Before == "":
+		return true
+	default:
+		return object.HasID && !c.Drifted && !object.Is(c.Before)
+	}
+}
+
+// saved is for an object that Terraform made and then saved, on top of the serial
+// base. What is left to prove is that the backend has kept that state.
+func (c Create) saved(made journal.Create, base uint64) Create {
+	switch {
+	case c.Before == "", made.ID == "" && c.MayRepeat, made.ID != "" && statefile.WithID(made.ID).Is(c.Before):
+		// The state may be no different from before, and then keeps its serial.
+		return Create{}
+	case made.ID != "" && !c.Drifted:
+		return Create{Before: c.Before}
+	default:
+		return Create{Before: c.Before, From: base + 1}
+	}
+}
+
+// missingFrom returns the run with only the creates that a state does not prove.
+func (r Run) missingFrom(find func(address string) (statefile.Object, bool), serial uint64) Run {
+	missing := map[string]Create{}
+	for address, create := range r.Creates {
+		if object, found := find(address); !found || !create.provedBy(object, serial) {
+			missing[address] = create
+		}
+	}
+	r.Creates = missing
+	return r
+}
+
+func (r Run) overtaken() Run {
+	creates := make(map[string]Create, len(r.Creates))
+	for address, create := range r.Creates {
+		create.Overtaken = true
+		creates[address] = create
+	}
+	r.Creates = creates
+	return r
+}
+
+func (r Receipt) overtaken() Receipt {
+	for _, run := range r.Runs {
+		r = r.with(run.overtaken())
+	}
+	return r
+}

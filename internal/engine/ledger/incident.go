@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// Incident is trouble that a person may have to decide on. The root package's
+// IncidentError describes its fields.
+type Incident struct {
+	Reason          fault.Reason
+	Token           string
+	Owner, Path     string
+	Addresses       []string
+	StackTrace      string
+	Problem, Remedy string
+	// Cause is the failure that led to the incident, if this call saw one.
+	Cause error
+}
+
+func (i *Incident) Error() string {
+	message := fmt.Sprintf("%s. %s by accepting %s", i.Problem, i.Remedy, i.Token)
+	if i.Cause != nil {
+		return message + "\n" + i.Cause.Error()
+	}
+	// The first line of a stack trace only names the provider.
+	_, trace, _ := strings.Cut(i.StackTrace, "\n")
+	if first, _, _ := strings.Cut(strings.TrimSpace(trace), "\n"); first != "" {
+		return message + "\nThe provider crashed: " + first
+	}
+	return message
+}
+
+// Unwrap returns the reason, and the cause.
+func (i *Incident) Unwrap() []error {
+	if i.Cause == nil {
+		return []error{i.Reason}
+	}
+	return []error{i.Reason, i.Cause}
+}
+
+// Verdict is the result of a check.
+type Verdict struct {
+	// Incident is the first that was not accepted, or nil.
+	Incident *Incident
+	// Doubted is set if there was any incident, accepted or not. A stale read can
+	// cause one, so the state is worth reading again.
+	Doubted bool
+	// MayBeRunning is set if objects are missing from the state, and the apply that
+	// was to create them may still be at work on another machine.
+	MayBeRunning bool
+	Notices      []string
+}
+
+// passes reports whether there is no incident, or the caller has accepted it.
+func (l Ledger) passes(v *Verdict, incident *Incident) bool {
+	if incident == nil {
+		return true
+	}
+	if v.Doubted = true; !slices.Contains(l.accept, incident.Token) {
+		v.Incident = incident
+		return false
+	}
+	v.Notices = append(v.Notices, fmt.Sprintf("going on, as %s was accepted: %s", incident.Token, incident.Problem))
+	return true
+}
+
+// token names an incident by all the facts that a person was shown.
+func (l Ledger) token(kind string, facts ...string) string {
+	return kind + "-" + digest.Of(l.Receipt.Owner, digest.Of(facts...))
+}
+
+// SomeOf joins a list for a message.
+func SomeOf(items []string) string {
+	const most = 20
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,71 @@
+// Package ledger holds every rule that keeps a state from being lost or shared, and
+// an object from being created twice. It does no I/O, and has no clock and no
+// randomness: package guard tells it what has happened, and does what it decides.
+//
+// Three principles run through it. Missing evidence proves nothing. Rules read raw
+// addresses and IDs, never redacted ones. And a token accepts one incident only.
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
+)
+
+// Ledger is what one call knows of a deployment. It is a value: methods return a new
+// one, and never change a map or slice that an earlier one shares.
+type Ledger struct {
+	Record
+	id     string
+	accept []string
+}
+
+// Record is what a machine keeps between calls: the receipt, and what only this
+// machine knows.
+type Record struct {
+	Receipt Receipt
+	// Apply is the last apply here, for as long as anything of it is left to deal with.
+	Apply Apply
+	// Questioned is set while the state's lineage or owner is the subject of an incident.
+	Questioned bool
+}
+
+// Equal reports whether storing one in place of the other would change nothing.
+func (r Record) Equal(other Record) bool {
+	return r.Receipt.Equal(other.Receipt) && r.Apply.equal(other.Apply) && r.Questioned == other.Questioned
+}
+
+// Open joins the caller's receipt and this machine's record, either of which may be
+// the zero value. accept holds the caller's tokens.
+func Open(id string, given Receipt, stored Record, accept []string) Ledger {
+	l := Ledger{Record: stored, id: id}
+	given.Owner = digest.Of(id)
+	stored.Receipt.Owner = given.Owner
+	l.Receipt = merge(given, stored.Receipt)
+	for _, token := range accept {
+		if token = strings.TrimSpace(token); token != "" {
+			l.accept = append(l.accept, token)
+		}
+	}
+	slices.Sort(l.accept)
+	return l
+}
+
+// After returns the ledger as the successor of an earlier one. The sequence advances
+// only with news, so that a caller's status is not updated in vain.
+func (l Ledger) After(earlier Ledger) Ledger {
+	if !l.Receipt.Equal(earlier.Receipt) {
+		l.Receipt.Sequence = earlier.Receipt.Sequence + 1
+	}
+	return l
+}
+
+// Pin notes the provider versions that later calls keep to.
+func (l Ledger) Pin(versions map[string]string) Ledger {
+	l.Receipt.Providers = versions
+	return l
+}
+
+// TracksNothing reports whether no object is known to exist, and none may.
+func (l Ledger) TracksNothing() bool { return !l.Receipt.State.Objects && len(l.Receipt.Runs) == 0 }

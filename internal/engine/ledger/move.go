@@ -1,0 +1,45 @@
+package ledger
+
+import "github.com/tfsafe/tfsafe/internal/fault"
+
+// MoveStep is the next thing to do in a move. The steps never leave two states that a
+// deployment would accept: the source is closed before the destination is filled,
+// and emptied only after that has been read back.
+type MoveStep int
+
+// The steps, in order.
+const (
+	// CloseSource puts the note in the place of the source's owner.
+	CloseSource MoveStep = iota
+	// FillDestination stores the source's content there, under this deployment's name.
+	FillDestination
+	// EmptySource leaves nothing but the note.
+	EmptySource
+	// Moved means that the source has nothing left to move.
+	Moved
+)
+
+// NextMoveStep returns how a move between two states goes on, or why it cannot.
+func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
+	closed, related := from.Owner == l.MovedNote(to.Backend), to.Lineage == from.Lineage
+	switch {
+	case closed && from.Bare() && !related:
+		return 0, fault.StateLost.Errorf("the state (lineage %s) was moved to this destination, and is gone from it: restore it there", from.Lineage)
+	case to.Empty() && (!related || to.Serial <= from.Serial), related && (to.moved() || from.moved() || to.SameObjects(from)):
+	case related:
+		return 0, fault.StateOwned.Errorf("the destination holds a copy of this state that tracks other objects (serial %d, against %d here): "+
+			"remove the copy that is wrong", to.Serial, from.Serial)
+	default:
+		return 0, fault.StateOwned.Errorf("the destination holds an unrelated state (lineage %s): choose another, or remove that state", to.Lineage)
+	}
+	switch {
+	case from.Bare():
+		return Moved, nil
+	case !closed:
+		return CloseSource, nil
+	case !related || to.moved() || to.Serial <= from.Serial:
+		return FillDestination, nil
+	default:
+		return EmptySource, nil
+	}
+}

@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+)
+
+// settledLimit is how many settled runs a receipt names. A run that has dropped out
+// is checked against the state once more if an old receipt brings it back.
+const settledLimit = 16
+
+// Receipt is what the engine must know to notice a lost state or an unsettled
+// create, even on a machine with an empty disk. It holds no secret.
+type Receipt struct {
+	// Owner is a digest of the deployment's ID.
+	Owner string
+	// Sequence counts the changes to the receipt.
+	Sequence uint64
+	State    Mark
+	// Providers maps addresses to the versions last applied with.
+	Providers map[string]string
+	// Runs are the applies that are not known to be settled, and Settled names the
+	// latest that are, oldest first.
+	Runs    []Run
+	Settled []string
+	// Passed is part of each token about the state. It goes up whenever such a token
+	// may have outlived its incident. Offered is a digest of the caller's tokens then.
+	Passed  uint64
+	Offered string
+}
+
+// Mark is the last state that passed its check.
+type Mark struct {
+	// Epoch counts the fresh starts. Serials compare only within one.
+	Epoch   uint64
+	Backend string
+	Lineage string
+	Serial  uint64
+	// Objects is set if the state tracked any, so that losing it would matter.
+	Objects bool
+	// Gone is set if the backend has since held no state, or an empty one of another lineage.
+	Gone bool
+	// Inventory is a digest of which objects those were. The first release kept none.
+	Inventory string
+}
+
+// Run is an apply that may have created objects.
+type Run struct {
+	ID string `json:"r"`
+	// Creates is keyed by address, with secrets hidden.
+	Creates map[string]Create `json:"c,omitempty"`
+	// Over is set once its Terraform is known to be gone.
+	Over bool `json:"o,omitempty"`
+	// Unsaved is set while the backend lacks its final state.
+	Unsaved bool `json:"u,omitempty"`
+}
+
+// Equal compares all fields.
+func (r Receipt) Equal(other Receipt) bool {
+	return r.Owner == other.Owner && r.Sequence == other.Sequence && r.State == other.State &&
+		r.Passed == other.Passed && r.Offered == other.Offered &&
+		maps.Equal(r.Providers, other.Providers) && slices.Equal(r.Settled, other.Settled) &&
+		slices.EqualFunc(r.Runs, other.Runs, func(a, b Run) bool {
+			return a.ID == b.ID && a.Over == b.Over && a.Unsaved == b.Unsaved && maps.Equal(a.Creates, b.Creates)
+		})
+}
+
+// run returns the unsettled run with that ID.
+func (r Receipt) run(id string) (Run, bool) {
+	if i := slices.IndexFunc(r.Runs, func(run Run) bool { return run.ID == id }); i >= 0 {
+		return r.Runs[i], true
+	}
+	return Run{}, false
+}
+
+func (r Receipt) hasSettled(id string) bool { return slices.Contains(r.Settled, id) }
+
+func (r Receipt) knows(id string) bool {
+	_, unsettled := r.run(id)
+	return unsettled || r.hasSettled(id)
+}
+
+// with adds a run, or replaces the one of its ID.
+func (r Receipt) with(run Run) Receipt {
+	r.Runs = slices.Clone(r.Runs)
+	if i := slices.IndexFunc(r.Runs, func(other Run) bool { return other.ID == run.ID }); i >= 0 {
+		r.Runs[i] = run
+	} else {
+		r.Runs = append(r.Runs, run)
+	}
+	return r
+}
+
+// settling makes id the latest of the settled runs.
+func (r Receipt) settling(id string) Receipt {
+	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.ID == id })
+	r.Settled = append(slices.DeleteFunc(slices.Clone(r.Settled), func(other string) bool { return other == id }), id)
+	r.Settled = r.Settled[max(0, len(r.Settled)-settledLimit):]
+	return r
+}

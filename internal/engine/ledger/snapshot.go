@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// Snapshot is what the rules read of a state. The zero value is no state.
+type Snapshot struct {
+	// Backend identifies where it was read. File is its path, if it has one.
+	Backend, File string
+	Lineage       string
+	Serial        uint64
+	// Owner is the value of tfsafe's own output: see OwnerValue and MovedNote.
+	Owner string
+	// Objects are sorted by address.
+	Objects []statefile.Object
+	// Outputs are the root module's, but for the owner.
+	Outputs map[string]json.RawMessage
+	// HasData is set if it holds the result of a data source.
+	HasData bool
+	// Content returns a text that is equal for states that differ only in lineage and
+	// serial. It is costly, and needed only while there is a rescued state.
+	Content func() string
+}
+
+// SnapshotOf reads a state whose owner is in the output of that name.
+func SnapshotOf(state *statefile.State, ownerOutput string) Snapshot {
+	s := Snapshot{
+		Lineage: state.Lineage, Serial: state.Serial, Owner: state.Text(ownerOutput),
+		Objects: state.Objects(), Outputs: map[string]json.RawMessage{}, Content: state.Content,
+		HasData: slices.ContainsFunc(state.Resources, func(r statefile.Resource) bool { return !r.Managed() && len(r.Instances) > 0 }),
+	}
+	for name, output := range state.Outputs {
+		if name != ownerOutput {
+			s.Outputs[name] = output.Value
+		}
+	}
+	return s
+}
+
+// Bare reports whether the state holds nothing but its owner.
+func (s Snapshot) Bare() bool { return len(s.Objects) == 0 && len(s.Outputs) == 0 && !s.HasData }
+
+// Empty reports whether the state holds nothing at all.
+func (s Snapshot) Empty() bool { return s.Bare() && s.Owner == "" }
+
+// Same reports whether both are one snapshot.
+func (s Snapshot) Same(other Snapshot) bool {
+	return s.Empty() && other.Empty() || s.Lineage == other.Lineage && s.Serial == other.Serial && s.SameObjects(other)
+}
+
+// SameObjects reports whether both track the same objects at the same addresses.
+func (s Snapshot) SameObjects(other Snapshot) bool { return slices.Equal(s.Objects, other.Objects) }
+
+func (s Snapshot) inventory() string {
+	parts := make([]string, 0, 2*len(s.Objects))
+	for _, object := range s.Objects {
+		parts = append(parts, object.Address, object.Fingerprint)
+	}
+	return digest.Of(parts...)
+}
+
+// at returns the objects at an address: the current one, and any that are deposed.
+func (s Snapshot) at(address string) []statefile.Object {
+	start, _ := slices.BinarySearchFunc(s.Objects, address, func(o statefile.Object, address string) int {
+		return strings.Compare(o.Address, address)
+	})
+	end := start
+	for end < len(s.Objects) && s.Objects[end].Address == address {
+		end++
+	}
+	return s.Objects[start:end]
+}
+
+// current maps each address to the object that is not deposed.
+func (s Snapshot) current() map[string]statefile.Object {
+	objects := make(map[string]statefile.Object, len(s.Objects))
+	for _, object := range s.Objects {
+		if !object.Deposed {
+			objects[object.Address] = object
+		}
+	}
+	return objects
+}
+
+// OwnerValue is how a state names the deployment id. It is ASCII, as Terraform
+// normalises other text, and holds no template and no space.
+func OwnerValue(id string) string { return strings.ReplaceAll(url.PathEscape(id), "%2F", "/") }
+
+// Owner is the OwnerValue of this deployment.
+func (l Ledger) Owner() string { return OwnerValue(l.id) }
+
+const movedPrefix = "moved to "
+
+// MovedNote takes the owner's place in a state that is moved to the backend to.
+func (l Ledger) MovedNote(to string) string {
+	return fmt.Sprintf("%s%s by %s", movedPrefix, to, l.Owner())
+}
+
+func (s Snapshot) moved() bool { return strings.HasPrefix(s.Owner, movedPrefix) }

@@ -1,0 +1,103 @@
+package module
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+// installChildren has Terraform download the modules that the deployed one calls,
+// unless those on disk are the ones it would get.
+func (m *Module) installChildren(ctx context.Context) error {
+	pinsFile := filepath.Join(m.run.Root(), ".terraform", "modules", "tfsafe.json")
+	installed := map[string]string{}
+	if data, err := os.ReadFile(pinsFile); err == nil {
+		_ = json.Unmarshal(data, &installed) // without it, all is downloaded again
+	}
+	err := m.loadChildren()
+	if err != nil && !errors.Is(err, tfconfig.ErrNotInstalled) {
+		return err
+	}
+	if m.restored && err == nil {
+		return nil
+	}
+	revisions := map[string]string{}
+	var stale []string
+	for key, pin := range m.pins(ctx, revisions, installed) {
+		if pin != installed[key] || m.request.Upgrade {
+			stale = append(stale, key)
+		}
+	}
+	if err == nil && len(stale) == 0 {
+		return nil
+	}
+	if err := m.downloadChildren(ctx, stale); err != nil {
+		return err
+	}
+	data, _ := json.Marshal(m.pins(ctx, revisions, nil)) // strings only
+	return atomicfile.Write(pinsFile, data, 0o600)
+}
+
+func (m *Module) loadChildren() error {
+	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root())
+	if tree != nil {
+		m.Tree = tree
+	}
+	return err
+}
+
+func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
+	workdir, err := m.run.Workdir(nil)
+	if err != nil {
+		return err
+	}
+	if m.run.Dir.Copy().Touch(); m.request.Upgrade {
+		if err := m.run.Dir.Copy().BeginTrial(); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(tfconfig.Forget(m.run.Root(), stale), m.Generate("", nil)); err != nil {
+		return err
+	}
+	if err := workdir.Get(ctx, exec.InitOptions{Variables: m.run.Features.InitVariables, Env: m.fetcher().GitEnv()}); err != nil {
+		return err
+	}
+	return m.loadChildren()
+}
+
+// pins maps each call of a downloaded module to a digest of what it asks for,
+// which includes the commit that a git ref stands for now.
+func (m *Module) pins(ctx context.Context, revisions, installed map[string]string) map[string]string {
+	pins := map[string]string{}
+	for _, module := range m.Tree {
+		for name, call := range module.Calls {
+			if call.Local() {
+				continue
+			}
+			key := strings.TrimPrefix(module.Key+"."+name, ".")
+			asked := digest.Of(call.Source, call.Version)
+			if call.Source == "" { // made from variables
+				asked = digest.Of(fmt.Sprint(m.run.Inputs.Vars), module.Dir)
+			}
+			if _, known := revisions[call.Source]; !known {
+				revision, err := m.fetcher().Revision(ctx, call.Source)
+				if before, ok := strings.CutPrefix(installed[key], asked+"@"); err != nil && ok {
+					m.run.Report.Notify(ctx, "keeping module %s as it is, since its git ref could not be checked: %v", key, err)
+					revision = before
+				}
+				revisions[call.Source] = revision
+			}
+			pins[key] = asked + "@" + revisions[call.Source]
+		}
+	}
+	return pins
+}

@@ -1,0 +1,177 @@
+// Package module prepares the tree that Terraform works in: the deployed module, the
+// modules that it calls, its variables, and what tfsafe adds to it.
+package module
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing/fstest"
+
+	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/module/source"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+// Request says which module to prepare. The root package's Deployment describes the
+// first block of fields.
+type Request struct {
+	Source, Version string
+	Files           fs.FS
+	Name            string
+	Upgrade         bool
+
+	// Owner is how the state is to name the deployment.
+	Owner string
+	// EngineDir is never copied, even if it is inside the module.
+	EngineDir string
+	Client    *http.Client
+	// OrLastApplied and OrEmpty allow the fallbacks for a source that fails, in that
+	// order: the copy that was last applied, and a module that declares nothing.
+	OrLastApplied, OrEmpty bool
+}
+
+// Module is a working tree that is ready for commands.
+type Module struct {
+	// Tree is the deployed module, and then all that it calls.
+	Tree []*tfconfig.Module
+	// Name is set if a generated root calls the module by that name.
+	Name string
+	// SourceDir is where the module's files were copied from, if that is on disk, and
+	// SourceFiles reads them there. Either can be empty.
+	SourceDir   string
+	SourceFiles fs.FS
+	// Missing is the source's failure, if an empty module has taken its place.
+	Missing error
+
+	run      runner.Runner
+	request  Request
+	restored bool
+}
+
+// Prepare brings the working tree up to date. Beside an error it returns as much of
+// the module as it could read, which may be nil.
+func Prepare(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+	if err := run.UseProviders(nil); err != nil {
+		return nil, err
+	}
+	m, cause := fromSource(ctx, run, request)
+	if cause != nil && ctx.Err() == nil && request.OrLastApplied {
+		if restored, err := run.Dir.Copy().Restore(); restored && err == nil {
+			run.Report.Notify(ctx, "using the copy of the module that was last applied, for want of the source: %v", cause)
+			m = &Module{Name: request.Name, run: run, request: request, restored: true}
+			if cause = m.load(); cause == nil {
+				cause = m.complete(ctx)
+			}
+		}
+	}
+	if cause == nil || ctx.Err() != nil || !request.OrEmpty {
+		return m, cause
+	}
+	run.Report.Notify(ctx, "working on the state without its module, since the source failed: %v", cause)
+	empty := fstest.MapFS{"main.tf": {Data: []byte("terraform {}\n")}}
+	m, err := fromSource(ctx, run, Request{Files: empty, Owner: request.Owner})
+	if err != nil {
+		return nil, err
+	}
+	m.Missing = cause
+	return m, nil
+}
+
+func fromSource(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+	m, err := Load(ctx, run, request)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.complete(ctx)
+}
+
+// Load fetches and reads the deployed module alone. It runs no Terraform.
+func Load(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+	if request.Source == "" && request.Files == nil {
+		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
+	}
+	m := &Module{Name: request.Name, SourceFiles: request.Files, run: run, request: request}
+	from := workcopy.Source{Files: request.Files, Inputs: redact.Leaves(run.Inputs.Vars), Skip: request.EngineDir}
+	var fetched source.Module
+	if request.Source != "" {
+		var err error
+		if fetched, err = m.fetcher().Fetch(ctx, request.Source, request.Version); err != nil {
+			return nil, err
+		}
+		from.Dir, from.Package = fetched.Dir, fetched.Package
+		m.SourceDir, m.SourceFiles = fetched.Dir, os.DirFS(fetched.Dir)
+	}
+	if request.Name != "" {
+		from.At = workcopy.ChildPath(request.Name, fetched.Subdir)
+	}
+	if err := run.Dir.Copy().UndoTrial(); err != nil {
+		return nil, err
+	}
+	if err := run.Dir.Copy().Refresh(from); err != nil {
+		return nil, err
+	}
+	if err := m.load(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Module) fetcher() source.Fetcher {
+	in := m.run.Inputs
+	return source.Fetcher{
+		Dir: m.run.Dir.Path(), Env: in.Env, Credentials: in.Credentials, Registries: in.CLI,
+		Client: m.request.Client, OpenTofu: m.run.Features.OpenTofu,
+	}
+}
+
+func (m *Module) load() error {
+	if err := generate.Remove(m.run.Root()); err != nil { // or they would be read as the module's
+		return err
+	}
+	top, err := tfconfig.Load(filepath.Join(m.run.Root(), m.run.Dir.Copy().Module()), m.run.Features.OpenTofu)
+	if err != nil {
+		return err
+	}
+	// To Terraform, a file that was cut to nothing asks for all to be destroyed.
+	if !slices.ContainsFunc(top.Files, func(f tfconfig.File) bool { return len(bytes.Trim(f.Bytes, " \t\r\n\ufeff")) > 0 }) {
+		return fault.Invalid.Errorf("%q holds no configuration: name the directory of the module's .tf files", redact.URL(m.request.Source))
+	}
+	m.Tree = []*tfconfig.Module{top}
+	return nil
+}
+
+func (m *Module) complete(ctx context.Context) error {
+	if err := m.writeVariables(); err != nil {
+		return err
+	}
+	return m.installChildren(ctx)
+}
+
+// Top is the deployed module.
+func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }
+
+// Generate writes what tfsafe adds to the module. A backend type, if given, replaces
+// the module's own block by one with that content.
+func (m *Module) Generate(backendType string, block map[string]any) error {
+	spec := generate.Spec{Owner: m.request.Owner, Modules: m.Tree, Providers: m.run.Inputs.Providers, Backend: backendType, Block: block}
+	if declared := m.Top().Variables; m.Name != "" {
+		passed := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool {
+			return !m.run.Inputs.HasVariable(name) && declared[name].Default != nil
+		})
+		spec.Child = &generate.Child{Name: m.Name, Dir: m.run.Dir.Copy().Module(), Variables: passed, HasIsSensitive: m.run.Features.IsSensitive}
+	}
+	return generate.Write(m.run.Root(), spec)
+}
+
+// Keep notes this tree as the one that was last applied.
+func (m *Module) Keep() error { return m.run.Dir.Copy().Keep() }

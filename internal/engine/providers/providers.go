@@ -1,0 +1,176 @@
+// Package providers hands Terraform the providers of one call: straight from the
+// store, behind a gateway, or as tfsafe's own plugins for scripts.
+package providers
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/script/scan"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
+)
+
+// Mode is the root package's: it says when one of tfsafe's plugins is used.
+type Mode string
+
+// The modes.
+const (
+	Auto   Mode = ""
+	Always Mode = "always"
+	Never  Mode = "never"
+)
+
+// LauncherRemedy is the advice wherever a launcher is missing.
+const LauncherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher to the tfsafe command"
+
+// Request says what is needed, and how. The root package's Config and Deployment
+// describe the last block of fields.
+type Request struct {
+	Run     runner.Runner
+	Module  *module.Module
+	Purpose engine.Purpose
+	// State may still need providers that the module does not. It can be nil.
+	State *statefile.State
+	// Pinned are the versions to keep to, unless Upgrade is set.
+	Pinned map[string]string
+
+	Installer *install.Installer
+	Hold      *install.Hold
+	// CacheDir keeps providers' schemas.
+	CacheDir string
+	// BackendEnv is what the state's backend adds to the providers' environment.
+	BackendEnv map[string]string
+
+	Upgrade, POSIXShell bool
+	Launcher            string
+	Gateway, Scripts    Mode
+	Interpreters        map[string][]string
+}
+
+// Wanted lists what the modules need, and what only the state still does.
+func (r Request) Wanted() install.ProviderRequest {
+	required := tfconfig.Requirements(r.Module.Tree)
+	if r.State != nil {
+		for _, address := range r.State.Providers() {
+			if _, declared := required[address]; !declared && address != tfconfig.BuiltinProvider {
+				required[r.migrated(address)] += ""
+			}
+		}
+	}
+	return install.ProviderRequest{Required: required, LockFile: r.Run.Dir.Copy().LockFile(), Preferred: r.Pinned, Upgrade: r.Upgrade}
+}
+
+// migrated returns the address that a state's provider gets if the configuration
+// does not name it: OpenTofu moves those of Terraform's registry to its own.
+func (r Request) migrated(address string) string {
+	if rest, ok := strings.CutPrefix(address, tfconfig.DefaultRegistry(false)+"/"); ok {
+		return tfconfig.DefaultRegistry(r.Run.Features.OpenTofu) + "/" + rest
+	}
+	return address
+}
+
+// Lease is the providers that all commands use until it is closed.
+type Lease struct {
+	request   Request
+	providers []install.Provider
+	// unserved are the scripts that are left to the stock plugins for want of a launcher.
+	unserved []scan.Site
+	// throughGateway is set if any provider is behind one.
+	throughGateway, repaired bool
+}
+
+// Supply makes each provider an override. Terraform then neither installs nor hashes
+// it: the store has verified it.
+func Supply(ctx context.Context, request Request) (*Lease, error) {
+	for _, key := range slices.Sorted(maps.Keys(request.Run.Inputs.Providers)) {
+		if name, _, _ := strings.Cut(key, "."); generate.FindProvider(request.Module.Tree, name) == nil {
+			request.Run.Report.Notify(ctx, "leaving out the settings for provider %s, which the module does not use", key)
+		}
+	}
+	lease := &Lease{request: request}
+	if err := lease.supply(ctx); err != nil {
+		lease.Close()
+		return nil, err
+	}
+	return lease, nil
+}
+
+func (l *Lease) supply(ctx context.Context) (err error) {
+	if l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted()); err != nil {
+		return err
+	}
+	overrides := map[string]string{}
+	for _, provider := range l.providers {
+		overrides[provider.Source] = provider.Dir
+	}
+	if l.unserved, err = l.request.serveScripts(ctx, overrides); err != nil {
+		return err
+	}
+	if l.throughGateway, err = l.request.serveGateways(ctx, l.providers, overrides); err != nil {
+		return err
+	}
+	return l.request.Run.UseProviders(overrides)
+}
+
+// Close removes the gateways.
+func (l *Lease) Close() {
+	_ = l.request.Run.UseProviders(nil)
+	_ = os.RemoveAll(l.request.Run.Dir.Gateways())
+}
+
+// Versions maps each provider's address to the version that was chosen.
+func (l *Lease) Versions() map[string]string {
+	versions := map[string]string{}
+	for _, provider := range l.providers {
+		versions[provider.Source] = provider.Version
+	}
+	return versions
+}
+
+// Recover looks at the failure of a plan. If it can give the providers another form,
+// or repair one, it does, and reports that the plan is worth making again.
+func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
+	if failure == nil || ctx.Err() != nil {
+		return false, nil
+	}
+	if why := gatewayTrouble(failure); why != "" && l.throughGateway {
+		// For the rest of the call, so that a plan, its diff and its apply get the same providers.
+		l.request.Run.Report.Notify(ctx, "planning again without the provider gateway, since %s", why)
+		l.request.Gateway = Never
+		return true, l.supply(ctx)
+	}
+	if l.repaired || !engine.Means(failure, wording.ProviderNotStarted) {
+		return false, nil
+	}
+	l.repaired = true
+	if repaired, err := l.request.Installer.Repair(ctx, l.request.Wanted()); err != nil || !repaired {
+		return false, err
+	}
+	return true, l.supply(ctx)
+}
+
+// Unused returns the addresses of the state's objects whose provider no module uses.
+func (l *Lease) Unused() (addresses []string) {
+	used := tfconfig.Requirements(l.request.Module.Tree)
+	for _, resource := range l.request.State.Resources {
+		provider := resource.ProviderAddress()
+		_, direct := used[provider]
+		if _, migrated := used[l.request.migrated(provider)]; direct || migrated || provider == tfconfig.BuiltinProvider || !resource.Managed() {
+			continue
+		}
+		for _, instance := range resource.Instances {
+			addresses = append(addresses, resource.Address(instance))
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,64 @@
+package rundir
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+)
+
+// Journal implements guard.Disk.
+func (d *Dir) Journal() (journal.Journal, error) {
+	account, err := journal.Files(d.path).Read(d.applyBoot != "" && d.applyBoot == bootID())
+	if err != nil {
+		return account, err
+	}
+	account.StackTrace = d.hide(account.StackTrace)
+	if err := d.rescue(account.PrintedState); err != nil {
+		return account, fault.StateNotSaved.Errorf("the only current state is in %s, and cannot be copied to a file of its own; "+
+			"keep that directory and free some disk: %w", d.path, err)
+	}
+	return account, nil
+}
+
+// rescue moves a state that the backend refused out of Terraform's reach, as it
+// would ignore the file at the next apply and overwrite it at the next failure.
+func (d *Dir) rescue(printed []byte) error {
+	errored, rescued := filepath.Join(d.Copy().Root(), secretfile.ErroredState), d.Path(secretfile.RescuedState)
+	if len(printed) > 0 {
+		_ = os.Remove(errored) // Terraform prints a state only if it could not finish that file
+		return atomicfile.Write(rescued, printed, 0o600)
+	}
+	if info, err := os.Stat(errored); err != nil || !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // there is nothing to rescue
+	}
+	defer atomicfile.SyncDir(d.path)
+	return errors.Join(os.Chmod(errored, 0o600), os.Rename(errored, rescued))
+}
+
+// RemoveJournal implements guard.Disk.
+func (d *Dir) RemoveJournal() { journal.Files(d.path).Remove() }
+
+// Rescued implements guard.Disk.
+func (d *Dir) Rescued() string {
+	path := d.Path(secretfile.RescuedState)
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return ""
+	}
+	return path
+}
+
+// RemoveRescued implements guard.Disk.
+func (d *Dir) RemoveRescued() error { return os.Remove(d.Path(secretfile.RescuedState)) }
+
+// AbandonRescued implements guard.Disk.
+func (d *Dir) AbandonRescued() (string, error) {
+	path := d.Path(secretfile.AbandonedPrefix + strings.ToLower(rand.Text()[:12]) + ".tfstate")
+	return path, os.Rename(d.Path(secretfile.RescuedState), path)
+}

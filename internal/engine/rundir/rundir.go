@@ -1,0 +1,94 @@
+// Package rundir owns a deployment's private directory: its layout, the lock by which
+// calls for one ID take turns, and the removal of the files that hold secrets.
+package rundir
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
+	"github.com/tfsafe/tfsafe/internal/sys/filelock"
+)
+
+// Dir is the directory of one deployment, locked.
+type Dir struct {
+	path, id string
+	unlock   func()
+	purged   bool
+	// applyBoot is the boot of the system in which the last apply was started.
+	applyBoot string
+	hide      func(string) string
+}
+
+// Acquire waits for the ID's directory under runs, and for any Terraform that a
+// process which has died left at work in it. In that case it first calls waiting.
+// hide takes the secrets out of text that is about to be stored.
+func Acquire(ctx context.Context, runs, id string, hide func(string) string, waiting func()) (*Dir, error) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(runs), 0o755), os.MkdirAll(runs, 0o700)); err != nil {
+		return nil, err
+	}
+	d := &Dir{path: filepath.Join(runs, backend.Name(id)), id: id, hide: hide}
+	var err error
+	if d.unlock, err = filelock.Lock(ctx, d.lockFile(), 0o600); err != nil {
+		return nil, err
+	}
+	if err = os.MkdirAll(d.path, 0o700); err == nil {
+		err = exec.Wait(ctx, d.path, waiting)
+	}
+	if err != nil {
+		d.unlock()
+		return nil, err
+	}
+	d.removeSecrets()
+	return d, nil
+}
+
+// Close removes the files that hold secrets, and lets the next call in.
+func (d *Dir) Close() {
+	d.removeSecrets()
+	if d.purged {
+		// The next call can start once this file is gone. Windows keeps one that is open.
+		_ = os.Remove(d.lockFile())
+	}
+	d.unlock()
+}
+
+// Purge removes the whole directory.
+func (d *Dir) Purge() error {
+	err := os.RemoveAll(d.path)
+	d.purged = err == nil
+	return err
+}
+
+func (d *Dir) removeSecrets() { secretfile.RemoveTransient(d.path, d.Copy().Root()) }
+
+func (d *Dir) lockFile() string { return d.path + ".lock" }
+
+// Path returns the directory itself, or with names, a path in it.
+func (d *Dir) Path(names ...string) string { return filepath.Join(d.path, filepath.Join(names...)) }
+
+// Copy is the module's working tree.
+func (d *Dir) Copy() workcopy.Copy { return workcopy.Copy(d.path) }
+
+// LocalStates holds the local states that the caller gave no place.
+func (d *Dir) LocalStates() string { return d.Path("state") }
+
+// ScratchStates stands in for a workspace that does not exist. It never holds a state.
+func (d *Dir) ScratchStates() string { return d.Path("scratch") }
+
+// Gateways holds the provider gateways of one call.
+func (d *Dir) Gateways() string { return d.Path("gateways") }
+
+// ExternalProvider holds tfsafe's own provider for external programs.
+func (d *Dir) ExternalProvider() string { return d.Path("external") }
+
+// NoProviders is an empty provider mirror.
+func (d *Dir) NoProviders() string { return d.Path("no-providers") }
+
+// SchemaCache is shared by all deployments, for when Config.Dir's own is read-only.
+func (d *Dir) SchemaCache() string { return filepath.Join(filepath.Dir(d.path), ".cache") }

@@ -1,0 +1,118 @@
+package statestore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// driver is what differs between kinds of backend.
+type driver interface {
+	// read returns nil where there is no state.
+	read(context.Context) (*statefile.State, error)
+	// hasWorkspace and createWorkspace are for a named workspace.
+	hasWorkspace(context.Context) (bool, error)
+	createWorkspace(context.Context) error
+	// beforeWrite precedes any command that may write the state, and beforePush the
+	// replacement of the state over.
+	beforeWrite() error
+	beforePush(ctx context.Context, over guard.State) error
+	// lockable reports whether asking for the lock would leave the backend as it is.
+	lockable() bool
+	unlock(ctx context.Context, id string) error
+	delete(context.Context) error
+}
+
+func driverFor(s *Store) driver {
+	switch generic := (genericDriver{s}); s.At.Type {
+	case "local":
+		return localDriver{generic}
+	case "http":
+		return httpDriver{generic}
+	case "kubernetes":
+		return kubernetesDriver{generic}
+	case "remote", "cloud":
+		return hostedDriver{generic}
+	default:
+		return generic
+	}
+}
+
+// genericDriver does everything through Terraform. The other drivers build on it.
+type genericDriver struct{ *Store }
+
+func (d genericDriver) read(ctx context.Context) (*statefile.State, error) {
+	if exists, err := d.selectWorkspace(ctx); !exists || err != nil {
+		return nil, err
+	}
+	return d.pull(ctx)
+}
+
+func (d genericDriver) hasWorkspace(ctx context.Context) (bool, error) {
+	names, err := d.workdir.Workspaces(ctx)
+	if errors.Is(err, fault.NoWorkspaces) {
+		return false, location.NoWorkspaces(d.At.Type, d.At.Workspace)
+	}
+	return slices.Contains(names, d.At.Workspace), err
+}
+
+func (d genericDriver) createWorkspace(ctx context.Context) error {
+	return d.workdir.CreateWorkspace(ctx, d.At.Workspace)
+}
+
+func (genericDriver) beforeWrite() error { return nil }
+func (genericDriver) lockable() bool     { return true }
+
+// beforePush makes a record where there is none, since the first push to such a place
+// gets a new lineage. A second keeps its own.
+func (d genericDriver) beforePush(ctx context.Context, over guard.State) error {
+	if over.Lineage != "" {
+		return nil
+	}
+	return d.push(ctx, guard.State{Snapshot: ledger.Snapshot{Lineage: rand.Text(), Serial: 1}})
+}
+
+func (d genericDriver) delete(ctx context.Context) error {
+	if exists, err := d.deletable(ctx); !exists || err != nil {
+		return err
+	}
+	if d.At.Workspace == location.DefaultWorkspace {
+		return fmt.Errorf("the %s backend cannot delete its default workspace: %w", d.At.Type, errors.ErrUnsupported)
+	}
+	d.workspaceSeen = false
+	return d.workdir.DeleteWorkspace(ctx, d.At.Workspace)
+}
+
+// httpDriver deletes a state itself, as Terraform has no command for that.
+type httpDriver struct{ genericDriver }
+
+func (d httpDriver) delete(ctx context.Context) error {
+	if _, err := d.deletable(ctx); err != nil {
+		return err
+	}
+	if d.computed {
+		return errComputedBackend
+	}
+	return backendhttp.DeleteState(ctx, d.At, d.Run.Inputs.Env)
+}
+
+// hostedDriver is for HCP Terraform and its like, where init selects the workspace.
+type hostedDriver struct{ genericDriver }
+
+func (hostedDriver) hasWorkspace(context.Context) (bool, error) { return true, nil }
+
+func (d hostedDriver) delete(ctx context.Context) error {
+	if _, err := d.deletable(ctx); err != nil {
+		return err
+	}
+	return fmt.Errorf("a hosted workspace holds settings as well: %w", errors.ErrUnsupported)
+}

@@ -1,0 +1,67 @@
+package statestore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/fault"
+)
+
+// unrevealedLock stands for the ID of a lock whose backend tells none.
+const unrevealedLock = "unknown"
+
+// Holder implements [guard.Store]. It waits as long as a plan would.
+func (s *Store) Holder(ctx context.Context) error {
+	deadline := time.Now().Add(s.Run.LockTimeout)
+	for {
+		err := s.checkLock(ctx)
+		if lock, held := errors.AsType[*exec.LockError](err); !held || lock.Left || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(min(3*time.Second, time.Until(deadline))):
+		}
+	}
+}
+
+// checkLock leaves alone a state that asking would create.
+func (s *Store) checkLock(ctx context.Context) error {
+	if exists, err := s.selectWorkspace(ctx); !exists || err != nil || !s.driver.lockable() {
+		return err
+	}
+	return s.workdir.CheckLock(ctx)
+}
+
+// Unlock frees the state's lock if that has the given ID.
+func (s *Store) Unlock(ctx context.Context, id string) error { return s.driver.unlock(ctx, id) }
+
+func (d genericDriver) unlock(ctx context.Context, id string) error {
+	err := d.checkLock(ctx)
+	held, locked := errors.AsType[*exec.LockError](err)
+	switch {
+	case !locked || held.Left || d.active != d.Store: // init itself may have met the lock
+		return err
+	case d.At.LockEndsWithHolder():
+		return fault.StateLocked.Errorf("the %s backend frees a lock as soon as its holder is gone, so that one is alive; end it: %w", d.At.Type, err)
+	case held.ID == "" && id != unrevealedLock:
+		return fault.StateLocked.Errorf("%w; the backend reveals no lock ID, so if that run is dead, unlock with the ID %q", err, unrevealedLock)
+	case held.ID != "" && held.ID != id:
+		return err
+	}
+	if err := d.workdir.ForceUnlock(ctx, id); err != nil {
+		return err
+	}
+	// Without an unlock_address the http backend only claims success.
+	err = d.checkLock(ctx)
+	if still, locked := errors.AsType[*exec.LockError](err); locked && !still.Left && still.ID == held.ID {
+		return fault.StateLocked.Errorf("the backend has kept the lock; check its settings for unlocking: %w", err)
+	} else if err != nil && (!locked || still.Left) {
+		return err
+	}
+	d.Run.Report.Notify(ctx, "freed the lock %s", id)
+	return nil
+}

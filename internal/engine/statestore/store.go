@@ -1,0 +1,196 @@
+// Package statestore reads, writes, unlocks and deletes one state in one backend.
+// What differs between kinds of backend is in their drivers.
+package statestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
+)
+
+// Stores opens the states that one working tree is used with. The tree is set up for
+// one of them at a time, and a store switches it over when it needs to.
+type Stores struct {
+	Run    runner.Runner
+	Module *module.Module
+	ID     string
+	// LocalState allows a deployment without any backend.
+	LocalState bool
+	// Receipt is the deployment's as the call began.
+	Receipt ledger.Receipt
+
+	active *Store
+}
+
+// Store is one state. It implements [guard.Store].
+type Store struct {
+	*Stores
+	At *location.Location
+
+	// ownBlock holds the constants of the module's backend block, if that is used, and
+	// computed is set if it has settings made from variables as well.
+	ownBlock map[string]any
+	computed bool
+	workdir  *exec.Workdir
+	driver   driver
+	// workspaceSeen is set once the workspace is known to exist.
+	workspaceSeen bool
+}
+
+// Open decides which state a backend and workspace lead to. It runs nothing.
+func (s *Stores) Open(ctx context.Context, config backend.Config, workspace string) (*Store, error) {
+	settings, err := inputs.BackendSettings(config, s.Run.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	request := location.Request{
+		Type: config.Type, Settings: settings, ID: s.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
+		Providers: slices.Collect(maps.Keys(tfconfig.Requirements(s.Module.Tree))),
+		StateDir:  s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
+	}
+	switch block := s.Module.Top().Backend; {
+	case config.Type != "":
+	case block != nil && s.Module.Name == "":
+		constants, diagnostics := tfvalue.Constants(block.Body)
+		request.Type, request.Block, request.Computed = block.Type, constants, diagnostics.HasErrors()
+	case s.LocalState:
+		request.Type = "local"
+	default:
+		return nil, fault.Invalid.Errorf("the deployment has no backend: set Backend, or ask for state on this machine's disk with backend.Local")
+	}
+	if request.Type == "cloud" && config.Type == "" && len(settings) > 0 {
+		return nil, fault.Invalid.Errorf(`a cloud block takes no further settings: give all of them, with the backend type "cloud"`)
+	}
+	s.anchorOwnStatePath(ctx, &request)
+	store, err := s.open(request)
+	if err != nil {
+		return nil, err
+	}
+	if locking := store.At.Capabilities().Locking; locking.Support == backend.No {
+		s.Run.Report.Warn(ctx, exec.Diagnostic{Warning: true, Summary: "The state is not locked", Detail: locking.Why + ", so two runs at once can damage it."})
+	}
+	return store, store.refuseStrayState(workspace)
+}
+
+func (s *Stores) open(request location.Request) (*Store, error) {
+	at, err := location.Resolve(request)
+	if err != nil {
+		return nil, err
+	}
+	s.Run.Secrets.Add(at.Secrets...)
+	store := &Store{Stores: s, At: at, ownBlock: request.Block, computed: request.Computed}
+	store.driver = driverFor(store)
+	store.workdir, err = s.Run.Workdir(at.Env)
+	return store, err
+}
+
+// Read implements [guard.Store].
+func (s *Store) Read(ctx context.Context) (guard.State, error) {
+	document, err := s.driver.read(ctx)
+	return s.state(document), err
+}
+
+// ReadFile implements [guard.Store]. OpenTofu decrypts a file by using it as a local state.
+func (s *Store) ReadFile(ctx context.Context, path string) (guard.State, error) {
+	file, err := s.open(location.Request{Type: "local", Settings: map[string]any{"path": path}})
+	if err != nil {
+		return s.state(nil), err
+	}
+	document, err := file.driver.read(ctx)
+	return s.state(document), err
+}
+
+func (s *Store) state(document *statefile.State) guard.State {
+	if document == nil {
+		document = &statefile.State{}
+	}
+	snapshot := ledger.SnapshotOf(document, generate.OwnerOutput)
+	snapshot.Backend, snapshot.File = s.At.Identity, s.At.File
+	return guard.State{Snapshot: snapshot, Document: document}
+}
+
+// Push implements [guard.Store].
+func (s *Store) Push(ctx context.Context, next, over guard.State) error {
+	if err := s.driver.beforePush(ctx, over); err != nil {
+		return err
+	}
+	return s.push(ctx, next)
+}
+
+func (s *Store) push(ctx context.Context, state guard.State) error {
+	document := state.Document
+	if document == nil {
+		document = &statefile.State{}
+	}
+	data, err := document.Restamp(state.Lineage, state.Serial, generate.OwnerOutput, state.Owner)
+	if err != nil {
+		return err
+	}
+	workdir, err := s.ForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	file := s.Run.Dir.Path(secretfile.PushedState)
+	defer os.Remove(file)
+	if err := os.WriteFile(file, data, 0o600); err != nil {
+		return err
+	}
+	return workdir.PushState(ctx, file)
+}
+
+// pull asks Terraform for the state of the selected workspace.
+func (s *Store) pull(ctx context.Context) (*statefile.State, error) {
+	data, err := s.workdir.PullState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return statefile.Parse(data)
+}
+
+// Delete removes the record of a state that is empty and not locked. It fails with
+// [errors.ErrUnsupported] where the backend cannot.
+func (s *Store) Delete(ctx context.Context) error { return s.driver.delete(ctx) }
+
+// RequireEmpty is the error for purging a state that is not empty, or nil.
+func RequireEmpty(state guard.State) error {
+	if !state.Empty() {
+		return fault.Invalid.Errorf("the state is not empty: destroy the deployment first")
+	}
+	return nil
+}
+
+// deletable looks at the state again, as a run may have ended since the first look.
+// It reports whether there is a record to delete.
+func (s *Store) deletable(ctx context.Context) (bool, error) {
+	if err := s.checkLock(ctx); err != nil {
+		return false, err
+	}
+	state, err := s.Read(ctx)
+	if err == nil {
+		err = RequireEmpty(state)
+	}
+	if err != nil {
+		return false, err
+	}
+	return s.selectWorkspace(ctx)
+}
+
+var errComputedBackend = fmt.Errorf("the backend block uses variables, which only OpenTofu evaluates: %w", errors.ErrUnsupported)

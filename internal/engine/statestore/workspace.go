@@ -1,0 +1,65 @@
+package statestore
+
+import (
+	"context"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+)
+
+// selectWorkspace aims commands at the state, and reports whether its workspace exists.
+// If not it selects the default one, as most backends create a workspace that is merely read.
+func (s *Store) selectWorkspace(ctx context.Context) (exists bool, err error) {
+	if err := s.activate(ctx); err != nil {
+		return false, err
+	}
+	if exists = s.workspaceSeen || s.At.Workspace == location.DefaultWorkspace; !exists {
+		if err := s.workdir.SelectWorkspace(location.DefaultWorkspace); err != nil {
+			return false, err
+		}
+		if exists, err = s.driver.hasWorkspace(ctx); !exists {
+			return false, err
+		}
+	}
+	s.workspaceSeen = true
+	return true, s.workdir.SelectWorkspace(s.At.Workspace)
+}
+
+// ForWriting returns the commands that work on the state, whose workspace it creates
+// if need be.
+func (s *Store) ForWriting(ctx context.Context) (*exec.Workdir, error) {
+	workdir, _, err := s.ForPlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return workdir, s.driver.beforeWrite()
+}
+
+// ForPlan is like ForWriting, for a plan that may be applied. A saved plan is tied to
+// its workspace, so that has to exist. created says whether it is new.
+func (s *Store) ForPlan(ctx context.Context) (workdir *exec.Workdir, created bool, err error) {
+	exists, err := s.selectWorkspace(ctx)
+	if err != nil || exists {
+		return s.workdir, false, err
+	}
+	if err := s.driver.createWorkspace(ctx); err != nil {
+		return nil, false, err
+	}
+	s.workspaceSeen = true
+	return s.workdir, true, s.workdir.SelectWorkspace(s.At.Workspace)
+}
+
+// ForObserving returns the commands for a plan that is only looked at. In place of a
+// workspace that does not exist they use an empty local state of the same name.
+func (s *Store) ForObserving(ctx context.Context) (*exec.Workdir, error) {
+	if exists, err := s.selectWorkspace(ctx); err != nil || exists {
+		return s.workdir, err
+	}
+	scratch, err := s.open(location.Request{Type: "local", Workspace: s.At.Workspace, StateDir: s.Run.Dir.ScratchStates()})
+	if err != nil {
+		return nil, err
+	}
+	scratch.workspaceSeen = true
+	_, err = scratch.selectWorkspace(ctx)
+	return scratch.workdir, err
+}

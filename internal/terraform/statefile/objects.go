@@ -1,0 +1,96 @@
+package statefile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const tainted = "tainted"
+
+// Object is one thing outside the state that the state tracks.
+type Object struct {
+	Address string
+	// Deposed is set for an object that has been replaced and is yet to be deleted.
+	Deposed bool
+	// HasID is set if the object has an id attribute. Otherwise its fingerprint covers
+	// all attributes, and so also changes while the object stays the same.
+	HasID bool
+	// Fingerprint goes into receipts, so it is too short to confirm a guessed value.
+	// It covers whether the object is tainted, and Twin is what it would be otherwise.
+	Fingerprint, Twin string
+}
+
+// Is reports whether the object has that fingerprint, tainted or not.
+func (o Object) Is(fingerprint string) bool {
+	return fingerprint == o.Fingerprint || fingerprint == o.Twin
+}
+
+// WithID returns an object of which only the id attribute is known.
+func WithID(id string) Object {
+	return Object{HasID: true, Fingerprint: fingerprint("", quote(id)), Twin: fingerprint(tainted, quote(id))}
+}
+
+// Objects returns those of the managed resources, sorted by address.
+func (s *State) Objects() []Object {
+	var objects []Object
+	for _, r := range s.Resources {
+		for _, instance := range r.Instances {
+			if r.Managed() {
+				objects = append(objects, instance.object(r.Address(instance)))
+			}
+		}
+	}
+	slices.SortStableFunc(objects, func(a, b Object) int { return strings.Compare(a.Address, b.Address) })
+	return objects
+}
+
+// Tainted reports whether the object's creation failed or was cut short.
+func (i Instance) Tainted() bool { return i.Status == tainted }
+
+func (i Instance) object(address string) Object {
+	var attributes struct{ ID json.RawMessage }
+	_ = json.Unmarshal(i.Attributes, &attributes) // very old providers have none
+	identity := attributes.ID
+	o := Object{Address: address, Deposed: i.Deposed != ""}
+	if o.HasID = !slices.Contains([]string{"", "null", `""`}, string(identity)); !o.HasID {
+		identity = i.Attributes
+	}
+	identity = compact(identity)
+	o.Fingerprint, o.Twin = fingerprint("", identity), fingerprint(tainted, identity)
+	if i.Tainted() {
+		o.Fingerprint, o.Twin = o.Twin, o.Fingerprint
+	}
+	return o
+}
+
+func fingerprint(status string, identity []byte) string {
+	sum := sha256.Sum256(append([]byte(status), identity...))
+	return hex.EncodeToString(sum[:2])
+}
+
+// Content is a digest of the outputs and of every instance's attributes. It does not
+// depend on the lineage, the serial or the layout. It is as secret as the state.
+func (s *State) Content() string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(s.Outputs)) {
+		fmt.Fprintf(hash, "%q %s\n", name, compact(s.Outputs[name].Value))
+	}
+	for _, r := range s.Resources {
+		for _, i := range r.Instances {
+			fmt.Fprintf(hash, "%s %q %q %s\n", r.Address(i), i.Status, i.Deposed, compact(i.Attributes))
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func compact(value json.RawMessage) []byte {
+	var compacted bytes.Buffer
+	_ = json.Compact(&compacted, value) // Parse has checked it
+	return compacted.Bytes()
+}

@@ -1,0 +1,98 @@
+package tfsafe
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/terraform/features"
+)
+
+// open returns the deployment's state, with the working tree set up for it.
+func (c *call) open(ctx context.Context, orEmptyModule bool) (*statestore.Store, error) {
+	stores, err := c.prepare(ctx, orEmptyModule)
+	if err != nil {
+		return nil, err
+	}
+	store, err := stores.Open(ctx, c.deployment.Backend, c.deployment.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	return store, store.Init(ctx)
+}
+
+// prepare readies the binary and the working tree. orEmptyModule does without a module
+// that is gone, if the deployment itself says where its state is.
+func (c *call) prepare(ctx context.Context, orEmptyModule bool) (*statestore.Stores, error) {
+	binary, err := c.ensureBinary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run := c.runner(binary)
+	prepared, err := c.prepareModule(ctx, run, orEmptyModule)
+	if err != nil {
+		return nil, err
+	}
+	return c.stores(run, prepared), nil
+}
+
+func (c *call) ensureBinary(ctx context.Context) (binary install.Binary, err error) {
+	defer c.report.phase(ctx, PhaseInstall)(&err)
+	return c.hold.Binary(ctx)
+}
+
+func (c *call) runner(binary install.Binary) runner.Runner {
+	return runner.Runner{
+		Binary: binary, Features: features.Of(c.config.Install.Product == install.OpenTofu, binary.Version),
+		Dir: c.dir, Inputs: c.inputs, Secrets: c.report.secrets, Report: c.report,
+		Grace: c.config.Grace, LockTimeout: c.config.LockTimeout,
+	}
+}
+
+func (c *call) moduleRequest() module.Request {
+	d := c.deployment
+	return module.Request{
+		Source: d.Source, Version: d.Version, Files: d.Files, Name: d.ModuleName, Upgrade: d.Upgrade,
+		Owner: ledger.OwnerValue(d.ID), EngineDir: c.config.Dir, Client: c.config.Install.HTTPClient,
+	}
+}
+
+func (c *call) prepareModule(ctx context.Context, run runner.Runner, orEmpty bool) (prepared *module.Module, err error) {
+	defer c.report.phase(ctx, PhaseModule)(&err)
+	request := c.moduleRequest()
+	request.OrLastApplied, request.OrEmpty = !c.purpose.NeedsSource(), orEmpty && c.deployment.Backend.Type != ""
+	return module.Prepare(ctx, run, request)
+}
+
+func (c *call) stores(run runner.Runner, prepared *module.Module) *statestore.Stores {
+	return &statestore.Stores{Run: run, Module: prepared, ID: c.deployment.ID, LocalState: c.config.LocalState, Receipt: c.guard.Receipt()}
+}
+
+// check reads the state, and makes sure that it is this deployment's and lacks nothing.
+func (c *call) check(ctx context.Context, store *statestore.Store) (checked guard.Checked, err error) {
+	defer c.report.phase(ctx, PhaseState)(&err)
+	return c.guard.Check(ctx, store)
+}
+
+func (c *call) providerRequest(run runner.Runner, prepared *module.Module) providers.Request {
+	return providers.Request{
+		Run: run, Module: prepared, Purpose: c.purpose, Pinned: c.guard.Receipt().Providers,
+		Installer: c.installer, Hold: c.hold, CacheDir: filepath.Join(c.config.Dir, "cache"),
+		Upgrade: c.deployment.Upgrade, POSIXShell: c.deployment.POSIXShell, Launcher: c.config.Launcher,
+		Gateway: providers.Mode(c.config.Gateway), Scripts: providers.Mode(c.config.Scripts), Interpreters: c.config.Interpreters,
+	}
+}
+
+// supply readies the providers that the module and the state need.
+func (c *call) supply(ctx context.Context, store *statestore.Store, state guard.State) (lease *providers.Lease, err error) {
+	defer c.report.phase(ctx, PhaseProviders)(&err)
+	request := c.providerRequest(store.Run, store.Module)
+	request.State, request.BackendEnv = state.Document, store.At.Env
+	return providers.Supply(ctx, request)
+}
