@@ -1,0 +1,126 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+)
+
+func (w *world) damageDisk(s step, m *machine) {
+	if m.resume != nil {
+		return
+	}
+	w.troubled = true
+	switch s.action {
+	case loseDisk:
+		*m = machine{}
+	case loseRecord:
+		m.record, m.rescuedAfter = ledger.Record{}, -1
+	case loseJournal:
+		m.journal, m.journalUncut = nil, false
+	case cutJournal, reboot:
+		m.journal, m.journalUncut = slices.Clone(m.journal[:max(0, len(m.journal)-s.pick%6)]), false
+		if last := len(m.journal) - 1; last >= 0 && s.pick >= 18 {
+			m.journal[last] = m.journal[last][:len(m.journal[last])/2]
+		}
+	case loseRescued:
+		m.rescued = nil
+	case cutRescued:
+		m.rescuedCut = true
+	case firstRelease:
+		w.passThroughFirstRelease(m)
+	}
+}
+
+// passThroughFirstRelease drops all that the first release does not know. It is left
+// out where that release could not have noticed the trouble at hand either: an id that
+// has drifted, another run's object in the place of a pending one, or a rollback under
+// the same serial.
+func (w *world) passThroughFirstRelease(m *machine) {
+	for _, run := range slices.Concat(w.status.Runs, m.record.Receipt.Runs) {
+		for _, create := range run.Creates {
+			if create.Drifted || create.Overtaken {
+				return
+			}
+		}
+	}
+	if w.forcedBack || w.status.State.Gone && len(w.status.Runs) > 0 || !w.idle() {
+		return
+	}
+	w.status, w.statusVersion, w.deadTokens = w.status.AsFirstRelease(), w.statusVersion+1, nil
+	apply := m.record.Apply
+	if apply.Touched, apply.Base = nil, m.record.Receipt.State.Serial; apply.Stage == ledger.Prepared {
+		apply.Stage = ledger.Started
+	}
+	m.record, m.rescuedAfter = ledger.Record{Receipt: m.record.Receipt.AsFirstRelease(), Apply: apply}, -1
+}
+
+// tamper changes the state between calls. During one, not even Terraform could notice.
+func (w *world) tamper(what action) {
+	b := w.backend()
+	now, next := b.state(), b.previous()
+	if !w.idle() || b.torn {
+		return
+	}
+	switch what {
+	case switchBackend:
+		w.backends[0], w.backends[1], next = w.backends[1], b, now
+	case deleteState:
+		next = &state{}
+	case forceRollBack:
+		// Only a receipt that has seen this very serial can tell.
+		if mark := w.status.State; mark.Inventory == "" || mark.Lineage != now.lineage || mark.Serial != now.serial || next.lineage != now.lineage {
+			return
+		}
+		next, w.forcedBack = next.with(func(s *state) { s.serial = now.serial }), true
+	case restoreState:
+		if next = b.backup; next == nil || len(b.versions) > 1 {
+			return
+		}
+	case takeState:
+		if now.lineage == "" || b.backup != nil {
+			return
+		}
+		next = now.with(func(s *state) { s.owner, s.serial = "another", s.serial+1 })
+	}
+	for _, e := range now.entries {
+		e.object.accepted = e.object.accepted || e.object.unprovable
+	}
+	if w.troubled, w.tampered = true, true; next != now {
+		if b.backup == nil || len(b.versions) > 1 {
+			b.backup = now
+		}
+		b.versions = []*state{next}
+	}
+	w.noteWrite(nil)
+}
+
+// remedy is what a person does.
+func (w *world) remedy(what action) {
+	b, incident := w.backend(), w.lastIncident
+	switch {
+	case what == unlock && b.holder != nil && b.holder.ended:
+		b.holder = nil
+	case what == accept && incident != nil && !slices.Contains(w.accept, incident.Token):
+		w.accept = append(slices.Clone(w.accept), incident.Token)
+	case what == importStray && incident != nil && b.holder == nil && !b.torn && !w.tampered:
+		for _, r := range w.resources {
+			for _, o := range w.strays() {
+				if o.origin.address == hide(r.address) && slices.Contains(incident.Addresses, o.origin.address) && b.state().current(r.address) < 0 {
+					w.importObject(r, o)
+				}
+			}
+		}
+	}
+}
+
+func (w *world) importObject(r resource, o *object) {
+	b := w.backend()
+	b.store(b.state().with(func(s *state) {
+		if s.serial++; s.lineage == "" {
+			s.lineage = w.newName("lineage")
+		}
+		s.entries = append(s.entries, entry{address: r.address, object: o, label: o.label, generation: r.generation})
+	}))
+	w.noteWrite(nil)
+}
