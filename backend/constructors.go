@@ -75,7 +75,8 @@ type S3Settings struct {
 	Key    string
 	Region string
 	// Endpoint is the URL of a store that is not AWS. It turns on path-style
-	// addresses and turns off the checks that only AWS answers.
+	// addresses, and turns off the checks that only AWS answers and the upload
+	// checksums that other stores refuse.
 	Endpoint string
 	// LockFile locks with an object beside the state. It needs version 1.10.
 	LockFile bool
@@ -97,7 +98,7 @@ func S3(s S3Settings) Config {
 		c.Settings["region"] = cmp.Or(s.Region, "us-east-1")
 		for _, name := range []string{
 			"use_path_style", "skip_credentials_validation", "skip_region_validation",
-			"skip_metadata_api_check", "skip_requesting_account_id",
+			"skip_metadata_api_check", "skip_requesting_account_id", "skip_s3_checksum",
 		} {
 			c.Settings[name] = true
 		}
@@ -131,12 +132,16 @@ func Consul(s ConsulSettings) Config {
 	})
 }
 
-// AzureRMSettings configure [AzureRM]. StorageAccount and Container are required.
+// AzureRMSettings configure [AzureRM]. StorageAccount and Container are required,
+// and one way into the account: ResourceGroup, AccessKey, SASToken, or the setting
+// "use_azuread_auth" through [Config.With]. The variables ARM_ACCESS_KEY,
+// ARM_SAS_TOKEN and ARM_USE_AZUREAD count too. A call that lacks any of this is Invalid.
 type AzureRMSettings struct {
 	ResourceGroup, StorageAccount, Container string
 	// Key defaults to "{id}.tfstate".
 	Key string
-	// Without either of these the usual Azure credentials apply.
+	// Without either of these the usual Azure credentials look up the account's
+	// key in ResourceGroup.
 	AccessKey, SASToken string
 }
 

@@ -66,7 +66,7 @@ var kinds = map[string]kind{
 		env: map[string]string{
 			"access_key": "ARM_ACCESS_KEY", "sas_token": "ARM_SAS_TOKEN", "client_secret": "ARM_CLIENT_SECRET",
 			"client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD", "oidc_token": "ARM_OIDC_TOKEN",
-			"oidc_request_token": "ARM_OIDC_REQUEST_TOKEN",
+			"oidc_request_token": "ARM_OIDC_REQUEST_TOKEN", "use_azuread_auth": "ARM_USE_AZUREAD",
 		},
 		credentials: []string{"access_key", "sas_token", "client_secret", "client_certificate_password", "oidc_token", "oidc_request_token"},
 		sharedWith:  []string{"azurerm", "azuread", "azapi"},

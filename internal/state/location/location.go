@@ -41,6 +41,10 @@ type Request struct {
 	StateDir string
 	// OldS3 is set for Terraform before 1.6, whose s3 backend has other names.
 	OldS3 bool
+	// NoS3SkipAccount is set for Terraform before 1.6.1, which lacks skip_requesting_account_id.
+	NoS3SkipAccount bool
+	// NoS3SkipChecksum is set for Terraform before 1.6.3, which lacks skip_s3_checksum.
+	NoS3SkipChecksum bool
 }
 
 // Location is one state in one backend.
@@ -99,8 +103,10 @@ func Resolve(r Request) (*Location, error) {
 	case "kubernetes":
 		l.preferServiceAccount()
 	case "s3":
-		if r.OldS3 {
-			l.useOldS3Names()
+		l.fitS3(r)
+	case "azurerm":
+		if err := l.checkAzure(); err != nil {
+			return nil, err
 		}
 	}
 	l.moveCredentials(r)
@@ -222,18 +228,6 @@ func (l *Location) preferServiceAccount() {
 	if chosen == "" && l.env["KUBERNETES_SERVICE_HOST"] != "" {
 		l.set("in_cluster_config", true)
 	}
-}
-
-func (l *Location) useOldS3Names() {
-	if endpoints, ok := l.Settings["endpoints"].(map[string]any); ok && endpoints["s3"] != nil {
-		l.Settings["endpoint"] = endpoints["s3"]
-		delete(l.Settings, "endpoints")
-	}
-	if style := l.Settings["use_path_style"]; style != nil {
-		l.Settings["force_path_style"] = style
-	}
-	delete(l.Settings, "use_path_style")
-	delete(l.Settings, "skip_requesting_account_id")
 }
 
 // moveCredentials passes credentials by environment, which keeps them out of

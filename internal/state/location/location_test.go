@@ -36,7 +36,7 @@ func TestIdentityFollowsThePlaceAndNotTheLogin(t *testing.T) {
 		{"consul", settings{"path": "a"}, settings{"access_token": "t"}, settings{"datacenter": "b"}},
 		{"kubernetes", settings{"secret_suffix": "a"}, settings{"token": "t"}, settings{"namespace": "b"}},
 		{"s3", settings{"bucket": "a", "key": "k"}, settings{"secret_key": "s", "profile": "p"}, settings{"endpoints": settings{"s3": "https://e"}}},
-		{"azurerm", settings{"key": "k"}, settings{"sas_token": "t"}, settings{"container_name": "c"}},
+		{"azurerm", settings{"storage_account_name": "s", "container_name": "b", "key": "k", "access_key": "a"}, settings{"sas_token": "t"}, settings{"container_name": "c"}},
 		{"gcs", settings{"bucket": "a"}, settings{"credentials": "{}"}, settings{"prefix": "p"}},
 		{"oss", settings{"bucket": "a"}, settings{"secret_key": "s"}, settings{"key": "k"}},
 		{"cos", settings{"bucket": "a"}, settings{"secret_key": "s"}, settings{"key": "k"}},

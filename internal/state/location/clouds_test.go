@@ -1,0 +1,61 @@
+package location_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+)
+
+func TestEachTerraformGetsTheS3SettingsThatItKnows(t *testing.T) {
+	config := backend.S3(backend.S3Settings{Bucket: "b", Endpoint: "https://ceph.test"})
+	for version, c := range map[string]struct {
+		request request
+		has     []string
+	}{
+		"1.5.7": {request{OldS3: true}, []string{"endpoint"}},
+		"1.6.0": {request{NoS3SkipAccount: true, NoS3SkipChecksum: true}, []string{"endpoints"}},
+		"1.6.2": {request{NoS3SkipChecksum: true}, []string{"endpoints", "skip_requesting_account_id"}},
+		"1.6.3": {request{}, []string{"endpoints", "skip_requesting_account_id", "skip_s3_checksum"}},
+	} {
+		c.request.Type, c.request.Settings, c.request.ID = config.Type, config.Settings, "a"
+		l := resolve(t, c.request)
+		for _, name := range []string{"endpoint", "endpoints", "skip_requesting_account_id", "skip_s3_checksum"} {
+			assert.Equal(t, slices.Contains(c.has, name), l.Settings[name] != nil, "%s on %s", name, version)
+		}
+		bare := settings{"bucket": "b", "key": "{id}.tfstate", "endpoints": config.Settings["endpoints"]}
+		assert.Equal(t, resolve(t, request{Type: "s3", Settings: bare, ID: "a"}).Identity, l.Identity, version)
+	}
+}
+
+func TestAzureSaysWhatIsMissing(t *testing.T) {
+	account := backend.AzureRM(backend.AzureRMSettings{StorageAccount: "s", Container: "c"})
+	for name, c := range map[string]struct {
+		request request
+		missing string
+	}{
+		"nothing":           {request{Settings: backend.AzureRM(backend.AzureRMSettings{}).Settings}, "storage_account_name and container_name and a way"},
+		"no way in":         {request{Settings: account.Settings}, "needs a way into the storage account (resource_group_name"},
+		"Entra ID off":      {request{Settings: account.With("use_azuread_auth", false).Settings, Env: env{"ARM_USE_AZUREAD": "true"}}, "a way"},
+		"Entra ID":          {request{Settings: account.With("use_azuread_auth", true).Settings}, ""},
+		"Entra ID variable": {request{Settings: account.Settings, Env: env{"ARM_USE_AZUREAD": "1"}}, ""},
+		"key variable":      {request{Settings: account.Settings, Env: env{"ARM_ACCESS_KEY": "k"}}, ""},
+		"token":             {request{Settings: account.With("sas_token", "t").Settings}, ""},
+		"group in a block":  {request{Settings: account.Settings, Block: settings{"resource_group_name": "g"}}, ""},
+		"computed block":    {request{Computed: true}, ""},
+	} {
+		c.request.Type = "azurerm"
+		_, err := location.Resolve(c.request)
+		if c.missing == "" {
+			assert.NoError(t, err, name)
+			continue
+		}
+		require.ErrorIs(t, err, fault.Invalid, name)
+		assert.ErrorContains(t, err, c.missing, name)
+	}
+}
