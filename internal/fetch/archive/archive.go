@@ -1,4 +1,5 @@
-// Package archive unpacks zip and tar.gz files that nobody vouches for.
+// Package archive unpacks zip and tar files that nobody vouches for. A tar may be
+// compressed with gzip, bzip2, xz or zstd.
 package archive
 
 import (

@@ -109,6 +109,21 @@ func TestLinksStayInside(t *testing.T) {
 	})
 }
 
+func TestEveryKindOfTarIsReadWholeOrNotAtAll(t *testing.T) {
+	for _, compressor := range []string{"cat", "bzip2", "xz", "zstd"} {
+		t.Run(compressor, func(t *testing.T) {
+			content := testenv.Recompress(t, testsite.TarGz(entry{Name: "PK.tf", Content: []byte("a")}, entry{Name: "b"}), compressor)
+			_, files, err := extract(t.Context(), t, content, archive.Options{})
+			require.NoError(t, err)
+			assert.Len(t, files, 2)
+			for size := 0; size < len(content); size += max(1, len(content)/160) {
+				_, files, err := extract(t.Context(), t, content[:size], archive.Options{})
+				require.True(t, archive.IsBad(err) || len(files) == 2, "cut to %d bytes: %v", size, err)
+			}
+		})
+	}
+}
+
 func TestDamageIsNeverPassedOn(t *testing.T) {
 	eachFormat(t, func(t *testing.T, pack func(...entry) []byte) {
 		text := bytes.Repeat([]byte("resource {}\n"), 50)

@@ -3,9 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"archive/zip"
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -15,23 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tfsafe/tfsafe/internal/fetch/execformat"
 )
-
-func (x *extraction) readArchive(source *os.File) error {
-	head := make([]byte, 512)
-	n, _ := source.ReadAt(head, 0)
-	head = head[:n]
-	switch {
-	case bytes.HasPrefix(head, []byte("PK")):
-		return x.readZip(source)
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		return x.readTar(source)
-	default:
-		return bad("is %s, not a zip or tar.gz archive", execformat.Describe(head))
-	}
-}
 
 func (x *extraction) readZip(source *os.File) error {
 	reader, err := zip.NewReader(source, x.packed)
@@ -64,17 +45,13 @@ func (x *extraction) readZip(source *os.File) error {
 	return nil
 }
 
-func (x *extraction) readTar(source *os.File) error {
-	unzipped, err := gzip.NewReader(bufio.NewReaderSize(source, 1<<16))
-	if err != nil {
-		return damaged(err)
-	}
-	reader := tar.NewReader(unzipped)
+func (x *extraction) readTar(stream io.Reader) error {
+	reader := tar.NewReader(stream)
 	for {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			// The checksum comes after the padding.
-			_, err = io.Copy(io.Discard, io.LimitReader(x.guard(unzipped), 1<<20))
+			_, err = io.Copy(io.Discard, io.LimitReader(x.guard(stream), 1<<20))
 			return err
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return damaged(err)
