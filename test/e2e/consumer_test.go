@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/zip"
 
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testgit"
 )
 
 const modulePath = "github.com/tfsafe/tfsafe"
@@ -24,7 +25,7 @@ const modulePath = "github.com/tfsafe/tfsafe"
 func TestAProgramOutsideTheCheckout(t *testing.T) {
 	testenv.Long(t)
 	terraform, repo := testenv.Terraform(t), t.TempDir()
-	git(t, "../..", "clone", "--quiet", ".", repo)
+	testgit.Run(t, "../..", "clone", "--quiet", ".", repo)
 	cache := run(t, ".", nil, "go", "env", "GOMODCACHE")
 	t.Cleanup(func() {
 		assert.NoError(t, os.RemoveAll(filepath.Join(cache, modulePath, "..")))
@@ -39,7 +40,7 @@ func TestAProgramOutsideTheCheckout(t *testing.T) {
 
 	for way, publish := range map[string]func(version string) []string{
 		"git": func(version string) []string {
-			git(t, repo, "tag", version)
+			testgit.Run(t, repo, "tag", version)
 			return []string{
 				"GOPROXY=" + others, "GONOPROXY=" + modulePath, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 				"GIT_CONFIG_KEY_0=url.file://" + repo + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + modulePath,

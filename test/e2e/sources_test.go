@@ -5,10 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
-	osexec "os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -23,6 +21,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testgit"
 )
 
 // monorepo has a module in envs/app that reaches outside its directory.
@@ -74,43 +73,16 @@ func TestAModuleCutToNothingDestroysNothing(t *testing.T) {
 	assert.ErrorContains(t, err, "holds no configuration")
 }
 
-func git(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	cmd := osexec.Command("git", append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
-	output, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return strings.TrimSpace(string(output))
-}
-
-// commit writes files to a repository, which it makes if need be.
-func commit(t *testing.T, repo string, files map[string]string) string {
-	t.Helper()
-	testenv.WriteFiles(t, repo, files)
-	git(t, repo, "init", "--quiet", "--initial-branch=main")
-	git(t, repo, "add", ".")
-	git(t, repo, "commit", "--quiet", "--message=Change")
-	return git(t, repo, "rev-parse", "HEAD")
-}
-
 // serveGit serves a repository to the user ci with the given password.
 func serveGit(t *testing.T, repo, password string) (server *httptest.Server, fetches *atomic.Int32) {
-	program, err := osexec.LookPath("git")
-	if err != nil {
-		testenv.Missing(t, "git")
-	}
-	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo, "GIT_HTTP_EXPORT_ALL=1"}}
-	fetches = new(atomic.Int32)
-	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, got, _ := r.BasicAuth(); got != password {
-			w.WriteHeader(http.StatusForbidden)
-			return
-		}
+	backend, fetches := testgit.Handler(t, repo), new(atomic.Int32)
+	server = httptest.NewServer(testgit.Private("ci", password, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Git-Protocol") // so that only a fetch posts
 		if r.Method == http.MethodPost {
 			fetches.Add(1)
 		}
 		backend.ServeHTTP(w, r)
-	}))
+	})))
 	t.Cleanup(server.Close)
 	return server, fetches
 }
@@ -119,8 +91,8 @@ func TestGitRefsAreFollowedAndFetchedOnce(t *testing.T) {
 	t.Parallel()
 	e, repo := et.New(t, testenv.Terraform(t)), t.TempDir()
 	server, fetches := serveGit(t, repo, "git-password")
-	first := commit(t, repo, monorepo("one"))
-	git(t, repo, "tag", "--annotate", "--message=Release", "v1")
+	first := testgit.Commit(t, repo, monorepo("one"))
+	testgit.Run(t, repo, "tag", "--annotate", "--message=Release", "v1")
 	source := "git::" + strings.Replace(server.URL, "://", "://ci:git-password@", 1) + "/.git//envs/app?ref="
 	text := func(ref string) string { return et.Output[string](t, e.MustDeploy(t, fromSource(source+ref)), "text") }
 
@@ -129,7 +101,7 @@ func TestGitRefsAreFollowedAndFetchedOnce(t *testing.T) {
 	assert.Equal(t, "one note", text("main"))
 	assert.Equal(t, before, fetches.Load())
 
-	commit(t, repo, monorepo("two"))
+	testgit.Commit(t, repo, monorepo("two"))
 	assert.Equal(t, "two note", text("main"))
 	for _, ref := range []string{"v1", first, first[:10]} {
 		assert.Equal(t, "one note", text(ref), ref)
@@ -157,7 +129,7 @@ func TestChildrenFromGitAreFollowedAndKeptForDestroy(t *testing.T) {
 				}
 				output "text" { value = "` + text + `" }`}
 		}
-		commit(t, repo, child("one"))
+		testgit.Commit(t, repo, child("one"))
 		d := fromSource(testenv.Dir(t, map[string]string{"main.tf": `
 			module "far" {
 			  source   = "git::` + server.URL + `/.git?ref=main"
@@ -172,9 +144,9 @@ func TestChildrenFromGitAreFollowedAndKeptForDestroy(t *testing.T) {
 		e.MustDeploy(t, d)
 		assert.Equal(t, before, fetches.Load())
 
-		commit(t, repo, child("two"))
+		testgit.Commit(t, repo, child("two"))
 		assert.Equal(t, "two", et.Output[string](t, e.MustDeploy(t, d), "text"))
-		commit(t, repo, child("three"))
+		testgit.Commit(t, repo, child("three"))
 		assert.True(t, e.MustObserve(t, d).Plan.HasChanges())
 
 		server.Close()

@@ -48,9 +48,11 @@ type Request struct {
 	OnProgress func(done, total int64)
 	// OnRetry gets the error of each attempt that is followed by another.
 	OnRetry func(error)
+	// OnHeader gets the header of each reply whose body is taken.
+	OnHeader func(http.Header)
 }
 
-// StatusError is a reply other than 200.
+// StatusError is a reply that reports no success.
 type StatusError struct {
 	Code       int
 	retryAfter time.Duration
@@ -142,6 +144,9 @@ func (c *Client) attempt(ctx context.Context, req Request, s *sink) (source *url
 	defer resp.Body.Close()
 	if err := s.begin(resp); err != nil {
 		return nil, err
+	}
+	if req.OnHeader != nil {
+		req.OnHeader(resp.Header)
 	}
 	total := int64(0)
 	if resp.ContentLength > 0 {

@@ -29,7 +29,7 @@ const (
 // proxy's login form. Like the other methods it fails with the reason
 // DownloadFailed or Canceled, and ignores the declared content type.
 func (c *Client) Bytes(ctx context.Context, req Request) ([]byte, error) {
-	body, _, err := c.document(ctx, req)
+	body, _, err := c.Document(ctx, req)
 	if err == nil && strings.HasPrefix(http.DetectContentType(body), "text/html") {
 		return nil, fault.DownloadFailed.Errorf("%s is an HTML page: check the URL, the proxy and the credentials", Display(req.URL))
 	}
@@ -39,7 +39,7 @@ func (c *Client) Bytes(ctx context.Context, req Request) ([]byte, error) {
 // JSON fetches a document into v. It returns the URL against which the
 // document's relative links are resolved.
 func (c *Client) JSON(ctx context.Context, req Request, v any) (*url.URL, error) {
-	body, source, err := c.document(ctx, req)
+	body, source, err := c.Document(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,8 @@ func (c *Client) JSON(ctx context.Context, req Request, v any) (*url.URL, error)
 	return source, nil
 }
 
-func (c *Client) document(ctx context.Context, req Request) ([]byte, *url.URL, error) {
+// Document fetches whatever a URL holds, and returns the URL that redirects led to.
+func (c *Client) Document(ctx context.Context, req Request) ([]byte, *url.URL, error) {
 	req.Limit = cmp.Or(req.Limit, DocumentLimit)
 	var body bytes.Buffer
 	source, err := c.fetch(ctx, req, &sink{out: &body, rewind: func() error { body.Reset(); return nil }})
@@ -106,7 +107,7 @@ func (s *sink) prepare(header http.Header) {
 func (s *sink) begin(resp *http.Response) error {
 	ranged := resp.StatusCode == http.StatusPartialContent || resp.StatusCode == http.StatusRequestedRangeNotSatisfiable
 	switch {
-	case resp.StatusCode == http.StatusOK:
+	case resp.StatusCode/100 == 2 && !ranged:
 		s.size, s.etag, s.err = 0, resp.Header.Get("ETag"), s.rewind()
 		return s.err
 	case !ranged || !s.resumable():

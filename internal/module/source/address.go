@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -30,8 +31,13 @@ type address struct {
 
 var (
 	forcedGetter = regexp.MustCompile(`^([a-z0-9]+)::(.*)`)
+	httpScheme   = regexp.MustCompile(`^(?i)https?://`)
 	scpStyle     = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
-	shorthand    = regexp.MustCompile(`^((?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/[^/]+?)(?:\.git)?(?:/(.*))?$`)
+	// The groups are the repository, less .git, and a directory in it. GitLab has
+	// subgroups, so there only .git or a double slash ends the repository.
+	shorthand       = regexp.MustCompile(`^((?:github\.com|bitbucket\.org)/[^/]+/[^/]+?)(?:\.git)?(?:/(.*))?$`)
+	gitLabShorthand = regexp.MustCompile(`^(gitlab\.com/[^/]+/.+?)(?:\.git(?:/(.*))?|/)?$`)
+	drivePath       = regexp.MustCompile(`^/[A-Za-z]:`)
 )
 
 // parse follows Terraform's syntax, but takes any plain path as local.
@@ -42,19 +48,29 @@ func parse(source string) (address, error) {
 	}
 	bare, query, _ := strings.Cut(rest, "?")
 	location, subdir := splitSubdir(bare)
-	isWeb := strings.HasPrefix(location, "https://") || strings.HasPrefix(location, "http://")
-	a := address{kind: git, location: location, subdir: subdir}
-	switch match := shorthand.FindStringSubmatch(location); {
+	isWeb := httpScheme.MatchString(location)
+	if _, err := url.Parse(location); isWeb && err != nil {
+		return address{}, fault.Invalid.Errorf("the source is not a valid URL: percent-encode its special characters")
+	}
+	match := shorthand.FindStringSubmatch(location)
+	if match == nil {
+		match = gitLabShorthand.FindStringSubmatch(location)
+	}
+	a, mayBeFile := address{kind: git, location: location, subdir: subdir}, getter == "" || getter == "file"
+	switch {
 	case match != nil && (getter == "" || getter == "git"):
 		a.location, a.subdir = "https://"+match[1]+".git", path.Join(match[2], subdir)
-	case getter == "git", getter == "" && scpStyle.MatchString(location):
-	case isWeb && (getter == "" || strings.HasPrefix(getter, "http")):
+	case getter == "git", getter == "" && (scpStyle.MatchString(location) || strings.HasPrefix(location, "git://")):
+	case isWeb && (getter == "" || getter == "http" || getter == "https"):
 		a.kind = web
-	case getter == "" && !strings.Contains(location, "://"):
-		return localAddress(source), nil
-	case getter == "" && strings.HasPrefix(location, "file://"):
-		file, _ := url.PathUnescape(strings.TrimPrefix(bare, "file://"))
-		return localAddress(file), nil
+		a.location = strings.TrimSuffix(location+"?"+without(query, "archive", "checksum"), "?")
+	case mayBeFile && strings.HasPrefix(location, "file://"):
+		a = localAddress(filePath(bare, runtime.GOOS))
+	case mayBeFile && !strings.Contains(location, "://"):
+		if !isFile(location) || isFile(rest) { // then a question mark is part of the name
+			return localAddress(rest), nil
+		}
+		a = localAddress(bare)
 	default:
 		return a, fault.Invalid.Errorf("tfsafe cannot fetch %q itself: deploy a one-line module that calls it, "+
 			"which Terraform then downloads", redact.URL(source))
@@ -64,10 +80,7 @@ func parse(source string) (address, error) {
 	if a.options, err = url.ParseQuery(query); err != nil {
 		return a, fault.Invalid.Errorf("the source %q has a malformed query: percent-encode its values", redact.URL(bare))
 	}
-	if a.kind == web {
-		a.location = strings.TrimSuffix(a.location+"?"+without(query, "archive", "checksum"), "?")
-	}
-	if strings.HasPrefix(a.location, "-") || strings.HasPrefix(a.options.Get("ref"), "-") {
+	if a.kind == git && (strings.HasPrefix(a.location, "-") || strings.HasPrefix(a.options.Get("ref"), "-")) {
 		return a, fault.Invalid.Errorf("neither a git address nor its ref can start with a dash")
 	}
 	return a, nil
@@ -78,6 +91,21 @@ func localAddress(name string) address {
 		return address{kind: local, location: location, subdir: subdir}
 	}
 	return address{kind: local, location: filepath.Clean(name)}
+}
+
+// filePath returns the path that a file URL names on a system.
+func filePath(fileURL, goos string) string {
+	name := strings.TrimPrefix(fileURL, "file://")
+	if rest, ok := strings.CutPrefix(name, "localhost/"); ok {
+		name = "/" + rest
+	}
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	if goos == "windows" && drivePath.MatchString(name) {
+		return name[1:]
+	}
+	return name
 }
 
 // splitSubdir splits at a double slash that is not part of a scheme.

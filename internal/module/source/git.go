@@ -4,139 +4,181 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
+var (
+	commitID      = regexp.MustCompile(`^(?i)[0-9a-f]{40}([0-9a-f]{24})?$`)
+	shortCommitID = regexp.MustCompile(`^(?i)[0-9a-f]{4,}$`)
+	// redirected matches curl's words, which git passes on untranslated.
+	redirected  = regexp.MustCompile(`returned error: 30\d`)
+	errCheckout = errors.New("cannot check out")
+)
 
-// Revision returns the commit that a git source stands for now. It is empty for
-// any other source, and for a ref that is itself a commit.
-func (f Fetcher) Revision(ctx context.Context, source string) (string, error) {
-	if a, err := parse(source); err == nil && a.kind == git {
-		return f.resolve(ctx, a)
+// Revision returns a text that changes when the ref of a child module's git source
+// moves. It is empty for any other source, and for a ref that is itself a commit.
+func (f Fetcher) Revision(ctx context.Context, source string) (revision string, err error) {
+	_, notRegistry := tfaddr.ParseModuleSource(source) // to Terraform, gitlab.com/a/b/c is a registry's
+	if a, notGit := parse(source); notRegistry != nil && notGit == nil && a.kind == git {
+		err = f.withRepository(ctx, a, func(r repository) (err error) {
+			_, revision, err = r.resolve(ctx)
+			return err
+		})
 	}
-	return "", nil
+	return revision, err
 }
 
-func (f Fetcher) resolve(ctx context.Context, a address) (string, error) {
-	ref := cmp.Or(a.options.Get("ref"), "HEAD")
-	if commitID.MatchString(ref) {
-		return "", nil
-	}
-	listing, err := f.git(ctx, a, f.Dir, "ls-remote", "--", remote(a), ref)
+func (f Fetcher) fromGit(ctx context.Context, a address) error {
+	return f.withRepository(ctx, a, func(r repository) error {
+		name, revision, err := r.resolve(ctx)
+		stamp := []string{"git", remote(a), r.ref, revision}
+		if err != nil || f.has(ctx, stamp...) {
+			return err
+		}
+		return f.replace(ctx, func(dir string) error { return r.export(ctx, dir, name) }, stamp...)
+	})
+}
+
+// repository is a git source, and one route to it.
+type repository struct {
+	Fetcher
+	route
+	program, ref, sshKey string
+}
+
+// withRepository calls use with each route to a, until one gets through.
+func (f Fetcher) withRepository(ctx context.Context, a address, use func(repository) error) error {
+	program, err := exec.LookPath("git")
 	if err != nil {
-		return "", err
+		return fault.DownloadFailed.Errorf("a git source needs the git command: install it, or use an archive: %w", err)
+	}
+	var failure error
+	routes := f.routes(a)
+	for i, last := 0, len(routes)-1; i < len(routes); i++ {
+		err := use(repository{f, routes[i], program, cmp.Or(a.options.Get("ref"), "HEAD"), a.options.Get("sshkey")})
+		switch {
+		case fault.Of(err) != fault.DownloadFailed || errors.Is(err, errCheckout):
+			return err
+		case failure == nil:
+			failure = err
+		case !strings.Contains(failure.Error(), err.Error()):
+			failure = fmt.Errorf("%w; and then %w", failure, err)
+		}
+		if i == last && routes[0].header != nil && redirected.MatchString(err.Error()) {
+			if moved, err := f.movedTo(ctx, a, routes[0].header); err == nil {
+				routes = append(routes, f.routes(moved)...)
+			}
+		}
+	}
+	return fmt.Errorf("cannot fetch %s; check the address and the credentials: %w", redact.URL(remote(a)), failure)
+}
+
+// resolve returns the ref's full name, if the server has one for it, and its revision.
+func (r repository) resolve(ctx context.Context) (name, revision string, err error) {
+	if commitID.MatchString(r.ref) {
+		return "", "", nil
+	}
+	listing, err := r.git(ctx, r.Dir, "ls-remote", "--", r.url, r.ref)
+	if err != nil {
+		return "", "", err
 	}
 	commits := map[string]string{}
 	for line := range strings.Lines(listing) {
 		commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		commits[name] = commit
 	}
-	return cmp.Or(commits[ref], commits["refs/tags/"+ref], commits["refs/heads/"+ref]), nil
+	for _, prefix := range []string{"", "refs/", "refs/tags/", "refs/heads/"} {
+		if commit := commits[prefix+r.ref]; commit != "" {
+			return prefix + r.ref, commit, nil
+		}
+	}
+	if shortCommitID.MatchString(r.ref) {
+		return "", "", nil
+	}
+	// A ref such as origin/main or v1~2 can move with any branch or tag.
+	listing, err = r.git(ctx, r.Dir, "ls-remote", "--heads", "--tags", "--", r.url)
+	return "", digest.Of(listing), err
 }
 
-func (f Fetcher) fromGit(ctx context.Context, a address) error {
-	commit, err := f.resolve(ctx, a)
-	ref := cmp.Or(a.options.Get("ref"), "HEAD")
-	stamp := []string{"git", remote(a), ref, commit}
-	if err != nil || f.has(stamp...) {
-		return err
-	}
-	return f.replace(func(dir string) error {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+// export fills dir with the ref's files, and those of its submodules.
+func (r repository) export(ctx context.Context, dir, name string) error {
+	// Not every server hands out a single commit, nor any by its ID.
+	if name == "" || r.fetchOne(ctx, dir, name) != nil {
+		if err := r.clone(ctx, dir); err != nil {
 			return err
 		}
-		commands := [][]string{{"init", "--quiet", "--template="}, {"remote", "add", "--", "origin", remote(a)}}
-		if commit != "" {
-			commands = append(commands, []string{"fetch", "--quiet", "--depth=1", "origin", ref}, []string{"checkout", "--quiet", "FETCH_HEAD"})
-		} else { // servers need not hand out a commit by its ID
-			commands = append(commands, []string{"fetch", "--quiet", "--tags", "origin"}, []string{"checkout", "--quiet", ref, "--"})
+	}
+	if isFile(filepath.Join(dir, ".gitmodules")) {
+		if _, err := r.git(ctx, dir, "submodule", "--quiet", "update", "--init", "--recursive"); err != nil {
+			return err
 		}
-		for _, args := range commands {
-			if _, err := f.git(ctx, a, dir, args...); err != nil {
-				return err
-			}
-		}
-		if isFile(filepath.Join(dir, ".gitmodules")) {
-			if _, err := f.git(ctx, a, dir, "submodule", "--quiet", "update", "--init", "--recursive"); err != nil {
-				return err
-			}
-		}
-		return os.RemoveAll(filepath.Join(dir, ".git"))
-	}, stamp...)
+	}
+	return os.RemoveAll(filepath.Join(dir, ".git"))
 }
 
-// remote returns the address to give git: a path made absolute, or a URL less the
-// credentials, which others could read in its arguments.
-func remote(a address) string {
-	if u, err := url.Parse(a.location); err == nil && strings.HasPrefix(u.Scheme, "http") {
-		u.User = nil
-		return u.String()
-	}
-	if _, err := os.Stat(a.location); err == nil {
-		if absolute, err := filepath.Abs(a.location); err == nil {
-			return absolute
+func (r repository) fetchOne(ctx context.Context, dir, name string) error {
+	for _, args := range [][]string{
+		{"init", "--quiet", "--template="}, {"remote", "add", "--", "origin", r.url},
+		{"fetch", "--quiet", "--depth=1", "origin", name}, {"checkout", "--quiet", "FETCH_HEAD"},
+	} {
+		if _, err := r.git(ctx, dir, args...); err != nil {
+			return err
 		}
 	}
-	return a.location
+	return nil
 }
 
-// GitEnv returns the variables that give git the credentials.
-func (f Fetcher) GitEnv() map[string]string {
-	env := map[string]string{}
-	count, _ := strconv.Atoi(f.Env["GIT_CONFIG_COUNT"])
-	for key, credential := range f.Credentials {
-		if !strings.Contains(credential, ":") {
-			credential = "x-access-token:" + credential // GitHub's name, and others take any
+func (r repository) clone(ctx context.Context, dir string) error {
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	if _, err := r.git(ctx, dir, "clone", "--quiet", "--no-checkout", "--template=", "--origin=origin", "--", r.url, "."); err != nil {
+		return err
+	}
+	var failure error
+	for _, ref := range []string{r.ref, "origin/" + r.ref} { // a clone has no local branch but the default one
+		_, err := r.git(ctx, dir, "checkout", "--quiet", "--force", "--detach", ref, "--")
+		if err == nil || ctx.Err() != nil {
+			return err
 		}
-		n := strconv.Itoa(count)
-		env["GIT_CONFIG_KEY_"+n] = "http." + prefixOf(key) + ".extraHeader"
-		env["GIT_CONFIG_VALUE_"+n] = "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(credential))
-		count++
-		env["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
+		failure = cmp.Or(failure, err)
 	}
-	return env
+	return fmt.Errorf("%w %q of %s; check the source's ref: %w", errCheckout, r.ref, redact.URL(r.url), failure)
 }
 
-func (f Fetcher) git(ctx context.Context, a address, dir string, args ...string) (string, error) {
-	program, err := exec.LookPath("git")
-	if err != nil {
-		return "", fault.DownloadFailed.Errorf("a git source needs the git command: install it, or use an archive: %w", err)
-	}
-	if u, err := url.Parse(a.location); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
-		password, _ := u.User.Password()
-		f.Credentials = map[string]string{u.Scheme + "://" + u.Host: u.User.Username() + ":" + password}
-	}
-	env := map[string]string{}
-	maps.Copy(env, f.Env)
-	maps.Copy(env, f.GitEnv())
+// git runs a command in dir, and returns what it printed.
+func (r repository) git(ctx context.Context, dir string, args ...string) (string, error) {
+	env := map[string]string{"GIT_TERMINAL_PROMPT": "0"}
+	maps.Copy(env, r.Env)
+	maps.Copy(env, r.env)
 	// Inherited from a hook, these would aim the commands at another repository.
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {
 		delete(env, name)
 	}
-	if key := a.options.Get("sshkey"); key != "" {
-		file := filepath.Join(f.Dir, "ssh.key")
+	if r.sshKey != "" {
+		file := r.path("ssh.key")
 		defer os.Remove(file)
-		if err := writeSSHKey(file, key); err != nil {
+		if err := writeSSHKey(file, r.sshKey); err != nil {
 			return "", err
 		}
 		env["TFSAFE_SSH_KEY"], env["GIT_SSH_COMMAND"] = file, cmp.Or(env["GIT_SSH_COMMAND"], "ssh")+` -i "$TFSAFE_SSH_KEY"`
 	}
-	command := supervise.Command{
-		Path: program, Args: args, Dir: dir, Env: []string{"GIT_TERMINAL_PROMPT=0"},
-		Log: supervise.Log(filepath.Join(f.Dir, "git")), Grace: time.Second,
-	}
+	command := supervise.Command{Path: r.program, Args: args, Dir: dir, Log: supervise.Log(r.path("git")), Grace: time.Second}
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)
 	}
@@ -147,8 +189,8 @@ func (f Fetcher) git(ctx context.Context, a address, dir string, args ...string)
 	}
 	if result.ExitCode != 0 {
 		stderr, _ := os.ReadFile(command.Log.Stderr())
-		return "", fault.DownloadFailed.Errorf("git %s of %s failed; check the address, its ref and the credentials: %.2000s",
-			args[0], remote(a), strings.TrimSpace(string(stderr)))
+		// Git quotes a URL with its user, which may be a token.
+		return "", fault.DownloadFailed.Errorf("git %s: %.2000s", args[0], redact.URL(strings.TrimSpace(string(stderr))))
 	}
 	stdout, err := os.ReadFile(command.Log.Stdout())
 	return string(stdout), err

@@ -1,16 +1,20 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"net/http"
 	"net/url"
-	"os"
 	"path"
+	"slices"
 	"strings"
 
 	goversion "github.com/hashicorp/go-version"
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/fetch/download"
 	"github.com/tfsafe/tfsafe/internal/fetch/registry"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -25,10 +29,11 @@ type listing struct {
 }
 
 func (f Fetcher) fromRegistry(ctx context.Context, source, constraint string) (Module, error) {
+	full := source
 	if location, _ := splitSubdir(source); strings.Count(location, "/") == 2 {
-		source = tfconfig.DefaultRegistry(f.OpenTofu) + "/" + source
+		full = tfconfig.DefaultRegistry(f.OpenTofu) + "/" + source
 	}
-	module, err := tfaddr.ParseModuleSource(source)
+	module, err := tfaddr.ParseModuleSource(full)
 	if err != nil {
 		return Module{}, fault.Invalid.Errorf("a version is for a registry address such as namespace/name/system, "+
 			"which %q is not: leave it out, and use ?ref= for git", redact.URL(source))
@@ -38,91 +43,97 @@ func (f Fetcher) fromRegistry(ctx context.Context, source, constraint string) (M
 		return Module{}, fault.Invalid.Errorf(`the module's version must be like "1.2.0" or "~> 1.2": %w`, err)
 	}
 	// A published version does not change, so an exact one needs no request.
-	if subdir, ok := f.published(module.Package.String(), strings.TrimLeft(constraint, "=v ")); ok {
-		return f.module(path.Join(subdir, module.Subdir))
-	}
-	r, err := f.discover(ctx, module.Package)
-	if err != nil {
-		return Module{}, err
-	}
-	version, err := r.newest(ctx, allowed)
-	if err != nil {
-		return Module{}, err
-	}
-	subdir, ok := f.published(r.name, strings.TrimPrefix(version, "v"))
+	subdir, ok := f.hasRelease(ctx, module.Package.String(), strings.TrimLeft(constraint, "=v "))
 	if !ok {
-		if subdir, err = r.download(ctx, version); err != nil {
+		if subdir, err = f.fetchNewest(ctx, module.Package, allowed); err != nil {
 			return Module{}, err
 		}
 	}
 	return f.module(path.Join(subdir, module.Subdir))
 }
 
-// published reports whether the kept download is that version, and where in it the
-// module is.
-func (f Fetcher) published(name, version string) (subdir string, ok bool) {
-	note, _ := os.ReadFile(f.packageDir() + ".registry")
-	_, err := os.Stat(f.packageDir())
-	subdir, ok = strings.CutPrefix(string(note), name+" "+version+" ")
-	return subdir, ok && err == nil
-}
-
-func (f Fetcher) discover(ctx context.Context, pkg tfaddr.ModulePackage) (*listing, error) {
-	r := &listing{Fetcher: f, client: registry.Client{Downloader: f.downloader(), Config: f.Registries}, host: pkg.Host.String(), name: pkg.String()}
-	base, err := r.client.Discover(ctx, r.host, registry.Modules)
+func (f Fetcher) fetchNewest(ctx context.Context, pkg tfaddr.ModulePackage, allowed goversion.Constraints) (subdir string, err error) {
+	l := listing{Fetcher: f, host: pkg.Host.String(), name: pkg.String()}
+	l.client = registry.Client{Downloader: f.downloader(), Config: f.Registries, OnRetry: f.onRetry(ctx)}
+	service, err := l.client.Discover(ctx, l.host, registry.Modules)
 	if err != nil {
-		return nil, err
-	}
-	r.base = base.JoinPath(pkg.Namespace, pkg.Name, pkg.TargetSystem)
-	return r, nil
-}
-
-func (r *listing) newest(ctx context.Context, allowed goversion.Constraints) (string, error) {
-	var reply struct {
-		Modules []struct{ Versions []struct{ Version string } }
-	}
-	if _, err := r.client.Document(ctx, r.host, r.base.JoinPath("versions"), &reply); err != nil {
 		return "", err
 	}
+	l.base = service.JoinPath(pkg.Namespace, pkg.Name, pkg.TargetSystem)
+	version, err := l.newest(ctx, allowed)
+	if err != nil {
+		return "", err
+	}
+	if subdir, ok := f.hasRelease(ctx, l.name, version); ok {
+		return subdir, nil
+	}
+	location, err := l.locate(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	if subdir, err = f.follow(ctx, location, 0); err != nil {
+		return "", err
+	}
+	return subdir, f.noteRelease(ctx, l.name, version, subdir)
+}
+
+// newest returns a version as Terraform asks for it: in three parts, without a v.
+func (l listing) newest(ctx context.Context, allowed goversion.Constraints) (string, error) {
+	var reply struct {
+		Modules  []struct{ Versions []struct{ Version string } }
+		Warnings []string
+	}
+	found, err := l.client.Document(ctx, l.host, l.base.JoinPath("versions"), &reply)
+	if err != nil {
+		return "", err
+	}
+	if found == nil || len(reply.Modules) == 0 {
+		return "", fault.DownloadFailed.Errorf("the registry has no module %s: check the address, and the token if it is private", l.name)
+	}
+	for _, warning := range reply.Warnings {
+		l.notify(ctx, "%s: its registry warns: %s", l.name, warning)
+	}
 	var newest *goversion.Version
-	for _, module := range reply.Modules[:min(1, len(reply.Modules))] {
-		for _, listed := range module.Versions {
-			if v, err := goversion.NewVersion(listed.Version); err == nil && allowed.Check(v) && (newest == nil || v.GreaterThan(newest)) {
-				newest = v
-			}
+	for _, listed := range reply.Modules[0].Versions {
+		if v, err := goversion.NewVersion(listed.Version); err == nil && allows(allowed, v) && (newest == nil || v.GreaterThan(newest)) {
+			newest = v
 		}
 	}
 	if newest == nil {
-		return "", fault.DownloadFailed.Errorf("no version of %s matches %q: ask for one that is published", r.name, allowed)
+		return "", fault.DownloadFailed.Errorf("no version of %s matches %q: ask for one that is published", l.name, allowed)
 	}
-	return newest.Original(), nil
+	return newest.String(), nil
 }
 
-func (r *listing) download(ctx context.Context, version string) (subdir string, err error) {
-	from := r.base.JoinPath(version, "download")
-	request, err := r.client.Request(ctx, r.host, from)
+// allows takes a prerelease only if a constraint names it exactly, as Terraform does.
+func allows(constraints goversion.Constraints, v *goversion.Version) bool {
+	named := slices.ContainsFunc(constraints, func(c *goversion.Constraint) bool {
+		exact, err := goversion.NewVersion(strings.Trim(c.String(), "= "))
+		return err == nil && exact.Equal(v)
+	})
+	return constraints.Check(v) && (v.Prerelease() == "" || named)
+}
+
+// locate asks where a version's package is. Terraform's registries answer in a
+// header, and OpenTofu's in a JSON body.
+func (l listing) locate(ctx context.Context, version string) (pointer, error) {
+	p := pointer{from: l.base.JoinPath(version, "download")}
+	request, err := l.client.Request(ctx, l.host, p.from)
 	if err != nil {
-		return "", err
+		return p, err
 	}
-	location, err := r.downloader().Pointer(ctx, request)
+	request.OnHeader = func(header http.Header) { p.to = header.Get(pointerHeader) }
+	text, _, err := l.downloader().Document(ctx, request)
 	if err != nil {
-		return "", err
+		return p, err
 	}
-	if strings.HasPrefix(location, "/") || strings.HasPrefix(location, "./") || strings.HasPrefix(location, "../") {
-		if u, err := from.Parse(location); err == nil {
-			location = u.String()
-		}
+	var body struct{ Location string }
+	_ = json.Unmarshal(text, &body) // there may be none
+	if l.OpenTofu || p.to == "" {
+		p.to = cmp.Or(body.Location, p.to)
 	}
-	a, err := parse(location)
-	if err != nil {
-		return "", err
+	if p.to == "" {
+		return p, fault.DownloadFailed.Errorf("%s does not say where the module is", download.Display(p.from))
 	}
-	if a.kind == local {
-		return "", fault.DownloadFailed.Errorf("the registry points %s at a path on this machine", r.name)
-	}
-	if err := r.fetch(ctx, a); err != nil {
-		return "", redact.New(redact.InURL(location)).Error(err)
-	}
-	note := r.name + " " + strings.TrimPrefix(version, "v") + " " + a.subdir
-	return a.subdir, os.WriteFile(r.packageDir()+".registry", []byte(note), 0o600)
+	return p, nil
 }

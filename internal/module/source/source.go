@@ -7,12 +7,14 @@ package source
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/download"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -23,13 +25,15 @@ import (
 type Fetcher struct {
 	// Dir is private, and keeps the last download.
 	Dir string
-	// Env is git's environment.
+	// Env is git's environment, and says where the netrc file is.
 	Env map[string]string
 	// Credentials maps a host, or the start of a URL, to a token or "user:password".
 	Credentials map[string]string
 	Registries  *cliconfig.Config
 	Client      *http.Client
 	OpenTofu    bool
+	// Notify, if set, hears of retries, repairs and a registry's warnings.
+	Notify func(ctx context.Context, format string, args ...any)
 }
 
 // Module is a module on disk, not to be written to.
@@ -53,17 +57,25 @@ func (f Fetcher) Fetch(ctx context.Context, source, version string) (Module, err
 	if a.kind == local && !isFile(a.location) {
 		return localModule(a.location)
 	}
-	if err := f.fetch(ctx, a); err != nil {
+	subdir, err := f.fetch(ctx, a, 0)
+	if err != nil {
 		return Module{}, err
 	}
-	return f.module(a.subdir)
+	return f.module(subdir)
 }
 
-func (f Fetcher) fetch(ctx context.Context, a address) error {
+// fetch makes the kept download the package at a, and returns where in it the
+// module is. Hops counts the servers that have pointed on so far.
+func (f Fetcher) fetch(ctx context.Context, a address, hops int) (subdir string, err error) {
 	if a.kind == git {
-		return f.fromGit(ctx, a)
+		return a.subdir, f.fromGit(ctx, a)
 	}
-	return f.fromArchive(ctx, a)
+	next, err := f.fromArchive(ctx, a)
+	if err != nil || next == nil {
+		return a.subdir, err
+	}
+	subdir, err = f.follow(ctx, *next, hops)
+	return path.Join(subdir, a.subdir), err
 }
 
 func isFile(name string) bool {
@@ -84,52 +96,41 @@ func localModule(name string) (Module, error) {
 	return Module{Dir: dir}, fault.Invalid.Wrap(err)
 }
 
-func (f Fetcher) packageDir() string { return filepath.Join(f.Dir, "source") }
-
+// module finds subdir in the kept download. It may be a pattern, as the name of
+// a release archive's top directory changes with each version.
 func (f Fetcher) module(subdir string) (Module, error) {
-	if subdir = filepath.Clean(filepath.FromSlash(strings.Trim(subdir, "/"))); !filepath.IsLocal(subdir) {
+	subdir = path.Clean(strings.Trim(filepath.ToSlash(subdir), "/"))
+	if !filepath.IsLocal(subdir) {
 		return Module{}, fault.Invalid.Errorf("the subdirectory %q leads out of the package", subdir)
 	}
-	// A star stands for the one top directory that a release archive has.
-	if rest, ok := strings.CutPrefix(subdir, "*"); ok {
-		if tops, _ := os.ReadDir(f.packageDir()); len(tops) == 1 {
-			subdir = tops[0].Name() + rest
-		}
+	noDirectory := func(name string) bool {
+		info, err := os.Stat(filepath.Join(f.packageDir(), name))
+		return err != nil || !info.IsDir()
 	}
-	dir := filepath.Join(f.packageDir(), subdir)
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	matches := []string{subdir}
+	if noDirectory(subdir) {
+		matches, _ = fs.Glob(os.DirFS(f.packageDir()), subdir) // a malformed pattern matches nothing
+		matches = slices.DeleteFunc(matches, noDirectory)
+	}
+	switch len(matches) {
+	case 0:
 		return Module{}, fault.Invalid.Errorf("the package has no directory %q: check the part of the source after //", subdir)
+	case 1:
+		return Module{Dir: filepath.Join(f.packageDir(), matches[0]), Package: f.packageDir(), Subdir: matches[0]}, nil
+	default:
+		return Module{}, fault.Invalid.Errorf("the pattern %q matches both %s and %s: narrow the part of the source after //",
+			subdir, matches[0], matches[1])
 	}
-	return Module{Dir: dir, Package: f.packageDir(), Subdir: filepath.ToSlash(subdir)}, nil
-}
-
-// has reports whether the kept download is the one that stamp names.
-func (f Fetcher) has(stamp ...string) bool {
-	kept, _ := os.ReadFile(f.packageDir() + ".stamp")
-	_, err := os.Stat(f.packageDir())
-	return err == nil && string(kept) == digest.Of(stamp...)
-}
-
-// replace has fill make a new download. The stamp is written last.
-func (f Fetcher) replace(fill func(dir string) error, stamp ...string) error {
-	dir := f.packageDir()
-	for _, name := range []string{dir + ".stamp", dir + ".registry", dir} {
-		if err := os.RemoveAll(name); err != nil {
-			return err
-		}
-	}
-	if err := fill(dir); err != nil {
-		return errors.Join(err, os.RemoveAll(dir))
-	}
-	return os.WriteFile(dir+".stamp", []byte(digest.Of(stamp...)), 0o600)
 }
 
 func (f Fetcher) downloader() *download.Client { return &download.Client{HTTP: f.Client} }
 
-// prefixOf returns the start of the URLs that a key of Credentials is for.
-func prefixOf(key string) string {
-	if !strings.Contains(key, "://") {
-		key = "https://" + key
+func (f Fetcher) notify(ctx context.Context, format string, args ...any) {
+	if f.Notify != nil {
+		f.Notify(ctx, format, args...)
 	}
-	return strings.TrimSuffix(key, "/") + "/"
+}
+
+func (f Fetcher) onRetry(ctx context.Context) func(error) {
+	return func(err error) { f.notify(ctx, "trying again: %v", err) }
 }

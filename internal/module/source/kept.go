@@ -1,0 +1,156 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+)
+
+// The last download is kept in Dir, with three small files beside it.
+const (
+	packageName = "source"
+	// stampName says which download it is: a commit, or an archive's checksum.
+	stampName = "source.stamp"
+	// releaseName, if there, says which version of a registry's module it is too.
+	releaseName = "source.registry"
+	// sealName holds two digests of all of the above: of the files' sizes and times,
+	// which is quick to check, and of their content.
+	sealName = "source.seal"
+)
+
+func (f Fetcher) path(name string) string { return filepath.Join(f.Dir, name) }
+
+func (f Fetcher) packageDir() string { return f.path(packageName) }
+
+// has reports whether the kept download is the one that stamp names, and is whole.
+func (f Fetcher) has(ctx context.Context, stamp ...string) bool {
+	kept, _ := os.ReadFile(f.path(stampName))
+	return string(kept) == digest.Of(stamp...) && f.whole(ctx)
+}
+
+// hasRelease is like has for a version of a registry's module, and returns where in
+// the download the module is.
+func (f Fetcher) hasRelease(ctx context.Context, name, version string) (subdir string, ok bool) {
+	note, _ := os.ReadFile(f.path(releaseName))
+	subdir, ok = strings.CutPrefix(string(note), name+" "+version+" ")
+	return subdir, ok && f.whole(ctx)
+}
+
+func (f Fetcher) noteRelease(ctx context.Context, name, version, subdir string) error {
+	if err := os.WriteFile(f.path(releaseName), []byte(name+" "+version+" "+subdir), 0o600); err != nil {
+		return err
+	}
+	return f.seal(ctx)
+}
+
+// replace has fill make a new download in an empty directory.
+func (f Fetcher) replace(ctx context.Context, fill func(dir string) error, stamp ...string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	dir := f.packageDir()
+	if err := errors.Join(f.disown(), os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	if err := fill(dir); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	if err := os.WriteFile(f.path(stampName), []byte(digest.Of(stamp...)), 0o600); err != nil {
+		return err
+	}
+	return f.seal(ctx)
+}
+
+// disown makes the kept download count as absent. The seal is emptied and not
+// removed, since no seal at all marks a download of the first release.
+func (f Fetcher) disown() error {
+	return errors.Join(os.WriteFile(f.path(sealName), nil, 0o600), os.RemoveAll(f.path(stampName)), os.RemoveAll(f.path(releaseName)))
+}
+
+func (f Fetcher) seal(ctx context.Context) error {
+	stats, statsErr := f.survey(ctx, statOf) // first, so that a write during hashing shows next time
+	content, contentErr := f.survey(ctx, contentOf)
+	if err := errors.Join(statsErr, contentErr); err != nil {
+		return err
+	}
+	return os.WriteFile(f.path(sealName), []byte(stats+" "+content), 0o600)
+}
+
+// whole checks the kept download, and disowns one that fails. If no file has been
+// touched it reads none.
+func (f Fetcher) whole(ctx context.Context) bool {
+	seal, err := os.ReadFile(f.path(sealName))
+	sealedStats, sealedContent, _ := strings.Cut(string(seal), " ")
+	if stats, err := f.survey(ctx, statOf); err == nil && stats == sealedStats {
+		return true
+	}
+	var unchanged bool
+	if errors.Is(err, fs.ErrNotExist) {
+		unchanged = f.olderThanStamp()
+	} else if content, err := f.survey(ctx, contentOf); err == nil {
+		unchanged = content == sealedContent // as after a copy of Dir
+	}
+	if unchanged {
+		return f.seal(ctx) == nil
+	}
+	if ctx.Err() == nil {
+		f.notify(ctx, "fetching the module again, since the download in %s has changed", f.packageDir())
+		_ = f.disown() // replace does it again, and reports a failure
+	}
+	return false
+}
+
+// olderThanStamp vouches for a download without a seal. The stamp was written last,
+// and a deleted file shows in its directory's time.
+func (f Fetcher) olderThanStamp() bool {
+	written := pkgstore.StampOf(f.path(stampName)).Modified
+	return filepath.WalkDir(f.packageDir(), func(name string, _ fs.DirEntry, err error) error {
+		if stat := pkgstore.StampOf(name); max(stat.Modified, stat.Changed) > written {
+			return errors.New("it is newer")
+		}
+		return err
+	}) == nil
+}
+
+// survey returns a digest of the names in the download, and of what describe says
+// of each file.
+func (f Fetcher) survey(ctx context.Context, describe func(ctx context.Context, file string) (string, error)) (string, error) {
+	hash := sha256.New()
+	for _, name := range []string{stampName, releaseName} {
+		note, _ := os.ReadFile(f.path(name))
+		fmt.Fprintf(hash, "%q\n", note)
+	}
+	root := f.packageDir()
+	err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		var description string
+		switch {
+		case err != nil:
+			return err
+		case entry.Type().IsRegular():
+			description, err = describe(ctx, name)
+		case entry.Type() == fs.ModeSymlink:
+			description, err = os.Readlink(name)
+		}
+		fmt.Fprintf(hash, "%q %d %q\n", strings.TrimPrefix(name, root), entry.Type(), description)
+		return err
+	})
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func statOf(_ context.Context, file string) (string, error) {
+	return fmt.Sprint(pkgstore.StampOf(file)), nil
+}
+
+func contentOf(ctx context.Context, file string) (string, error) {
+	sum, err := pkgstore.HashFile(ctx, file)
+	return fmt.Sprint(sum, pkgstore.Executable(pkgstore.StampOf(file).Mode)), err
+}
