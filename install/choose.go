@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -133,7 +134,7 @@ func (n *need) lazySources(ctx context.Context) func() ([]providersource.Source,
 			return nil, err
 		}
 		if slices.ContainsFunc(cli.DevOverrides, n.isNamed) {
-			n.emit(ctx, Fallback, "its dev_overrides entry in %s is ignored: only verified providers run", n.cfg.CLIConfig)
+			n.emit(ctx, Fallback, "its dev_overrides entry in the CLI configuration is ignored: only verified providers run")
 		}
 		client := registry.Client{Downloader: n.client, Config: cli, OnRetry: n.watch(ctx).OnRetry}
 		var sources []providersource.Source
@@ -143,6 +144,8 @@ func (n *need) lazySources(ctx context.Context) func() ([]providersource.Source,
 			case method.Path != "":
 				sources = append(sources, providersource.Directory(method.Path))
 			case n.cfg.Offline:
+			case method.Unsupported != "":
+				sources = append(sources, providersource.Unsupported(method.Unsupported))
 			case method.URL != "":
 				base, err := parseProviderMirror(method.URL)
 				if err != nil {
@@ -150,11 +153,20 @@ func (n *need) lazySources(ctx context.Context) func() ([]providersource.Source,
 				}
 				sources = append(sources, providersource.Mirror{Client: client, URL: base})
 			default:
-				sources = append(sources, &providersource.Registry{Client: client, Host: n.address.Hostname.String()})
+				sources = append(sources, n.registrySource(ctx, client))
 			}
 		}
 		return sources, nil
 	})
+}
+
+func (n *need) registrySource(ctx context.Context, client registry.Client) *providersource.Registry {
+	enforced := func(variable string) bool { return n.cfg.Product == OpenTofu && os.Getenv(variable) == "true" }
+	return &providersource.Registry{
+		Client: client, Host: n.address.Hostname.String(),
+		RefuseUnsigned: enforced("OPENTOFU_ENFORCE_GPG_VALIDATION"), RefuseExpired: enforced("OPENTOFU_ENFORCE_GPG_EXPIRATION"),
+		OnWarning: func(text string) { n.emit(ctx, Fallback, "its registry warns: %s", text) },
+	}
 }
 
 func (n *need) isNamed(source string) bool {

@@ -54,7 +54,8 @@ type Config struct {
 	// the provider_installation block of CLIConfig is not used.
 	ProviderMirrors []string
 	// Credentials maps the host of a registry or mirror to its token. The
-	// environment is never searched for tokens.
+	// environment is never searched for tokens. As for Terraform, the download of a
+	// provider's package uses its host's login in the user's netrc file.
 	Credentials map[string]string
 	// CLIConfig is the path of a Terraform CLI configuration file. Its
 	// credentials, credentials_helper, host and provider_installation blocks are

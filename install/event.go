@@ -21,7 +21,8 @@ const (
 	Installed EventKind = "installed"
 	// Repairing reports damage, and what is being done about it.
 	Repairing EventKind = "repairing"
-	// Fallback reports that something failed or was passed over, and the work goes on.
+	// Fallback reports that something failed or was passed over, or that a registry
+	// gave a warning, and the work goes on.
 	Fallback EventKind = "fallback"
 )
 

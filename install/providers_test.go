@@ -20,6 +20,7 @@ import (
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/testing/registryserver"
 	"github.com/tfsafe/tfsafe/internal/testing/stubprogram"
 )
@@ -248,6 +249,86 @@ func TestSignatureExceptionsAreAnnounced(t *testing.T) {
 	w.registry.Put(widgetPaths.Download, bytes.ReplaceAll(w.registry.File(widgetPaths.Download), []byte("gpg_public_keys"), []byte("x")))
 	w.provider(install.ProviderRequest{Required: map[string]string{tofuWidget: ""}})
 	assert.Contains(t, w.said(install.Fallback), "is not signed")
+}
+
+func TestOpenTofuCanBeToldToMakeNoExceptions(t *testing.T) {
+	for variable, phrase := range map[string]string{"OPENTOFU_ENFORCE_GPG_EXPIRATION": "expired", "OPENTOFU_ENFORCE_GPG_VALIDATION": "no signing key"} {
+		t.Run(variable, func(t *testing.T) {
+			w := newWorld(t)
+			w.cfg.Product = install.OpenTofu
+			var err error
+			made := time.Date(2021, 4, 19, 12, 0, 0, 0, time.UTC)
+			w.registry.Signer, err = testsite.NewSigner(&packet.Config{Time: func() time.Time { return made }, KeyLifetimeSecs: 86400})
+			require.NoError(t, err)
+			w.offer("1.0.0")
+			if phrase != "expired" {
+				w.registry.Put(widgetPaths.Download, bytes.ReplaceAll(w.registry.File(widgetPaths.Download), []byte("gpg_public_keys"), []byte("x")))
+			}
+			req := install.ProviderRequest{Required: map[string]string{tofuWidget: ""}}
+			t.Setenv(variable, "true")
+			requireFault(t, w.providerError(req), install.ErrBadSignature, phrase)
+			t.Setenv(variable, "false")
+			w.provider(req)
+		})
+	}
+}
+
+func TestARegistrysWarningIsPassedOnOnce(t *testing.T) {
+	t.Parallel()
+	for _, req := range []install.ProviderRequest{needs(""), prefers("1.0.0")} {
+		w := stocked(t)
+		w.registry.Put(widgetPaths.Versions, []byte(`{"versions": [{"version": "1.0.0"}], "warnings": ["Use acme/gadget."]}`))
+		w.provider(req)
+		assert.Equal(t, 1, strings.Count(w.said(install.Fallback), "Use acme/gadget."))
+	}
+}
+
+func TestAPackageIsFetchedWithTheLoginInNetrc(t *testing.T) {
+	w := stocked(t)
+	w.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		_, password, _ := r.BasicAuth()
+		refused := r.URL.Path == widgetPaths.Archive && password != "hunter2"
+		if refused {
+			rw.WriteHeader(http.StatusUnauthorized)
+		}
+		return refused
+	})
+	netrc := filepath.Join(t.TempDir(), "netrc")
+	t.Setenv("NETRC", netrc)
+	requireFault(t, w.providerError(needs("")), install.ErrDownloadFailed, "401")
+	writeFile(t, netrc, []byte("machine "+w.registry.Host+" login ci password hunter2"), 0o600)
+	w.provider(needs(""))
+	assert.NotContains(t, w.said(install.Installed), "hunter2")
+}
+
+func TestANamespaceMayHoldAnUnderscore(t *testing.T) {
+	t.Parallel()
+	const address = "registry.terraform.io/acme_corp/widget"
+	w := newWorld(t)
+	require.NoError(t, w.registry.Add(address, "1.0.0", stubProvider("")))
+	parsed, err := tfconfig.ProviderAddress("Acme_Corp/widget", false)
+	require.NoError(t, err)
+	p := w.provider(install.ProviderRequest{Required: map[string]string{parsed: ""}, LockFile: lockFile(t, address, "1.0.0")})
+	assert.Equal(t, address, p.Source)
+	pruned, err := install.Prune(t.Context(), w.dir, install.PruneOptions{})
+	require.NoError(t, err)
+	require.Len(t, pruned, 1)
+	assert.Equal(t, address, pruned[0].Name)
+}
+
+func TestAnUnsupportedMethodMattersOnlyWhereItIsNeeded(t *testing.T) {
+	t.Parallel()
+	w := stocked(t)
+	writeFile(t, w.cfg.CLIConfig, []byte(w.registry.CLIConfig()+`provider_installation {
+  oci_mirror {
+    repository_template = "oci.test/${namespace}/${type}"
+    include             = ["other/*"]
+  }
+  direct { exclude = ["other/*"] }
+}`), 0o644)
+	w.provider(needs(""))
+	assert.Empty(t, w.said(install.Fallback))
+	requireFault(t, w.providerError(install.ProviderRequest{Required: map[string]string{"other/gadget": ""}}), install.ErrInvalid, "oci_mirror")
 }
 
 func TestAPrivateRegistry(t *testing.T) {

@@ -90,7 +90,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		return nil, err
 	}
 	config := f.install
-	if config.CLIConfig, config.Credentials, err = cliconfig.User(config.Product == install.OpenTofu); err != nil {
+	if err := a.useUserConfig(&config, address); err != nil {
 		return nil, err
 	}
 	if f.keyFile != "" {

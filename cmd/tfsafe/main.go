@@ -36,6 +36,8 @@ type app struct {
 	json           bool
 	// document is what --json prints, beside the error if there is one.
 	document map[string]any
+	// temporary lists the files to remove at the end.
+	temporary []string
 }
 
 func main() {
@@ -51,6 +53,7 @@ func main() {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	defer a.removeTemporary()
 	started := false
 	root := &cobra.Command{
 		Use:   "tfsafe",

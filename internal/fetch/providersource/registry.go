@@ -1,6 +1,7 @@
 package providersource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -16,13 +17,18 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fetch/signature"
 )
 
-// Registry speaks the provider registry protocol to one host. It remembers the
-// host's discovery document, and is not safe for concurrent use.
+// Registry speaks the provider registry protocol to one host. It serves one
+// provider, remembers what it has asked, and is not safe for concurrent use.
 type Registry struct {
 	Client registry.Client
 	Host   string
+	// RefuseUnsigned and RefuseExpired each end one of the exceptions that verify makes.
+	RefuseUnsigned, RefuseExpired bool
+	// OnWarning gets what the registry has to say of a provider, such as that it has moved.
+	OnWarning func(text string)
 
-	base *url.URL
+	base   *url.URL
+	listed bool
 }
 
 func (r *Registry) String() string { return "the registry " + r.Host }
@@ -43,8 +49,13 @@ func (r *Registry) Versions(ctx context.Context, provider tfaddr.Provider) ([]st
 			Version   string
 			Protocols []string
 		}
+		Warnings []string
 	}
 	_, err := r.get(ctx, &reply, provider.Namespace, provider.Type, "versions")
+	r.listed = true
+	for _, warning := range reply.Warnings {
+		r.OnWarning(warning)
+	}
 	var versions []string
 	for _, v := range reply.Versions {
 		if len(v.Protocols) == 0 || slices.ContainsFunc(v.Protocols, spoken) {
@@ -79,6 +90,9 @@ func (r *Registry) Locate(ctx context.Context, provider tfaddr.Provider, version
 	if source == nil {
 		return nil, err
 	}
+	if !r.listed {
+		_, _ = r.Versions(ctx, provider) // only for its warnings, which a pinned version would miss
+	}
 	var p Package
 	if p.URL, err = registry.Link(source, reply.DownloadURL); err != nil {
 		return nil, err
@@ -111,14 +125,17 @@ func (r *Registry) linked(ctx context.Context, source *url.URL, ref string) ([]b
 // verify makes the two exceptions that the products make: few publishers renew
 // their keys, and OpenTofu's registry has no key for many providers.
 func (r *Registry) verify(ctx context.Context, source *url.URL, reply downloadReply, sums []byte) (caveat string, err error) {
-	if len(reply.SigningKeys.Keys) == 0 && r.Host == OpenTofuHost {
+	if len(reply.SigningKeys.Keys) == 0 && r.Host == OpenTofuHost && !r.RefuseUnsigned {
 		return "the registry has no key for it, so its checksum is not signed", nil
+	}
+	if len(reply.SigningKeys.Keys) == 0 {
+		return "", fault.BadSignature.Errorf("%s gives no signing key, so its checksums cannot be trusted", download.Display(source))
 	}
 	sig, err := r.linked(ctx, source, reply.SignatureURL)
 	if err != nil {
 		return "", err
 	}
-	err = errors.New("the registry gives no signing key")
+	var expired error
 	for _, key := range reply.SigningKeys.Keys {
 		var keys *signature.Keys
 		if keys, err = signature.ParseKeys(key.Armor); err != nil {
@@ -127,8 +144,11 @@ func (r *Registry) verify(ctx context.Context, source *url.URL, reply downloadRe
 		if err = keys.Verify(sums, sig); err == nil {
 			return "", nil
 		} else if errors.Is(err, signature.ErrExpired) {
-			return "its checksums verify, but " + err.Error(), nil
+			expired = err // unless a later key is the same one, renewed
 		}
 	}
-	return "", fault.BadSignature.Errorf("the checksums that %s points to cannot be trusted: %w", download.Display(source), err)
+	if expired != nil && !r.RefuseExpired {
+		return "its checksums verify, but " + expired.Error(), nil
+	}
+	return "", fault.BadSignature.Errorf("the checksums that %s points to cannot be trusted: %w", download.Display(source), cmp.Or(expired, err))
 }

@@ -59,7 +59,9 @@ func (p Package) Unpack(ctx context.Context, client *download.Client, request do
 
 func (p Package) obtain(ctx context.Context, client *download.Client, request download.Request, scratch string) (zip, sum string, err error) {
 	if p.URL != nil {
-		request.URL = p.URL
+		if request.URL, err = download.WithNetrc(p.URL, os.Getenv); err != nil {
+			return "", "", err
+		}
 		sum, err = client.File(ctx, request, scratch)
 		return scratch, sum, err
 	}

@@ -1,4 +1,4 @@
-// Package cliconfig reads the parts of a Terraform CLI configuration file that
+// Package cliconfig reads the parts of a Terraform CLI configuration that
 // say where providers and modules come from, and writes them out again.
 package cliconfig
 
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	svchost "github.com/hashicorp/terraform-svchost"
@@ -74,36 +73,3 @@ func hostname(host string) (string, error) {
 
 // Secrets returns the tokens, for redaction.
 func (c *Config) Secrets() []string { return slices.Sorted(maps.Values(c.Tokens)) }
-
-// Render returns the credentials, credentials_helper and host blocks, for a
-// generated configuration. The text holds secrets.
-func (c *Config) Render() string {
-	var out strings.Builder
-	for _, host := range slices.Sorted(maps.Keys(c.Tokens)) {
-		fmt.Fprintf(&out, "credentials %s {\n  token = %s\n}\n", quoteHost(host), Quote(c.Tokens[host]))
-	}
-	if c.Helper != nil {
-		args := make([]string, len(c.Helper.Args))
-		for i, arg := range c.Helper.Args {
-			args[i] = Quote(arg)
-		}
-		fmt.Fprintf(&out, "credentials_helper %s {\n  args = [%s]\n}\n", Quote(c.Helper.Name), strings.Join(args, ", "))
-	}
-	for _, host := range slices.Sorted(maps.Keys(c.Services)) {
-		fmt.Fprintf(&out, "host %s {\n  services = {\n", quoteHost(host))
-		for _, service := range slices.Sorted(maps.Keys(c.Services[host])) {
-			fmt.Fprintf(&out, "    %s = %s\n", Quote(service), Quote(c.Services[host][service]))
-		}
-		out.WriteString("  }\n}\n")
-	}
-	return out.String()
-}
-
-// quoteHost undoes Punycode, which Terraform refuses in a configuration.
-func quoteHost(host string) string { return Quote(svchost.Hostname(host).ForDisplay()) }
-
-// Quote writes text as a string of a CLI configuration. That is HCL 1, where
-// "${" suspends escaping and "$${" is not an escape.
-func Quote(text string) string {
-	return strings.ReplaceAll(strconv.Quote(text), "${", `\u0024{`)
-}

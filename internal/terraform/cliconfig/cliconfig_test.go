@@ -1,6 +1,7 @@
 package cliconfig_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,6 +74,21 @@ func TestRenderedTextStaysText(t *testing.T) {
 	})
 }
 
+func TestARenderedInstallationReadsTheSame(t *testing.T) {
+	c, err := cliconfig.Load(file(t, `provider_installation {
+  dev_overrides { "acme/a" = "/bin" }
+  oci_mirror { repository_template = "oci.test/${type}" include = ["acme/*"] }
+  filesystem_mirror { path = "mirror" exclude = ["acme/b", "acme/c"] }
+  network_mirror { url = "https://mirror.test/" }
+  direct {}
+}`), nil)
+	require.NoError(t, err)
+	require.Len(t, c.Methods, 4)
+	again, err := cliconfig.Load(file(t, c.RenderInstallation()), nil)
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprint(c), fmt.Sprint(again)) // an empty list is as good as none
+}
+
 func TestErrorsQuoteNoToken(t *testing.T) {
 	for _, text := range []string{
 		`credentials "a.example" { token = hunter2 }`,
@@ -80,32 +96,11 @@ func TestErrorsQuoteNoToken(t *testing.T) {
 		`credentials = "hunter2"`,
 		`{"credentials": hunter2}`,
 		`credentials "https://ci:hunter2@a.example" { token = "x" }`,
-		`provider_installation { oci_mirror { repository_template = "hunter2" } }`,
+		`provider_installation { direct { url = "hunter2" } }`,
 		`provider_installation { network_mirror {} }`,
 	} {
 		_, err := cliconfig.Load(file(t, text), nil)
 		require.ErrorIs(t, err, fault.Invalid, text)
 		assert.NotContains(t, err.Error(), "hunter2")
-	}
-}
-
-func TestAUsersTokens(t *testing.T) {
-	testenv.Unix(t)
-	home := testenv.Dir(t, map[string]string{
-		".terraformrc":                                           `credentials_helper "echo" { args = ["helped"] }`,
-		".terraform.d/credentials.tfrc.json":                     `{"credentials": {"login.example": {"token": "login"}, "my-host.example": {"token": "old"}}}`,
-		".terraform.d/plugins/terraform-credentials-echo_v1.0.0": "#!/bin/sh\necho \"{\\\"token\\\": \\\"$*\\\"}\"",
-	})
-	t.Setenv("HOME", home)
-	t.Setenv("TF_CLI_CONFIG_FILE", "")
-	t.Setenv("TF_TOKEN_my__host_example", "variable")
-	path, tokens, err := cliconfig.User(true)
-	require.NoError(t, err)
-	c, err := cliconfig.Load(path, tokens)
-	require.NoError(t, err)
-	for host, want := range map[string]string{"login.example": "login", "My-Host.example": "variable", "other.example": "helped get other.example"} {
-		got, err := c.Token(t.Context(), host)
-		require.NoError(t, err)
-		assert.Equal(t, want, got)
 	}
 }

@@ -15,13 +15,15 @@ import (
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
-// Method is one way to install providers. With neither Path nor URL it is
-// direct: each provider's own registry.
+// Method is one way to install providers. With none of Path, URL and Unsupported
+// it is direct: each provider's own registry.
 type Method struct {
 	Path    string   `hcl:"path"`
 	URL     string   `hcl:"url"`
 	Include []string `hcl:"include"`
 	Exclude []string `hcl:"exclude"`
+	// Unsupported is the block's type if tfsafe cannot use it, such as oci_mirror.
+	Unsupported string `hcl:"-"`
 }
 
 // Serves reports whether the method applies to a full provider address.
@@ -137,13 +139,15 @@ func (c *Config) readMethod(kind string, body ast.Node) error {
 		return fmt.Errorf("a %s block is malformed", kind)
 	}
 	switch {
+	case !slices.Contains([]string{"direct", "network_mirror", "filesystem_mirror"}, kind):
+		m = Method{Unsupported: kind, Include: m.Include, Exclude: m.Exclude}
 	case kind == "direct" && m.Path == "" && m.URL == "":
 	case kind == "network_mirror" && m.Path == "" && m.URL != "":
 	case kind == "filesystem_mirror" && m.Path != "" && m.URL == "":
 		m.Path = filepath.Clean(m.Path)
 	default:
 		return fmt.Errorf("provider_installation has a %s block that cannot be used: "+
-			"tfsafe knows filesystem_mirror with a path, network_mirror with a url, and direct", kind)
+			"filesystem_mirror takes a path, network_mirror a url, and direct neither", kind)
 	}
 	c.Methods = append(c.Methods, m)
 	return nil

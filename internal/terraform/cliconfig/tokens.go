@@ -52,69 +52,20 @@ func (h *Helper) get(ctx context.Context, host string) (string, error) {
 	return reply.Token, nil
 }
 
+// find looks where either product would.
 func (h *Helper) find() (string, error) {
-	name := "terraform-credentials-" + h.Name
-	plugins := filepath.Join(userDir(), "plugins")
-	for _, dir := range []string{plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH)} {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range slices.Backward(entries) {
-			if base, _, _ := strings.Cut(strings.TrimSuffix(entry.Name(), ".exe"), "_v"); base == name {
-				return filepath.Join(dir, entry.Name()), nil
+	name, places := "terraform-credentials-"+h.Name, pluginDirs(true)
+	for _, plugins := range places {
+		for _, dir := range []string{plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH)} {
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range slices.Backward(entries) {
+				if base, _, _ := strings.Cut(strings.TrimSuffix(entry.Name(), ".exe"), "_v"); base == name {
+					return filepath.Join(dir, entry.Name()), nil
+				}
 			}
 		}
 	}
-	return "", fmt.Errorf("the credentials helper %s is not in %s", name, plugins)
-}
-
-// userDir is where Terraform keeps a user's plugins and logins.
-func userDir() string {
-	if runtime.GOOS == "windows" {
-		return filepath.Join(os.Getenv("APPDATA"), "terraform.d")
-	}
-	home, _ := os.UserHomeDir()
-	return filepath.Join(home, ".terraform.d")
-}
-
-// User finds what Terraform, or OpenTofu, would use if this process started
-// it: the path of the CLI configuration ("" if there is none), and the tokens
-// from "terraform login" and TF_TOKEN_ variables. It is for the command line.
-func User(tofu bool) (path string, tokens map[string]string, err error) {
-	tokens = map[string]string{}
-	candidates := []string{os.Getenv("TF_CLI_CONFIG_FILE")}
-	if candidates[0] == "" {
-		candidates = defaultFiles(tofu)
-		if logins := filepath.Join(userDir(), "credentials.tfrc.json"); exists(logins) {
-			c, err := Load(logins, nil)
-			if err != nil {
-				return "", nil, err
-			}
-			tokens = c.Tokens
-		}
-	}
-	if i := slices.IndexFunc(candidates, exists); i >= 0 {
-		path = candidates[i]
-	}
-	for host, token := range EnvTokens(os.Environ()) {
-		tokens[host] = token
-	}
-	return path, tokens, nil
-}
-
-func defaultFiles(tofu bool) []string {
-	home, _ := os.UserHomeDir()
-	files := []string{filepath.Join(home, ".tofurc"), filepath.Join(home, ".terraformrc")}
-	if runtime.GOOS == "windows" {
-		files = []string{filepath.Join(os.Getenv("APPDATA"), "tofu.rc"), filepath.Join(os.Getenv("APPDATA"), "terraform.rc")}
-	}
-	if tofu {
-		return files
-	}
-	return files[1:]
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return "", fmt.Errorf("the credentials helper %s is not in %s", name, strings.Join(places, " or "))
 }
 
 // EnvTokens returns the tokens of the TF_TOKEN_ variables in environ, by host.
