@@ -1,0 +1,43 @@
+package guard_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAMoveThatFailsLeavesNoForkAndCanBeRepeated(t *testing.T) {
+	for name, spoil := range map[string]func(from, to *store){
+		"the source cannot be read":         func(from, _ *store) { from.readErr = errBroken },
+		"the source cannot be written":      func(from, _ *store) { from.pushErr = errBroken },
+		"the destination cannot be read":    func(_, to *store) { to.readErr = errBroken },
+		"the destination cannot be written": func(_, to *store) { to.pushErr = errBroken },
+		"the destination drops the state":   func(_, to *store) { to.dropsPushes = true },
+	} {
+		s, to := newSite(t, state(3, "a")), &store{name: "there", state: noState()}
+		spoil(s.store, to)
+		_, err := s.guard().Move(t.Context(), s.store, to)
+		require.Error(t, err, name)
+		assert.Len(t, s.state.Objects, 1, name)
+		assert.False(t, s.state.Owner == id && to.state.Owner == id, name)
+
+		s.store, to = &store{name: "here", state: s.state}, &store{name: "there", state: to.state}
+		for range 2 {
+			moved, err := s.guard().Move(t.Context(), s.store, to)
+			require.NoError(t, err, name)
+			assert.Len(t, moved.State().Objects, 1, name)
+			assert.Equal(t, id, to.state.Owner, name)
+			assert.Empty(t, s.state.Objects, name)
+			assert.ErrorContains(t, s.check(t), "has been moved", name)
+		}
+	}
+}
+
+func TestAMoveToTheSameStateEmptiesNothing(t *testing.T) {
+	s := newSite(t, state(3, "a"))
+	_, err := s.guard().Move(t.Context(), s.store, s.store)
+	require.NoError(t, err)
+	assert.Len(t, s.state.Objects, 1)
+	assert.NoError(t, s.check(t))
+}
