@@ -18,8 +18,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-func unpackFormat1(t *testing.T) string {
-	archive, err := txtar.ParseFile("testdata/format1.txtar")
+func unpack(t *testing.T, fixture string) string {
+	archive, err := txtar.ParseFile(filepath.Join("testdata", fixture))
 	require.NoError(t, err)
 	dir := t.TempDir()
 	for _, file := range archive.Files {
@@ -29,11 +29,19 @@ func unpackFormat1(t *testing.T) string {
 	return dir
 }
 
+func reader(t *testing.T, dir string) func(name string) string {
+	return func(name string) string {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		require.NoError(t, err)
+		return strings.TrimSpace(string(data))
+	}
+}
+
 func TestStoresOfFormat1Open(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the fixture is for linux_amd64")
 	}
-	installer, err := install.New(filepath.Join(unpackFormat1(t), "dir"), install.Config{Version: "1.14.9", Offline: true})
+	installer, err := install.New(filepath.Join(unpack(t, "format1.txtar"), "dir"), install.Config{Version: "1.14.9", Offline: true})
 	require.NoError(t, err)
 	_, err = installer.Check(t.Context())
 	require.NoError(t, err)
@@ -44,12 +52,8 @@ func TestStoresOfFormat1Open(t *testing.T) {
 
 func TestDeploymentsOfFormat1Open(t *testing.T) {
 	t.Parallel()
-	binary, fixture := testenv.Terraform(t), unpackFormat1(t)
-	read := func(name string) string {
-		data, err := os.ReadFile(filepath.Join(fixture, name))
-		require.NoError(t, err)
-		return strings.TrimSpace(string(data))
-	}
+	binary, fixture := testenv.Terraform(t), unpack(t, "format1.txtar")
+	read := reader(t, fixture)
 	e := et.New(t, binary)
 	require.NoError(t, os.Rename(filepath.Join(fixture, "dir", "runs"), filepath.Join(e.Config.Dir, "runs")))
 	kept := filepath.Join(e.Config.Dir, "runs", backend.Name("settled"), "kept", "work", "_", "_", "_", "_", "_", "_")
@@ -73,4 +77,22 @@ func TestDeploymentsOfFormat1Open(t *testing.T) {
 	testenv.WriteFiles(t, e.Config.Dir, map[string]string{"runs/" + backend.Name("settled") + "/record.json": `{"format": 2, "receipt": {}}`})
 	_, err = e.Destroy(t.Context(), d)
 	assert.ErrorContains(t, err, "has format 2")
+}
+
+func TestARescuedStateOfFormat1IsStored(t *testing.T) {
+	t.Parallel()
+	binary, fixture := testenv.Terraform(t), unpack(t, "format1-rescued.txtar")
+	read, e := reader(t, fixture), et.New(t, binary)
+	require.NoError(t, os.Rename(filepath.Join(fixture, "runs"), filepath.Join(e.Config.Dir, "runs")))
+	d, server := onGitLab(t)
+	d.ID, d.Files, d.Receipt = "rescued", et.MainTF(read("main.tf")), read("receipt")
+	server.SetState(et.StateName, []byte(read("backend.tfstate")))
+
+	_, err := et.New(t, binary).Observe(t.Context(), d)
+	assert.Len(t, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses, 2)
+	assert.False(t, e.MustObserve(t, d).Plan.HasChanges())
+	for _, receipt := range []string{"receipt", "checkpoint"} { // which hide a key that is no secret any more
+		d.Receipt = read(receipt)
+		assert.False(t, et.New(t, binary).MustObserve(t, d).Plan.HasChanges())
+	}
 }

@@ -76,8 +76,8 @@ func TestARunThatWasOvertakenIsNotProvedByTheOthersObject(t *testing.T) {
 }
 
 func TestAReceiptSurvivesItsEncoding(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		want := rapid.Make[ledger.Receipt]().Draw(t, "receipt")
+	for seed := range 100 {
+		want := rapid.Make[ledger.Receipt]().Example(seed)
 		want.Owner = ledger.Open(id, ledger.Receipt{}, ledger.Record{}, nil).Receipt.Owner
 		for i := range want.Runs {
 			want.Runs[i].ID = strconv.Itoa(i)
@@ -91,7 +91,7 @@ func TestAReceiptSurvivesItsEncoding(t *testing.T) {
 				assert.Contains(t, want.AsFirstRelease().Runs[0].Creates, address, "a rollback must still name it")
 			}
 		}
-	})
+	}
 }
 
 func TestAThousandPendingCreatesFitInAStatusField(t *testing.T) {

@@ -130,7 +130,7 @@ func (m *Module) fetcher() source.Fetcher {
 	in := m.run.Inputs
 	return source.Fetcher{
 		Dir: m.run.Dir.Path(), Env: in.Env, Credentials: in.Credentials, Registries: in.CLI,
-		Client: m.request.Client, OpenTofu: m.run.Features.OpenTofu,
+		Client: m.request.Client, OpenTofu: m.run.Features.OpenTofu, Notify: m.run.Report.Notify,
 	}
 }
 

@@ -65,6 +65,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 		Type: config.Type, Settings: settings, ID: s.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
 		Providers: slices.Collect(maps.Keys(tfconfig.Requirements(s.Module.Tree))),
 		StateDir:  s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
+		NoS3SkipAccount: s.Run.Features.NoS3SkipAccount, NoS3SkipChecksum: s.Run.Features.NoS3SkipChecksum,
 	}
 	switch block := s.Module.Top().Backend; {
 	case config.Type != "":

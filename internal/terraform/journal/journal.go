@@ -4,7 +4,6 @@ package journal
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
@@ -30,7 +29,7 @@ const (
 // Create is one create that began.
 type Create struct {
 	Outcome Outcome
-	// ID is the new object's id attribute, if Terraform printed one.
+	// ID is the new object's id attribute, unless it has none, or a sensitive one.
 	ID string
 }
 
@@ -127,7 +126,7 @@ func (r *Reader) hook(m message) {
 		create.Outcome = Failed
 	default:
 		create.Outcome = Made
-		if m.Hook.Key == "id" && !strings.HasPrefix(m.Hook.Value, "(sensitive") {
+		if m.Hook.Key == "id" {
 			create.ID = m.Hook.Value
 		}
 	}

@@ -79,7 +79,7 @@ func TestNoCutHidesACreateThatBegan(t *testing.T) {
 }
 
 func TestASuccessTellsItsOutputs(t *testing.T) {
-	j := read(false, version, startA, strings.Replace(madeA, `"1"`, `"(sensitive value)"`, 1), summary, outputs)
+	j := read(false, version, startA, strings.Replace(madeA, `:"id"`, `:"name"`, 1), summary, outputs)
 	assert.True(t, j.Succeeded && j.Saved && j.Whole)
 	assert.Equal(t, journal.Create{Outcome: journal.Made}, j.Creates["a"])
 	assert.Equal(t, map[string]json.RawMessage{"plain": json.RawMessage("1"), "secret": nil}, j.Outputs)
