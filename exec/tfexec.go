@@ -20,7 +20,7 @@ const startTime = 500 * time.Millisecond
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
-// Terraform is the escape hatch: terraform-exec, set up for this directory, for
+// Terraform returns terraform-exec, set up for this directory, for
 // commands such as import and state mv. None of this package's guarantees apply
 // to what it runs.
 func (w *Workdir) Terraform() (*tfexec.Terraform, error) {
