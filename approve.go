@@ -17,7 +17,8 @@ import (
 // values, or to show them, call [Plan.Describe].
 type Approver func(context.Context, *Plan) error
 
-// RefuseDestructive is an [Approver] that refuses to delete or replace a resource.
+// RefuseDestructive is an [Approver] that refuses to delete or replace a resource,
+// and any action that tfsafe does not know.
 func RefuseDestructive(_ context.Context, plan *Plan) error { return refuseDestructive(plan, false) }
 
 // RefuseDestructiveUnlessTainted is like [RefuseDestructive], but lets a resource
@@ -29,8 +30,14 @@ func RefuseDestructiveUnlessTainted(_ context.Context, plan *Plan) error {
 func refuseDestructive(plan *Plan, allowTainted bool) error {
 	var refused []string
 	for _, c := range plan.Changes {
-		if c.Action == exec.Delete || c.Action == exec.Replace && (!allowTainted || c.Reason != "tainted") {
-			refused = append(refused, string(c.Action)+" "+c.Address)
+		switch c.Action {
+		case exec.Create, exec.Update, exec.Move, exec.Import, exec.Forget, exec.Invoke:
+		case exec.Delete, exec.Replace:
+			if c.Action == exec.Delete || !allowTainted || c.Reason != "tainted" {
+				refused = append(refused, string(c.Action)+" "+c.Address)
+			}
+		default:
+			refused = append(refused, fmt.Sprintf("change %s in a way that tfsafe does not know (%s)", c.Address, c.Action))
 		}
 	}
 	if len(refused) > 0 {

@@ -13,7 +13,8 @@ import (
 // Action is what happens to a resource or an output.
 type Action string
 
-// The actions. Later versions of Terraform may bring more.
+// The actions. Later versions of Terraform may bring more, and a change that Terraform
+// has no word for is "unknown". Take any other as one that can destroy and create.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
@@ -26,8 +27,9 @@ const (
 	// Invoke runs a provider's action.
 	Invoke Action = "invoke"
 
-	noop Action = "noop"
-	read Action = "read"
+	unknown Action = "unknown"
+	noop    Action = "noop"
+	read    Action = "read"
 	// open is how OpenTofu lists an ephemeral resource, in every plan.
 	open Action = "open"
 )

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -94,10 +95,21 @@ func (s *stream) change(m message) Change {
 		Address: m.Change.Resource.Addr, MovedFrom: m.Change.PreviousResource.Addr,
 		Action: m.Change.Action, Reason: m.Change.Reason, Imported: m.Change.Importing != nil,
 	}
-	if change.Action == "remove" {
+	switch {
+	case change.Action == "remove":
 		change.Action = Forget
+	case change.Action == noop, change.Action == "", hidesMore(change):
+		// Terraform lists no object that stays as it is. It says noop for want of a
+		// word, as OpenTofu 1.12 does for forget-and-create.
+		change.Action = unknown
 	}
 	return change
+}
+
+// hidesMore reports whether a move or import stands in place of a noop that is a change.
+// By themselves they have no reason, except for an object that is already gone.
+func hidesMore(c Change) bool {
+	return (c.Action == Move || c.Action == Import) && c.Reason != "" && !strings.HasPrefix(c.Reason, "delete_")
 }
 
 func (s *stream) progress(m message, stage Stage) {

@@ -113,7 +113,7 @@ func (r *Reader) Line(line []byte) {
 
 func (r *Reader) hook(m message) {
 	switch m.Hook.Action {
-	case "update", "delete", "read":
+	case "update", "delete", "read", "remove":
 		return
 	}
 	address := m.Hook.Resource.Addr
