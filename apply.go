@@ -59,7 +59,7 @@ func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *s
 		return errors.Join(supervise.ErrNotStarted, err)
 	}
 	warnings, err := workdir.Apply(ctx, exec.ApplyOptions{
-		Ephemeral: store.Module.HasEphemeralVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
+		Ephemeral: store.Module.ApplyNeedsVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
 		OnProgress: func(progress exec.Progress) { c.report.progress(ctx, progress) },
 	})
 	c.report.Warn(ctx, warnings...)

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -35,7 +38,8 @@ type Progress struct {
 // ApplyOptions are the choices of [Workdir.Apply].
 type ApplyOptions struct {
 	// Ephemeral passes the variables again, since a plan does not hold ephemeral
-	// ones. It must be set only if the module declares some.
+	// ones. It must be set only if the module declares some, or encrypts its state
+	// with OpenTofu. Before OpenTofu 1.11 they are in Dir during the apply.
 	Ephemeral bool
 	// StateSize, in bytes, helps to keep enough disk free to rescue the state.
 	StateSize int64
@@ -47,8 +51,18 @@ type ApplyOptions struct {
 // without room on the disk for a [Journal], and otherwise leaves one whatever happens.
 func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic, error) {
 	args := []string{"apply", "-json", w.lockTimeout()}
-	if options.Ephemeral || w.config.OpenTofu { // whose state encryption may use some
+	switch {
+	case !w.features.NoApplyVariables && (options.Ephemeral || w.config.OpenTofu): // whose state encryption may use some
 		args = append(args, w.varFile()...)
+	case options.Ephemeral && w.config.VarFile != "":
+		remove, err := w.autoloadVariables()
+		if err != nil {
+			return nil, fmt.Errorf("running apply: %w: %w", supervise.ErrNotStarted, err)
+		}
+		defer remove()
+	}
+	if w.features.ForgettingFailsDestroy {
+		args = append(args, "-suppress-forget-errors")
 	}
 	s, files := &stream{}, journal.Files(w.config.PrivateDir)
 	if options.OnProgress != nil {
@@ -70,6 +84,23 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 	}
 	_, err := w.run(ctx, c)
 	return w.hideIn(s.warnings()), err
+}
+
+// autoloadVariables copies the variables to where they are read without a flag. The
+// environment would not do, since the module's own files of variables outrank it.
+func (w *Workdir) autoloadVariables() (remove func(), err error) {
+	from, to := w.config.VarFile, filepath.Join(w.config.Dir, secretfile.AutoVariables)
+	if !filepath.IsAbs(from) {
+		from = filepath.Join(w.config.Dir, from)
+	}
+	if filepath.Ext(from) != ".json" {
+		to = strings.TrimSuffix(to, ".json")
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = os.Remove(to) }, os.WriteFile(to, data, 0o600)
 }
 
 // Journal is what the last apply is known to have done, also if the process that

@@ -47,7 +47,7 @@ type resourceChange struct {
 // Diff fills in the Attributes of the saved plan's changes. It costs about as much
 // as a plan, since Terraform starts the providers.
 func (w *Workdir) Diff(ctx context.Context, plan *Plan) error {
-	stdout, err := w.run(ctx, command{name: "show", args: w.args([]string{"show"}, "-json", w.planFile())})
+	stdout, err := w.run(ctx, command{name: "show", args: w.moduleArgs([]string{"show"}, "-json", w.planFile())})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/features"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
@@ -31,6 +32,9 @@ type Config struct {
 	Binary string
 	// OpenTofu must be set if Binary is OpenTofu.
 	OpenTofu bool
+	// Version is Binary's, and decides which flags it gets. Without it, commands
+	// suit Terraform up to 1.14 and OpenTofu 1.11.
+	Version string
 	// Dir holds the root module. Terraform writes to it.
 	Dir string
 	// PrivateDir takes the saved plan and the commands' output, which hold
@@ -54,6 +58,7 @@ type Config struct {
 // Workdir runs commands in one directory. It is not safe for concurrent use.
 type Workdir struct {
 	config         Config
+	features       features.Set
 	redactor, keys redact.Redactor
 }
 
@@ -66,7 +71,10 @@ func New(config Config) (*Workdir, error) {
 		config.Env = baseEnvironment(nil)
 	}
 	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
-	return &Workdir{config: config, redactor: redact.New(slices.Concat(config.Secrets, config.Sensitive)), keys: redact.New(config.Secrets)}, nil
+	return &Workdir{
+		config: config, features: features.Of(config.OpenTofu, config.Version),
+		redactor: redact.New(slices.Concat(config.Secrets, config.Sensitive)), keys: redact.New(config.Secrets),
+	}, nil
 }
 
 // Wait returns once no Terraform is running that an earlier process started with
@@ -139,6 +147,14 @@ func (w *Workdir) args(words []string, rest ...string) []string {
 		words = append(words, w.varFile()...)
 	}
 	return append(words, rest...)
+}
+
+// moduleArgs is like args, for a command that loads the modules.
+func (w *Workdir) moduleArgs(words []string, rest ...string) []string {
+	if w.features.ConstVariables && !w.config.OpenTofu {
+		rest = append(w.varFile(), rest...)
+	}
+	return w.args(words, rest...)
 }
 
 func (w *Workdir) varFile() []string {

@@ -25,7 +25,8 @@ type InitOptions struct {
 	// and hashes none.
 	Overridden []string
 	// Variables passes the variables, for module sources that use them. Terraform
-	// takes them from version 1.15 on, and OpenTofu always gets them.
+	// takes them from version 1.15 on, and OpenTofu always gets them. [Config.Version]
+	// makes this needless.
 	Variables bool
 	// Env is added to the environment of Get, as for git's credentials.
 	Env map[string]string
@@ -35,7 +36,7 @@ func (w *Workdir) initArgs(name string, options InitOptions) []string {
 	if options.Variables && !w.config.OpenTofu {
 		return w.args([]string{name}, w.varFile()...)
 	}
-	return w.args([]string{name})
+	return w.moduleArgs([]string{name})
 }
 
 // Get downloads the modules that the root module calls, and touches no backend.

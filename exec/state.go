@@ -13,14 +13,14 @@ import (
 // PullState returns the state's JSON, secrets included. Where there is no state,
 // backends return nothing, or an empty state with or without a lineage.
 func (w *Workdir) PullState(ctx context.Context) ([]byte, error) {
-	return w.run(ctx, command{name: "state pull", args: w.args([]string{"state", "pull"}), otherwise: fault.BackendUnreachable})
+	return w.run(ctx, command{name: "state pull", args: w.moduleArgs([]string{"state", "pull"}), otherwise: fault.BackendUnreachable})
 }
 
 // PushState stores the state in the file at path. It fails rather than replace a
 // later state, or an unrelated one that is not empty.
 func (w *Workdir) PushState(ctx context.Context, path string) error {
 	_, err := w.run(ctx, command{
-		name: "state push", args: w.args([]string{"state", "push"}, w.lockTimeout(), "--", path), otherwise: fault.BackendUnreachable,
+		name: "state push", args: w.moduleArgs([]string{"state", "push"}, w.lockTimeout(), "--", path), otherwise: fault.BackendUnreachable,
 	})
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	goversion "github.com/hashicorp/go-version"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/features"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -61,7 +62,7 @@ func ResolveVersion(ctx context.Context, dir, moduleDir string, cfg Config) (Res
 		return Resolution{}, err
 	case !r.meets(found.Version):
 		return Resolution{}, fault.VersionMismatch.Errorf("%s %s (%s) does not meet the module's required_version, %q: change one of them",
-			r.product.title, found.Version, found.Why, r.required)
+			r.product.title, found.Version, found.Why, r.constraintsOn(found.Version))
 	}
 	if found.From == "" {
 		found.From = cfg.From
@@ -71,7 +72,8 @@ func ResolveVersion(ctx context.Context, dir, moduleDir string, cfg Config) (Res
 
 type resolver struct {
 	*Installer
-	required goversion.Constraints
+	// The fields of [tfconfig.Module] describe these.
+	required, ofOpenTofu goversion.Constraints
 }
 
 func (r *resolver) readModule(dir string) error {
@@ -82,20 +84,43 @@ func (r *resolver) readModule(dir string) error {
 	if err != nil {
 		return fault.Invalid.Wrap(err)
 	}
-	for _, text := range module.RequiredVersion {
+	if r.required, err = parseConstraints(module.RequiredVersion, dir); err != nil {
+		return err
+	}
+	r.ofOpenTofu, err = parseConstraints(module.OpenTofuVersion, dir)
+	return err
+}
+
+func parseConstraints(texts []string, dir string) (all goversion.Constraints, err error) {
+	for _, text := range texts {
 		parsed, err := goversion.NewConstraint(text)
 		if err != nil {
-			return fault.Invalid.Errorf("the required_version %q in %s is not valid: %w", text, dir, err)
+			return nil, fault.Invalid.Errorf("the required_version %q in %s is not valid: %w", text, dir, err)
 		}
-		r.required = append(r.required, parsed...)
+		all = append(all, parsed...)
 	}
-	return nil
+	return all, nil
+}
+
+// constraintsOn returns those that the binary of a version would hold itself to. One
+// that does not know language blocks cannot load a module that has them.
+func (r *resolver) constraintsOn(version string) goversion.Constraints {
+	if features.Of(r.cfg.Product == OpenTofu, version).OwnVersionConstraints {
+		return r.ofOpenTofu
+	}
+	return r.allConstraints()
+}
+
+func (r *resolver) allConstraints() goversion.Constraints {
+	return slices.Concat(r.required, slices.DeleteFunc(slices.Clone(r.ofOpenTofu), func(c *goversion.Constraint) bool {
+		return slices.ContainsFunc(r.required, c.Equals)
+	}))
 }
 
 // meets judges a prerelease by its core version, as Terraform judges itself.
 func (r *resolver) meets(version string) bool {
 	v, err := goversion.NewVersion(version)
-	return err == nil && r.required.Check(v.Core())
+	return err == nil && r.constraintsOn(version).Check(v.Core())
 }
 
 func (r *resolver) resolve(ctx context.Context, moduleDir string) (Resolution, error) {
@@ -153,10 +178,10 @@ func (r *resolver) available(ctx context.Context) (Resolution, error) {
 		return Resolution{Version: r.product.pin, Why: "the built-in default"}, nil
 	}
 	if named := r.namedVersions(); len(named) > 0 {
-		return Resolution{Version: named[len(named)-1], Why: fmt.Sprintf("named by required_version %q", r.required)}, nil
+		return Resolution{Version: named[len(named)-1], Why: fmt.Sprintf("named by required_version %q", r.allConstraints())}, nil
 	}
 	return Resolution{}, fault.Invalid.Errorf("no installed %s, nor the default %s, meets required_version %q: pass --version, or write %s",
-		r.product.title, r.product.pin, r.required, r.product.versionFile)
+		r.product.title, r.product.pin, r.allConstraints(), r.product.versionFile)
 }
 
 // onPath passes over version managers' shell shims, which could download.
@@ -179,7 +204,7 @@ func (r *resolver) onPath(ctx context.Context) (Resolution, bool) {
 // namedVersions lists the bounds in required_version that it also allows, oldest first.
 func (r *resolver) namedVersions() []string {
 	var named []string
-	for _, constraint := range r.required {
+	for _, constraint := range r.allConstraints() {
 		if v, err := goversion.NewVersion(strings.Trim(constraint.String(), "<>=!~ \t")); err == nil && r.meets(v.String()) {
 			named = append(named, v.String())
 		}

@@ -62,6 +62,35 @@ func TestVersionFilesAsSaved(t *testing.T) {
 	assert.NoDirExists(t, w.dir)
 }
 
+func TestOpenTofuHeedsOnlyItsOwnConstraintsFromVersion112(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Product = install.OpenTofu
+	t.Setenv("PATH", t.TempDir())
+	const language = "language {\n compatible_with { opentofu = \">= 1.12.2\" }\n}"
+	for _, test := range []struct {
+		version, file, text string
+		suits               bool
+	}{
+		{"1.11.5", "a.tf", requires("~> 1.14.0"), false},
+		{"1.12.0", "a.tf", requires("~> 1.14.0"), true},
+		{"1.12.0", "a.tofu", requires("~> 1.14.0"), false},
+		{"1.12.0", "a.tofu.json", `{"terraform": {"required_version": "< 1.12"}}`, false},
+		{"1.11.5", "a.tf", language, false},
+		{"1.12.0", "a.tf", language, false},
+		{"1.12.2", "a.tf", language, true},
+	} {
+		_, err := w.resolve(files{"m/.opentofu-version": test.version, "m/" + test.file: test.text})
+		if test.suits {
+			assert.NoError(t, err, test)
+		} else {
+			assert.ErrorIs(t, err, install.ErrVersionMismatch, test)
+		}
+	}
+	got, err := w.resolve(files{"m/a.tf": language})
+	require.NoError(t, err)
+	assert.Equal(t, "1.12.2", got.Version)
+}
+
 func TestAnUnreadableVersionIsNeverLatest(t *testing.T) {
 	w := newWorld(t)
 	t.Setenv("PATH", t.TempDir())

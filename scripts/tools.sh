@@ -21,10 +21,12 @@ conda() {
 }
 
 install_test() {
-	for version in 1.5.7 1.14.9 1.15.5; do
+	for version in 1.5.7 1.9.8 1.14.9 1.15.5; do
 		conda "terraform-$version" --no-deps "terraform=$version"
 	done
-	conda opentofu-1.11.5 --no-deps opentofu=1.11.5
+	for version in 1.9.1 1.11.5; do
+		conda "opentofu-$version" --no-deps "opentofu=$version"
+	done
 	conda providers --no-deps terraform-provider-random=3.9.0 terraform-provider-null=3.3.0 \
 		terraform-provider-local=2.9.0 terraform-provider-external=2.4.0 terraform-provider-tls=4.3.0
 	conda servers postgresql=18.6 consul=1.7.3 seaweedfs=4.18 kubernetes-server=1.34.3 etcd=3.4.16

@@ -154,7 +154,7 @@ func s3Config(server *testservers.S3, endpoint, bucket string, lockFile bool) ba
 func s3Stores(t *testing.T) stateServer {
 	server := testservers.StartS3(t)
 	open := func(t *testing.T, binary testenv.Binary) stateStore {
-		bucket, lockFile := server.Bucket(t), binary.Version != "1.5.7"
+		bucket, lockFile := server.Bucket(t), !slices.Contains([]string{"1.5.7", "1.9.8", "1.9.1"}, binary.Version) // use_lockfile came with 1.10
 		config := s3Config(server, server.Endpoint, bucket, lockFile)
 		return stateStore{
 			config: config, renamed: s3Config(server, byHostName(server.Endpoint), bucket, lockFile),

@@ -43,7 +43,7 @@ output "id" { value = terraform_data.a.id }
 func TestLifecycle(t *testing.T) {
 	t.Parallel()
 	testenv.Mirror(t)
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
 		e, file := et.New(t, binary), filepath.Join(t.TempDir(), "out.txt")
 		source := testenv.Dir(t, map[string]string{"main.tf": threeProviders})
 		d := tfsafe.Deployment{ID: "team-a/db", Source: source, Backend: backend.Local(""), Vars: map[string]any{"file": file}}
@@ -102,7 +102,7 @@ func assertFile(t *testing.T, path, want string) {
 
 func TestApprovalByDigestSpansCalls(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
 		e, d := et.New(t, binary), et.Inline(`
 			variable "size" {}
 			variable "pin" { sensitive = true }
@@ -232,7 +232,7 @@ func TestAnyIDIsSafeAndRunsAreBounded(t *testing.T) {
 
 func TestAModuleThatWantsAnotherVersionIsNamed(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
 		_, err := et.New(t, binary).Deploy(t.Context(), et.Inline(`terraform { required_version = "< 1.0" }`))
 		et.RequireReason(t, tfsafe.ErrVersionMismatch, err)
 		assert.ErrorContains(t, err, binary.Version)

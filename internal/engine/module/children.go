@@ -68,7 +68,7 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 	if err := errors.Join(tfconfig.Forget(m.run.Root(), stale), m.Generate("", nil)); err != nil {
 		return err
 	}
-	if err := workdir.Get(ctx, exec.InitOptions{Variables: m.run.Features.InitVariables, Env: m.fetcher().GitEnv()}); err != nil {
+	if err := workdir.Get(ctx, exec.InitOptions{Env: m.fetcher().GitEnv()}); err != nil {
 		return err
 	}
 	return m.loadChildren()

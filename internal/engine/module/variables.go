@@ -63,8 +63,12 @@ func (m *Module) CheckVariables() error {
 	return nil
 }
 
-// HasEphemeralVariables reports whether an apply needs the variables again.
-func (m *Module) HasEphemeralVariables() bool {
+// ApplyNeedsVariables reports whether those in the saved plan are not enough: it
+// lacks ephemeral ones, and encryption is set up before it is read.
+func (m *Module) ApplyNeedsVariables() bool {
+	if m.run.Features.OpenTofu && (m.Top().Encrypts || m.run.Inputs.Env["TF_ENCRYPTION"] != "") {
+		return true
+	}
 	for _, variable := range m.Top().Variables {
 		if variable.Ephemeral {
 			return true

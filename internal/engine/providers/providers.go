@@ -60,6 +60,11 @@ type Request struct {
 // Wanted lists what the modules need, and what only the state still does.
 func (r Request) Wanted() install.ProviderRequest {
 	required := tfconfig.Requirements(r.Module.Tree)
+	if r.Run.Features.ImportsImplyProviders {
+		for _, address := range r.Module.Top().ImportProviders() {
+			required[address] += ""
+		}
+	}
 	if r.State != nil {
 		for _, address := range r.State.Providers() {
 			if _, declared := required[address]; !declared && address != tfconfig.BuiltinProvider {

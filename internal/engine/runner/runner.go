@@ -49,8 +49,8 @@ func (r Runner) Workdir(backendEnv map[string]string) (*exec.Workdir, error) {
 	env := r.Env(backendEnv)
 	env["TF_CLI_CONFIG_FILE"] = r.Dir.Path(secretfile.CLIConfig)
 	return exec.New(exec.Config{
-		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Dir: r.Root(), PrivateDir: r.Dir.Path(), Env: env,
-		VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout,
+		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: r.Root(), PrivateDir: r.Dir.Path(),
+		Env: env, VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout,
 	})
 }
 

@@ -20,10 +20,11 @@ const (
 )
 
 // These also last no longer than a call, and are in the root module's directory.
-// Of several override files, the last by name wins.
+// Of several override files, or files of variables, the last by name wins.
 const (
 	Generated         = "zzz_tfsafe.tf.json"
 	GeneratedOverride = "zzz_tfsafe_override.tf.json"
+	AutoVariables     = "~tfsafe.auto.tfvars.json"
 )
 
 // These outlast a call, since they may hold the only record of an object. So do an
@@ -55,7 +56,7 @@ func RemoveTransient(private, rootModule string) {
 			}
 		}
 	}
-	for _, name := range []string{Generated, GeneratedOverride} {
+	for _, name := range []string{Generated, GeneratedOverride, AutoVariables} {
 		_ = os.Remove(filepath.Join(rootModule, name))
 	}
 }

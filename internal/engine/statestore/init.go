@@ -59,9 +59,7 @@ func (s *Store) activate(ctx context.Context) error {
 func (s *Store) generate() (exec.InitOptions, error) {
 	known := tfconfig.Requirements(s.Module.Tree)
 	maps.Copy(known, s.Receipt.Providers)
-	options := exec.InitOptions{
-		Backend: s.At.Settings, Variables: s.Run.Features.InitVariables, Overridden: slices.AppendSeq([]string{}, maps.Keys(known)),
-	}
+	options := exec.InitOptions{Backend: s.At.Settings, Overridden: slices.AppendSeq([]string{}, maps.Keys(known))}
 	if s.At.Hosted() && s.At.Workspace != location.DefaultWorkspace {
 		options.Workspace = s.At.Workspace
 	}

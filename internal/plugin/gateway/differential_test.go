@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -137,8 +138,8 @@ removed {
 }
 `
 	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
-		if binary.Version == "1.5.7" {
-			t.Skip("it has none of them")
+		if slices.Contains([]string{"1.5.7", "1.9.8", "1.9.1"}, binary.Version) {
+			t.Skip("it has no ephemeral resources")
 		}
 		results := compare(t, binary, map[bool]string{true: "probe6", false: "probe5"}[binary.Version == "1.14.9"],
 			step{"create", features + thing("other", "old") + thing("third", "left"), "unused",

@@ -7,8 +7,21 @@ import goversion "github.com/hashicorp/go-version"
 // Set is what one binary does.
 type Set struct {
 	OpenTofu bool
-	// InitVariables is set if init and get take variables.
-	InitVariables bool
+	// ConstVariables is set if variables can choose a module's source. All commands
+	// that load the modules then take them: get, init, show, state pull and state push.
+	ConstVariables bool
+	// NoApplyVariables is set if apply refuses -var-file beside a saved plan, although
+	// state encryption can need variables before the plan is read.
+	NoApplyVariables bool
+	// ForgettingFailsDestroy is set if a destroy that forgets an object exits with 1,
+	// unless it is given -suppress-forget-errors.
+	ForgettingFailsDestroy bool
+	// OwnVersionConstraints is set if required_version counts only in .tofu files,
+	// and a language block can constrain the version too.
+	OwnVersionConstraints bool
+	// ImportsImplyProviders is set if an import block makes the root module need a
+	// provider, even where its target is in a child that has another.
+	ImportsImplyProviders bool
 	// IsSensitive is set if there is a function issensitive.
 	IsSensitive bool
 	// OldS3 is set if the s3 backend has its first names for settings.
@@ -18,17 +31,22 @@ type Set struct {
 	NoS3SkipAccount, NoS3SkipChecksum bool
 }
 
-// Of returns the features of a version.
+// Of returns the features of a version. One that cannot be read, as the empty one,
+// stands for Terraform 1.14 or OpenTofu 1.11.
 func Of(openTofu bool, version string) Set {
-	if openTofu {
-		return Set{OpenTofu: true, InitVariables: true, IsSensitive: true}
-	}
 	have, err := goversion.NewVersion(version)
-	since := func(first string) bool {
-		return err == nil && !have.Core().LessThan(goversion.Must(goversion.NewVersion(first)))
+	before := func(first string) bool {
+		return err == nil && have.Core().LessThan(goversion.Must(goversion.NewVersion(first)))
+	}
+	since := func(first string) bool { return err == nil && !before(first) }
+	if openTofu {
+		return Set{
+			OpenTofu: true, ConstVariables: true, ImportsImplyProviders: true, IsSensitive: true,
+			NoApplyVariables: before("1.11"), ForgettingFailsDestroy: since("1.12"), OwnVersionConstraints: since("1.12"),
+		}
 	}
 	return Set{
-		InitVariables: since("1.15"), IsSensitive: since("1.8"),
-		OldS3: !since("1.6"), NoS3SkipAccount: !since("1.6.1"), NoS3SkipChecksum: !since("1.6.3"),
+		ConstVariables: since("1.15"), ImportsImplyProviders: before("1.7"), IsSensitive: !before("1.8"),
+		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"),
 	}
 }

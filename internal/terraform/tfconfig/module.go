@@ -5,6 +5,7 @@
 package tfconfig
 
 import (
+	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -19,14 +20,19 @@ type Module struct {
 	Dir   string
 	Files []File
 
-	RequiredVersion []string
-	Variables       map[string]*Variable
-	Outputs         map[string]*Output
-	Calls           map[string]*Call
+	// RequiredVersion holds every required_version. OpenTofuVersion holds those of
+	// .tofu files, and what language blocks ask of OpenTofu.
+	RequiredVersion, OpenTofuVersion []string
+
+	Variables map[string]*Variable
+	Outputs   map[string]*Output
+	Calls     map[string]*Call
 	// Providers holds every provider that is declared or implied, by local name.
 	Providers map[string]*Provider
 	// Backend is nil if there is neither a backend nor a cloud block.
 	Backend *Backend
+	// Encrypts is set if there is a block for OpenTofu's state encryption.
+	Encrypts bool
 
 	tofu bool
 }
@@ -93,12 +99,23 @@ func (m *Module) readSettings(file File) {
 	for _, settings := range Blocks(file.Body, "terraform") {
 		if constraint, ok := Text(Attribute(settings.Body, "required_version")); ok {
 			versions = append(versions, constraint)
+			if _, ext := splitExt(filepath.Base(file.Path), true); strings.HasPrefix(ext, ".tofu") {
+				m.OpenTofuVersion = append(m.OpenTofuVersion, constraint)
+			}
 		}
 		for _, block := range Blocks(settings.Body, "backend", "type") {
 			m.Backend = &Backend{Type: block.Labels[0], Body: block.Body}
 		}
+		m.Encrypts = m.Encrypts || len(Blocks(settings.Body, "encryption")) > 0
 		for _, block := range Blocks(settings.Body, "cloud") {
 			m.Backend = &Backend{Type: "cloud", Body: block.Body}
+		}
+	}
+	for _, language := range Blocks(file.Body, "language") {
+		for _, block := range Blocks(language.Body, "compatible_with") {
+			if constraint, ok := Text(Attribute(block.Body, "opentofu")); ok && m.tofu {
+				m.OpenTofuVersion = append(m.OpenTofuVersion, constraint)
+			}
 		}
 	}
 	if file.Override && len(versions) > 0 {

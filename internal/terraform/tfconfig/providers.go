@@ -146,27 +146,25 @@ func ResourceBlocks(body hcl.Body) hcl.Blocks {
 	return blocks
 }
 
-// providerReference splits aws.west, also in the old quoted form and with
-// OpenTofu's instance key.
-func providerReference(expr hcl.Expression) (name, alias string) {
-	if expr == nil {
-		return "", ""
-	}
-	if text, ok := Text(expr); ok {
-		text, _, _ = strings.Cut(strings.TrimPrefix(text, "${"), "[")
-		name, alias, _ = strings.Cut(strings.TrimSuffix(text, "}"), ".")
-		return name, alias
-	}
-	traversals := expr.Variables()
-	if len(traversals) == 0 {
-		return "", ""
-	}
-	if len(traversals[0]) > 1 {
-		if attr, ok := traversals[0][1].(hcl.TraverseAttr); ok {
-			alias = attr.Name
+// ImportProviders returns the providers that the module's import blocks imply, by
+// the module's own names for them and wherever their targets are.
+func (m *Module) ImportProviders() (sources []string) {
+	for _, file := range m.Files {
+		for _, block := range Blocks(file.Body, "import") {
+			name, _ := providerReference(Attribute(block.Body, "provider"))
+			if target := reference(Attribute(block.Body, "to")); len(target) >= 2 && (name == "" || !m.tofu) {
+				name, _, _ = strings.Cut(target[len(target)-2], "_")
+			}
+			source, err := ProviderAddress(name, m.tofu)
+			if declared := m.Providers[name]; declared != nil {
+				source, err = declared.Source, nil
+			}
+			if err == nil && source != BuiltinProvider {
+				sources = append(sources, source)
+			}
 		}
 	}
-	return traversals[0].RootName(), alias
+	return sources
 }
 
 // Requirements maps each provider that the modules need installed to its

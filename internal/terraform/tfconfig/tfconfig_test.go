@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -84,6 +86,36 @@ func TestRequirementsCoverImpliedProvidersAndChildren(t *testing.T) {
 	modules, err = tfconfig.LoadTree(dir, ".terraform", false)
 	require.NoError(t, err)
 	assert.Contains(t, tfconfig.Requirements(modules), "registry.terraform.io/hashicorp/aws")
+}
+
+func TestProvidersAreFoundPastInstanceKeys(t *testing.T) {
+	m, err := tfconfig.Load(testenv.Dir(t, map[string]string{
+		"main.tf": `
+			terraform {
+			  required_providers {
+			    own = { source = "acme/own" }
+			  }
+			}
+			resource "x_y" "a" { provider = a.by[each.key] }
+			resource "x_y" "b" { provider = b.by["${var.zone}-${local.n}"] }
+			resource "x_y" "c" { provider = c.by["one"] }
+			resource "x_y" "d" { provider = "d.west" }
+			import { to = module.m[each.key].first_thing.a[each.value.name] }
+			import { to = module.m.own_thing.a["x.y_z"] }
+			import { to = terraform_data.a }
+			import {
+			  to       = unused_thing.a
+			  provider = named.by[each.key]
+			}`,
+		"more.tf.json": `{"resource": {"x_y": {"e": {"provider": "e.by[each.key]"}, "f": {"provider": "${f.by[var.k]}"}}},
+			"import": [{"to": "module.m[each.key].json_thing.a"}]}`,
+	}), true)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{"own", "a", "b", "c", "d", "e", "f"}, slices.Collect(maps.Keys(m.Providers)))
+	assert.Equal(t, []string{
+		"registry.opentofu.org/hashicorp/first", "registry.opentofu.org/acme/own",
+		"registry.opentofu.org/hashicorp/named", "registry.opentofu.org/hashicorp/json",
+	}, m.ImportProviders())
 }
 
 func TestBrokenModulesAreInvalid(t *testing.T) {

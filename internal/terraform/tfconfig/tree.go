@@ -107,7 +107,7 @@ func (w *walker) load(dir string) (err error) {
 func Shape(modules []*Module) string {
 	var shape strings.Builder
 	for _, m := range modules {
-		fmt.Fprintf(&shape, "%q %q %q\n", m.Key, m.Dir, m.RequiredVersion)
+		fmt.Fprintf(&shape, "%q %q %q %q\n", m.Key, m.Dir, m.RequiredVersion, m.OpenTofuVersion)
 		for _, name := range slices.Sorted(maps.Keys(m.Calls)) {
 			fmt.Fprintf(&shape, "%q %q\n", name, *m.Calls[name])
 		}

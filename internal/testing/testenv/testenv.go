@@ -10,9 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/features"
 )
 
 // Binary is an installed Terraform or OpenTofu.
@@ -22,15 +25,25 @@ type Binary struct {
 	Path    string
 }
 
-var supported = []Binary{
-	{Product: "terraform", Version: "1.14.9"},
-	{Product: "terraform", Version: "1.5.7"},
-	{Product: "terraform", Version: "1.15.5"},
-	{Product: "opentofu", Version: "1.11.5"},
-}
+// Most tests leave out the further binaries, so that the suite stays short.
+var (
+	usual = []Binary{
+		{Product: "terraform", Version: "1.14.9"},
+		{Product: "terraform", Version: "1.5.7"},
+		{Product: "terraform", Version: "1.15.5"},
+		{Product: "opentofu", Version: "1.11.5"},
+	}
+	further = []Binary{
+		{Product: "terraform", Version: "1.9.8"},
+		{Product: "opentofu", Version: "1.9.1"},
+	}
+)
+
+// Features returns what the binary can do.
+func (b Binary) Features() features.Set { return features.Of(b.Product == "opentofu", b.Version) }
 
 // Terraform returns the binary for tests that need only one.
-func Terraform(t testing.TB) Binary { return Find(t, supported[0].Product, supported[0].Version) }
+func Terraform(t testing.TB) Binary { return Find(t, usual[0].Product, usual[0].Version) }
 
 // OpenTofu returns the OpenTofu binary.
 func OpenTofu(t testing.TB) Binary { return Find(t, "opentofu", "1.11.5") }
@@ -45,13 +58,27 @@ func Find(t testing.TB, product, version string) Binary {
 	return Binary{product, version, tool(t, product+"-"+version, "bin", name)}
 }
 
-// EachBinary runs test as a parallel subtest for each supported binary, or
-// with -short only for the first.
+// EachBinary runs test as a parallel subtest for each usual binary. With -short that
+// is only the first, and in a long run it is like AllBinaries.
 func EachBinary(t *testing.T, test func(t *testing.T, binary Binary)) {
 	t.Helper()
-	binaries := supported
+	if IsLong() {
+		AllBinaries(t, test)
+	} else {
+		runOn(t, usual, test)
+	}
+}
+
+// AllBinaries is like EachBinary, with the further binaries too. It is for the
+// lifecycle, and for what differs between versions.
+func AllBinaries(t *testing.T, test func(t *testing.T, binary Binary)) {
+	t.Helper()
+	runOn(t, slices.Concat(usual, further), test)
+}
+
+func runOn(t *testing.T, binaries []Binary, test func(t *testing.T, binary Binary)) {
 	if testing.Short() {
-		binaries = supported[:1]
+		binaries = binaries[:1]
 	}
 	for _, b := range binaries {
 		t.Run(b.Product+"-"+b.Version, func(t *testing.T) {
