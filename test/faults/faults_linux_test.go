@@ -20,26 +20,44 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
+// A fault's strike reports whether it found its target.
 var faults = []struct {
 	name   string
-	strike func(job, host, *stateserver.Server)
+	strike func(job, host, *stateserver.Server) bool
 }{
-	{"cancel", func(_ job, h host, _ *stateserver.Server) { _ = h.Signal(syscall.SIGTERM) }},
-	{"kill host", func(_ job, h host, _ *stateserver.Server) { _ = h.Kill() }},
-	{"kill terraform", func(j job, _ host, _ *stateserver.Server) { j.kill(isTerraform) }},
-	{"kill provider", func(j job, _ host, _ *stateserver.Server) { j.kill(isProvider) }},
-	{"kill all", func(j job, h host, _ *stateserver.Server) {
+	{"cancel", func(_ job, h host, _ *stateserver.Server) bool { return h.Signal(syscall.SIGTERM) == nil }},
+	{"kill host", func(_ job, h host, _ *stateserver.Server) bool { return h.Kill() == nil }},
+	{"kill terraform", func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isTerraform) }},
+	{"kill provider", func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isProvider) }},
+	{"kill all", func(j job, h host, _ *stateserver.Server) bool {
 		_ = h.Signal(syscall.SIGSTOP) // so that none sees another die
-		j.kill(isTerraform)
+		found := j.kill(isTerraform)
 		j.kill(anyProgram)
 		_ = h.Kill()
+		return found
 	}},
-	{"refuse writes", func(_ job, _ host, s *stateserver.Server) { s.SetFault(stateserver.RefuseWrites) }},
-	{"drop backend", func(_ job, _ host, s *stateserver.Server) { s.SetFault(stateserver.Down) }},
+	{"refuse writes", failBackend(stateserver.RefuseWrites)},
+	{"drop backend", failBackend(stateserver.Down)},
 }
 
-// tally counts, for one kind of fault, the objects that were left outside the state.
-type tally struct{ rounds, named, unnamed int }
+func failBackend(fault stateserver.Fault) func(job, host, *stateserver.Server) bool {
+	return func(_ job, _ host, s *stateserver.Server) bool {
+		s.SetFault(fault)
+		return true
+	}
+}
+
+// tally counts for one kind of fault.
+type tally struct {
+	// struck is the rounds in which it came during a create, and made the run fail.
+	rounds, struck int
+	// The objects that were left outside the state.
+	named, unnamed int
+}
+
+func (a tally) plus(b tally) tally {
+	return tally{a.rounds + b.rounds, a.struck + b.struck, a.named + b.named, a.unnamed + b.unnamed}
+}
 
 func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 	rounds := 2 * len(faults)
@@ -51,7 +69,7 @@ func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 	}
 }
 
-// This gives the figures to compare with, and shows that the faults do bite.
+// This gives the figures to compare with, and shows that the faults can lose objects.
 func TestPlainTerraformExecLosesObjects(t *testing.T) {
 	testenv.Long(t)
 	assert.Positive(t, runFaults(t, 30*len(faults), true)["kill host"].unnamed)
@@ -67,22 +85,25 @@ func runFaults(t *testing.T, rounds int, plain bool) map[string]tally {
 				t.Parallel()
 				j, server := newJob(t, binary)
 				j.Plain = plain
-				named, unnamed := round(t, i, j, server)
+				count := round(t, i, j, server)
 				mu.Lock()
 				defer mu.Unlock()
 				name := faults[i%len(faults)].name
-				counts[name] = tally{counts[name].rounds + 1, counts[name].named + named, counts[name].unnamed + unnamed}
+				counts[name] = counts[name].plus(count)
 			})
 		}
 	})
 	for _, fault := range faults {
 		t.Logf("%-15s %+v", fault.name, counts[fault.name])
+		assert.Positive(t, counts[fault.name].struck, "%q never struck, so the run proves nothing about it", fault.name)
 	}
 	return counts
 }
 
-// round strikes one apply, reconciles until all is well, and counts the strays.
-func round(t *testing.T, i int, j job, server *stateserver.Server) (named, unnamed int) {
+// round strikes one apply, reconciles until all is well, and counts the objects
+// that the state does not have.
+func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
+	fault, isFirst, count := faults[i%len(faults)], i < len(faults), tally{rounds: 1}
 	random := rand.New(rand.NewPCG(7, uint64(i)))
 	names := []string{"a", "b", "c", "d"}
 	if replacing := random.IntN(3) == 0; replacing {
@@ -96,18 +117,26 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) (named, unnam
 
 	// Most faults strike inside a create, and the rest somewhere on the way to it.
 	early := time.Duration(random.IntN(1500)) * time.Millisecond
-	if random.IntN(4) > 0 {
+	if random.IntN(4) > 0 || isFirst {
 		early = patience
 	}
-	for deadline := time.Now().Add(early); time.Now().Before(deadline); time.Sleep(tick) {
-		if slices.ContainsFunc(j.Cloud.IDs(victim), func(id string) bool { return !slices.Contains(before, id) }) {
-			break
+	inCreate := false
+	for deadline := time.Now().Add(early); !inCreate && time.Now().Before(deadline); time.Sleep(tick) {
+		inCreate = slices.ContainsFunc(j.Cloud.IDs(victim), func(id string) bool { return !slices.Contains(before, id) })
+	}
+	found := fault.strike(j, h, server)
+	if isFirst && fault.name == "cancel" { // else the apply may finish before the signal arrives
+		select {
+		case <-h.exited:
+		case <-time.After(patience):
 		}
 	}
-	faults[i%len(faults)].strike(j, h, server)
 	time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
 	j.Cloud.Order(t, victim, "")
 	<-h.exited
+	if inCreate && found && !h.cmd.ProcessState.Success() {
+		count.struck++
+	}
 	if emptyDisk := i/len(faults)%2 == 1; emptyDisk || j.Plain {
 		require.Eventually(t, func() bool { return len(j.processes(isTerraform)) == 0 }, patience, tick)
 		j.kill(anyProgram) // the old pod is gone
@@ -120,13 +149,13 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) (named, unnam
 	unknown := reconcile(t, j, server)
 	for _, id := range j.untracked(server) {
 		if name, _, _ := strings.Cut(id, "."); slices.Contains(unknown, addresses[name]) {
-			named++
+			count.named++
 		} else {
-			unnamed++
+			count.unnamed++
 		}
 	}
-	assert.Len(t, j.Cloud.IDs("*"), len(addresses)+named+unnamed, "every resource exists once")
-	return named, unnamed
+	assert.Len(t, j.Cloud.IDs("*"), len(addresses)+count.named+count.unnamed, "every resource exists once")
+	return count
 }
 
 // reconcile plays a person who clears a dead lock and accepts an unknown outcome,

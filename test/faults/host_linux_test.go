@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -64,8 +63,8 @@ func TestMain(m *testing.M) {
 		var j job
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 		defer stop()
-		if err := json.Unmarshal([]byte(encoded), &j); err == nil {
-			fmt.Println(j.run(ctx))
+		if json.Unmarshal([]byte(encoded), &j) != nil || j.run(ctx) != nil {
+			os.Exit(1)
 		}
 		return
 	}
@@ -156,6 +155,7 @@ func (j job) runPlain(ctx context.Context) error {
 // host is a process that runs a job.
 type host struct {
 	*os.Process
+	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
@@ -165,7 +165,7 @@ func (j job) start(t *testing.T) host {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), "FAULTRUN_JOB="+string(encoded))
 	require.NoError(t, cmd.Start())
-	h := host{cmd.Process, make(chan struct{})}
+	h := host{cmd.Process, cmd, make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // many are killed
 		close(h.exited)
@@ -199,10 +199,11 @@ func (j job) processes(match func(program string) bool) (pids []int) {
 	return pids
 }
 
-func (j job) kill(match func(program string) bool) {
+func (j job) kill(match func(program string) bool) (found bool) {
 	for _, pid := range j.processes(match) {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
+		found = syscall.Kill(pid, syscall.SIGKILL) == nil || found
 	}
+	return found
 }
 
 func (j job) awaitObject(t *testing.T, name string) {
