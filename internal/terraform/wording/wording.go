@@ -1,5 +1,6 @@
 // Package wording holds all of tfsafe's matching of Terraform's wording. Messages
-// change between versions, so each pattern is tested on every supported one.
+// change between versions, so testdata holds what each supported one prints, and a
+// test fails for a pattern that has no sample there.
 package wording
 
 import (
@@ -7,7 +8,7 @@ import (
 	"strings"
 )
 
-// Meaning is something that a message can say.
+// Meaning is a kind of event that a message reports.
 type Meaning int
 
 // The meanings.
@@ -35,18 +36,18 @@ const (
 	ModuleNotFetched
 )
 
-// lockOfNobody is a lock that was refused, and was freed before its holder could
+// lockWithoutHolder is a lock that was refused, and was freed before its holder could
 // be read: on s3, and on consul, which then has no message at all.
-const lockOfNobody = `(?s:(state lock|failed to lock).*(PreconditionFailed|ConditionalCheckFailed))|Error message:\s+(Terraform|OpenTofu) acquires`
+const lockWithoutHolder = `(?s:(state lock|failed to lock).*(PreconditionFailed|ConditionalCheckFailed))|Error message:\s+(Terraform|OpenTofu) acquires`
 
 var patterns = map[Meaning]*regexp.Regexp{
 	LockNotAcquired:    regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock \w+ state|already locked by another`),
-	LockHeld:           regexp.MustCompile(lockOfNobody + `|Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
+	LockHeld:           regexp.MustCompile(lockWithoutHolder + `|Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
 	LockNotReleased:    regexp.MustCompile(`Error releasing the state lock`),
 	NoWorkspaces:       regexp.MustCompile(`(^|: )(named )?workspaces not supported`),
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
 	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
-	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|Incorrect attribute value type|secret_suffix must not`),
+	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|required field is not set|attribute value must not be empty|Incorrect attribute value type|secret_suffix must not`),
 	SetupRaced:         regexp.MustCompile(`pq: (duplicate key value violates unique constraint "pg_|(schema|relation|type) "[^"]*" already exists)`),
 	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),
 	InterimSaveFailed:  regexp.MustCompile(`^Error saving current state`),
@@ -79,7 +80,7 @@ func MissingProviders(text string) []string {
 }
 
 var (
-	lockField  = regexp.MustCompile(`(?m)^ +(ID|Operation|Who|Created): +(.*)$`)
+	lockField  = regexp.MustCompile(`(?m)^ *(ID|Operation|Who|Created): +(.*)$`)
 	httpHolder = regexp.MustCompile(`HTTP remote state already locked(?::\s+ID=(\S*)|,\s+failed\s+to)`)
 	pgLock     = regexp.MustCompile(`(?i)Workspace is already locked|locked for workspace creation`)
 )

@@ -1,0 +1,9 @@
+package wording
+
+import "regexp"
+
+// Patterns are the meanings' expressions, and Extractors all the others.
+var (
+	Patterns   = patterns
+	Extractors = []*regexp.Regexp{missingProvider, lockField, httpHolder, pgLock, variableLine, crash, providerLine, heading, position, snippet}
+)
