@@ -1,4 +1,5 @@
-// Package api_test keeps the exported API from changing by accident.
+// Package api_test keeps what programs depend on from changing by accident: exported
+// names, JSON keys and the command line.
 package api_test
 
 import (
@@ -15,15 +16,24 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-const listing = "exported.txt"
-
-var update = flag.Bool("update", false, "add new exported names to "+listing)
+var update = flag.Bool("update", false, "add what is new to the listings")
 
 func TestTheAPIOnlyGrows(t *testing.T) {
+	var lines []string
+	for name, object := range exported(t) {
+		for _, feature := range describe(object) {
+			lines = append(lines, name+feature)
+		}
+	}
+	onlyGrows(t, "exported.txt", lines)
+}
+
+// onlyGrows compares a listing with a line for each thing that a program can depend on.
+func onlyGrows(t *testing.T, listing string, current []string) {
 	data, err := os.ReadFile(listing)
 	require.NoError(t, err)
 	promised := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	current := features(t)
+	current = slices.Compact(slices.Sorted(slices.Values(current)))
 	require.Empty(t, missing(promised, current), "these were promised, and programs may use them")
 	if *update {
 		require.NoError(t, os.WriteFile(listing, []byte(strings.Join(current, "\n")+"\n"), 0o644))
@@ -36,23 +46,26 @@ func missing(lines, from []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(from, line) })
 }
 
-// features returns a sorted line for each thing that a program can depend on.
-func features(t *testing.T) (lines []string) {
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes, Dir: ".."},
-		".", "./backend", "./exec", "./install", "./outputs", "./platform", "./tfsafetest")
+func load(t *testing.T, more packages.LoadMode, patterns ...string) []*packages.Package {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes | more, Dir: ".."}, patterns...)
 	require.NoError(t, err)
 	for _, pkg := range loaded {
 		require.Empty(t, pkg.Errors)
+	}
+	return loaded
+}
+
+// exported returns what the public packages export, by qualified name.
+func exported(t *testing.T) map[string]types.Object {
+	objects := map[string]types.Object{}
+	for _, pkg := range load(t, 0, ".", "./backend", "./exec", "./install", "./outputs", "./platform", "./tfsafetest") {
 		for _, name := range pkg.Types.Scope().Names() {
 			if object := pkg.Types.Scope().Lookup(name); object.Exported() {
-				for _, feature := range describe(object) {
-					lines = append(lines, pkg.Name+"."+name+feature)
-				}
+				objects[pkg.Name+"."+name] = object
 			}
 		}
 	}
-	slices.Sort(lines)
-	return lines
+	return objects
 }
 
 func describe(object types.Object) []string {

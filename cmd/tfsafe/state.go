@@ -40,15 +40,17 @@ func (a *app) probeCommand() *cobra.Command {
 		}
 		found, err := probe(ctx, d)
 		if err == nil {
-			a.reportCapability("workspaces", found.Workspaces)
-			a.reportCapability("locking", found.Locking)
+			w, l := found.Workspaces, found.Locking
+			a.document["workspaces"], a.document["workspaces_seen"], a.document["workspaces_why"] = w.Support, w.Seen, w.Why
+			a.document["locking"], a.document["locking_seen"], a.document["locking_why"] = l.Support, l.Seen, l.Why
+			a.sayCapability("workspaces", w)
+			a.sayCapability("locking", l)
 		}
 		return err
 	})
 }
 
-func (a *app) reportCapability(name string, c backend.Capability) {
-	a.document[name], a.document[name+"_seen"], a.document[name+"_why"] = c.Support, c.Seen, c.Why
+func (a *app) sayCapability(name string, c backend.Capability) {
 	how := "inferred"
 	if c.Seen {
 		how = "seen"
