@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -120,8 +121,20 @@ func Missing(t testing.TB, program string) {
 		require.NoError(t, err)
 		require.NoError(t, file.Close())
 	}
+	if os.Getenv("TFSAFE_TOOLS") == "" {
+		markSuiteSkipped()
+	}
 	t.Skipf("needs %s: run make test", program)
 }
+
+// markSuiteSkipped adds "[no tests to run]" to the line of a suite under test/. Of
+// a package that passes, "go test ./..." shows no other output. Packages elsewhere
+// stay unmarked, since most of their tests do run.
+var markSuiteSkipped = sync.OnceFunc(func() {
+	if dir, err := os.Getwd(); err == nil && filepath.Base(filepath.Dir(dir)) == "test" {
+		fmt.Print("\nThis suite needs real programs: run make test.\ntesting: warning: no tests to run\n")
+	}
+})
 
 // Long skips the test unless TFSAFE_LONG is set, as "make test-long" does.
 func Long(t testing.TB) {
