@@ -94,7 +94,7 @@ func isEntry(m member) bool {
 		typed && (entry.getFold("value") != nil || isARMType(typ.text()))
 }
 
-// mostlyEntries allows for odd outputs among ordinary ones.
+// mostlyEntries tolerates a few malformed outputs among well-formed ones.
 func mostlyEntries(all members) bool {
 	count := 0
 	for _, m := range all {

@@ -32,7 +32,7 @@ func stripDecoration(text []byte) []byte {
 	if bytes.IndexByte(text, 0x1b) >= 0 {
 		text = colourCode.ReplaceAll(text, nil)
 	}
-	// Looking only at the ends spares a plain state a second pass.
+	// Only the ends are checked, so that a plain state file is not scanned twice.
 	if end := min(len(text), 4096); !anyStamp(text[:end]) && !anyStamp(text[len(text)-end:]) {
 		return text
 	}

@@ -74,7 +74,7 @@ func (n node) text() string {
 	return text
 }
 
-// compact returns a copy without white space, which keeps no document alive.
+// compact returns a copy without white space, so that the whole document can be freed.
 func (n node) compact() node {
 	if n == nil {
 		return nil

@@ -82,7 +82,7 @@ func (s Set) Table() string {
 		cell := strings.ReplaceAll(unfold(it.display(it.revealed)), "\n", "\n\t\t")
 		fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name), termtext.Line(kind), cell)
 	}
-	_ = table.Flush() // a Builder takes everything
+	_ = table.Flush() // writing to a Builder cannot fail
 	return buf.String()
 }
 

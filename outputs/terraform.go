@@ -23,7 +23,7 @@ func readEntries(entries members, read func(entry members) item) fields {
 	return all
 }
 
-// terraformEntry takes any doubtful flag to mean sensitive.
+// terraformEntry treats an output as sensitive if its flag is malformed.
 func terraformEntry(entry members) item {
 	typ := entry.get("type")
 	it := newItem(entry.get("value"), typ, entry.get("sensitive").isSet() || isSecure(typ.text()))

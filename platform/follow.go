@@ -45,7 +45,7 @@ func (r *resolver) follow(file, text string, seen map[string]bool) (faulty bool)
 }
 
 // lacksTool reports whether a script calls a tool that only the embedded shell
-// has here. A script that looks for its tools, or moves them, knows better.
+// has here. A script that looks for its tools, or changes where they are found, is left alone.
 func (r *resolver) lacksTool(m shell.Mention, text string) bool {
 	suppliedByGit := r.windows() && m.Text != "jq"
 	if m.Use != shell.Started || m.Partial || !tools.Has(m.Text) || suppliedByGit || r.foreign() || r.getenv("PATH") == "" {

@@ -47,7 +47,7 @@ func (r *resolver) locate(name string) string {
 	return ""
 }
 
-// assume stands in for a search of a system that is not this one.
+// assume guesses the result of a search on another system, which cannot be made.
 func (r *resolver) assume(name string) string {
 	base := r.programName(name)
 	switch {
@@ -103,8 +103,8 @@ func (r *resolver) isImpostor(found string) bool {
 		system && r.inShell && slices.Contains([]string{"sort", "find", "timeout"}, name)
 }
 
-// gitBash returns the bash of Git for Windows, or "". That in Git's bin puts
-// the Unix tools on PATH, which that in usr\bin does not.
+// gitBash returns the bash of Git for Windows, or "". The one in Git's bin puts the
+// Unix tools on PATH; the one in usr\bin does not.
 func (r *resolver) gitBash() string {
 	if r.foreign() {
 		return ""

@@ -118,7 +118,7 @@ func (r *resolver) mapping(key string) []string {
 	return r.Interpreters[key]
 }
 
-// substitute finds a stand-in for a program that is not where it is said to be.
+// substitute finds another program to run, when the one that a command names is missing.
 func (r *resolver) substitute(name string, args []string) (plan, error) {
 	r.note(r.missing(args[0]))
 	if isAssumed(args[0]) || r.hops > 1 && path.IsAbs(args[0]) { // a "#!" line may name any directory

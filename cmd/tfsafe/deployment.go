@@ -52,7 +52,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
 	f.scripts.register(cmd)
 	f.engineFlags.register(cmd)
-	// Not in the flag's parser, whose errors quote the value.
+	// This is checked here, since an error from the flag's parser would quote the value.
 	cmd.Args = cobra.MatchAll(needsSource, func(*cobra.Command, []string) error {
 		malformed := func(text string) bool { return strings.Index(text, "=") < 1 }
 		if slices.ContainsFunc(f.env, malformed) ||
@@ -101,7 +101,7 @@ func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.En
 func readVariables(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, flags []variableFlag) (map[string]any, error) {
 	var module tfsafe.Module
 	if slices.ContainsFunc(flags, func(v variableFlag) bool { return v.file == "" }) {
-		module, _ = engine.Describe(ctx, d) // the run reports a failure, or does without
+		module, _ = engine.Describe(ctx, d) // the run itself reports a failure that matters
 	}
 	vars := map[string]any{}
 	for _, flag := range flags {

@@ -11,7 +11,7 @@ import (
 	"github.com/tfsafe/tfsafe"
 )
 
-// choiceFlag makes any value but its choices wrong usage.
+// choiceFlag is a flag with a fixed set of values. Any other is a usage error.
 type choiceFlag struct {
 	value   *string
 	choices []string

@@ -31,7 +31,7 @@ type engineFlags struct {
 	scripts                     scriptFlags
 }
 
-// productFlag makes a misspelt product wrong usage.
+// productFlag reports a misspelt product as a usage error.
 type productFlag struct{ *install.Product }
 
 func (p productFlag) String() string { return string(*p.Product) }
@@ -62,7 +62,7 @@ func registerDir(cmd *cobra.Command, dir *string) {
 	cmd.Flags().StringVar(dir, "dir", "", "`directory` for binaries, providers and local state (default: tfsafe in your data directory)")
 }
 
-// dataDir is never a cache: local state lives there.
+// dataDir avoids the user's cache directory, which may be emptied: local state is kept here.
 func dataDir(given string) (string, error) {
 	if given != "" {
 		return given, nil
@@ -129,7 +129,7 @@ func resolveVersion(ctx context.Context, dir string, config install.Config, addr
 			return install.Resolution{}, err
 		}
 		fetcher := source.Fetcher{Dir: scratch, Env: env, Registries: registries, OpenTofu: config.Product == install.OpenTofu}
-		module, _ = fetcher.Fetch(ctx, address, version) // the engine reports a failure, or does without
+		module, _ = fetcher.Fetch(ctx, address, version) // the engine itself reports a failure that matters
 	}
 	return install.ResolveVersion(ctx, dir, module.Dir, config)
 }

@@ -24,7 +24,7 @@ const (
 	exitChanges = 3
 )
 
-// exitStatus ends a command that has already said all there is to say.
+// exitStatus sets the exit code of a command that has already printed its result.
 type exitStatus int //nolint:errname // it is a status, carried as an error
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }

@@ -80,7 +80,7 @@ func hint(err error) string {
 	return ""
 }
 
-// say prints for people, unless a program is reading.
+// say prints text for people. With --json it prints nothing.
 func (a *app) say(format string, args ...any) {
 	if !a.json {
 		fmt.Fprint(a.stdout, termtext.Escape(fmt.Sprintf(format, args...)))

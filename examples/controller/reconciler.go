@@ -19,7 +19,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 )
 
-// terraform is met by *tfsafe.Engine, and in tests by *tfsafetest.Fake.
+// terraform is implemented by *tfsafe.Engine, and in tests by *tfsafetest.Fake.
 type terraform interface {
 	tfsafe.Deployer
 	Unlock(ctx context.Context, d tfsafe.Deployment, lockID string) error
@@ -83,7 +83,7 @@ func (r *reconciler) reconcile(ctx context.Context, object *TerraformDeployment)
 func (r *reconciler) destroy(ctx context.Context, object *TerraformDeployment, d tfsafe.Deployment) error {
 	d.Approve = nil // deleting the object was the approval
 	result, err := r.terraform.Destroy(ctx, d)
-	// The receipt is stored first: to the one before, a purged state is a lost one.
+	// The receipt is stored first: with the previous one, a purged state would look lost.
 	if err := r.report(ctx, object, result, err); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ spec:
             status:
               type: object
               properties:
-                receipt: {type: string, description: What tfsafe must remember. Keep it in backups.}
+                receipt: {type: string, description: What tfsafe needs from one run to the next. Keep it in backups.}
                 outputs:
                   type: object
                   description: The outputs that are not sensitive. The Secret NAME-outputs has all.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// unchanged exists while the copy is the same as the kept one.
+	// unchanged names a file that exists while the copy is the same as the kept one.
 	unchanged = "kept/unchanged"
 	// onTrial exists while the copy holds downloads that no later call may find unless
 	// they are applied.
@@ -20,7 +20,7 @@ func (c Copy) kept() Copy { return Copy(c.path("kept")) }
 // Touch notes that the copy, or a module downloaded into it, is about to change.
 func (c Copy) Touch() { _ = os.Remove(c.path(unchanged)) }
 
-// Keep remembers the copy and its downloaded modules for Restore. It links the
+// Keep saves the copy and its downloaded modules for Restore. It links the
 // files where it can, and does nothing if they have not changed.
 func (c Copy) Keep() error {
 	if _, err := os.Stat(c.path(unchanged)); err == nil {

@@ -73,7 +73,7 @@ func list(source Source) (module string, entries map[string]entry, err error) {
 	if lock, ok := l.entries[module+"/.terraform.lock.hcl"]; ok {
 		l.entries[lockFile] = lock
 	}
-	// Terraform would take any of these for its own.
+	// Terraform would use these as its lock file and state, so they are not copied.
 	for _, name := range []string{".terraform.lock.hcl", "terraform.tfstate", "terraform.tfstate.backup", "errored.tfstate"} {
 		delete(l.entries, module+"/"+name)
 	}

@@ -21,7 +21,7 @@ var (
 	parentOf  = regexp.MustCompile(`dirname\((?:abspath\()?path\.(module|root|cwd)\)`)
 )
 
-// directory is a module's, in the source and in the copy.
+// directory is where a module is in the source, and where it goes in the copy.
 type directory struct{ from, place string }
 
 // reach lists what a module uses outside its directory: the local modules that it

@@ -96,7 +96,7 @@ func (c Copy) write(now contents, entries map[string]entry) error {
 				}
 			}
 		}
-		// Before the files, so that a crash leaves none unlisted.
+		// The manifest is written before the files, so that a crash leaves none unlisted.
 		data, _ := json.Marshal(now) // strings only
 		if err := atomicfile.Write(c.path(manifest), data, 0o600); err != nil {
 			return err
@@ -113,7 +113,7 @@ func (c Copy) write(now contents, entries map[string]entry) error {
 	return nil
 }
 
-// drop keeps a directory in which a run has made files.
+// drop removes a file or directory, but keeps a directory in which a run has made files.
 func (c Copy) drop(name string) error {
 	info, err := os.Lstat(c.path(name))
 	if err != nil {
@@ -206,5 +206,5 @@ func fileEntry(name string, info fs.FileInfo) entry {
 }
 
 // ChildPath is where Terraform itself would put a module called name, relative to
-// the root. Keeping to that keeps path.module as an adopted state has it.
+// the root. Using the same place keeps path.module as it is in an adopted state.
 func ChildPath(name, subdir string) string { return path.Join(".terraform/modules", name, subdir) }

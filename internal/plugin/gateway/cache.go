@@ -66,7 +66,7 @@ func (e entry) lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(e.path), 0o755); err != nil {
 		return nil, err
 	}
-	// Another user's lock file can be locked too, so it proves no right to write.
+	// A lock can be taken without the right to write, so that right is tested with a file.
 	probe, err := os.CreateTemp(filepath.Dir(e.path), ".probe-*")
 	if err != nil {
 		return nil, err

@@ -5,5 +5,5 @@ import (
 	"syscall"
 )
 
-// tieToParent makes a kill of the gateway a kill of its provider.
+// tieToParent has Linux kill the provider when the gateway dies.
 func tieToParent(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

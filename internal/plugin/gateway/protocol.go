@@ -12,9 +12,8 @@ import (
 	"time"
 )
 
-// The go-plugin handshake. The gateway speaks it itself, because that library
-// would come between the provider's output and Terraform, and its P-521 keys
-// would be paid for twice more in each process.
+// The go-plugin handshake. The gateway speaks it itself, because that library would
+// intercept the provider's output, and would make two more P-521 keys, which is slow.
 const (
 	cookie           = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
 	clientCertEnv    = "PLUGIN_CLIENT_CERT"
@@ -27,7 +26,7 @@ const (
 	stdioMethod    = "/plugin.GRPCStdio/StreamStdio"
 	brokerMethod   = "/plugin.GRPCBroker/StartStream"
 
-	// maxMessage leaves the limits to the two ends.
+	// maxMessage is so large that only Terraform's and the provider's own limits apply.
 	maxMessage = math.MaxInt32
 )
 

@@ -64,7 +64,7 @@ func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.
 	handshake := make(chan string, 1)
 	go func() {
 		reader := bufio.NewReader(p.stdout)
-		line, _ := reader.ReadString('\n') // connect refuses a part of one
+		line, _ := reader.ReadString('\n') // connect refuses an incomplete line
 		handshake <- line
 		_, _ = io.Copy(stdout, reader)
 	}()
@@ -119,12 +119,12 @@ func (p *provider) connect(handshake string, identity tls.Certificate) error {
 	if len(parts) < 6 || parts[0] != handshakeVersion || parts[4] != "grpc" {
 		return errors.New("the provider's handshake is of an unknown kind")
 	}
-	p.protocol, _ = strconv.Atoi(parts[1]) // 0 is unknown too
+	p.protocol, _ = strconv.Atoi(parts[1]) // methodsOf refuses the 0 that an error gives
 	var err error
 	if p.methods, err = methodsOf(p.protocol); err != nil {
 		return err
 	}
-	der, _ := base64.RawStdEncoding.DecodeString(parts[5]) // a part of one does not parse
+	der, _ := base64.RawStdEncoding.DecodeString(parts[5]) // a damaged certificate fails to parse below
 	certificate, err := x509.ParseCertificate(der)
 	if err != nil {
 		return fmt.Errorf("reading the provider's certificate: %w", err)

@@ -19,7 +19,7 @@ import (
 type relay struct {
 	settings
 	methods methods
-	// life ends, with the reason as its cause, when the gateway is to.
+	// life is canceled when the gateway should exit, with the reason as its cause.
 	life context.Context
 	end  context.CancelCauseFunc
 
@@ -37,7 +37,7 @@ func newRelay(ctx context.Context, s settings) (*relay, error) {
 	return &relay{settings: s, methods: known, life: life, end: end, running: make(chan struct{})}, nil
 }
 
-// wait returns once the gateway is to end, and its provider has.
+// wait returns once the gateway should exit and its provider has exited.
 func (r *relay) wait() error {
 	<-r.life.Done()
 	if p := r.started(); p != nil {
@@ -66,7 +66,7 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 		if r.started() == nil {
 			return answer(call, nil)
 		}
-	case stdioMethod, brokerMethod: // Terraform opens these to every plugin
+	case stdioMethod, brokerMethod: // Terraform opens these streams with every plugin, so they need no provider yet
 		select {
 		case <-r.running:
 		case <-r.life.Done():
@@ -142,7 +142,7 @@ func (r *relay) launch() (*provider, error) {
 	return p, nil
 }
 
-// forward treats every call as a stream both ways, which on the wire it is.
+// forward treats every call as a two-way stream, which is how gRPC sends all calls.
 func forward(call grpc.ServerStream, conn *grpc.ClientConn, method string) error {
 	header, _ := metadata.FromIncomingContext(call.Context())
 	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(call.Context(), header))

@@ -19,7 +19,7 @@ func expose(executable, path string) error {
 	if placed, err := os.Stat(path); err == nil && placed.Size() == source.Size() && placed.ModTime().Equal(source.ModTime()) {
 		return nil
 	}
-	_ = os.Remove(path) // what follows fails if this mattered
+	_ = os.Remove(path) // if the file is still there, the next step fails
 	if runtime.GOOS != "windows" && os.Symlink(executable, path) == nil {
 		return nil
 	}

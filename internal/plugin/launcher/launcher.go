@@ -34,7 +34,7 @@ type Launch struct {
 	Settings json.RawMessage `json:"settings"`
 }
 
-// dispatches is a fact about the process, so it cannot live in a value.
+// dispatches is set once this process has called Dispatch, which is why it is global.
 var dispatches atomic.Bool
 
 // Dispatch plays the role that this process was placed for, and exits. In any
@@ -115,7 +115,7 @@ func Place(executable, dir, name string, role Role, settings any) (string, error
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	// The role comes first: without it the host would run its own main.
+	// The role file comes first: without it the executable would run the caller's main.
 	if old, _ := os.ReadFile(roleFile(dir, name)); !bytes.Equal(old, data) {
 		if err := atomicfile.Write(roleFile(dir, name), data, 0o600); err != nil {
 			return "", err

@@ -1,6 +1,6 @@
 // Package script serves the external data source and the local-exec
-// provisioner through package platform. Both stand in for the stock ones with
-// the same schemas, so no module file, lock file or state changes.
+// provisioner through package platform. Both replace the stock ones and have the same
+// schemas, so no module file, lock file or state changes.
 package script
 
 import (

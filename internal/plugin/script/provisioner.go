@@ -82,7 +82,7 @@ func (p *provisioner) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) erro
 		ServiceName: "tfplugin5.Provisioner",
 		Methods: []grpc.MethodDesc{
 			method("GetSchema", func() message { return message{}.with(responseSchema, schema) }),
-			method("ValidateProvisionerConfig", func() message { return nil }), // the schema says it all
+			method("ValidateProvisionerConfig", func() message { return nil }), // the schema is the only check
 			method("Stop", func() message { p.stop(); return nil }),
 		},
 		Streams: []grpc.StreamDesc{{StreamName: "ProvisionResource", ServerStreams: true, Handler: p.provision}},

@@ -19,7 +19,7 @@ import (
 const (
 	// maxWalked bounds the search of one directory for faulty scripts.
 	maxWalked = 20_000
-	// maxSuspects is enough to say why the plugins are in use.
+	// maxSuspects is how many possible faults a notice lists.
 	maxSuspects = 3
 )
 
@@ -61,14 +61,14 @@ func searchPath(environment cty.Value) []string {
 func (s *scanner) examine(site *Site, scope *scope, args []string, dir string, env []string) {
 	site.Unknown = isUnknown(dir) || slices.ContainsFunc(args, isUnknown)
 	if len(args) == 0 {
-		return // Terraform refuses it
+		return // Terraform itself refuses an empty command
 	}
 	mayHideScript := isUnknown(dir) || hidesScript(args)
 	if !isUnknown(args[0]) && (!isUnknown(dir) || filepath.IsAbs(args[0]) || !strings.ContainsAny(args[0], `/\`)) {
 		site.Choice, site.Err = s.explain(args, dir, env)
 		site.Choice.Needs = slices.DeleteFunc(site.Choice.Needs, isUnknown)
 		if mayHideScript {
-			site.Err = nil // it may be about the placeholder
+			site.Err = nil // the error may be caused by the placeholder for the unknown part
 		}
 	}
 	if mayHideScript {

@@ -31,7 +31,7 @@ func knownFunctions(root, goos string) map[string]function.Function {
 			return filepath.ToSlash(name)
 		}),
 		"basename": onText(func(name string) string { return path.Base(filepath.ToSlash(name)) }),
-		// Modules tell Windows by the backslash that dirname("/") gives there.
+		// Modules detect Windows by the backslash that dirname("/") gives there.
 		"dirname": onText(func(name string) string {
 			dir := path.Dir(filepath.ToSlash(name))
 			if goos == "windows" {

@@ -34,8 +34,8 @@ type Request struct {
 	POSIXShell   bool
 }
 
-// Scan lists the sites in the order of the modules. It costs only a search for
-// two words unless a module has one.
+// Scan lists the sites in the order of the modules. A module that mentions neither
+// "external" nor "local-exec" is not examined.
 func Scan(request Request) []Site {
 	s := scanner{Request: request, scopes: map[string]*scope{}, suspects: map[string][]platform.Fault{}}
 	var sites []Site

@@ -233,7 +233,7 @@ func (s *scope) text(expr hcl.Expression, hops int) string {
 	return unknown
 }
 
-// words is text for a list. It leaves out empty elements.
+// words evaluates each element of a list as text does. It leaves out empty elements.
 func (s *scope) words(expr hcl.Expression, hops int) (words []string) {
 	value := s.evaluate(expr)
 	tuple, isTuple := expr.(*hclsyntax.TupleConsExpr)

@@ -31,7 +31,7 @@ type Site struct {
 	// OnDestroy is set for a provisioner that runs when its resource is destroyed.
 	OnDestroy bool
 	// Disabled means that the block has no instance. Unavoidable means that it
-	// has one, whose failure would fail the run. Neither may be known.
+	// has one, whose failure would fail the run. Both are false if that is not known.
 	Disabled, Unavoidable bool
 
 	// Unknown means that part of the command is known only as Terraform runs.
@@ -80,7 +80,7 @@ func joinFaults(faults []platform.Fault) string {
 
 var (
 	instanceKey = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
-	// notStarted matches how os/exec and shells say so.
+	// notStarted matches how os/exec and shells report a command that could not start.
 	notStarted = regexp.MustCompile(`fork/exec |exec: "|exit status 12[67]\b`)
 )
 

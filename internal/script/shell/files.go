@@ -23,7 +23,7 @@ type borrowed struct {
 
 func (borrowed) Close() error { return nil }
 
-// open gives /dev/stdout and its kin the script's streams, not this process's.
+// open makes /dev/stdout and the like mean the script's streams, not this process's.
 func (s *shell) open(ctx context.Context, path string, flag int, perm os.FileMode) (io.ReadWriteCloser, error) {
 	hc := interp.HandlerCtx(ctx)
 	if text, ok := s.sources.LoadAndDelete(path); ok {

@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// spellingMark sets off the suffix that keeps a name apart from its twin.
+// spellingMark starts the suffix that tells apart names which differ only in case.
 const spellingMark = "__spelled_"
 
 // names keeps $path apart from $PATH on Windows, where the interpreter ignores

@@ -18,7 +18,7 @@ func (r *rewriter) keepOperandQuotes(stmt *syntax.Stmt) {
 			if !ok || !hasQuotedOperand(p) {
 				continue
 			}
-			operand := operandWords(p) // gap has refused one that has none
+			operand := operandWords(p) // gap has already refused an operand that cannot be read as words
 			name := r.variable("operand")
 			plain, isSet := *p, *p
 			plain.Exp = nil

@@ -59,7 +59,7 @@ func isUnary(op string) bool {
 	return isFileTest(op) || slices.Contains([]string{"-n", "-z", "-t", "-v"}, op)
 }
 
-// byCount follows POSIX, where the number of operands says what they are.
+// byCount follows POSIX, where the number of operands decides how they are read.
 func (t *tester) byCount(args []string) bool {
 	switch n := len(args); {
 	case n < 2:

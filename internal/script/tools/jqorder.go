@@ -15,7 +15,7 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// keyOrder remembers the order of keys in the objects that were read. jq keeps
+// keyOrder holds the order of keys in the objects that were read. jq keeps
 // that order, and gojq, whose objects are Go maps, would sort them.
 type keyOrder map[unsafe.Pointer][]string
 

@@ -19,7 +19,8 @@ import (
 	"strings"
 )
 
-// copyOut does not use io.Copy on the buffer itself, which reading flushes.
+// copyOut hides the buffer's ReadFrom from io.Copy, since each read of the input
+// flushes that buffer.
 func (t *tool) copyOut(in io.Reader) error {
 	_, err := io.Copy(struct{ io.Writer }{t.out}, struct{ io.Reader }{in})
 	if t.out.Flush() != nil {

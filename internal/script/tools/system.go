@@ -80,7 +80,7 @@ func uname(t *tool) error {
 	}
 	var parts []string
 	if o.has("s") || !o.has("m") {
-		// Scripts know Windows by the name that Git's bash gives it.
+		// Scripts detect Windows by the name that Git's bash reports.
 		parts = append(parts, map[string]string{"linux": "Linux", "darwin": "Darwin", "windows": "MINGW64_NT"}[runtime.GOOS])
 	}
 	if o.has("m") {

@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// reserve sets disk aside for an empty file. Where the file system cannot, it only
+// reserve claims disk for an empty file. Where the file system cannot, it only
 // proves that there is room now.
 func reserve(file *os.File, size int64) error {
 	if size <= 0 {

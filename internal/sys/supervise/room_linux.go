@@ -14,7 +14,7 @@ func allocate(file *os.File, size int64) error {
 	}
 }
 
-// HasRoom reports whether disk is still set aside past the end of standard output.
+// HasRoom reports whether disk is still reserved past the end of standard output.
 // That proves that no write has failed for want of space, and that the file has not
 // been cut or replaced, since either gives the room back.
 func (l Log) HasRoom() bool {

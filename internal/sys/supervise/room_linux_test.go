@@ -28,7 +28,7 @@ func TestRoomIsLeftOnlyInALogThatIsWhole(t *testing.T) {
 	log.Remove()
 	assert.False(t, log.HasRoom(), "lost")
 	assert.False(t, run(1<<20, "long-lines").HasRoom(), "used up")
-	assert.False(t, run(0, "wait-for", "").HasRoom(), "never set aside")
+	assert.False(t, run(0, "wait-for", "").HasRoom(), "never reserved")
 }
 
 func TestWithoutRoomNothingStarts(t *testing.T) {

@@ -9,5 +9,5 @@ import (
 
 func allocate(*os.File, int64) error { return errors.ErrUnsupported }
 
-// HasRoom is always false here, as no disk is set aside.
+// HasRoom is always false here, as no disk is reserved.
 func (Log) HasRoom() bool { return false }

@@ -56,7 +56,7 @@ type Command struct {
 	Env  []string
 	// Log receives the output. It is replaced, and outlives the run.
 	Log Log
-	// Reserve is how many bytes of disk to set aside for standard output. Without
+	// Reserve is how many bytes of disk to reserve for standard output. Without
 	// that much room the program is not started.
 	Reserve int64
 	// Seal, if set, is added to standard output once the program has ended. A reader

@@ -1,7 +1,7 @@
 // Package tfconfig reads what tfsafe needs to know of a module without running
 // Terraform: its interface, calls, providers and backend.
 //
-// It is lenient. Whatever parses is accepted, and Terraform has the last word.
+// It is lenient. Whatever parses is accepted, and validation is left to Terraform.
 package tfconfig
 
 import (

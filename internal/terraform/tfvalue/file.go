@@ -16,8 +16,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
-// ReadFile reads a file of variables or backend settings, in JSON, by its name or
-// its look, or else in HCL. Errors give the line, never its text.
+// ReadFile reads a file of variables or backend settings, as JSON if its name or first
+// character shows that, and else as HCL. Errors give the line, never its text.
 func ReadFile(path string) (map[string]any, error) {
 	data, err := textfile.Read(path, hclfile.MaxSize)
 	if err != nil {
@@ -87,7 +87,7 @@ func Constant(expr hcl.Expression) any {
 	if expr == nil {
 		return nil
 	}
-	value, _ := expr.Value(nil) // which is unknown after an error
+	value, _ := expr.Value(nil) // after an error the value is unknown, which gives nil
 	return fromCty(value)
 }
 
@@ -109,7 +109,7 @@ func summary(err error) error {
 func Constants(body hcl.Body) (map[string]any, hcl.Diagnostics) {
 	var all hcl.Diagnostics
 	values := map[string]any{}
-	attributes, _ := body.JustAttributes() // which objects to blocks, but returns the rest
+	attributes, _ := body.JustAttributes() // it reports blocks as errors, but still returns the arguments
 	for name, attribute := range attributes {
 		value, diags := attribute.Expr.Value(nil)
 		if all = all.Extend(diags); !diags.HasErrors() {

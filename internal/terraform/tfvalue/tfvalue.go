@@ -22,7 +22,7 @@ func Normalize(value any) (any, error) {
 	} else if err != nil {
 		return nil, errors.New("it has no JSON form: look for NaN, infinity, a cycle or a failing MarshalJSON")
 	}
-	// The encoder would replace the bad bytes without a word.
+	// The encoder silently replaces bytes that are not UTF-8.
 	if bytes.Contains(data, []byte(`\ufffd`)) && hasInvalidText(reflect.ValueOf(value), 0) || !utf8.Valid(data) {
 		return nil, errors.New("it holds text that is not UTF-8: pass binary data as base64")
 	}

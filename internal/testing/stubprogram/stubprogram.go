@@ -1,4 +1,4 @@
-// Package stubprogram turns an executable into a stand-in for Terraform or a
+// Package stubprogram turns an executable into an imitation of Terraform or a
 // provider, for tests in which a hundred real megabytes would add nothing.
 package stubprogram
 
