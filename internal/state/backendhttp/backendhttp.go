@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
 const timeout = time.Minute
@@ -42,7 +42,7 @@ func (t Transport) Client() (*http.Client, error) {
 		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
 			return nil, fault.Invalid.Errorf("the backend's CA certificate is not in PEM form")
 		}
-	} else if bundle, err := os.ReadFile(t.Env["SSL_CERT_FILE"]); err == nil {
+	} else if bundle, err := bounded.ReadFile(t.Env["SSL_CERT_FILE"], 16<<20); err == nil {
 		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
 			config.RootCAs = x509.NewCertPool()
 		}

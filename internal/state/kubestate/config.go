@@ -17,6 +17,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
@@ -206,7 +207,7 @@ func (c Config) fromKubeconfigs(paths []string) (access, error) {
 	content := func(encoded, dir, file string) string {
 		data, err := base64.StdEncoding.DecodeString(encoded)
 		if encoded == "" && file != "" {
-			data, err = os.ReadFile(within(dir, file))
+			data, err = bounded.ReadFile(within(dir, file), maxKubeconfig)
 		}
 		problems = append(problems, err)
 		return string(data)

@@ -8,7 +8,7 @@ import (
 
 func allocate(file *os.File, size int64) error {
 	for {
-		if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size); err != unix.EINTR { //nolint:errorlint // never wrapped
+		if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size); err != unix.EINTR {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ const (
 	Killed
 )
 
-// DefaultGrace, with the wait after the second interrupt, fits into the 30 seconds
+// DefaultGrace and the wait after the second interrupt fit into the 30 seconds
 // that Kubernetes gives a pod.
 const DefaultGrace = 20 * time.Second
 
@@ -43,7 +43,7 @@ var (
 	// ErrNotStarted marks the errors of [Run] after which the program is known
 	// never to have run.
 	ErrNotStarted = errors.New("it was not started")
-	// ErrOutOfTime, as the cause of a context's end, shortens the stop to one
+	// ErrOutOfTime as the cause of a context's end shortens the stop to one
 	// interrupt, a second's wait and a kill.
 	ErrOutOfTime = errors.New("the time for stopping is used up")
 )

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/ast"
 	"github.com/hashicorp/hcl/hcl/parser"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
 
@@ -56,9 +57,11 @@ func (c *Config) read(path string) (err error) {
 		return err
 	}
 	// Errors of HCL can quote the file, and so a token. Only places are passed on.
-	file, err := hcl.ParseBytes(text)
+	file, err := hclfile.ParseLegacy(text)
 	if position, ok := errors.AsType[*parser.PosError](err); ok {
 		return fmt.Errorf("syntax error at line %d, column %d", position.Pos.Line, position.Pos.Column)
+	} else if errors.Is(err, hclfile.ErrLimit) {
+		return err
 	} else if err != nil {
 		return errors.New("it is not valid JSON")
 	}

@@ -1,6 +1,7 @@
 package cliconfig
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	svchost "github.com/hashicorp/terraform-svchost"
+
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // Helper is a program that hands out tokens.
@@ -40,13 +43,13 @@ func (h *Helper) get(ctx context.Context, host string) (string, error) {
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, program, slices.Concat(h.Args, []string{"get", host})...)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	if err != nil {
+	var out bytes.Buffer
+	cmd.Stdout, cmd.WaitDelay = &out, time.Second
+	if err := supervise.RunShort(cmd); err != nil {
 		return "", fmt.Errorf("asking %s for the token of %s: %w", program, host, err)
 	}
 	var reply struct{ Token string }
-	if json.Unmarshal(out, &reply) != nil {
+	if json.Unmarshal(out.Bytes(), &reply) != nil {
 		return "", fmt.Errorf("%s did not print a JSON object for %s", program, host)
 	}
 	return reply.Token, nil
