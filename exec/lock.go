@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
-
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
@@ -45,13 +43,10 @@ func (w *Workdir) CheckLock(ctx context.Context) error {
 // ForceUnlock frees the state's lock. The http backend frees it whatever its ID
 // is, so call [Workdir.CheckLock] first.
 func (w *Workdir) ForceUnlock(ctx context.Context, id string) error {
-	if w.config.OpenTofu { // whose variables terraform-exec cannot pass
-		_, err := w.run(ctx, command{
-			name: "force-unlock", args: w.args([]string{"force-unlock"}, "-force", "--", id), otherwise: fault.BackendUnreachable,
-		})
-		return err
-	}
-	return w.short(ctx, "force-unlock", func(ctx context.Context, tf *tfexec.Terraform) error { return tf.ForceUnlock(ctx, id) })
+	_, err := w.run(ctx, command{
+		name: "force-unlock", args: w.args([]string{"force-unlock"}, "-force", "--", id), otherwise: fault.BackendUnreachable,
+	})
+	return err
 }
 
 // lockHolderConfig makes a plan wait, with the lock held, for an answer from a URL.

@@ -65,19 +65,28 @@ func TestAnAbsentSummaryIsNotAnEmptyPlan(t *testing.T) {
 	assert.ErrorContains(t, err, "incomplete")
 }
 
-func TestShortCommandsSurviveACancelAsTheyStart(t *testing.T) {
-	workdir := stub(t, "echo '* default'")
-	for i := range 100 {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*30*time.Microsecond)
-		names, err := workdir.Workspaces(ctx)
-		cancel()
-		if err == nil {
-			assert.Equal(t, []string{"default"}, names)
-			continue
-		}
+func TestWorkspacesAreToldFromWarnings(t *testing.T) {
+	names, err := stub(t, `printf '\nWarning: Deprecated\n\n  on main.tf line 3:\n\nUse another\ninstead.\n  default\n* blue\r\n\n'`).Workspaces(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"default", "blue"}, names)
+}
+
+func TestListingAndUnlockingStopInOrder(t *testing.T) {
+	for _, call := range []func(context.Context, *exec.Workdir) error{
+		func(ctx context.Context, w *exec.Workdir) error { _, err := w.Workspaces(ctx); return err },
+		func(ctx context.Context, w *exec.Workdir) error { return w.ForceUnlock(ctx, "id") },
+	} {
+		ready := filepath.Join(t.TempDir(), "ready")
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			defer cancel()
+			assert.Eventually(t, func() bool { _, err := os.Stat(ready); return err == nil }, time.Minute, time.Millisecond)
+		}()
+		err := call(ctx, stub(t, "trap 'exit 1' INT; sleep 3600 & : >'"+ready+"'; wait"))
 		assert.Equal(t, fault.Canceled, fault.Of(err))
-		assert.ErrorContains(t, err, "deadline exceeded")
-		assert.NotErrorIs(t, err, context.Canceled)
+		failed, ok := errors.AsType[*exec.Error](err)
+		require.True(t, ok, err)
+		assert.Equal(t, exec.Interrupted, failed.Stop)
 	}
 }
 

@@ -19,11 +19,12 @@ func (w *Workdir) DeleteWorkspace(ctx context.Context, name string) error {
 	return err
 }
 
-// openTofuWorkspaces passes the variables, which terraform-exec cannot.
-func (w *Workdir) openTofuWorkspaces(ctx context.Context) (names []string, err error) {
+// Workspaces lists the backend's workspaces, and changes nothing.
+func (w *Workdir) Workspaces(ctx context.Context) (names []string, err error) {
 	list, err := w.run(ctx, command{name: "workspace list", args: w.args([]string{"workspace", "list"}), otherwise: fault.BackendUnreachable})
 	for line := range strings.Lines(string(list)) {
-		if words := strings.Fields(strings.TrimPrefix(line, "*")); len(words) == 1 {
+		// Warnings are printed here too. Only a name follows a mark or an indent, alone.
+		if words := strings.Fields(line[1:]); len(words) == 1 && (line[0] == '*' || line[0] == ' ') {
 			names = append(names, words[0])
 		}
 	}
