@@ -292,6 +292,7 @@ func (c contract) locks(t *testing.T) {
 	end(false)
 	require.NoError(t, <-waited)
 
+	patient.MustDestroy(t, d) // or the kill could fall into the write of a local state that follows a delete
 	c.holdLock(t, d)(true)
 	if !c.lockEnds {
 		// Consul may have dropped the dead holder's session already.
