@@ -54,7 +54,7 @@ func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard
 }
 
 func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *savedPlan, stateSize int) error {
-	workdir, err := store.ForWriting(ctx)
+	workdir, err := store.ForApply(ctx)
 	if err != nil {
 		return errors.Join(supervise.ErrNotStarted, err)
 	}

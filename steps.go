@@ -50,7 +50,7 @@ func (c *call) ensureBinary(ctx context.Context) (binary install.Binary, err err
 func (c *call) runner(binary install.Binary) runner.Runner {
 	return runner.Runner{
 		Binary: binary, Features: features.Of(c.config.Install.Product == install.OpenTofu, binary.Version),
-		Dir: c.dir, Inputs: c.inputs, Secrets: c.report.secrets, Report: c.report,
+		Dir: c.dir, Inputs: c.inputs, Secrets: c.report.secrets, Report: c.report, CLI: new(runner.CLIFile),
 		Grace: c.config.Grace, LockTimeout: c.config.LockTimeout,
 	}
 }
@@ -93,6 +93,6 @@ func (c *call) providerRequest(run runner.Runner, prepared *module.Module) provi
 func (c *call) supply(ctx context.Context, store *statestore.Store, state guard.State) (lease *providers.Lease, err error) {
 	defer c.report.phase(ctx, PhaseProviders)(&err)
 	request := c.providerRequest(store.Run, store.Module)
-	request.State, request.BackendEnv = state.Document, store.At.Env
+	request.State = state.Document
 	return providers.Supply(ctx, request)
 }

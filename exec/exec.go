@@ -169,5 +169,9 @@ func (w *Workdir) lockTimeout() string { return "-lock-timeout=" + w.config.Lock
 func (w *Workdir) private(name string) string { return filepath.Join(w.config.PrivateDir, name) }
 
 func (w *Workdir) dataFile(name string) string {
-	return filepath.Join(w.config.Dir, ".terraform", name)
+	dir := cmp.Or(w.config.Env["TF_DATA_DIR"], ".terraform")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(w.config.Dir, dir)
+	}
+	return filepath.Join(dir, name)
 }

@@ -65,7 +65,7 @@ data "terraform_remote_state" "tfsafe_lock_check" {
 // is then refused it. It needs what a plan needs, but refreshes no resource and
 // writes no state.
 func (w *Workdir) LocksExclude(ctx context.Context) (bool, error) {
-	file := filepath.Join(w.config.Dir, "zzz_tfsafe_lock_check.tf")
+	file := filepath.Join(w.config.Dir, secretfile.GeneratedLockCheck)
 	if err := os.WriteFile(file, []byte(lockHolderConfig), 0o600); err != nil {
 		return false, err
 	}

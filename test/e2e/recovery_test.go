@@ -90,7 +90,7 @@ func TestOrdinaryEventsRaiseNoAlarm(t *testing.T) {
 		et.RequireReason(t, tfsafe.ErrBackendUnreachable, err)
 		d.Backend = d.Backend.With("password", "rotated-token")
 		assert.False(t, e.MustDeploy(t, d).Plan.HasChanges())
-		assert.Zero(t, countPrivateFiles(t, e.Config.Dir, "-token"), "the password travels by environment")
+		assert.Zero(t, countPrivateFiles(t, e.Config.Dir, "-token"), "init's record is sealed")
 
 		address, _ := d.Backend.Settings["address"].(string)
 		d.Backend, d.Receipt = d.Backend.With("address", strings.Replace(address, "127.0.0.1", "localhost", 1)), old.Receipt

@@ -165,7 +165,7 @@ func TestWhatInitWroteIsRebuilt(t *testing.T) {
 	for _, damage := range []func(string) error{func(path string) error { return os.Truncate(path, 9) }, os.Remove} {
 		damaged := 0
 		require.NoError(t, filepath.WalkDir(runDir(e, d), func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || !slices.Contains([]string{"terraform.tfstate", "modules.json", "files.json"}, entry.Name()) {
+			if err != nil || !slices.Contains([]string{"backend.sealed", "modules.json", "files.json"}, entry.Name()) {
 				return err
 			}
 			damaged++

@@ -56,7 +56,7 @@ func (m *Module) loadChildren() error {
 }
 
 func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
-	workdir, err := m.run.Workdir(nil)
+	workdir, err := m.run.PlainWorkdir()
 	if err != nil {
 		return err
 	}
@@ -98,6 +98,11 @@ func (m *Module) pins(ctx context.Context, revisions, installed map[string]strin
 			}
 			pins[key] = asked + "@" + revisions[call.Source]
 		}
+	}
+	// Terraform also downloads anew all below a local call that has changed. Get must be
+	// the one to do so, since init would put them into its own data directory.
+	if len(pins) > 0 {
+		pins[""] = digest.Of(tfconfig.Shape(m.Tree))
 	}
 	return pins
 }

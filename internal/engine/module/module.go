@@ -14,6 +14,7 @@ import (
 	"testing/fstest"
 
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
@@ -135,7 +136,7 @@ func (m *Module) fetcher() source.Fetcher {
 }
 
 func (m *Module) load() error {
-	if err := generate.Remove(m.run.Root()); err != nil { // or they would be read as the module's
+	if err := secretfile.RemoveGenerated(m.run.Root()); err != nil { // or they would be read as the module's
 		return err
 	}
 	top, err := tfconfig.Load(filepath.Join(m.run.Root(), m.run.Dir.Copy().Module()), m.run.Features.OpenTofu)
@@ -163,7 +164,10 @@ func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }
 // Generate writes what tfsafe adds to the module. A backend type, if given, replaces
 // the module's own block by one with that content.
 func (m *Module) Generate(backendType string, block map[string]any) error {
-	spec := generate.Spec{Owner: m.request.Owner, Modules: m.Tree, Providers: m.run.Inputs.Providers, Backend: backendType, Block: block}
+	spec := generate.Spec{
+		Owner: m.request.Owner, Modules: m.Tree, Backend: backendType, Block: block,
+		Providers: m.run.Inputs.Providers, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
+	}
 	if declared := m.Top().Variables; m.Name != "" {
 		passed := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool {
 			return !m.run.Inputs.HasVariable(name) && declared[name].Default != nil

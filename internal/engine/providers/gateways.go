@@ -66,7 +66,7 @@ func (r Request) serveGateways(ctx context.Context, providers []install.Provider
 
 func (r Request) placeGateway(ctx context.Context, executable, dir string, provider install.Provider, names map[string]bool) (bool, error) {
 	cache := gateway.Cache{r.CacheDir, r.Run.Dir.SchemaCache()}
-	schema, err := cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Env(r.BackendEnv)})
+	schema, err := cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env})
 	if err != nil || r.Gateway == Auto && schema.Size() < largeSchema {
 		return false, err
 	}

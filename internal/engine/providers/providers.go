@@ -48,8 +48,6 @@ type Request struct {
 	Hold      *install.Hold
 	// CacheDir keeps providers' schemas.
 	CacheDir string
-	// BackendEnv is what the state's backend adds to the providers' environment.
-	BackendEnv map[string]string
 
 	Upgrade, POSIXShell bool
 	Launcher            string
@@ -122,6 +120,9 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 		return err
 	}
 	if l.throughGateway, err = l.request.serveGateways(ctx, l.providers, overrides); err != nil {
+		return err
+	}
+	if err := l.request.hideDataDir(l.providers, overrides); err != nil {
 		return err
 	}
 	return l.request.Run.UseProviders(overrides)

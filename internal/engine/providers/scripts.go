@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -26,8 +25,7 @@ import (
 // serveScripts puts the plugins in place where they are needed, the provider by
 // changing its entry in overrides. It returns the scripts that need them and do not get them.
 func (r Request) serveScripts(ctx context.Context, overrides map[string]string) (unserved []scan.Site, err error) {
-	dataDir := filepath.Join(r.Run.Root(), ".terraform")
-	if err := script.RemoveLocalExec(dataDir); err != nil || r.Scripts == Never {
+	if err := errors.Join(script.RemoveLocalExec(r.Run.DataDir()), script.RemoveLocalExec(r.Run.PlainDataDir())); err != nil || r.Scripts == Never {
 		return nil, err
 	}
 	sites := slices.DeleteFunc(r.ScanScripts(runtime.GOOS), func(site scan.Site) bool {
@@ -50,7 +48,7 @@ func (r Request) serveScripts(ctx context.Context, overrides map[string]string) 
 			continue
 		}
 		if kind == scan.LocalExec {
-			err = script.PlaceLocalExec(executable, dataDir, settings)
+			err = errors.Join(script.PlaceLocalExec(executable, r.Run.DataDir(), settings), script.PlaceLocalExec(executable, r.Run.PlainDataDir(), settings))
 		} else {
 			err = script.PlaceExternal(executable, r.Run.Dir.ExternalProvider(), settings)
 			for _, site := range served {

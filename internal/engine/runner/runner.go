@@ -3,11 +3,8 @@
 package runner
 
 import (
-	"fmt"
 	"maps"
-	"os"
-	"slices"
-	"strings"
+	"path/filepath"
 	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -16,7 +13,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
-	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
 )
 
@@ -27,6 +23,7 @@ type Runner struct {
 	Dir                *rundir.Dir
 	Inputs             inputs.Inputs
 	Secrets            *inputs.Secrets
+	CLI                *CLIFile
 	Report             engine.Reporter
 	Grace, LockTimeout time.Duration
 }
@@ -37,35 +34,29 @@ func (r Runner) Root() string { return r.Dir.Copy().Root() }
 // VarFile is where the module's variables are during the call.
 func (r Runner) VarFile() string { return r.Dir.Path(secretfile.Variables) }
 
-// Env returns Terraform's environment, with more laid over it.
-func (r Runner) Env(more map[string]string) map[string]string {
-	env := maps.Clone(r.Inputs.Env)
-	maps.Copy(env, more)
-	return env
+// DataDir is Terraform's data directory. It holds the backend's settings, and so is
+// outside the module, which might pack them.
+func (r Runner) DataDir() string { return r.Dir.Path(secretfile.DataDir) }
+
+// PlainDataDir is the usual data directory. It holds the downloaded modules, whose
+// path.module must be what it is under plain Terraform.
+func (r Runner) PlainDataDir() string { return filepath.Join(r.Root(), ".terraform") }
+
+// Workdir runs commands in the root module, for a backend that needs these tokens.
+func (r Runner) Workdir(tokens map[string]string) (*exec.Workdir, error) {
+	env := withoutTokensFor(tokens, r.Inputs.Env)
+	env["TF_DATA_DIR"] = r.DataDir()
+	return r.workdir(env)
 }
 
-// Workdir runs commands in the root module, with a backend's environment.
-func (r Runner) Workdir(backendEnv map[string]string) (*exec.Workdir, error) {
-	env := r.Env(backendEnv)
+// PlainWorkdir is for the commands that need no record of the backend: get, and the apply
+// of a saved plan. A Terraform that a provisioner starts then inherits no TF_DATA_DIR.
+func (r Runner) PlainWorkdir() (*exec.Workdir, error) { return r.workdir(maps.Clone(r.Inputs.Env)) }
+
+func (r Runner) workdir(env map[string]string) (*exec.Workdir, error) {
 	env["TF_CLI_CONFIG_FILE"] = r.Dir.Path(secretfile.CLIConfig)
 	return exec.New(exec.Config{
 		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: r.Root(), PrivateDir: r.Dir.Path(),
 		Env: env, VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout,
 	})
-}
-
-// UseProviders maps provider addresses to the directories of their executables, for
-// all later commands. The only other source is an empty one, so that Terraform never
-// fetches a provider.
-func (r Runner) UseProviders(overrides map[string]string) error {
-	var config strings.Builder
-	config.WriteString(r.Inputs.CLI.Render() + "\ndisable_checkpoint = true\nprovider_installation {\n  dev_overrides {\n")
-	for _, address := range slices.Sorted(maps.Keys(overrides)) {
-		fmt.Fprintf(&config, "    %s = %s\n", cliconfig.Quote(address), cliconfig.Quote(overrides[address]))
-	}
-	fmt.Fprintf(&config, "  }\n  filesystem_mirror {\n    path = %s\n  }\n}\n", cliconfig.Quote(r.Dir.NoProviders()))
-	if err := os.MkdirAll(r.Dir.NoProviders(), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(r.Dir.Path(secretfile.CLIConfig), []byte(config.String()), 0o600)
 }

@@ -3,29 +3,37 @@
 package secretfile
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 )
 
 // These last no longer than a call. Names are relative to the private directory.
 const (
-	Variables       = "variables.tfvars.json"
-	CLIConfig       = "cli.tfrc"
-	BackendSettings = "backend.json"
-	Plan            = "plan"
-	PushedState     = "pushed.tfstate"
+	Variables        = "variables.tfvars.json"
+	ProviderSettings = "providers.json"
+	CLIConfig        = "cli.tfrc"
+	BackendSettings  = "backend.json"
+	Plan             = "plan"
+	PushedState      = "pushed.tfstate"
 	// CommandLog and LockCheckLog are the stems of commands' output files.
 	CommandLog   = "command"
 	LockCheckLog = "lock-check"
 )
 
-// These also last no longer than a call, and are in the root module's directory.
-// Of several override files, or files of variables, the last by name wins.
+// These hold no secret, and are in the root module's directory for the length of a call.
+// Each may have a twin whose name ends in ".json". Of several override files, the last
+// by name wins.
 const (
-	Generated         = "zzz_tfsafe.tf.json"
-	GeneratedOverride = "zzz_tfsafe_override.tf.json"
-	AutoVariables     = "~tfsafe.auto.tfvars.json"
+	Generated         = "zzz_tfsafe.tf"
+	GeneratedOverride = "zzz_tfsafe_override.tf"
+	// GeneratedLockCheck is there only while locking is probed.
+	GeneratedLockCheck = "zzz_tfsafe_lock_check.tf"
 )
+
+// AutoVariables is in the root module's directory during an apply that can get its variables
+// in no other way. Of several files of variables, the last by name wins.
+const AutoVariables = "~tfsafe.auto.tfvars.json"
 
 // These outlast a call, since they may hold the only record of an object. So do an
 // apply's journal until it has been read, and the local states.
@@ -38,9 +46,17 @@ const (
 	AbandonedPrefix = "abandoned-"
 )
 
-// BackendRecord, in the root module's .terraform, is init's copy of the backend's
-// settings. It outlasts a call so that init need not run again.
-const BackendRecord = "terraform.tfstate"
+// DataDir, in the private directory, is Terraform's TF_DATA_DIR. BackendRecord, in there,
+// is init's copy of the backend's settings, and lasts no longer than a call.
+// SealedBackendRecord is that file encrypted, which stays so that init need not run again.
+const (
+	DataDir             = "data"
+	BackendRecord       = "terraform.tfstate"
+	SealedBackendRecord = "backend.sealed"
+)
+
+// firstDataDir is where the first release left the backend's record in clear.
+const firstDataDir = "work/_/_/_/_/_/_/.terraform"
 
 // RemoveTransient deletes the files that last no longer than a call, and parts of a
 // rescued state that a crash has left. What it cannot delete stays private, and
@@ -49,14 +65,24 @@ func RemoveTransient(private, rootModule string) {
 	entries, _ := os.ReadDir(private)
 	for _, entry := range entries {
 		for _, pattern := range []string{
-			Variables, CLIConfig, BackendSettings, Plan, PushedState, CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*",
+			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*",
 		} {
 			if matched, _ := filepath.Match(pattern, entry.Name()); matched {
 				_ = os.Remove(filepath.Join(private, entry.Name()))
 			}
 		}
 	}
-	for _, name := range []string{Generated, GeneratedOverride, AutoVariables} {
-		_ = os.Remove(filepath.Join(rootModule, name))
+	_ = RemoveGenerated(rootModule)
+	_ = os.Remove(filepath.Join(rootModule, AutoVariables))
+	for _, dataDir := range []string{DataDir, firstDataDir} {
+		_ = os.Remove(filepath.Join(private, dataDir, BackendRecord))
 	}
+}
+
+// RemoveGenerated deletes tfsafe's configuration files from a root module.
+func RemoveGenerated(rootModule string) (err error) {
+	for _, name := range []string{Generated, GeneratedOverride, GeneratedLockCheck, Generated + ".json", GeneratedOverride + ".json"} {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(rootModule, name)))
+	}
+	return err
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/state/location"
@@ -39,17 +38,18 @@ func (s *Store) activate(ctx context.Context) error {
 	}
 	s.active = nil
 	options, err := s.generate()
-	if err != nil {
+	if err := errors.Join(err, s.Run.UseTokens(s.At.Tokens)); err != nil {
 		return err
 	}
-	stampFile := filepath.Join(s.Run.Root(), ".terraform", "tfsafe-init")
-	if done, _ := os.ReadFile(stampFile); string(done) != s.stamp() || s.computed {
-		_ = os.Remove(stampFile)
+	// The record holds the backend's credentials, and so does the stamp that seals it.
+	record, sealed := filepath.Join(s.Run.DataDir(), secretfile.BackendRecord), filepath.Join(s.Run.DataDir(), secretfile.SealedBackendRecord)
+	if s.computed || unseal(s.stamp(), sealed, record) != nil {
+		_ = os.Remove(sealed)
 		if err := s.runInit(ctx, options); err != nil {
 			return err
 		}
-		if err := os.WriteFile(stampFile, []byte(s.stamp()), 0o600); err != nil {
-			return err
+		if !s.computed { // whose settings the stamp lacks
+			_ = seal(s.stamp(), record, sealed) // without it, the next call runs init
 		}
 	}
 	s.active = s
@@ -74,14 +74,14 @@ func (s *Store) generate() (exec.InitOptions, error) {
 	}
 }
 
-// stamp is a digest of what init reads, and of what it writes.
+// stamp is all that init reads, and what it writes beside the backend's record.
 func (s *Store) stamp() string {
 	parts := []string{s.Run.Binary.SHA256, s.At.Type, s.At.Identity, fmt.Sprintf("%#v %#v", s.At.Settings, s.ownBlock), tfconfig.Shape(s.Module.Tree)}
-	for _, name := range []string{".terraform/" + secretfile.BackendRecord, ".terraform/modules/modules.json", lockFile} {
-		written, _ := os.ReadFile(filepath.Join(s.Run.Root(), name))
-		parts = append(parts, string(written))
+	for _, path := range []string{tfconfig.ManifestPath(s.Run.PlainDataDir()), tfconfig.ManifestPath(s.Run.DataDir()), filepath.Join(s.Run.Root(), lockFile)} {
+		content, _ := os.ReadFile(path)
+		parts = append(parts, string(content))
 	}
-	return digest.Of(parts...)
+	return fmt.Sprintf("%q", parts)
 }
 
 // lockFile in the working tree is never the module's own, which only the provider store reads.
@@ -89,10 +89,10 @@ const lockFile = ".terraform.lock.hcl"
 
 func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err error) {
 	defer s.Run.Report.Initializing(ctx)(&err)
-	s.Run.Dir.Copy().Touch()
-	// Init fails on either file if it is damaged.
+	// Init fails on that file if it is damaged.
 	_ = os.Remove(filepath.Join(s.Run.Root(), lockFile))
-	if err := tfconfig.Forget(s.Run.Root(), nil); err != nil {
+	// Init leaves the modules of this list where they are, and adds the local ones.
+	if err := tfconfig.CopyManifest(s.Run.PlainDataDir(), s.Run.DataDir()); err != nil {
 		return err
 	}
 	err = s.workdir.Init(ctx, options)

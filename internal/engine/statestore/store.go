@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
@@ -22,7 +20,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
@@ -63,8 +60,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	}
 	request := location.Request{
 		Type: config.Type, Settings: settings, ID: s.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
-		Providers: slices.Collect(maps.Keys(tfconfig.Requirements(s.Module.Tree))),
-		StateDir:  s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
+		StateDir: s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
 		NoS3SkipAccount: s.Run.Features.NoS3SkipAccount, NoS3SkipChecksum: s.Run.Features.NoS3SkipChecksum,
 	}
 	switch block := s.Module.Top().Backend; {
@@ -99,7 +95,7 @@ func (s *Stores) open(request location.Request) (*Store, error) {
 	s.Run.Secrets.Add(at.Secrets...)
 	store := &Store{Stores: s, At: at, ownBlock: request.Block, computed: request.Computed}
 	store.driver = driverFor(store)
-	store.workdir, err = s.Run.Workdir(at.Env)
+	store.workdir, err = s.Run.Workdir(at.Tokens)
 	return store, err
 }
 

@@ -35,6 +35,18 @@ func (s *Store) ForWriting(ctx context.Context) (*exec.Workdir, error) {
 	return workdir, s.driver.beforeWrite()
 }
 
+// ForApply is like ForWriting, for the apply of a saved plan.
+func (s *Store) ForApply(ctx context.Context) (*exec.Workdir, error) {
+	workdir, err := s.ForWriting(ctx)
+	if err != nil || s.At.Hosted() { // whose saved plan may be no more than the name of a run
+		return workdir, err
+	}
+	if workdir, err = s.Run.PlainWorkdir(); err != nil {
+		return nil, err
+	}
+	return workdir, workdir.SelectWorkspace(s.At.Workspace)
+}
+
 // ForPlan is like ForWriting, for a plan that may be applied. A saved plan is tied to
 // its workspace, so that has to exist. created says whether it is new.
 func (s *Store) ForPlan(ctx context.Context) (workdir *exec.Workdir, created bool, err error) {

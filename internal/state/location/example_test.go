@@ -14,6 +14,6 @@ func ExampleResolve() {
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(at.Settings, at.Env, at.Capabilities().Locking.Why)
-	// Output: map[address:https://states.example/app] map[TF_HTTP_PASSWORD:a-token] lock_address is not set
+	fmt.Println(at.Settings["address"], at.Capabilities().Locking.Why)
+	// Output: https://states.example/app lock_address is not set
 }

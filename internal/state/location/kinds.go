@@ -7,12 +7,6 @@ type kind struct {
 	identity []string
 	// env maps settings to the variables that the backend falls back on.
 	env map[string]string
-	// credentials are the settings that travel by environment. They move
-	// together or not at all, since backends do not mix sources.
-	credentials []string
-	// sharedWith are the providers that read those variables too, and would take
-	// the backend's credentials for their own.
-	sharedWith []string
 }
 
 var kinds = map[string]kind{
@@ -25,18 +19,14 @@ var kinds = map[string]kind{
 			"client_certificate_pem": "TF_HTTP_CLIENT_CERTIFICATE_PEM", "client_private_key_pem": "TF_HTTP_CLIENT_PRIVATE_KEY_PEM",
 			"client_ca_certificate_pem": "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM",
 		},
-		credentials: []string{"username", "password", "client_private_key_pem"},
 	},
 	"pg": {
-		identity:    []string{"conn_str", "schema_name", "table_name"},
-		env:         map[string]string{"conn_str": "PG_CONN_STR", "schema_name": "PG_SCHEMA_NAME", "table_name": "PG_TABLE_NAME"},
-		credentials: []string{"conn_str"},
+		identity: []string{"conn_str", "schema_name", "table_name"},
+		env:      map[string]string{"conn_str": "PG_CONN_STR", "schema_name": "PG_SCHEMA_NAME", "table_name": "PG_TABLE_NAME"},
 	},
 	"consul": {
-		identity:    []string{"address", "datacenter", "path"},
-		env:         map[string]string{"address": "CONSUL_HTTP_ADDR", "access_token": "CONSUL_HTTP_TOKEN", "http_auth": "CONSUL_HTTP_AUTH"},
-		credentials: []string{"access_token", "http_auth"},
-		sharedWith:  []string{"consul"},
+		identity: []string{"address", "datacenter", "path"},
+		env:      map[string]string{"address": "CONSUL_HTTP_ADDR", "access_token": "CONSUL_HTTP_TOKEN", "http_auth": "CONSUL_HTTP_AUTH"},
 	},
 	"kubernetes": {
 		identity: []string{"host", "config_context", "config_context_cluster", "namespace", "secret_suffix"},
@@ -48,8 +38,6 @@ var kinds = map[string]kind{
 			"client_certificate": "KUBE_CLIENT_CERT_DATA", "client_key": "KUBE_CLIENT_KEY_DATA",
 			"cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA", "proxy_url": "KUBE_PROXY_URL",
 		},
-		credentials: []string{"token", "password", "client_key"},
-		sharedWith:  []string{"kubernetes", "helm", "kubectl"},
 	},
 	"s3": {
 		identity: []string{"endpoint", "endpoints.s3", "bucket", "key", "workspace_key_prefix"},
@@ -58,8 +46,6 @@ var kinds = map[string]kind{
 			"access_key": "AWS_ACCESS_KEY_ID", "secret_key": "AWS_SECRET_ACCESS_KEY", "token": "AWS_SESSION_TOKEN",
 			"sse_customer_key": "AWS_SSE_CUSTOMER_KEY",
 		},
-		credentials: []string{"access_key", "secret_key", "token", "sse_customer_key"},
-		sharedWith:  []string{"aws", "awscc"},
 	},
 	"azurerm": {
 		identity: []string{"storage_account_name", "container_name", "key"},
@@ -68,28 +54,20 @@ var kinds = map[string]kind{
 			"client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD", "oidc_token": "ARM_OIDC_TOKEN",
 			"oidc_request_token": "ARM_OIDC_REQUEST_TOKEN", "use_azuread_auth": "ARM_USE_AZUREAD",
 		},
-		credentials: []string{"access_key", "sas_token", "client_secret", "client_certificate_password", "oidc_token", "oidc_request_token"},
-		sharedWith:  []string{"azurerm", "azuread", "azapi"},
 	},
 	"gcs": {
 		identity: []string{"bucket", "prefix"},
 		env: map[string]string{
 			"credentials": "GOOGLE_BACKEND_CREDENTIALS", "access_token": "GOOGLE_OAUTH_ACCESS_TOKEN", "encryption_key": "GOOGLE_ENCRYPTION_KEY",
 		},
-		credentials: []string{"credentials", "access_token", "encryption_key"},
-		sharedWith:  []string{"google", "google-beta"},
 	},
 	"oss": {
-		identity:    []string{"bucket", "prefix", "key"},
-		env:         map[string]string{"access_key": "ALICLOUD_ACCESS_KEY", "secret_key": "ALICLOUD_SECRET_KEY", "security_token": "ALICLOUD_SECURITY_TOKEN"},
-		credentials: []string{"access_key", "secret_key", "security_token"},
-		sharedWith:  []string{"alicloud"},
+		identity: []string{"bucket", "prefix", "key"},
+		env:      map[string]string{"access_key": "ALICLOUD_ACCESS_KEY", "secret_key": "ALICLOUD_SECRET_KEY", "security_token": "ALICLOUD_SECURITY_TOKEN"},
 	},
 	"cos": {
-		identity:    []string{"bucket", "prefix", "key"},
-		env:         map[string]string{"secret_id": "TENCENTCLOUD_SECRET_ID", "secret_key": "TENCENTCLOUD_SECRET_KEY", "security_token": "TENCENTCLOUD_SECURITY_TOKEN"},
-		credentials: []string{"secret_id", "secret_key", "security_token"},
-		sharedWith:  []string{"tencentcloud"},
+		identity: []string{"bucket", "prefix", "key"},
+		env:      map[string]string{"secret_id": "TENCENTCLOUD_SECRET_ID", "secret_key": "TENCENTCLOUD_SECRET_KEY", "security_token": "TENCENTCLOUD_SECURITY_TOKEN"},
 	},
 	"oci":    {identity: []string{"namespace", "bucket", "key", "workspace_key_prefix"}},
 	"remote": {identity: []string{"hostname", "organization", "workspaces.name", "workspaces.prefix"}},

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,8 +34,6 @@ type Request struct {
 	Settings      map[string]any
 	ID, Workspace string
 	Env           map[string]string
-	// Providers are the addresses of the providers that the module uses.
-	Providers []string
 	// StateDir takes local state that the caller gave no place.
 	StateDir string
 	// OldS3 is set for Terraform before 1.6, whose s3 backend has other names.
@@ -50,9 +47,10 @@ type Request struct {
 // Location is one state in one backend.
 type Location struct {
 	Type string
-	// Settings and Env are what Terraform needs beyond the module's block.
+	// Settings are what Terraform needs beyond the module's block, and Tokens what it
+	// needs in its CLI configuration, by host.
 	Settings map[string]any
-	Env      map[string]string
+	Tokens   map[string]string
 	// Workspace is the one that Terraform must select.
 	Workspace string
 	// Identity is equal for equal states, and does not depend on credentials.
@@ -69,7 +67,7 @@ type Location struct {
 // Resolve returns the location, or why the request cannot be served.
 func Resolve(r Request) (*Location, error) {
 	workspace := cmp.Or(r.Workspace, DefaultWorkspace)
-	l := &Location{Type: r.Type, Workspace: workspace, Env: map[string]string{}, env: r.Env, all: map[string]any{}, computed: r.Computed}
+	l := &Location{Type: r.Type, Workspace: workspace, env: r.Env, all: map[string]any{}, computed: r.Computed}
 	l.Settings, _ = tfvalue.MapStrings(r.Settings, strings.Clone, func(text string) string {
 		if strings.Contains(text, "{workspace}") {
 			l.Workspace = DefaultWorkspace
@@ -108,8 +106,9 @@ func Resolve(r Request) (*Location, error) {
 		if err := l.checkAzure(); err != nil {
 			return nil, err
 		}
+	case "cloud":
+		l.takeToken()
 	}
-	l.moveCredentials(r)
 	return l, nil
 }
 
@@ -230,33 +229,11 @@ func (l *Location) preferServiceAccount() {
 	}
 }
 
-// moveCredentials passes credentials by environment, which keeps them out of
-// Terraform's files, unless that would change who a provider or script acts as.
-func (l *Location) moveCredentials(r Request) {
-	k := kinds[l.Type]
-	if l.Type == "s3" && l.Setting("profile") != "" { // which outranks variables, but not settings
-		return
+// takeToken keeps a cloud block's token out of the settings. That block takes none from
+// init, so they are written into the module's directory.
+func (l *Location) takeToken() {
+	if token, _ := l.Settings["token"].(string); token != "" {
+		l.Tokens = map[string]string{cmp.Or(l.Setting("hostname"), "app.terraform.io"): token}
 	}
-	for _, provider := range r.Providers {
-		if slices.Contains(k.sharedWith, path.Base(provider)) {
-			return
-		}
-	}
-	for _, name := range k.credentials {
-		if r.Block[name] != nil || r.Env[k.env[name]] != "" && k.sharedWith != nil {
-			return
-		}
-	}
-	move := slices.Clone(k.credentials)
-	for _, name := range []string{"address", "lock_address", "unlock_address"} {
-		if address := l.Setting(name); l.Type == "http" && r.Block[name] == nil && redact.URL(address) != address {
-			move = append(move, name)
-		}
-	}
-	for _, name := range move {
-		if value, ok := l.Settings[name].(string); ok {
-			l.Env[k.env[name]] = value
-			delete(l.Settings, name)
-		}
-	}
+	delete(l.Settings, "token")
 }

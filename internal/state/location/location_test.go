@@ -102,27 +102,20 @@ func TestInferredLocking(t *testing.T) {
 	}
 }
 
-func TestCredentialsGoByEnvironmentUnlessThatChangesALogin(t *testing.T) {
+func TestCredentialsStaySettingsAndAreSecrets(t *testing.T) {
 	keys := settings{"bucket": "b", "access_key": "the-access-key", "secret_key": "the-secret-key"}
-	moved := resolve(t, request{Type: "s3", Settings: keys})
-	assert.Equal(t, env{"AWS_ACCESS_KEY_ID": "the-access-key", "AWS_SECRET_ACCESS_KEY": "the-secret-key"}, moved.Env)
-	assert.Equal(t, settings{"bucket": "b"}, moved.Settings)
-	assert.Contains(t, moved.Secrets, "the-secret-key")
+	s3 := resolve(t, request{Type: "s3", Settings: keys})
+	assert.Equal(t, keys, s3.Settings)
+	assert.Contains(t, s3.Secrets, "the-secret-key")
 
-	for _, r := range []request{
-		{Providers: []string{"registry.terraform.io/hashicorp/aws"}}, {Env: env{"AWS_SESSION_TOKEN": "another"}},
-		{Block: settings{"token": "t"}}, {Block: settings{"profile": "p"}},
-	} {
-		r.Type, r.Settings = "s3", keys
-		stayed := resolve(t, r)
-		assert.Empty(t, stayed.Env, "%+v", r)
-		assert.Equal(t, keys, stayed.Settings)
-	}
+	cloud := resolve(t, request{Type: "cloud", Settings: settings{"organization": "o", "token": "the-token"}, Env: env{"TF_CLOUD_HOSTNAME": "tfe.test"}})
+	assert.Equal(t, settings{"organization": "o"}, cloud.Settings)
+	assert.Equal(t, map[string]string{"tfe.test": "the-token"}, cloud.Tokens)
+	assert.Contains(t, cloud.Secrets, "the-token")
 
 	http := resolve(t, request{Type: "http", Settings: settings{
 		"address": "https://u:the-password@h", "headers": settings{"Authorization": "Bearer the-token", "X-Stage": "production"},
 	}})
-	assert.Equal(t, env{"TF_HTTP_ADDRESS": "https://u:the-password@h"}, http.Env)
 	assert.Subset(t, http.Secrets, []string{"the-password", "the-token"})
 	assert.NotContains(t, http.Secrets, "production")
 }

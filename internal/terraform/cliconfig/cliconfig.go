@@ -37,12 +37,19 @@ func Load(path string, tokens map[string]string) (*Config, error) {
 			return nil, fault.Invalid.Errorf("reading the CLI configuration %s: %w", path, err)
 		}
 	}
+	return c.WithTokens(tokens)
+}
+
+// WithTokens returns a copy with tokens, keyed by host, laid over its credentials.
+func (c *Config) WithTokens(tokens map[string]string) (*Config, error) {
+	changed := *c
+	changed.Tokens = maps.Clone(c.Tokens)
 	for host, token := range tokens {
-		if err := c.setToken(host, token); err != nil {
+		if err := changed.setToken(host, token); err != nil {
 			return nil, fault.Invalid.Wrap(err)
 		}
 	}
-	return c, nil
+	return &changed, nil
 }
 
 func (c *Config) setToken(host, token string) error {

@@ -86,3 +86,9 @@ func EnvTokens(environ []string) map[string]string {
 	}
 	return tokens
 }
+
+// IsTokenVariable reports whether the variable of that name holds the token for host.
+func IsTokenVariable(name, host string) bool {
+	_, found := EnvTokens([]string{name})[svchost.ForDisplay(host)]
+	return found
+}

@@ -20,18 +20,17 @@ type Child struct {
 	HasIsSensitive bool
 }
 
-func (c *Child) call(root string, module *tfconfig.Module, providers []string, file object) error {
-	call := file.at("module", c.Name)
-	call["source"] = "./" + c.Dir
+func (c *Child) call(root string, module *tfconfig.Module, providers []string, file *block) error {
+	call := file.add("module", c.Name).set("source", quote("./"+c.Dir))
 	for _, name := range c.Variables {
-		variable := file.at("variable", name)
+		variable := file.add("variable", name)
 		if declared := module.Variables[name]; declared != nil && declared.Ephemeral {
-			variable["ephemeral"] = true
+			variable.set("ephemeral", "true")
 		}
-		call[name] = "${var." + name + "}"
+		call.set(name, "var."+name)
 	}
 	if passed := passedProviders(module, providers); passed != nil {
-		call["providers"] = passed
+		call.set("providers", "{"+strings.Join(passed, ", ")+"}")
 	}
 
 	var public []string
@@ -40,13 +39,12 @@ func (c *Child) call(root string, module *tfconfig.Module, providers []string, f
 			continue
 		}
 		value := "module." + c.Name + "." + name
-		output := file.at("output", name)
-		output["value"], output["sensitive"] = "${"+value+"}", true
+		file.add("output", name).set("value", value).set("sensitive", "true")
 		if !module.Outputs[name].Sensitive {
 			public = append(public, fmt.Sprintf(`%s ? "" : "%s"`, c.isSensitive(value), name))
 		}
 	}
-	file.at("output", PublicOutput)["value"] = "${compact([" + strings.Join(public, ", ") + "])}"
+	file.add("output", PublicOutput).set("value", "compact(["+strings.Join(public, ", ")+"])")
 
 	// Terraform would clear the directory of a module that it has no record of.
 	return tfconfig.Record(root, c.Name, "./"+c.Dir, c.Dir)
@@ -61,13 +59,13 @@ func (c *Child) isSensitive(value string) string {
 }
 
 // passedProviders is nil unless the module asks for aliases: defaults are inherited.
-func passedProviders(module *tfconfig.Module, configured []string) object {
-	passed, aliased := object{}, false
+func passedProviders(module *tfconfig.Module, configured []string) (passed []string) {
+	aliased := false
 	for _, key := range configured {
 		name, alias, _ := strings.Cut(key, ".")
 		provider := module.Providers[name]
 		if provider != nil && !slices.Contains(provider.Configured, alias) && (alias == "" || slices.Contains(provider.Aliases, alias)) {
-			passed[key], aliased = key, aliased || alias != ""
+			passed, aliased = append(passed, key+" = "+key), aliased || alias != ""
 		}
 	}
 	if !aliased {

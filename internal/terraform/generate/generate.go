@@ -5,11 +5,10 @@ package generate
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -35,90 +34,78 @@ type Spec struct {
 	Modules []*tfconfig.Module
 	// Backend, if set, is the type that replaces the module's block.
 	Backend string
-	// Block is the content of that block.
+	// Block is the content of a cloud block, without its token.
 	Block map[string]any
 	// Providers maps "name" or "name.alias" to normalised settings.
 	Providers map[string]map[string]any
+	// SettingsFile takes the values of Providers. It is outside the module.
+	SettingsFile string
 	// Child, if set, is how the root calls the module.
 	Child *Child
 }
 
-// object is a JSON object of configuration.
-type object map[string]any
-
-// at returns the object at a path, making it if need be.
-func (o object) at(path ...string) object {
-	for _, name := range path {
-		if o[name] == nil {
-			o[name] = object{}
-		}
-		o, _ = o[name].(object)
-	}
-	return o
+// configuration is what the files will hold.
+type configuration struct {
+	primary, override file
+	// settings are the values that the provider blocks refer to.
+	settings []any
 }
 
-// Write puts the files into the root module's directory.
-func Write(root string, spec Spec) error {
-	primary, override := object{}, object{}
-	owner := primary.at("output", OwnerOutput)
-	owner["description"], owner["value"] = "The tfsafe deployment that owns this state.", spec.Owner
+// file is in Terraform's own syntax, so that no pattern for data files matches its name.
+// The providers that need JSON go into a second one.
+type file struct {
+	block
+	providers []any
+}
 
+// Write puts the files into the root module's directory. They hold no secret.
+func Write(root string, spec Spec) error {
+	var c configuration
+	c.primary.add("output", OwnerOutput).set("description", quote("The tfsafe deployment that owns this state.")).set("value", quote(spec.Owner))
 	switch spec.Backend {
 	case "":
 	case "cloud":
-		maps.Copy(override.at("terraform", "cloud"), spec.Block)
+		c.override.at("terraform").add("cloud").setCloud(spec.Block)
 	default:
-		maps.Copy(override.at("terraform", "backend", spec.Backend), spec.Block)
+		c.override.at("terraform").add("backend", spec.Backend)
 	}
-	configured := configureProviders(spec, primary, override)
+	configured := c.configureProviders(spec)
 	if spec.Child != nil {
-		if err := spec.Child.call(root, spec.Modules[0], configured, primary); err != nil {
+		if err := spec.Child.call(root, spec.Modules[0], configured, &c.primary.block); err != nil {
 			return err
 		}
 	}
+	if err := secretfile.RemoveGenerated(root); err != nil {
+		return err
+	}
 	return errors.Join(
-		tfvalue.WriteFile(filepath.Join(root, secretfile.Generated), primary),
-		tfvalue.WriteFile(filepath.Join(root, secretfile.GeneratedOverride), override),
+		tfvalue.WriteFile(spec.SettingsFile, c.settings),
+		c.primary.write(filepath.Join(root, secretfile.Generated)), c.override.write(filepath.Join(root, secretfile.GeneratedOverride)),
 	)
 }
 
-// Remove deletes the files that Write makes.
-func Remove(root string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(root, secretfile.Generated)), os.RemoveAll(filepath.Join(root, secretfile.GeneratedOverride)))
-}
-
-// configureProviders returns the keys of those that the modules use.
-func configureProviders(spec Spec, primary, override object) (configured []string) {
-	for _, key := range slices.Sorted(maps.Keys(spec.Providers)) {
-		name, alias, _ := strings.Cut(key, ".")
-		provider := FindProvider(spec.Modules, name)
-		if provider == nil {
-			continue
+// setCloud fills a cloud block, whose one nested block is workspaces.
+func (b *block) setCloud(settings map[string]any) {
+	for name, value := range settings {
+		if list, ok := value.([]any); ok && len(list) == 1 && name == "workspaces" {
+			value = list[0]
 		}
-		configured = append(configured, key)
-		block, _ := tfvalue.Escape(spec.Providers[key]).(map[string]any)
-		if alias != "" {
-			block["alias"] = alias
-		}
-		file := primary
-		if own := spec.Modules[0].Providers[name]; own == nil || spec.Child != nil {
-			override.at("terraform", "required_providers", name)["source"] = provider.Source
-		} else if slices.Contains(own.Configured, alias) {
-			file = override
-		}
-		blocks, _ := file.at("provider")[name].([]object)
-		file.at("provider")[name] = append(blocks, block)
-	}
-	return configured
-}
-
-// FindProvider returns the provider of that local name in the first module that
-// has one, or nil.
-func FindProvider(modules []*tfconfig.Module, name string) *tfconfig.Provider {
-	for _, m := range modules {
-		if provider := m.Providers[name]; provider != nil {
-			return provider
+		if nested, ok := value.(map[string]any); ok && name == "workspaces" {
+			b.add(name).setCloud(nested)
+		} else {
+			b.set(name, constant(value))
 		}
 	}
-	return nil
+}
+
+func (f *file) write(path string) error {
+	if f.providers != nil {
+		if err := tfvalue.WriteFile(path+".json", map[string]any{"provider": f.providers}); err != nil {
+			return err
+		}
+	}
+	if f.blocks == nil {
+		return nil
+	}
+	return os.WriteFile(path, hclwrite.Format([]byte(f.String())), 0o600)
 }

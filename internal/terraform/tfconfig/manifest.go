@@ -16,13 +16,14 @@ type installed struct {
 	Dir         string
 }
 
-func manifestPath(dataDir string) string { return filepath.Join(dataDir, "modules", "modules.json") }
+// ManifestPath is where that list is in a data directory.
+func ManifestPath(dataDir string) string { return filepath.Join(dataDir, "modules", "modules.json") }
 
 // readManifest takes one that is missing or damaged as empty. The next download
 // writes it anew.
 func readManifest(dataDir string) manifest {
 	var m manifest
-	if data, err := os.ReadFile(manifestPath(dataDir)); err == nil && json.Unmarshal(data, &m) != nil {
+	if data, err := os.ReadFile(ManifestPath(dataDir)); err == nil && json.Unmarshal(data, &m) != nil {
 		return manifest{}
 	}
 	return m
@@ -30,10 +31,10 @@ func readManifest(dataDir string) manifest {
 
 func (m manifest) write(dataDir string) error {
 	data, _ := json.Marshal(m) // strings only
-	if err := os.MkdirAll(filepath.Dir(manifestPath(dataDir)), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(ManifestPath(dataDir)), 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(manifestPath(dataDir), data, 0o600)
+	return os.WriteFile(ManifestPath(dataDir), data, 0o600)
 }
 
 func (m manifest) dirs(root string) map[string]string {
@@ -64,3 +65,6 @@ func Forget(root string, keys []string) error {
 	m.Modules = slices.DeleteFunc(m.Modules, func(module installed) bool { return slices.Contains(keys, module.Key) })
 	return m.write(dataDir)
 }
+
+// CopyManifest makes the data directory to list the modules that from does.
+func CopyManifest(from, to string) error { return readManifest(from).write(to) }

@@ -1,11 +1,11 @@
 package tfconfig_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
-	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
