@@ -13,7 +13,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-var onlySeed = flag.Int64("seed", -1, "play only the history of this seed")
+var (
+	onlySeed  = flag.Int64("seed", -1, "play only the history of this seed")
+	firstSeed = flag.Uint64("from", 0, "skip the seeds up to this one")
+)
 
 func historyCount() uint64 {
 	switch {
@@ -37,6 +40,7 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 		struck  sync.Map
 		failure sync.Once
 	)
+	next.Store(*firstSeed)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1); seed <= historyCount() && !t.Failed(); seed = next.Add(1) {

@@ -26,10 +26,10 @@ type Create struct {
 
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	switch {
-	case c.Made != "":
-		return object.Is(c.Made)
 	case c.Overtaken:
 		return false
+	case c.Made != "":
+		return object.Is(c.Made)
 	case c.From != 0:
 		return serial >= c.From && object.Fingerprint != c.Before
 	case c.Before == "":

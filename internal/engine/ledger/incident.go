@@ -47,8 +47,8 @@ func (i *Incident) Unwrap() []error {
 type Verdict struct {
 	// Incident is the first that was not accepted, or nil.
 	Incident *Incident
-	// Doubted is set if there was any incident, accepted or not. A stale read can
-	// cause one, so the state is worth reading again.
+	// Doubted is set if there was any incident, accepted or not, or the state is older
+	// than one seen before. A stale read can cause either, so it is worth reading again.
 	Doubted bool
 	// MayBeRunning is set if objects are missing from the state, and the apply that
 	// was to create them may still be at work on another machine.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -83,7 +84,11 @@ func (l Ledger) SerialToPush(rescued, now Snapshot) uint64 {
 func (l Ledger) Saved(stored Snapshot) Ledger {
 	l.Receipt.State = l.Receipt.State.advancedTo(stored)
 	if run, unsettled := l.Receipt.run(l.Apply.Run); unsettled {
-		run.Unsaved = false
+		run.Unsaved, run.Creates = false, maps.Clone(run.Creates)
+		for address, create := range run.Creates {
+			create.Overtaken = false // the state is this run's own again
+			run.Creates[address] = create
+		}
 		l.Receipt = l.Receipt.with(run)
 	}
 	return l

@@ -75,7 +75,7 @@ func (l Ledger) verifyLineage(now Snapshot) (Ledger, Verdict) {
 		// Losing such a state is harmless, but the objects of another one must not be
 		// taken for those of an unsettled run.
 		if len(now.Objects) > 0 && was.cannotFollow(now) {
-			l.Receipt = l.Receipt.overtaken()
+			l.Receipt, v.Doubted = l.Receipt.overtaken(), now.Lineage == was.Lineage
 		}
 	case was.fits(now):
 		if was.elsewhere(now) && !now.moved() {

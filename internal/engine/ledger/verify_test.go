@@ -88,6 +88,11 @@ func TestOrdinaryStatesPass(t *testing.T) {
 	assert.Equal(t, again.Receipt.State, ledger.Open(id, l.Receipt, again.Record, nil).Receipt.State, "the first life's receipt is merely old")
 }
 
+func TestAStateFromBeforeADestroyIsReadAgain(t *testing.T) {
+	_, verdict := pass(t, knowing(t, known), state(6)).Verify(known)
+	assert.Equal(t, ledger.Verdict{Doubted: true}, verdict)
+}
+
 func TestAnIncidentNamesItsCause(t *testing.T) {
 	cause := errors.New("apply failed")
 	raised := ledger.Incident{Reason: fault.OutcomeUnknown, StackTrace: "Stack trace from the x plugin:\n\npanic: boom\nmore"}
