@@ -15,6 +15,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
@@ -30,6 +31,7 @@ func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard
 	defer c.report.phase(ctx, PhaseApply)(&err)
 	afterwards, stop := outlast(ctx, c.config.Grace+readBackTime)
 	defer stop()
+	var warnings []Diagnostic
 	outcome, err := c.guard.Apply(afterwards, checked, guard.Work{
 		Plan: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs,
 		Checkpoint: func(receipt ledger.Receipt) error {
@@ -38,11 +40,14 @@ func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard
 			}
 			return c.deployment.Checkpoint(ctx, receipt.Encode())
 		},
-		Apply: func() (guard.Ending, error) {
-			err := c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+		Apply: func() (_ guard.Ending, err error) {
+			warnings, err = c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+			planned.learnSecretsOfApply(ctx, warnings, err)
 			return endingOf(err), lease.BlameScripts(err)
 		},
 	})
+	planned.learnSecretsMade()
+	c.report.Warn(ctx, warnings...)
 	if engine.Means(err, wording.StalePlan) && fault.Of(err) == fault.Failed {
 		err = fault.Failed.Errorf("%w: %w", guard.ErrStalePlan, err)
 	}
@@ -53,17 +58,15 @@ func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard
 	return result, errors.Join(err, publishErr)
 }
 
-func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *savedPlan, stateSize int) error {
+func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *savedPlan, stateSize int) ([]Diagnostic, error) {
 	workdir, err := store.ForApply(ctx)
 	if err != nil {
-		return errors.Join(supervise.ErrNotStarted, err)
+		return nil, errors.Join(supervise.ErrNotStarted, err)
 	}
-	warnings, err := workdir.Apply(ctx, exec.ApplyOptions{
+	return workdir.Apply(ctx, exec.ApplyOptions{
 		Ephemeral: store.Module.ApplyNeedsVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
 		OnProgress: func(progress exec.Progress) { c.report.progress(ctx, progress) },
 	})
-	c.report.Warn(ctx, warnings...)
-	return err
 }
 
 func endingOf(applyErr error) guard.Ending {
@@ -97,7 +100,7 @@ func (p *savedPlan) forLedger() ledger.Plan {
 	plan := ledger.Plan{Drift: map[string]ledger.Action{}}
 	for _, c := range p.raw.Changes {
 		plan.Changes = append(plan.Changes, ledger.Change{
-			Address: c.Address, Shown: p.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason,
+			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason,
 		})
 	}
 	for _, c := range p.raw.Drift {
@@ -112,6 +115,6 @@ func (p *savedPlan) forLedger() ledger.Plan {
 // knowsNewOutputs answers yes if it cannot tell.
 func (p *savedPlan) knowsNewOutputs(ctx context.Context) bool {
 	return p.describe(ctx) != nil || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
-		return slices.ContainsFunc(output.Attributes, func(a exec.Attribute) bool { return a.After != "(known after apply)" })
+		return slices.ContainsFunc(output.Attributes, func(a exec.Attribute) bool { return a.After != planfile.Unknown })
 	})
 }

@@ -47,16 +47,22 @@ func refuseDestructive(plan *Plan, allowTainted bool) error {
 }
 
 // AcceptDigest approves only the plan with this digest, so that a person can
-// approve in one reconcile what an earlier one showed.
+// approve in one reconcile what an earlier one showed. The digest is spent once the
+// state has changed.
 func AcceptDigest(digest string) Approver {
 	return func(ctx context.Context, plan *Plan) error {
 		if err := plan.Describe(ctx); err != nil {
 			return err
 		}
-		if plan.Digest != strings.TrimSpace(digest) {
+		switch digest := strings.TrimSpace(digest); {
+		case digest == plan.Digest:
+			return nil
+		case len(digest) == basisDigits+wholeDigits && strings.HasPrefix(plan.Digest, digest[:basisDigits]):
+			return fmt.Errorf("the approved module, inputs and state have given other changes, with the digest %s. Either something has "+
+				"changed outside Terraform, or the plan differs each time, as with plantimestamp(), and so cannot be approved by digest", plan.Digest)
+		default:
 			return fmt.Errorf("it needs approval by its digest, %s", plan.Digest)
 		}
-		return nil
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -70,7 +71,7 @@ func (e *Engine) Doctor(ctx context.Context, d Deployment, options DoctorOptions
 	}
 	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
 		findings = c.examine(ctx, cmp.Or(options.OS, runtime.GOOS), d.ID != "")
-		redactor := c.report.secrets.Redactor()
+		redactor := c.report.secrets.Redactor(inputs.Marked)
 		for i := range findings {
 			f := &findings[i]
 			f.Name, f.Detail, f.Problems, f.Remedies = redactor.Text(f.Name), redactor.Text(f.Detail), redactor.Texts(f.Problems), redactor.Texts(f.Remedies)

@@ -3,6 +3,8 @@ package tfsafe
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +12,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Error returns err as a caller may see it: with one reason, and with no secret.
@@ -46,16 +49,35 @@ func hideInError(secrets *inputs.Secrets, reason fault.Reason, err error) error 
 	if incident, ok := errors.AsType[*ledger.Incident](err); ok {
 		copies, verbatim = append(copies, publicIncident(secrets, incident)), append(verbatim, incident.Token)
 	}
-	failed, ran := errors.AsType[*exec.Error](err)
+	var failures []error
+	for _, failed := range failuresIn(err) {
+		// Their messages are cut to length, so they are made again from whole, hidden texts.
+		hidden := hideInFailure(secrets, failed)
+		failures, message = append(failures, hidden), strings.ReplaceAll(message, failed.Error(), hidden.Error())
+	}
 	if lock, ok := errors.AsType[*exec.LockError](err); ok {
 		copies, verbatim = append(copies, hideInLock(secrets, lock)), append(verbatim, lock.ID)
 	}
-	if ran {
-		hidden := hideInFailure(secrets, failed)
-		// Its message is cut to length, and a cut through a secret would leave a part.
-		copies, message = append(copies, hidden), strings.ReplaceAll(message, failed.Error(), hidden.Error())
+	verbatim = append(verbatim, digestInText.FindAllString(message, -1)...)
+	return &hiddenError{message: secrets.Redactor(inputs.Marked).Text(message, verbatim...), copies: append(copies, failures...), raw: err}
+}
+
+// digestInText matches a plan's digest where AcceptDigest names it.
+var digestInText = regexp.MustCompile(fmt.Sprintf(`digest,? [0-9a-f]{%d}\b`, basisDigits+wholeDigits))
+
+// failuresIn returns every failed command in an error's tree.
+func failuresIn(err error) (failures []*exec.Error) {
+	switch e := err.(type) { //nolint:errorlint // this is the walk that errors.As does
+	case *exec.Error:
+		return []*exec.Error{e}
+	case interface{ Unwrap() error }:
+		return failuresIn(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, part := range e.Unwrap() {
+			failures = append(failures, failuresIn(part)...)
+		}
 	}
-	return &hiddenError{message: secrets.Redactor().Text(message, verbatim...), copies: copies, raw: err}
+	return failures
 }
 
 func publicIncident(secrets *inputs.Secrets, incident *ledger.Incident) *IncidentError {
@@ -88,8 +110,11 @@ func hideInFailure(secrets *inputs.Secrets, failed *exec.Error) *exec.Error {
 }
 
 func hideInDiagnostics(secrets *inputs.Secrets, raw []Diagnostic) (hidden []Diagnostic) {
-	redactor := secrets.Redactor()
 	for _, d := range raw {
+		if secrets.Withholds(d.Address, d.Summary) {
+			d.Detail = strings.TrimPrefix(wording.ExitStatus(d.Detail)+"; "+withheld, "; ")
+		}
+		redactor := secrets.Redactor(inputs.Marked)
 		d.Summary, d.Detail, d.References = redactor.Text(d.Summary), redactor.Text(d.Detail), redactor.Texts(d.References)
 		d.Address = secrets.Address(d.Address)
 		hidden = append(hidden, d)
@@ -97,19 +122,13 @@ func hideInDiagnostics(secrets *inputs.Secrets, raw []Diagnostic) (hidden []Diag
 	return hidden
 }
 
+const withheld = "the details are withheld, as they may hold a sensitive value"
+
 func hideInChanges(secrets *inputs.Secrets, raw []Change) (hidden []Change) {
-	redactor := secrets.Redactor()
-	hideValue := func(value string) string {
-		if redactor.Text(value) != value {
-			return redact.Mask
-		}
-		return value
-	}
 	for _, c := range raw {
 		c.Address, c.MovedFrom, c.Attributes = secrets.Address(c.Address), secrets.Address(c.MovedFrom), slices.Clone(c.Attributes)
-		for i := range c.Attributes {
-			a := &c.Attributes[i]
-			a.Path, a.Before, a.After = redactor.Text(a.Path), hideValue(a.Before), hideValue(a.After)
+		for i, attribute := range c.Attributes {
+			c.Attributes[i] = exec.Attribute(planfile.Attribute(attribute).Hidden(secrets.Redactor(inputs.Marked)))
 		}
 		hidden = append(hidden, c)
 	}

@@ -51,7 +51,7 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store) (Result, er
 	case err != nil:
 		return Result{}, err
 	case c.purpose == engine.Destroying && checked.State().Empty():
-		return c.publish(checked.State(), c.emptyDestroyPlan())
+		return c.destroyNothing(ctx, store, checked.State())
 	case store.Module.Missing != nil:
 		return Result{}, store.Module.Missing
 	}
@@ -61,7 +61,7 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store) (Result, er
 	}
 	defer lease.Close()
 
-	planned, err := c.plan(ctx, store, lease)
+	planned, err := c.plan(ctx, store, checked.State(), lease)
 	if err != nil {
 		return Result{}, err
 	}

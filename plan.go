@@ -2,9 +2,6 @@ package tfsafe
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -23,8 +20,9 @@ type Plan struct {
 	// Drift is what has happened outside Terraform since the last apply.
 	Drift   []Change
 	Outputs []Change
-	// Digest names the changes, values included. It stays the same when they are
-	// planned again, and does not depend on any secret. Describe sets it.
+	// Digest names the changes and all that they were planned from: the module's files,
+	// the inputs, the binary and providers, the backend, and the state's serial. It is the
+	// same on another machine, and for another value of a secret. Describe sets it.
 	Digest string
 
 	describe func(context.Context) error
@@ -47,20 +45,4 @@ func (p *Plan) Describe(ctx context.Context) error {
 	default:
 		return p.describe(ctx)
 	}
-}
-
-// planDigest leaves out drift, which is not applied.
-func planDigest(id string, plan *Plan) string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %t\n", id, plan.Destroy)
-	for _, changes := range [][]Change{plan.Changes, plan.Outputs} {
-		fmt.Fprintln(hash, len(changes))
-		for _, c := range changes {
-			fmt.Fprintf(hash, "%q %q %q %t %d\n", c.Address, c.Action, c.MovedFrom, c.Imported, len(c.Attributes))
-			for _, a := range c.Attributes {
-				fmt.Fprintf(hash, "%q %q %q\n", a.Path, a.Before, a.After)
-			}
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

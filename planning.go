@@ -8,35 +8,18 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 )
 
-// savedPlan is a plan on disk, as Terraform reported it. Callers get only copies with
-// the secrets hidden, so nothing that they do to one can change what is applied.
-type savedPlan struct {
-	raw     *exec.Plan
-	workdir *exec.Workdir
-	id      string
-	secrets *inputs.Secrets
-
-	destroy, needsApply bool
-	// newWorkspace is set if the workspace was created for this plan.
-	newWorkspace bool
-
-	described, closed bool
-	// describeErr is the failure of the last attempt to describe it.
-	describeErr error
-}
-
-func (c *call) plan(ctx context.Context, store *statestore.Store, lease *providers.Lease) (p *savedPlan, err error) {
+func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.State, lease *providers.Lease) (p *savedPlan, err error) {
 	defer c.report.phase(ctx, PhasePlan)(&err)
 	if err := store.Module.CheckVariables(); err != nil {
 		return nil, err
 	}
-	p = &savedPlan{id: c.deployment.ID, secrets: c.report.secrets, destroy: c.purpose == engine.Destroying}
+	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying}
 	if c.purpose == engine.Observing {
 		p.workdir, err = store.ForObserving(ctx)
 	} else {
@@ -48,6 +31,7 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, lease *provide
 	if p.raw, err = makePlan(ctx, p.workdir, exec.PlanOptions{Destroy: p.destroy}, lease); err != nil {
 		return nil, err
 	}
+	p.learnSecretsForWarnings(ctx, p.raw.Warnings)
 	c.report.Warn(ctx, p.raw.Warnings...)
 	p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
 	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift)+len(p.raw.Outputs) > 0
@@ -84,33 +68,11 @@ func withUnreportedDrift(planned *exec.Plan, ofUnusedProviders []string) []Chang
 	return drift
 }
 
-func (p *savedPlan) describe(ctx context.Context) error {
-	switch {
-	case p.described:
-		return nil
-	case p.closed:
-		return errPlanGone
-	case len(p.raw.Changes)+len(p.raw.Drift)+len(p.raw.Outputs) > 0:
-		p.describeErr = p.workdir.Diff(ctx, p.raw)
+// destroyNothing is the whole of a Destroy whose state is empty already.
+func (c *call) destroyNothing(ctx context.Context, store *statestore.Store, state guard.State) (Result, error) {
+	p := &savedPlan{call: c, from: basis{store: store, state: state.Snapshot}, raw: &exec.Plan{}, destroy: true}
+	if err := p.describe(ctx); err != nil {
+		return Result{}, err
 	}
-	p.described = p.describeErr == nil
-	return p.describeErr
-}
-
-func (p *savedPlan) close() { p.closed = true }
-
-// public returns a new copy for a caller.
-func (p *savedPlan) public() *Plan {
-	plan := &Plan{
-		Destroy: p.destroy,
-		Changes: hideInChanges(p.secrets, p.raw.Changes), Drift: hideInChanges(p.secrets, p.raw.Drift), Outputs: hideInChanges(p.secrets, p.raw.Outputs),
-	}
-	if p.described {
-		plan.Digest = planDigest(p.id, plan)
-	}
-	return plan
-}
-
-func (c *call) emptyDestroyPlan() *Plan {
-	return (&savedPlan{raw: &exec.Plan{}, id: c.deployment.ID, secrets: c.report.secrets, destroy: true, described: true}).public()
+	return c.publish(state, p.public())
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -49,7 +50,7 @@ func unpublished(state guard.State, plan *Plan) Result {
 // publish is the Result of a call that has succeeded.
 func (c *call) publish(state guard.State, plan *Plan) (result Result, err error) {
 	result, secrets := unpublished(state, plan), c.report.secrets
-	if result.Outputs, err = outputsOf(state.Document, secrets.Redactor()); err != nil {
+	if result.Outputs, err = outputsOf(state.Document, secrets.Redactor(inputs.Declared)); err != nil {
 		return result, err
 	}
 	for _, resource := range state.Document.Resources {
@@ -75,8 +76,8 @@ func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, e
 	_ = json.Unmarshal(state.Outputs[generate.PublicOutput].Value, &public) // only a generated root has it
 	shown := map[string]statefile.Output{}
 	for name, output := range state.Outputs {
-		if text := string(output.Value); !generate.Reserved(name) {
-			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || redactor.Text(text) != text
+		if !generate.Reserved(name) {
+			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || redactor.Holds(string(output.Value))
 			shown[name] = output
 		}
 	}

@@ -29,7 +29,7 @@ func TestADiffNamesEachValueThatChanges(t *testing.T) {
 		{Path: "rule[0].port", Before: "80", After: "9007199254740993", ForcesReplacement: true},
 		{Path: "rule[1].port", After: "1"},
 		{Path: `tags["a b"]`, Before: `"x"`},
-		{Path: "url", Before: `"a"`, After: "(sensitive)"},
+		{Path: "url", Before: "(sensitive)", After: "(sensitive)"},
 	}, plan.Changes[0].Attributes)
 	assert.Equal(t, []exec.Attribute{{Path: "id", Before: `"deposed"`}}, plan.Changes[1].Attributes)
 	assert.Equal(t, []exec.Attribute{{Before: `"a"`, After: `["<a>"]`}}, plan.Outputs[0].Attributes)

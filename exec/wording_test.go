@@ -25,9 +25,9 @@ func printing(t *testing.T, text, code string, secrets ...string) *exec.Workdir 
 func TestASecretInsideTerraformsWordingChangesNoDecision(t *testing.T) {
 	crashed := printing(t, `{"type":"apply_start","hook":{"resource":{"addr":"t.a"},"action":"create"}}
 {"type":"apply_errored","hook":{"resource":{"addr":"t.a"},"action":"create"}}
-{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Plugin did not respond","address":"t.a"}}`, "1", "no")
+{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Plugin did not respond","address":"t.a"}}`, "1", "not")
 	_, err := crashed.Apply(t.Context(), exec.ApplyOptions{})
-	assert.ErrorContains(t, err, "did (sensitive)t respond")
+	assert.ErrorContains(t, err, "did (sensitive) respond")
 	journal, err := crashed.Journal()
 	require.NoError(t, err)
 	assert.Equal(t, exec.Journal{Ended: true, Doubtful: []string{"t.a"}}, journal)

@@ -25,11 +25,11 @@ func hideKey(key string, size int) string {
 // Address hides the instance keys of a resource's address that hold a secret. Each
 // keeps a short digest, so that addresses which differ still do.
 func (r Redactor) Address(address string) string {
-	if r.Text(address) == address {
+	if !r.Holds(address) {
 		return address
 	}
 	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
-		if text := key[2 : len(key)-2]; r.Text(text) == text {
+		if !r.Holds(key[2 : len(key)-2]) {
 			return key
 		}
 		return hideKey(key, keyDigestSize)

@@ -3,167 +3,131 @@ package redact
 
 import (
 	"cmp"
-	"encoding/json"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Mask stands for a hidden value.
 const Mask = "(sensitive)"
 
-// minGuessed is the length below which a value that only looks secret is left
-// alone: hiding every "1" would make messages unreadable, and reveal the value.
-const minGuessed = 6
-
-var (
-	secretName = regexp.MustCompile(`(?i)secret|token|passw|credential|(^|_)(pwd|pw|auth|signature|sig)$|(api|access|private|client|account|encryption|customer|ssh)_?key|conn(ection)?_?str`)
-	notSecret  = regexp.MustCompile(`(?i)_(file|path|dir|url|uri|suffix|name|id)s?$|^(use|skip)_|APPLICATION_CREDENTIALS$`)
-	userinfo   = regexp.MustCompile(`://([^/\s"']*)@`)
-	urlQuery   = regexp.MustCompile(`(://[^\s"'?]*\?)([^\s"']+)`)
-)
-
-// IsSecretName reports whether a setting or variable of this name is, by custom,
-// a credential.
-func IsSecretName(name string) bool {
-	return secretName.MatchString(name) && !notSecret.MatchString(name)
-}
-
-// Likely returns the values that are long enough to be worth hiding on suspicion.
-func Likely(values ...string) []string {
-	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return len(v) < minGuessed })
-}
-
-// InURL returns the credentials in the URLs that text holds.
-func InURL(text string) []string {
-	var secrets []string
-	for _, match := range userinfo.FindAllStringSubmatch(text, -1) {
-		user, password, ok := strings.Cut(match[1], ":")
-		if !ok {
-			password = user // a token, unless it is as short as "git"
-		}
-		secrets = append(secrets, password, unescape(password))
-	}
-	for _, match := range urlQuery.FindAllStringSubmatch(text, -1) {
-		for pair := range strings.SplitSeq(match[2], "&") {
-			if name, value, _ := strings.Cut(pair, "="); IsSecretName(strings.ReplaceAll(name, "-", "_")) {
-				secrets = append(secrets, value, unescape(value))
-			}
-		}
-	}
-	return Likely(secrets...)
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
-}
-
-// URL hides the credentials in an address.
-func URL(address string) string {
-	return userinfo.ReplaceAllString(New(InURL(address)).Text(address), "://")
-}
-
-// Leaves returns the strings and numbers inside a decoded JSON value.
-func Leaves(value any) []string {
-	var leaves []string
-	switch v := value.(type) {
-	case string:
-		leaves = append(leaves, v)
-	case json.Number:
-		leaves = append(leaves, v.String())
-	case []any:
-		for _, item := range v {
-			leaves = append(leaves, Leaves(item)...)
-		}
-	case map[string]any:
-		for _, item := range v {
-			leaves = append(leaves, Leaves(item)...)
-		}
-	}
-	return leaves
-}
-
-// InSettings returns the credentials in a decoded JSON value, going by the names
-// of its keys and by URLs.
-func InSettings(value any) []string {
-	var secrets []string
-	switch v := value.(type) {
-	case string:
-		return InURL(v)
-	case []any:
-		for _, item := range v {
-			secrets = append(secrets, InSettings(item)...)
-		}
-	case map[string]any:
-		for name, item := range v {
-			if IsSecretName(name) {
-				secrets = append(secrets, Likely(Leaves(item)...)...)
-			}
-			secrets = append(secrets, InSettings(item)...)
-		}
-	}
-	return secrets
-}
+// maxOverlap is how far back from the end of one secret another is looked for.
+const maxOverlap = 256
 
 // Redactor hides a fixed set of secrets. The zero value hides nothing.
 type Redactor struct {
-	forms []string // longest first, so that a secret inside another leaves no rest
-	// eraser finds out in one pass whether a text holds any form, as few do.
-	eraser *strings.Replacer
+	// forms is sorted, so that a binary search finds those that a text starts with.
+	forms []string
+	// starts marks the first byte of each form.
+	starts  *[256]bool
+	longest int
 }
 
-// New returns a Redactor for the secrets, also as they look quoted, URL-encoded,
-// reflowed, or printed a line at a time.
+// New returns a Redactor for the secrets, in all the forms that Terraform gives them.
 func New(secrets []string) Redactor {
-	var forms []string
+	r := Redactor{starts: new([256]bool)}
 	for _, secret := range secrets {
-		quoted := strconv.Quote(secret)
-		encoded, _ := json.Marshal(secret) // a string always encodes
-		forms = append(forms, secret, quoted[1:len(quoted)-1], string(encoded[1:len(encoded)-1]),
-			url.QueryEscape(secret), url.PathEscape(secret), strings.Join(strings.Fields(secret), " "))
-		for line := range strings.Lines(secret) {
-			forms = append(forms, Likely(strings.TrimSpace(line))...)
-		}
+		r.forms = append(r.forms, formsOf(secret)...)
 	}
-	forms = slices.DeleteFunc(forms, func(form string) bool { return form == "" })
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	forms = slices.Compact(forms)
-	pairs := make([]string, 0, 2*len(forms))
-	for _, form := range forms {
-		pairs = append(pairs, form, "")
+	slices.Sort(r.forms)
+	r.forms = slices.DeleteFunc(slices.Compact(r.forms), func(form string) bool { return form == "" })
+	for _, form := range r.forms {
+		r.starts[form[0]], r.longest = true, max(r.longest, len(form))
 	}
-	return Redactor{forms, strings.NewReplacer(pairs...)}
+	return r
 }
+
+// span is a part of a text, from start up to end.
+type span struct{ start, end int }
 
 // Text returns text with each secret replaced by Mask. It leaves alone each Mask that
 // is there already, and each occurrence of the verbatim texts.
 func (r Redactor) Text(text string, verbatim ...string) string {
-	if len(r.forms) == 0 || len(r.eraser.Replace(text)) == len(text) {
+	secrets := r.find(text)
+	if len(secrets) == 0 {
 		return text
 	}
-	if len(verbatim) > 0 && verbatim[0] == "" {
-		return r.Text(text, verbatim[1:]...)
-	}
-	keep, hide := Mask, func(part string) string {
-		const hole = "\x00\x01" // so that no secret matches inside Mask
-		for _, form := range r.forms {
-			part = strings.ReplaceAll(part, form, hole)
+	kept := Redactor{forms: slices.Sorted(slices.Values(append([]string{Mask}, verbatim...)))}
+	var out strings.Builder
+	written, keptUntil, looked := 0, 0, 0
+	for _, secret := range secrets {
+		for ; looked <= secret.start; looked++ {
+			keptUntil = max(keptUntil, looked+len(kept.longestPrefixOf(text[looked:])))
 		}
-		return strings.ReplaceAll(part, hole, Mask)
+		if secret.end <= keptUntil || secret.end <= written {
+			continue
+		}
+		if secret.start > written || written == 0 {
+			out.WriteString(text[written:secret.start] + Mask)
+		}
+		written = secret.end
 	}
-	if len(verbatim) > 0 {
-		keep, hide = verbatim[0], func(part string) string { return r.Text(part, verbatim[1:]...) }
+	return out.String() + text[written:]
+}
+
+// Holds reports whether a text has a secret in it.
+func (r Redactor) Holds(text string) bool { return r.Text(text) != text }
+
+// find returns where the secrets are, by their starts. They can overlap.
+func (r Redactor) find(text string) (found []span) {
+	if len(r.forms) == 0 {
+		return nil
 	}
-	parts := strings.Split(text, keep)
-	for i, part := range parts {
-		parts[i] = hide(part)
+	for i := 0; i < len(text); i++ {
+		if !r.starts[text[i]] {
+			continue
+		}
+		form := r.longestPrefixOf(text[i:])
+		for form != "" && !standsApart(text, span{i, i + len(form)}) {
+			form = r.longestPrefixOf(form[:len(form)-1])
+		}
+		if form != "" {
+			found = append(found, span{i, i + len(form)})
+			i += max(0, len(form)-maxOverlap)
+		}
 	}
-	return strings.Join(parts, keep)
+	found = append(found, r.besideCuts(text)...)
+	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return slices.DeleteFunc(found, func(s span) bool { return s.start == s.end })
+}
+
+// omission is how Go's os/exec shortens the standard error that a provider then quotes.
+var omission = regexp.MustCompile(`\n\.\.\. omitting \d+ bytes \.\.\.\n`)
+
+// besideCuts returns all that could be the rest of a secret where a buffer has dropped
+// text, since a part of one cannot be recognised.
+func (r Redactor) besideCuts(text string) (found []span) {
+	resumes := wording.CutOutputs(text)
+	for _, cut := range omission.FindAllStringIndex(text, -1) {
+		lineStart := strings.LastIndexByte(text[:cut[0]], '\n') + 1
+		found, resumes = append(found, span{max(cut[0]-r.longest, lineStart), cut[0]}), append(resumes, cut[1])
+	}
+	for _, start := range resumes {
+		line, _, _ := strings.Cut(text[start:], "\n")
+		found = append(found, span{start, start + min(len(line), r.longest)})
+	}
+	return found
+}
+
+// longestPrefixOf returns the longest form that text starts with, or "".
+func (r Redactor) longestPrefixOf(text string) string {
+	for forms := r.forms; text != ""; {
+		i, exact := slices.BinarySearch(forms, text)
+		if exact {
+			return text
+		} else if i == 0 {
+			break
+		}
+		// Any form that text starts with is also a start of the last form before text.
+		shared := 0
+		for shared < min(len(text), len(forms[i-1])) && text[shared] == forms[i-1][shared] {
+			shared++
+		}
+		forms, text = forms[:i], text[:shared]
+	}
+	return ""
 }
 
 // Texts returns a new list, with the secrets hidden in each text.

@@ -99,6 +99,9 @@ func TestOrdinaryEventsRaiseNoAlarm(t *testing.T) {
 		assert.Contains(t, e.Notices(), "lead to the same state")
 
 		d.Receipt = firstInFlight
+		_, err = et.New(t, binary).Deploy(t.Context(), d)
+		et.RequireReason(t, tfsafe.ErrOutcomeUnknown, err) // with no lineage yet, nothing shows that this is the same state
+		d.Backend = d.Backend.With("address", address)
 		assert.False(t, et.New(t, binary).MustDeploy(t, d).Plan.HasChanges(), "all that it was to create is in the state")
 
 		d.Receipt = e.MustDestroy(t, d).Receipt

@@ -83,8 +83,10 @@ func (w *world) tamper(what action) {
 		}
 		next = now.with(func(s *state) { s.owner, s.serial = "another", s.serial+1 })
 	}
+	// A later serial of the same lineage is a successor, like one after "state rm".
+	succeeds := next.lineage == now.lineage && next.serial > now.serial
 	for _, e := range now.entries {
-		e.object.accepted = e.object.accepted || e.object.unprovable
+		e.object.accepted = e.object.accepted || e.object.unprovable || succeeds && !next.tracks(e.object)
 	}
 	if w.troubled, w.tampered = true, true; next != now {
 		if b.backup == nil || len(b.versions) > 1 {
@@ -105,7 +107,7 @@ func (w *world) remedy(what action) {
 		w.accept = append(slices.Clone(w.accept), incident.Token)
 	case what == importStray && incident != nil && b.holder == nil && !b.torn && !w.tampered:
 		for _, r := range w.resources {
-			for _, o := range w.strays() {
+			for _, o := range w.unaccepted() {
 				if o.origin.address == hide(r.address) && slices.Contains(incident.Addresses, o.origin.address) && b.state().current(r.address) < 0 {
 					w.importObject(r, o)
 				}

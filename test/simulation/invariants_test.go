@@ -51,10 +51,13 @@ func (w *world) requireStraysToBeNamed() {
 // requireNothingUnaccepted holds whenever Terraform begins to change anything. A run
 // that has overtaken this one since its checkpoint is for the next call to deal with.
 func (t *terraform) requireNothingUnaccepted() {
+	// A documented limit: the objects of a run that a person took for dead pass for a later run's.
+	takenForDead := slices.ContainsFunc(t.acceptedOrigins, func(o origin) bool { return o.run == t.runID })
 	for _, o := range t.unaccepted() {
 		if slices.Index(t.runs, o.origin.run) < slices.Index(t.runs, t.runID) {
 			t.violate("an apply began while %v is outside the state, and nobody has accepted that", o.origin)
 		}
+		o.accepted = takenForDead
 	}
 	if owner := t.plan.base.owner; owner != "" && owner != ownerValue && !t.accepted {
 		t.violate("an apply began on the state of %s, without a token", owner)

@@ -7,52 +7,101 @@ import (
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
+// Kind says where a secret is hidden. Each kind is also hidden wherever a later one is.
+type Kind int
+
+// The kinds.
+const (
+	// Given is a secret of the caller's. It is hidden even in addresses.
+	Given Kind = iota
+	// Declared is the value of a sensitive variable. An output that holds one is flagged.
+	// It stays in an address, since a module has to call nonsensitive to use it as a key.
+	Declared
+	// Marked is any other value that Terraform marks sensitive. It is hidden in messages
+	// and diffs. Whether an output is sensitive is then for Terraform to say.
+	Marked
+
+	kinds
+)
+
 // Secrets is the one set of secrets of a call. It grows as the call learns of more.
 // The zero value is empty, and it is safe for concurrent use.
 type Secrets struct {
-	mu             sync.Mutex
-	given, marked  []string
-	inText, inKeys *redact.Redactor // nil until needed, and again after a change
+	mu     sync.Mutex
+	values [kinds][]string
+	// unread are searches for Marked values, put off since most calls print no text.
+	unread   []func() []string
+	withheld map[[2]string]bool
+	// redactors are nil until needed, and again after a change.
+	redactors [kinds]*redact.Redactor
 }
 
-// Add adds values that are hidden everywhere.
-func (s *Secrets) Add(values ...string) {
+// Add adds Given values.
+func (s *Secrets) Add(values ...string) { s.add(Given, values) }
+
+// AddDeclared adds Declared values, those that are long enough to be recognised.
+func (s *Secrets) AddDeclared(values ...string) { s.add(Declared, redact.Likely(values...)) }
+
+// AddMarked adds the Marked values that find returns, once they are needed.
+func (s *Secrets) AddMarked(find func() []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unread, s.redactors[Marked] = append(s.unread, find), nil
+}
+
+func (s *Secrets) add(kind Kind, values []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(values) > 0 {
-		s.given, s.inText, s.inKeys = append(s.given, values...), nil, nil
+		s.values[kind] = append(s.values[kind], values...)
+		clear(s.redactors[kind:])
 	}
 }
 
-// AddMarked adds values that Terraform marks sensitive. They are not hidden in
-// addresses, since a module has to call nonsensitive to use one as a key.
-func (s *Secrets) AddMarked(values ...string) {
+// Withhold notes a diagnostic whose detail may hold a secret that is not known.
+func (s *Secrets) Withhold(address, summary string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if values = redact.Likely(values...); len(values) > 0 {
-		s.marked, s.inText = append(s.marked, values...), nil
+	if s.withheld == nil {
+		s.withheld = map[[2]string]bool{}
 	}
+	s.withheld[[2]string{address, summary}] = true
 }
 
-// Redactor hides all that is known so far.
-func (s *Secrets) Redactor() redact.Redactor {
+// Withholds reports whether Withhold has been called for a diagnostic.
+func (s *Secrets) Withholds(address, summary string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inText == nil {
-		s.inText = new(redact.New(slices.Concat(s.given, s.marked)))
-	}
-	return *s.inText
+	return s.withheld[[2]string{address, summary}]
 }
 
-// Text hides the secrets in a text.
-func (s *Secrets) Text(text string) string { return s.Redactor().Text(text) }
+// Values returns the Given values, or those and the Declared ones.
+func (s *Secrets) Values(upTo Kind) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Concat(s.values[:upTo+1]...)
+}
+
+// Redactor hides the secrets that are known so far, up to that kind.
+func (s *Secrets) Redactor(upTo Kind) redact.Redactor {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.redactors[upTo] == nil {
+		for ; upTo == Marked && len(s.unread) > 0; s.unread = s.unread[1:] {
+			s.values[Marked] = append(s.values[Marked], redact.Likely(s.unread[0]()...)...)
+		}
+		s.redactors[upTo] = new(redact.New(slices.Concat(s.values[:upTo+1]...)))
+	}
+	return *s.redactors[upTo]
+}
+
+// Text hides every secret in a text.
+func (s *Secrets) Text(text string) string {
+	if text == "" {
+		return ""
+	}
+	return s.Redactor(Marked).Text(text)
+}
 
 // Address hides the secrets in the instance keys of an address.
-func (s *Secrets) Address(address string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.inKeys == nil {
-		s.inKeys = new(redact.New(s.given))
-	}
-	return s.inKeys.Address(address)
-}
+func (s *Secrets) Address(address string) string { return s.Redactor(Given).Address(address) }

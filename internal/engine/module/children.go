@@ -52,6 +52,7 @@ func (m *Module) loadChildren() error {
 	if tree != nil {
 		m.Tree = tree
 	}
+	m.run.Secrets.AddMarked(m.secretsOfTree)
 	return err
 }
 
@@ -78,6 +79,7 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 // which includes the commit that a git ref stands for now.
 func (m *Module) pins(ctx context.Context, revisions, installed map[string]string) map[string]string {
 	pins := map[string]string{}
+	m.revisions = map[string]string{}
 	for _, module := range m.Tree {
 		for name, call := range module.Calls {
 			if call.Local() {
@@ -96,7 +98,7 @@ func (m *Module) pins(ctx context.Context, revisions, installed map[string]strin
 				}
 				revisions[call.Source] = revision
 			}
-			pins[key] = asked + "@" + revisions[call.Source]
+			pins[key], m.revisions[key] = asked+"@"+revisions[call.Source], revisions[call.Source]
 		}
 	}
 	// Terraform also downloads anew all below a local call that has changed. Get must be

@@ -57,6 +57,10 @@ type Module struct {
 	run      runner.Runner
 	request  Request
 	restored bool
+	// revisions maps each call of a downloaded module to the commit that it stands for.
+	revisions map[string]string
+	// given holds each variable's values, in rising precedence.
+	given map[string][]any
 }
 
 // Prepare brings the working tree up to date. Beside an error it returns as much of

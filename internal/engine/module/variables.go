@@ -3,47 +3,22 @@ package module
 import (
 	"cmp"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // writeVariables uses the one kind of file that Terraform reads as plain data.
-func (m *Module) writeVariables() error {
-	m.run.Secrets.AddMarked(m.sensitiveValues()...)
+func (m *Module) writeVariables() (err error) {
+	if m.given, err = m.readGivenValues(); err != nil {
+		return err
+	}
+	m.learnSecrets()
 	vars := maps.Clone(m.run.Inputs.Vars)
 	maps.DeleteFunc(vars, func(name string, _ any) bool { return m.Top().Variables[name] == nil })
 	return tfvalue.WriteFile(m.run.VarFile(), vars)
-}
-
-// sensitiveValues looks wherever Terraform can get a variable's value from.
-func (m *Module) sensitiveValues() (values []string) {
-	top, layers := m.Top(), []map[string]any{m.run.Inputs.Vars}
-	entries, _ := os.ReadDir(top.Dir)
-	for _, entry := range entries {
-		if tfconfig.IsAutoVars(entry.Name()) {
-			file, _ := tfvalue.ReadFile(filepath.Join(top.Dir, entry.Name())) // Terraform reports a bad one
-			layers = append(layers, file)
-		}
-	}
-	for name, variable := range top.Variables {
-		if !variable.Sensitive && !variable.Ephemeral {
-			continue
-		}
-		inEnv := m.run.Inputs.Env["TF_VAR_"+name]
-		parsed, _ := tfvalue.ParseExpression(inEnv) // which fails for plain text
-		values = append(values, redact.Leaves([]any{inEnv, parsed, tfvalue.Constant(variable.Default)})...)
-		for _, layer := range layers {
-			values = append(values, redact.Leaves(layer[name])...)
-		}
-	}
-	return values
 }
 
 // CheckVariables leaves types, and a root module's missing variables, to Terraform.

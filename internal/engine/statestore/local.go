@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
@@ -32,8 +34,11 @@ func (d localDriver) read(ctx context.Context) (*statefile.State, error) {
 func readFile(path string) (state *statefile.State, err error) {
 	for range 5 {
 		var data []byte
-		if data, err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fault.BackendUnreachable.Wrap(err)
+		data, err = bounded.ReadFile(path, statefile.MaxSize)
+		if unreadable, ok := errors.AsType[*fs.PathError](err); ok && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fault.BackendUnreachable.Wrap(unreadable)
+		} else if err != nil && !ok {
+			return nil, err
 		}
 		if state, err = statefile.Parse(data); !errors.Is(err, statefile.ErrDamaged) {
 			return state, err

@@ -33,6 +33,8 @@ type Stores struct {
 	LocalState bool
 	// Receipt is the deployment's as the call began.
 	Receipt ledger.Receipt
+	// Seen holds every state that has been read, for the secrets in it.
+	Seen []*statefile.State
 
 	active *Store
 }
@@ -119,6 +121,8 @@ func (s *Store) state(document *statefile.State) guard.State {
 	if document == nil {
 		document = &statefile.State{}
 	}
+	s.Seen = append(s.Seen, document)
+	s.Run.Secrets.AddMarked(func() []string { return document.Sensitive(s.Module.IsSecretOutput) })
 	snapshot := ledger.SnapshotOf(document, generate.OwnerOutput)
 	snapshot.Backend, snapshot.File = s.At.Identity, s.At.File
 	return guard.State{Snapshot: snapshot, Document: document}

@@ -3,11 +3,14 @@ package statestore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
@@ -46,12 +49,13 @@ func (s *Store) refuseStrayState(requested string) error {
 	if files == nil || s.Module.Name != "" {
 		return nil
 	}
-	selected, _ := fs.ReadFile(files, ".terraform/environment")
+	selected, _ := readBounded(files, ".terraform/environment")
 	workspace := cmp.Or(requested, strings.TrimSpace(string(selected)))
 	used, _ := os.Stat(s.At.File)
 	for _, name := range []string{"terraform.tfstate", path.Join("terraform.tfstate.d", workspace, "terraform.tfstate"), path.Clean(s.ownStatePath())} {
-		data, err := fs.ReadFile(files, name)
-		if state, parseErr := statefile.Parse(data); err != nil || parseErr == nil && !state.HasObjects() {
+		data, err := readBounded(files, name)
+		_, unreadable := errors.AsType[*fs.PathError](err)
+		if state, parseErr := statefile.Parse(data); unreadable || err == nil && parseErr == nil && !state.HasObjects() {
 			continue
 		}
 		if info, err := fs.Stat(files, name); err == nil && used != nil && os.SameFile(info, used) {
@@ -61,6 +65,15 @@ func (s *Store) refuseStrayState(requested string) error {
 			filepath.Join(s.Module.SourceDir, name), s.wayToAdopt(name, workspace, requested))
 	}
 	return nil
+}
+
+func readBounded(files fs.FS, name string) ([]byte, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return bounded.ReadAll(file, statefile.MaxSize)
 }
 
 func (s *Store) wayToAdopt(name, workspace, requested string) string {

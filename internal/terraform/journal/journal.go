@@ -48,6 +48,8 @@ type Journal struct {
 	Creates map[string]Create
 	// Outputs are those that a successful apply reported. A sensitive one has no value.
 	Outputs map[string]json.RawMessage
+	// Suppressed holds the addresses whose provisioners were given a sensitive value.
+	Suppressed map[string]bool
 	// PrintedState is the state that Terraform could neither store nor write to a file.
 	PrintedState []byte
 	// StackTrace is that of a provider that crashed. It is not part of the output
@@ -70,6 +72,7 @@ type message struct {
 	Hook  struct {
 		Resource struct{ Addr string }
 		Action   string
+		Output   string
 		Key      string `json:"id_key"`
 		Value    string `json:"id_value"`
 	}
@@ -80,7 +83,7 @@ type message struct {
 // Line takes the next line of the output.
 func (r *Reader) Line(line []byte) {
 	if r.lost == nil {
-		r.lost, r.journal.Creates = map[string]bool{}, map[string]Create{}
+		r.lost, r.journal.Suppressed, r.journal.Creates = map[string]bool{}, map[string]bool{}, map[string]Create{}
 	}
 	var m message
 	// A field that has changed its type must not cost the rest of the message.
@@ -94,6 +97,10 @@ func (r *Reader) Line(line []byte) {
 		r.sealed = true
 	case "apply_start", "apply_complete", "apply_errored":
 		r.hook(m)
+	case "provision_progress":
+		if wording.IsSuppressed(m.Hook.Output) {
+			r.journal.Suppressed[m.Hook.Resource.Addr] = true
+		}
 	case "diagnostic":
 		r.diagnostic(m)
 	case "change_summary":

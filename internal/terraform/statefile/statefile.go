@@ -23,6 +23,9 @@ var (
 	ErrDamaged = errors.New("the state is damaged")
 )
 
+// MaxSize is the size past which a file is not taken for a state.
+const MaxSize = 1 << 30
+
 // State is a parsed state. The zero value is no state.
 type State struct {
 	Lineage   string

@@ -189,6 +189,23 @@ func TestFactsAreTakenFromTheRecordings(t *testing.T) {
 	each("core-provider-crash", func(name, transcript string) {
 		assert.Contains(t, wording.StackTrace(transcript)+wording.LoggedStackTrace(transcript), "panic: tally was told to crash", name)
 	})
+	each("core-provisioner-fails", func(name, transcript string) {
+		var endings []string
+		suppressed := 0
+		for line := range strings.Lines(transcript) {
+			var m struct {
+				Hook       struct{ Output string }
+				Diagnostic struct{ Summary, Detail string }
+			}
+			if json.Unmarshal([]byte(line), &m) == nil && wording.IsProvisionerError(m.Diagnostic.Summary) {
+				endings = append(endings, wording.ExitStatus(m.Diagnostic.Detail))
+			} else if wording.IsSuppressed(m.Hook.Output) {
+				suppressed++
+			}
+		}
+		assert.ElementsMatch(t, []string{"exit status 3", "signal: terminated", "exit status 4"}, endings, name)
+		assert.Equal(t, 1, suppressed, name)
+	})
 	each("core-bad-variable", func(name, transcript string) {
 		require.Len(t, codeIn(transcript), 2, name)
 		for _, code := range codeIn(transcript) {

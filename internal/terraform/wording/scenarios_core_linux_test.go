@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -150,6 +151,14 @@ func coreScenarios(*testing.T) map[string]scenario {
 				require.NoError(s, p.Signal(os.Interrupt))
 				printed("Two interrupts")
 			})
+		}},
+		"provisioner-fails": {nil, func(s *session) {
+			s.write("main.tf", `resource "terraform_data" "a" {
+				count = 3
+				provisioner "local-exec" { command = ["exit 3", "kill $$", sensitive("exit 4")][count.index] }
+			}`)
+			output, _ := s.command(apply + " -json").Output() // it fails
+			s.keep(apply+" -json", strings.Join(regexp.MustCompile(`.*(suppressed|"diagnostic").*`).FindAllString(string(output), -1), "\n"))
 		}},
 		"unknown-type": {means(wording.UnknownType), func(s *session) {
 			s.write("main.tf", oneTally)

@@ -1,0 +1,107 @@
+package planfile
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+// Unknown stands for a value that only the apply will tell.
+const Unknown = "(known after apply)"
+
+// Attribute converts to exec.Attribute, which describes it. Only the values that
+// Terraform marks are hidden in it, until Hidden is called.
+type Attribute struct {
+	Path              string
+	Before, After     string
+	ForcesReplacement bool
+}
+
+// Hidden hides both sides if either holds a secret: the old value of a password is
+// the live one until the plan is applied.
+func (a Attribute) Hidden(redactor redact.Redactor) Attribute {
+	a.Path = redactor.Text(a.Path)
+	if !holdsSecret(a.Before, redactor) && !holdsSecret(a.After, redactor) {
+		return a
+	}
+	for _, side := range []*string{&a.Before, &a.After} {
+		if *side != "" && *side != Unknown {
+			*side = redact.Mask
+		}
+	}
+	return a
+}
+
+func holdsSecret(value string, redactor redact.Redactor) bool {
+	return value == redact.Mask || value != Unknown && redactor.Holds(value)
+}
+
+// Replaced returns the old values that a secret takes the place of. They are secrets
+// too, wherever else they stand.
+func (a Attribute) Replaced(redactor redact.Redactor) []string {
+	var before any
+	if !holdsSecret(a.After, redactor) || decode([]byte(a.Before), &before) != nil {
+		return nil
+	}
+	return redact.Likely(redact.Leaves(before)...)
+}
+
+func attributesOf(c valueChange) []Attribute {
+	d := differ{hidden: map[string]bool{}, attributes: []Attribute{}}
+	for _, leaf := range c.sensitiveLeaves() {
+		d.hidden[leaf] = true
+	}
+	for _, steps := range c.ReplacePaths {
+		d.forcing = append(d.forcing, pathOf(steps))
+	}
+	d.walk("", c)
+	return d.attributes
+}
+
+type differ struct {
+	// hidden holds this object's sensitive values, however short. Resources copy them to
+	// attributes that are not marked.
+	hidden     map[string]bool
+	forcing    []string
+	attributes []Attribute
+}
+
+func (d *differ) walk(path string, c valueChange) {
+	if steps := c.steps(); len(steps) > 0 && c.BeforeSensitive != true && c.AfterSensitive != true && c.Unknown != true {
+		for _, step := range steps {
+			d.walk(extend(path, step), c.at(step))
+		}
+		return
+	}
+	if reflect.DeepEqual(c.Before, c.After) && !anyMarked(c.Unknown) {
+		return
+	}
+	marked := anyMarked(c.BeforeSensitive) || anyMarked(c.AfterSensitive)
+	attribute := Attribute{
+		Path: path, Before: d.render(c.Before, marked), After: d.render(c.After, marked),
+		ForcesReplacement: slices.ContainsFunc(d.forcing, func(forcing string) bool {
+			return within(path, forcing) || within(forcing, path)
+		}),
+	}
+	if anyMarked(c.Unknown) {
+		attribute.After = Unknown
+	}
+	d.attributes = append(d.attributes, attribute)
+}
+
+func (d *differ) render(value any, marked bool) string {
+	if value == nil {
+		return ""
+	}
+	if marked || slices.ContainsFunc(redact.Leaves(value), func(leaf string) bool { return d.hidden[leaf] }) {
+		return redact.Mask
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it came from JSON
+	return strings.TrimSpace(text.String())
+}
