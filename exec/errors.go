@@ -3,14 +3,17 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
@@ -188,6 +191,12 @@ func newError(name, stderr string) *Error {
 
 func (w *Workdir) classifyAndHide(e *Error, otherwise fault.Reason) error {
 	classified := classify(e, otherwise)
+	if lock, ok := errors.AsType[*LockError](classified); ok && lock.Left {
+		// On these, Terraform names a lock of its own by an ID that force-unlock refuses.
+		if backend, _ := statefile.ReadBackend(w.dataFile(secretfile.BackendRecord)); backend.Type == "cloud" || backend.Type == "remote" {
+			lock.ID = ""
+		}
+	}
 	e.Diagnostics, e.StackTrace = w.hideIn(e.Diagnostics), w.redactor.Text(e.StackTrace)
 	return classified
 }

@@ -19,13 +19,17 @@ import (
 type driver interface {
 	// read returns nil where there is no state.
 	read(context.Context) (*statefile.State, error)
+	// awaitsCreation reports whether init has to wait for createWorkspace.
+	awaitsCreation(context.Context) (bool, error)
 	// hasWorkspace and createWorkspace are for a named workspace.
 	hasWorkspace(context.Context) (bool, error)
 	createWorkspace(context.Context) error
+	// beforePlan refuses a state that no saved plan can be made for.
+	beforePlan(context.Context) error
 	// beforeWrite precedes any command that may write the state, and beforePush the
-	// replacement of the state over.
+	// replacement of the state over by next.
 	beforeWrite() error
-	beforePush(ctx context.Context, over guard.State) error
+	beforePush(ctx context.Context, next, over guard.State) error
 	// lockable reports whether asking for the lock would leave the backend as it is.
 	lockable() bool
 	unlock(ctx context.Context, id string) error
@@ -69,12 +73,14 @@ func (d genericDriver) createWorkspace(ctx context.Context) error {
 	return d.workdir.CreateWorkspace(ctx, d.At.Workspace)
 }
 
-func (genericDriver) beforeWrite() error { return nil }
-func (genericDriver) lockable() bool     { return true }
+func (genericDriver) awaitsCreation(context.Context) (bool, error) { return false, nil }
+func (genericDriver) beforePlan(context.Context) error             { return nil }
+func (genericDriver) beforeWrite() error                           { return nil }
+func (genericDriver) lockable() bool                               { return true }
 
 // beforePush makes a record where there is none, since the first push to such a place
 // gets a new lineage. A second keeps its own.
-func (d genericDriver) beforePush(ctx context.Context, over guard.State) error {
+func (d genericDriver) beforePush(ctx context.Context, _, over guard.State) error {
 	if over.Lineage != "" {
 		return nil
 	}
@@ -103,16 +109,4 @@ func (d httpDriver) delete(ctx context.Context) error {
 		return errComputedBackend
 	}
 	return backendhttp.DeleteState(ctx, d.At, d.Run.Inputs.Env)
-}
-
-// hostedDriver is for HCP Terraform and its like, where init selects the workspace.
-type hostedDriver struct{ genericDriver }
-
-func (hostedDriver) hasWorkspace(context.Context) (bool, error) { return true, nil }
-
-func (d hostedDriver) delete(ctx context.Context) error {
-	if _, err := d.deletable(ctx); err != nil {
-		return err
-	}
-	return fmt.Errorf("a hosted workspace holds settings as well: %w", errors.ErrUnsupported)
 }

@@ -21,6 +21,9 @@ import (
 // Init sets the working tree up for this state. Every method does so when it has to:
 // this is for doing it early.
 func (s *Store) Init(ctx context.Context) error {
+	if later, err := s.driver.awaitsCreation(ctx); later || err != nil {
+		return err
+	}
 	err := s.activate(ctx)
 	if err != nil && s.At.File != "" {
 		// Init fails on a torn file. The state's check either repairs that or reports it.

@@ -79,7 +79,7 @@ func (d localDriver) beforeWrite() error {
 
 // beforePush takes a torn file out of the way, since Terraform replaces no state that
 // it cannot read.
-func (d localDriver) beforePush(ctx context.Context, _ guard.State) error {
+func (d localDriver) beforePush(ctx context.Context, _, _ guard.State) error {
 	if _, err := readFile(d.At.File); !errors.Is(err, statefile.ErrDamaged) {
 		return nil //nolint:nilerr // the push reports any other trouble
 	}

@@ -10,10 +10,14 @@ import (
 
 // Probe asks the backend whether it has workspaces. Locking is only inferred.
 func (s *Store) Probe(ctx context.Context) (backend.Capabilities, error) {
-	if _, err := s.selectWorkspace(ctx); err != nil {
+	exists, err := s.selectWorkspace(ctx)
+	if err != nil {
 		return backend.Capabilities{}, err
 	}
 	found := s.At.Capabilities()
+	if !exists && s.At.Hosted() { // where init, and so any listing, waits for the workspace
+		return found, nil
+	}
 	switch _, err := s.workdir.Workspaces(ctx); {
 	case errors.Is(err, fault.NoWorkspaces):
 		found.Workspaces = seen(backend.No, "the backend refused to list workspaces, as it has none")

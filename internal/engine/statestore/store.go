@@ -78,6 +78,9 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	if request.Type == "cloud" && config.Type == "" && len(settings) > 0 {
 		return nil, fault.Invalid.Errorf(`a cloud block takes no further settings: give all of them, with the backend type "cloud"`)
 	}
+	if request.Type == "cloud" && request.Block != nil && !request.Computed && location.LeavesWorkspaceOpen(request.Block) {
+		request.Settings, request.Block = request.Block, nil // so that a block with the workspace's name is generated
+	}
 	s.anchorOwnStatePath(ctx, &request)
 	store, err := s.open(request)
 	if err != nil {
@@ -130,7 +133,7 @@ func (s *Store) state(document *statefile.State) guard.State {
 
 // Push implements [guard.Store].
 func (s *Store) Push(ctx context.Context, next, over guard.State) error {
-	if err := s.driver.beforePush(ctx, over); err != nil {
+	if err := s.driver.beforePush(ctx, next, over); err != nil {
 		return err
 	}
 	return s.push(ctx, next)

@@ -10,6 +10,9 @@ import (
 // selectWorkspace aims commands at the state, and reports whether its workspace exists.
 // If not it selects the default one, as most backends create a workspace that is merely read.
 func (s *Store) selectWorkspace(ctx context.Context) (exists bool, err error) {
+	if missing, err := s.driver.awaitsCreation(ctx); missing || err != nil {
+		return false, err
+	}
 	if err := s.activate(ctx); err != nil {
 		return false, err
 	}
@@ -28,11 +31,10 @@ func (s *Store) selectWorkspace(ctx context.Context) (exists bool, err error) {
 // ForWriting returns the commands that work on the state, whose workspace it creates
 // if need be.
 func (s *Store) ForWriting(ctx context.Context) (*exec.Workdir, error) {
-	workdir, _, err := s.ForPlan(ctx)
-	if err != nil {
+	if _, err := s.ensureWorkspace(ctx); err != nil {
 		return nil, err
 	}
-	return workdir, s.driver.beforeWrite()
+	return s.workdir, s.driver.beforeWrite()
 }
 
 // ForApply is like ForWriting, for the apply of a saved plan.
@@ -50,22 +52,31 @@ func (s *Store) ForApply(ctx context.Context) (*exec.Workdir, error) {
 // ForPlan is like ForWriting, for a plan that may be applied. A saved plan is tied to
 // its workspace, so that has to exist. created says whether it is new.
 func (s *Store) ForPlan(ctx context.Context) (workdir *exec.Workdir, created bool, err error) {
-	exists, err := s.selectWorkspace(ctx)
-	if err != nil || exists {
-		return s.workdir, false, err
-	}
-	if err := s.driver.createWorkspace(ctx); err != nil {
+	if created, err = s.ensureWorkspace(ctx); err != nil {
 		return nil, false, err
 	}
+	return s.workdir, created, s.driver.beforePlan(ctx)
+}
+
+func (s *Store) ensureWorkspace(ctx context.Context) (created bool, err error) {
+	if exists, err := s.selectWorkspace(ctx); err != nil || exists {
+		return false, err
+	}
+	if err := s.driver.createWorkspace(ctx); err != nil {
+		return false, err
+	}
 	s.workspaceSeen = true
-	return s.workdir, true, s.workdir.SelectWorkspace(s.At.Workspace)
+	_, err = s.selectWorkspace(ctx)
+	return true, err
 }
 
 // ForObserving returns the commands for a plan that is only looked at. In place of a
 // workspace that does not exist they use an empty local state of the same name.
 func (s *Store) ForObserving(ctx context.Context) (*exec.Workdir, error) {
-	if exists, err := s.selectWorkspace(ctx); err != nil || exists {
-		return s.workdir, err
+	if exists, err := s.selectWorkspace(ctx); err != nil {
+		return nil, err
+	} else if exists {
+		return s.workdir, s.driver.beforePlan(ctx)
 	}
 	scratch, err := s.open(location.Request{Type: "local", Workspace: s.At.Workspace, StateDir: s.Run.Dir.ScratchStates()})
 	if err != nil {

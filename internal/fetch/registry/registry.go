@@ -42,10 +42,10 @@ func (c Client) Discover(ctx context.Context, host string, service Service) (*ur
 			return nil, err
 		}
 		address, _ = services[service].(string)
-		remedy = "check the host in the source address"
+		remedy = "check the host's name"
 	}
 	if address == "" {
-		return nil, fault.DownloadFailed.Errorf("%s does not offer the registry service %s: %s", host, service, remedy)
+		return nil, fault.DownloadFailed.Errorf("%s does not offer the service %s: %s", host, service, remedy)
 	}
 	return Link(document, address)
 }

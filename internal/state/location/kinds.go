@@ -73,6 +73,6 @@ var kinds = map[string]kind{
 	"remote": {identity: []string{"hostname", "organization", "workspaces.name", "workspaces.prefix"}},
 	"cloud": {
 		identity: []string{"hostname", "organization", "workspaces.name"},
-		env:      map[string]string{"hostname": "TF_CLOUD_HOSTNAME", "organization": "TF_CLOUD_ORGANIZATION"},
+		env:      map[string]string{"hostname": "TF_CLOUD_HOSTNAME", "organization": "TF_CLOUD_ORGANIZATION", "workspaces.project": "TF_CLOUD_PROJECT"},
 	},
 }

@@ -79,6 +79,11 @@ func Resolve(r Request) (*Location, error) {
 	if err := l.checkWorkspace(workspace, r.Settings); err != nil {
 		return nil, err
 	}
+	if l.Hosted() {
+		if err := l.chooseHosted(r.Block != nil); err != nil {
+			return nil, err
+		}
+	}
 	if name, ok := l.Settings["path"].(string); ok && l.Type == "local" && name != "" {
 		absolute, err := filepath.Abs(name) // from another directory it is another state
 		if err != nil {
@@ -117,8 +122,7 @@ func Resolve(r Request) (*Location, error) {
 func (l *Location) Setting(name string) string {
 	var value any = l.all
 	for part := range strings.SplitSeq(name, ".") {
-		block, _ := value.(map[string]any)
-		value = block[part]
+		value = nested(value)[part]
 	}
 	if value == nil {
 		return l.env[kinds[l.Type].env[name]]
@@ -173,6 +177,10 @@ func (l *Location) namedBy(settings map[string]any, mark string) bool {
 
 // NoWorkspaces is the error for a named workspace on a backend that has none.
 func NoWorkspaces(backendType, workspace string) error {
+	if backendType == "cloud" || backendType == "remote" {
+		return fault.NoWorkspaces.Errorf("the %s backend's settings name one workspace, so it cannot hold %q: leave Workspace empty, "+
+			"or put {workspace} in that name", backendType, workspace)
+	}
 	return fault.NoWorkspaces.Errorf("the %s backend has no workspaces, so it cannot hold %q: put {workspace} in its "+
 		"address to give each workspace a state of its own, or use the default workspace", backendType, workspace)
 }

@@ -41,8 +41,8 @@ func TestIdentityFollowsThePlaceAndNotTheLogin(t *testing.T) {
 		{"oss", settings{"bucket": "a"}, settings{"secret_key": "s"}, settings{"key": "k"}},
 		{"cos", settings{"bucket": "a"}, settings{"secret_key": "s"}, settings{"key": "k"}},
 		{"oci", settings{"bucket": "a"}, settings{"private_key": "s"}, settings{"namespace": "n"}},
-		{"remote", settings{"organization": "a"}, settings{"token": "t"}, settings{"workspaces": settings{"prefix": "p"}}},
-		{"cloud", settings{"organization": "a"}, settings{"token": "t"}, settings{"workspaces": settings{"name": "n"}}},
+		{"remote", settings{"workspaces": settings{"name": "m"}}, settings{"token": "t"}, settings{"organization": "b"}},
+		{"cloud", settings{"workspaces": settings{"name": "m"}}, settings{"token": "t", "workspaces": []any{settings{"name": "m"}}}, settings{"workspaces": settings{"name": "n"}}},
 		{"future", settings{"place": "a"}, settings{"api_key": "s"}, settings{"shelf": "b"}},
 	} {
 		identity := func(over settings) string {
@@ -81,10 +81,17 @@ func TestWorkspaces(t *testing.T) {
 	}
 }
 
+func TestNamingACloudWorkspaceTwiceIsTheSamePlace(t *testing.T) {
+	block := settings{"workspaces": settings{"name": "prod"}}
+	twice := resolve(t, request{Type: "cloud", Block: block, Workspace: "prod"})
+	assert.Equal(t, twice.Identity, resolve(t, request{Type: "cloud", Block: block}).Identity)
+	assert.Equal(t, twice.Identity, resolve(t, request{Type: "cloud", Workspace: "prod"}).Identity)
+}
+
 func TestInferredLocking(t *testing.T) {
 	for want, requests := range map[backend.Support][]request{
 		backend.Yes: {
-			{Type: "pg"}, {Type: "consul"}, {Type: "gcs"}, {Type: "cloud"},
+			{Type: "pg"}, {Type: "consul"}, {Type: "gcs"}, {Type: "cloud", Workspace: "w"},
 			{Type: "http", Env: env{"TF_HTTP_LOCK_ADDRESS": "https://h"}},
 			{Type: "s3", Settings: settings{"use_lockfile": true}}, {Type: "s3", Settings: settings{"dynamodb_table": "t"}},
 		},

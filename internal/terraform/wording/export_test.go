@@ -5,6 +5,6 @@ import "regexp"
 // Patterns are the meanings' expressions, and Extractors all the others.
 var (
 	Patterns   = patterns
-	Extractors = []*regexp.Regexp{missingProvider, lockField, httpHolder, pgLock, variableLine, crash, providerLine, heading, position, snippet,
+	Extractors = []*regexp.Regexp{missingProvider, lockField, httpHolder, hostedLock, pgLock, variableLine, crash, providerLine, heading, position, snippet,
 		commandOutput, exitStatus}
 )

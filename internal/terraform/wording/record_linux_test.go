@@ -40,6 +40,7 @@ func TestTheBinariesStillSayIt(t *testing.T) {
 	}
 	for group, scenarios := range map[string]func(*testing.T) map[string]scenario{
 		"core": coreScenarios, "http": httpScenarios, "pg": postgresScenarios, "s3": s3Scenarios, "kubernetes": kubernetesScenarios,
+		"hosted": hostedScenarios,
 	} {
 		t.Run(group, func(t *testing.T) {
 			for name, s := range scenarios(t) {

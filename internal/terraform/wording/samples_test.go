@@ -179,6 +179,8 @@ func TestFactsAreTakenFromTheRecordings(t *testing.T) {
 		want := "their-lock"
 		if strings.HasPrefix(name, "pg-") || strings.HasPrefix(name, "core-") {
 			want = ""
+		} else if strings.HasPrefix(name, "hosted-") {
+			want = "acme/prod"
 		}
 		m := wording.Parse(outputsIn(transcript)[0])[0]
 		assert.Equal(t, want, wording.LockHolder(m.Summary + "\n" + m.Detail)["ID"], name)

@@ -14,6 +14,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
+	"github.com/tfsafe/tfsafe/internal/testing/hcpserver"
 	"github.com/tfsafe/tfsafe/internal/testing/testservers"
 )
 
@@ -199,6 +200,29 @@ func kubernetesScenarios(t *testing.T) map[string]scenario {
 				s.Skip("it allows any suffix")
 			}
 			s.backend(config(server.Namespace(s), "app-1"))
+			s.record("init")
+		}},
+	}
+}
+
+func hostedScenarios(*testing.T) map[string]scenario {
+	use := func(s *session, workspaces string, workspace hcpserver.Workspace) {
+		server := hcpserver.Start(s)
+		server.Put("prod", workspace)
+		s.env = append(s.env, "SSL_CERT_FILE="+server.CertificateFile, "TF_CLOUD_HOSTNAME="+server.Host, "TF_CLOUD_ORGANIZATION="+hcpserver.Organization)
+		s.write("main.tf", fmt.Sprintf("terraform {\n  cloud {\n    token = %q\n    workspaces { %s }\n  }\n}\n", hcpserver.Token, workspaces))
+	}
+	return map[string]scenario{
+		"lock-held": {means(wording.LockHeld, wording.LockNotAcquired), func(s *session) {
+			use(s, `name = "prod"`, hcpserver.Workspace{Execution: "local", Locked: true})
+			s.do("init")
+			s.record("plan")
+		}},
+		"wrong-workspace": {means(wording.BadBackendSettings), func(s *session) {
+			use(s, "", hcpserver.Workspace{})
+			s.record("init")
+			use(s, `tags = ["app"]`, hcpserver.Workspace{Execution: "local"})
+			s.env = append(s.env, "TF_WORKSPACE=prod")
 			s.record("init")
 		}},
 	}

@@ -47,7 +47,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	NoWorkspaces:       regexp.MustCompile(`(^|: )(named )?workspaces not supported`),
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
 	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
-	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|required field is not set|attribute value must not be empty|Incorrect attribute value type|secret_suffix must not`),
+	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|required field is not set|attribute value must not be empty|Incorrect attribute value type|secret_suffix must not|Invalid workspace selection|Invalid workspaces configuration`),
 	SetupRaced:         regexp.MustCompile(`pq: (duplicate key value violates unique constraint "pg_|(schema|relation|type) "[^"]*" already exists)`),
 	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),
 	InterimSaveFailed:  regexp.MustCompile(`^Error saving current state`),
@@ -82,18 +82,22 @@ func MissingProviders(text string) []string {
 var (
 	lockField  = regexp.MustCompile(`(?m)^ *(ID|Operation|Who|Created): +(.*)$`)
 	httpHolder = regexp.MustCompile(`HTTP remote state already locked(?::\s+ID=(\S*)|,\s+failed\s+to)`)
+	hostedLock = regexp.MustCompile(`workspace\s+already\s+locked\s+\(lock\s+ID:\s+"([^"]+)"\)`)
 	pgLock     = regexp.MustCompile(`(?i)Workspace is already locked|locked for workspace creation`)
 )
 
 // LockHolder returns the fields ID, Operation, Who and Created of a lock, as far
 // as the message truly describes its holder. Some backends describe the caller
-// instead: pg always, and http before Terraform 1.15 or if the server names nobody.
+// instead: pg, remote and cloud always, and http before Terraform 1.15 or if the server names nobody.
 func LockHolder(text string) map[string]string {
 	fields := map[string]string{}
 	for _, match := range lockField.FindAllStringSubmatch(text, -1) {
 		fields[match[1]] = strings.TrimSpace(match[2])
 	}
 	if match := httpHolder.FindStringSubmatch(text); match != nil && match[1] != fields["ID"] {
+		return map[string]string{"ID": match[1]}
+	}
+	if match := hostedLock.FindStringSubmatch(text); match != nil {
 		return map[string]string{"ID": match[1]}
 	}
 	if pgLock.MatchString(text) {
