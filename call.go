@@ -21,6 +21,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 )
 
 // call is what one call for one deployment holds from its start to its end. No step
@@ -34,6 +36,7 @@ type call struct {
 	dir        *rundir.Dir
 	guard      *guard.Guard
 	hold       *install.Hold
+	tempDir    Finding
 }
 
 // job is the work of a call. The call adds the Receipt and the Warnings to its Result.
@@ -46,7 +49,7 @@ func (e *Engine) do(ctx context.Context, d Deployment, purpose engine.Purpose, j
 
 // doTemporary is like do, in a directory that leaves no trace in Dir.
 func (e *Engine) doTemporary(ctx context.Context, d Deployment, job job) error {
-	runs, err := os.MkdirTemp("", "tfsafe-")
+	runs, err := os.MkdirTemp(tempdir.Writable(e.ownTempDir()), "tfsafe-")
 	if err != nil {
 		return err
 	}
@@ -75,11 +78,19 @@ func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose
 	if c.inputs, given, err = c.readInputs(); err != nil {
 		return result, err
 	}
+	c.tempDir = c.chooseTempDir(ctx, c.inputs.Env)
 	if c.dir, err = c.takeTurn(ctx, runs); err != nil {
 		return result, err
 	}
 	defer func() { <-e.slots }()
-	defer c.dir.Close()
+	c.report.tree = c.dir.Copy()
+	ctx, endLingering := supervise.Linger(ctx) // such as a tunnel that a data source has opened
+	defer func() {
+		endLingering()
+		if err := c.dir.Close(); err != nil {
+			c.report.Warn(ctx, Diagnostic{Warning: true, Summary: "The call could not clear up", Detail: err.Error()})
+		}
+	}()
 	if c.guard, err = c.newGuard(ctx, given); err != nil {
 		return result, err
 	}
@@ -127,7 +138,7 @@ func (c *call) takeTurn(ctx context.Context, runs string) (dir *rundir.Dir, err 
 	case c.slots <- struct{}{}:
 		return dir, nil
 	case <-ctx.Done():
-		dir.Close()
+		_ = dir.Close() // the next call tries again
 		return nil, fault.Canceled.Errorf("waiting for one of %d runs to end: %w", cap(c.slots), ctx.Err())
 	}
 }

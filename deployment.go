@@ -34,6 +34,12 @@ type Deployment struct {
 	// ModuleName, if set, calls the module as a child of that name, so that its
 	// resources are at module.NAME. Otherwise it runs as the root module.
 	ModuleName string
+	// InPlace runs the module in Source itself, and not in a private copy. It is for a
+	// checkout that is the caller's to write to, and excludes Files and ModuleName.
+	InPlace bool
+	// Relocate names the private copy's directories as the source's are named now.
+	// Otherwise they keep the names of the first apply, which the state may hold.
+	Relocate bool
 	// Credentials maps a host to a token, or to "user:password", for the download
 	// of modules over https: from git, registries and archives.
 	Credentials map[string]string
@@ -53,7 +59,7 @@ type Deployment struct {
 	// on Windows, not to cmd.exe. It is for modules that were written for Unix.
 	POSIXShell bool
 	// Secrets are values to hide in errors, events and plans. An output that holds
-	// one is flagged sensitive. There is no need to list sensitive variables, nor
+	// one is flagged sensitive. There is no need to list what Terraform marks sensitive, nor
 	// settings and variables with names such as "password" or "API_TOKEN".
 	Secrets []string
 
@@ -91,6 +97,8 @@ func (d Deployment) validate() error {
 		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
 	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
 		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
+	case d.InPlace && (d.Files != nil || d.ModuleName != ""):
+		return fault.Invalid.Errorf("InPlace runs Source as it is: leave out Files and ModuleName")
 	case d.ModuleName != "" && !hclsyntax.ValidIdentifier(d.ModuleName):
 		return fault.Invalid.Errorf("ModuleName %q must be a letter, then letters, digits, _ and -", d.ModuleName)
 	}

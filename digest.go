@@ -39,7 +39,11 @@ func (c *call) digest(from basis, plan *savedPlan, inPlace redact.Redactor) (str
 	digest := hex.EncodeToString(hash.Sum(nil))[:basisDigits]
 
 	// A value can hold the path of the working tree, which differs between machines.
-	portable := strings.NewReplacer(c.config.Dir, "DIR", filepath.ToSlash(c.config.Dir), "DIR").Replace
+	var pairs []string
+	for level, dir := range append(c.dir.Copy().Levels(), c.dir.Cwd()) {
+		pairs = append(pairs, dir, fmt.Sprint("DIR", level), filepath.ToSlash(dir), fmt.Sprint("DIR", level))
+	}
+	portable := strings.NewReplacer(append(pairs, c.config.Dir, "DIR", filepath.ToSlash(c.config.Dir), "DIR")...).Replace
 	secrets := c.report.secrets
 	for _, changes := range [][]Change{plan.raw.Changes, plan.raw.Outputs} {
 		fmt.Fprintln(hash, len(changes))
@@ -56,7 +60,7 @@ func (c *call) digest(from basis, plan *savedPlan, inPlace redact.Redactor) (str
 
 func (c *call) describeBasis(w io.Writer, from basis, destroy bool) error {
 	run := from.store.Run
-	fmt.Fprintf(w, "%q %t %t\n", c.deployment.ID, destroy, c.deployment.POSIXShell)
+	fmt.Fprintf(w, "%q %t %t %t\n", c.deployment.ID, destroy, c.deployment.POSIXShell, c.deployment.InPlace)
 	fmt.Fprintf(w, "%t %q %q\n", run.Features.OpenTofu, run.Binary.Version, from.providers)
 	// A state that has never held anything may not exist yet, or have a lineage made up for it.
 	if fmt.Fprintf(w, "%q\n", from.state.Backend); !from.state.Empty() || from.state.Serial > 1 {

@@ -43,7 +43,7 @@ const (
 
 // Finding is what Doctor learned of one thing. It holds no secret.
 type Finding struct {
-	// Subject is "binary", "module", "provider", "backend", "external" or "local-exec".
+	// Subject is "binary", "system", "module", "provider", "backend", "external" or "local-exec".
 	Subject string `json:"subject"`
 	// Name is the thing's name or address.
 	Name   string `json:"name"`
@@ -94,9 +94,12 @@ func (c *call) examine(ctx context.Context, goos string, hasID bool) []Finding {
 	binary, binaryErr := c.ensureBinary(ctx)
 	product := cmp.Or(string(c.config.Install.Product), "terraform")
 	findings := []Finding{finding("binary", product+" "+c.config.Install.Version, binary.Path, binaryErr)}
+	if c.tempDir.Health != HealthOK {
+		findings = append(findings, c.tempDir)
+	}
 
 	run, source := c.runner(binary), cmp.Or(redact.URL(c.deployment.Source), "files")
-	prepared, moduleErr := c.prepareModule(ctx, run, false)
+	prepared, moduleErr := c.prepareModule(ctx, run, opening{})
 	if prepared == nil {
 		return append(findings, finding("module", source, "", moduleErr))
 	}

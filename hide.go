@@ -25,7 +25,7 @@ func (r *reporter) Error(ctx context.Context, err error) error {
 	if _, fromTerraform := errors.AsType[*exec.Error](err); ctx.Err() != nil && !fromTerraform && errors.Is(err, ctx.Err()) {
 		reason = fault.Canceled
 	}
-	return hideInError(r.secrets, reason, err)
+	return r.hideInError(reason, err)
 }
 
 // hiddenError matches all that the raw error does, and unwraps only to copies.
@@ -42,24 +42,24 @@ func (e *hiddenError) As(target any) bool {
 	return errors.As(errors.Join(e.copies...), target) || errors.As(e.raw, target)
 }
 
-func hideInError(secrets *inputs.Secrets, reason fault.Reason, err error) error {
+func (r *reporter) hideInError(reason fault.Reason, err error) error {
 	message, copies := err.Error(), []error{reason}
 	// What a caller has to pass back is never touched.
 	var verbatim []string
 	if incident, ok := errors.AsType[*ledger.Incident](err); ok {
-		copies, verbatim = append(copies, publicIncident(secrets, incident)), append(verbatim, incident.Token)
+		copies, verbatim = append(copies, r.publicIncident(incident)), append(verbatim, incident.Token)
 	}
 	var failures []error
 	for _, failed := range failuresIn(err) {
 		// Their messages are cut to length, so they are made again from whole, hidden texts.
-		hidden := hideInFailure(secrets, failed)
+		hidden := r.hideInFailure(failed)
 		failures, message = append(failures, hidden), strings.ReplaceAll(message, failed.Error(), hidden.Error())
 	}
 	if lock, ok := errors.AsType[*exec.LockError](err); ok {
-		copies, verbatim = append(copies, hideInLock(secrets, lock)), append(verbatim, lock.ID)
+		copies, verbatim = append(copies, r.hideInLock(lock)), append(verbatim, lock.ID)
 	}
 	verbatim = append(verbatim, digestInText.FindAllString(message, -1)...)
-	return &hiddenError{message: secrets.Redactor(inputs.Marked).Text(message, verbatim...), copies: append(copies, failures...), raw: err}
+	return &hiddenError{message: r.secrets.Redactor(inputs.Marked).Text(inUsersTerms(r.tree, message), verbatim...), copies: append(copies, failures...), raw: err}
 }
 
 // digestInText matches a plan's digest where AcceptDigest names it.
@@ -80,43 +80,44 @@ func failuresIn(err error) (failures []*exec.Error) {
 	return failures
 }
 
-func publicIncident(secrets *inputs.Secrets, incident *ledger.Incident) *IncidentError {
+func (r *reporter) publicIncident(incident *ledger.Incident) *IncidentError {
 	public := &IncidentError{
 		Reason: string(incident.Reason), Token: incident.Token, Owner: incident.Owner, Path: incident.Path,
-		Addresses: slices.Clone(incident.Addresses), StackTrace: secrets.Text(incident.StackTrace),
-		problem: secrets.Text(incident.Problem), remedy: incident.Remedy,
+		Addresses: slices.Clone(incident.Addresses), StackTrace: r.secrets.Text(incident.StackTrace),
+		problem: r.secrets.Text(incident.Problem), remedy: incident.Remedy,
 	}
 	if incident.Cause != nil {
-		public.cause = hideInError(secrets, fault.Of(incident.Cause), incident.Cause)
+		public.cause = r.hideInError(fault.Of(incident.Cause), incident.Cause)
 	}
 	return public
 }
 
 // hideInLock returns a copy. The failure inside a LockError is out of a copy's reach,
 // so that one is changed in place: no rule reads it once it has been found to be a lock.
-func hideInLock(secrets *inputs.Secrets, lock *exec.LockError) *exec.LockError {
+func (r *reporter) hideInLock(lock *exec.LockError) *exec.LockError {
 	if cause, ok := errors.AsType[*exec.Error](lock); ok {
-		*cause = *hideInFailure(secrets, cause)
+		*cause = *r.hideInFailure(cause)
 	}
 	hidden := *lock
-	hidden.Who = secrets.Text(lock.Who)
+	hidden.Who = r.secrets.Text(lock.Who)
 	return &hidden
 }
 
-func hideInFailure(secrets *inputs.Secrets, failed *exec.Error) *exec.Error {
+func (r *reporter) hideInFailure(failed *exec.Error) *exec.Error {
 	hidden := *failed
-	hidden.Diagnostics, hidden.StackTrace = hideInDiagnostics(secrets, failed.Diagnostics), secrets.Text(failed.StackTrace)
+	hidden.Diagnostics, hidden.StackTrace = r.hideInDiagnostics(failed.Diagnostics), r.secrets.Text(failed.StackTrace)
 	return &hidden
 }
 
-func hideInDiagnostics(secrets *inputs.Secrets, raw []Diagnostic) (hidden []Diagnostic) {
+func (r *reporter) hideInDiagnostics(raw []Diagnostic) (hidden []Diagnostic) {
 	for _, d := range raw {
-		if secrets.Withholds(d.Address, d.Summary) {
+		if r.secrets.Withholds(d.Address, d.Summary) {
 			d.Detail = strings.TrimPrefix(wording.ExitStatus(d.Detail)+"; "+withheld, "; ")
 		}
-		redactor := secrets.Redactor(inputs.Marked)
+		d = diagnosticInUsersTerms(r.tree, d)
+		redactor := r.secrets.Redactor(inputs.Marked)
 		d.Summary, d.Detail, d.References = redactor.Text(d.Summary), redactor.Text(d.Detail), redactor.Texts(d.References)
-		d.Address = secrets.Address(d.Address)
+		d.Address = r.secrets.Address(d.Address)
 		hidden = append(hidden, d)
 	}
 	return hidden

@@ -24,7 +24,7 @@ type Destination struct {
 // to write to both.
 func (e *Engine) Move(ctx context.Context, d Deployment, to Destination) (Result, error) {
 	return e.do(ctx, d, engine.Maintaining, func(c *call, ctx context.Context) (Result, error) {
-		stores, err := c.prepare(ctx, false)
+		stores, err := c.prepare(ctx, opening{})
 		if err != nil {
 			return Result{}, err
 		}

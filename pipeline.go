@@ -11,7 +11,7 @@ import (
 
 // Deploy makes the infrastructure match the deployment: it plans, asks for
 // approval, and applies exactly that plan. With nothing to change it applies
-// nothing.
+// nothing, unless the configuration has changed: Terraform may then have orderings to store.
 //
 // Store the Result's Receipt whatever the error is.
 func (e *Engine) Deploy(ctx context.Context, d Deployment) (Result, error) {
@@ -33,23 +33,23 @@ func (e *Engine) Destroy(ctx context.Context, d Deployment) (Result, error) {
 
 func (c *call) converge(ctx context.Context) (Result, error) {
 	// A state that is already empty needs no module to be destroyed.
-	store, err := c.open(ctx, c.purpose == engine.Destroying)
+	store, checked, err := c.openChecked(ctx, opening{orEmptyModule: c.purpose == engine.Destroying})
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := c.attempt(ctx, store)
-	if errors.Is(err, guard.ErrStalePlan) {
-		c.report.Notify(ctx, "the state changed after it was checked: starting again")
-		return c.attempt(ctx, store)
+	result, err := c.attempt(ctx, store, checked)
+	if !errors.Is(err, guard.ErrStalePlan) {
+		return result, err
 	}
-	return result, err
+	c.report.Notify(ctx, "the state changed after it was checked: starting again")
+	if checked, err = c.check(ctx, store); err != nil {
+		return Result{}, err
+	}
+	return c.attempt(ctx, store, checked)
 }
 
-func (c *call) attempt(ctx context.Context, store *statestore.Store) (Result, error) {
-	checked, err := c.check(ctx, store)
+func (c *call) attempt(ctx context.Context, store *statestore.Store, checked guard.Checked) (Result, error) {
 	switch {
-	case err != nil:
-		return Result{}, err
 	case c.purpose == engine.Destroying && checked.State().Empty():
 		return c.destroyNothing(ctx, store, checked.State())
 	case store.Module.Missing != nil:
@@ -77,7 +77,7 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store) (Result, er
 			return unpublished(checked.State(), planned.public()), err
 		}
 	}
-	if err := errors.Join(store.Module.Keep(), c.guard.Pin(lease.Versions())); err != nil {
+	if err := errors.Join(store.Module.Keep(ctx), c.guard.Pin(lease.Versions(), store.Module.PlaceToPin())); err != nil {
 		return unpublished(checked.State(), planned.public()), err
 	}
 	if !planned.needsApply {

@@ -19,6 +19,7 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	if err := store.Module.CheckVariables(); err != nil {
 		return nil, err
 	}
+	c.report.Warn(ctx, store.Module.Warnings(state.Document)...)
 	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying}
 	if c.purpose == engine.Observing {
 		p.workdir, err = store.ForObserving(ctx)
@@ -34,7 +35,9 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	p.learnSecretsForWarnings(ctx, p.raw.Warnings)
 	c.report.Warn(ctx, p.raw.Warnings...)
 	p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
-	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift)+len(p.raw.Outputs) > 0
+	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift) > 0 || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
+		return output.Address != generate.ModuleOutput || c.purpose == engine.Deploying && store.Module.NeedsNote(state.Document)
+	})
 	p.raw.Outputs = slices.DeleteFunc(p.raw.Outputs, func(c Change) bool { return generate.Reserved(c.Address) })
 	if c.deployment.Diff {
 		return p, p.describe(ctx)

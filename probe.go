@@ -39,7 +39,7 @@ func (e *Engine) probe(ctx context.Context, d Deployment, tryLocking bool) (foun
 }
 
 func (c *call) probe(ctx context.Context, tryLocking bool) (found backend.Capabilities, err error) {
-	stores, err := c.prepare(ctx, false)
+	stores, err := c.prepare(ctx, opening{})
 	if err != nil {
 		return found, err
 	}

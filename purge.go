@@ -27,7 +27,7 @@ func (c *call) purge(ctx context.Context) error {
 		return err
 	}
 	run := c.runner(binary)
-	switch prepared, moduleErr := c.prepareModule(ctx, run, true); {
+	switch prepared, moduleErr := c.prepareModule(ctx, run, opening{orEmptyModule: true}); {
 	case moduleErr == nil:
 		err = c.deleteState(ctx, c.stores(run, prepared))
 	case ctx.Err() != nil || !c.guard.TracksNothing():

@@ -9,14 +9,17 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 )
 
 // reporter is the way out for one call's events, warnings and errors. It takes raw
 // text, and hides the secrets in it.
 type reporter struct {
-	config   *Config
-	id       string
-	secrets  *inputs.Secrets
+	config  *Config
+	id      string
+	secrets *inputs.Secrets
+	// tree is nil until the call has its turn.
+	tree     *workcopy.Copy
 	warnings []Diagnostic
 	warned   map[string]bool
 }
@@ -63,12 +66,12 @@ func (r *reporter) phase(ctx context.Context, phase Phase) func(*error) {
 func (r *reporter) Initializing(ctx context.Context) func(*error) { return r.phase(ctx, PhaseInit) }
 
 func (r *reporter) Notify(ctx context.Context, format string, args ...any) {
-	r.emit(ctx, Event{Kind: EventNotice, Message: r.secrets.Text(fmt.Sprintf(format, args...))})
+	r.emit(ctx, Event{Kind: EventNotice, Message: r.secrets.Text(inUsersTerms(r.tree, fmt.Sprintf(format, args...)))})
 }
 
 // Warn reports each warning once, though both plan and apply may give it.
 func (r *reporter) Warn(ctx context.Context, warnings ...Diagnostic) {
-	for _, warning := range hideInDiagnostics(r.secrets, warnings) {
+	for _, warning := range r.hideInDiagnostics(warnings) {
 		if text := warning.String(); !r.warned[text] {
 			r.warned[text], r.warnings = true, append(r.warnings, warning)
 			r.emit(ctx, Event{Kind: EventWarning, Message: text})

@@ -89,7 +89,7 @@ func attributesOf(instance statefile.Instance) (outputs.Set, error) {
 		return outputs.Set{}, nil
 	}
 	whole, err := setOfOutputs(map[string]statefile.Output{
-		"attributes": {Value: instance.Attributes, Type: json.RawMessage(`"dynamic"`), Sensitive: true},
+		"attributes": {Value: instance.PlainAttributes(), Type: json.RawMessage(`"dynamic"`), Sensitive: true},
 	})
 	if err != nil {
 		return whole, err

@@ -5,18 +5,29 @@ import (
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
 )
 
+// opening is how to open a deployment.
+type opening struct {
+	// orEmptyModule does without a module that is gone, if the deployment itself says where
+	// its state is.
+	orEmptyModule bool
+	// place is where the module runs, once its state has told.
+	place workcopy.Place
+}
+
 // open returns the deployment's state, with the working tree set up for it.
-func (c *call) open(ctx context.Context, orEmptyModule bool) (*statestore.Store, error) {
-	stores, err := c.prepare(ctx, orEmptyModule)
+func (c *call) open(ctx context.Context, how opening) (*statestore.Store, error) {
+	stores, err := c.prepare(ctx, how)
 	if err != nil {
 		return nil, err
 	}
@@ -24,18 +35,37 @@ func (c *call) open(ctx context.Context, orEmptyModule bool) (*statestore.Store,
 	if err != nil {
 		return nil, err
 	}
+	if err := store.RefuseUnselected(ctx, engine.SelectedIn(ctx)); err != nil {
+		return nil, err
+	}
 	return store, store.Init(ctx)
 }
 
-// prepare readies the binary and the working tree. orEmptyModule does without a module
-// that is gone, if the deployment itself says where its state is.
-func (c *call) prepare(ctx context.Context, orEmptyModule bool) (*statestore.Stores, error) {
+// openChecked is open and check, for running the module. If the state says that the module
+// belongs elsewhere, it starts again there.
+func (c *call) openChecked(ctx context.Context, how opening) (*statestore.Store, guard.Checked, error) {
+	store, err := c.open(ctx, how)
+	if err != nil {
+		return nil, guard.Checked{}, err
+	}
+	checked, err := c.check(ctx, store)
+	if err != nil || how.place != "" {
+		return store, checked, err
+	}
+	if how.place, err = store.Module.Misplaced(checked.State().Document); err != nil || how.place == "" {
+		return store, checked, err
+	}
+	return c.openChecked(ctx, how)
+}
+
+// prepare readies the binary and the working tree.
+func (c *call) prepare(ctx context.Context, how opening) (*statestore.Stores, error) {
 	binary, err := c.ensureBinary(ctx)
 	if err != nil {
 		return nil, err
 	}
 	run := c.runner(binary)
-	prepared, err := c.prepareModule(ctx, run, orEmptyModule)
+	prepared, err := c.prepareModule(ctx, run, how)
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +89,16 @@ func (c *call) moduleRequest() module.Request {
 	d := c.deployment
 	return module.Request{
 		Source: d.Source, Version: d.Version, Files: d.Files, Name: d.ModuleName, Upgrade: d.Upgrade,
+		InPlace: d.InPlace, Relocate: d.Relocate, PinnedPlace: c.guard.Receipt().Place,
 		Owner: ledger.OwnerValue(d.ID), EngineDir: c.config.Dir, Client: c.config.Install.HTTPClient,
 	}
 }
 
-func (c *call) prepareModule(ctx context.Context, run runner.Runner, orEmpty bool) (prepared *module.Module, err error) {
+func (c *call) prepareModule(ctx context.Context, run runner.Runner, how opening) (prepared *module.Module, err error) {
 	defer c.report.phase(ctx, PhaseModule)(&err)
 	request := c.moduleRequest()
-	request.OrLastApplied, request.OrEmpty = !c.purpose.NeedsSource(), orEmpty && c.deployment.Backend.Type != ""
+	request.OrLastApplied, request.OrEmpty = !c.purpose.NeedsSource(), how.orEmptyModule && c.deployment.Backend.Type != ""
+	request.Place = how.place
 	return module.Prepare(ctx, run, request)
 }
 

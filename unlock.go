@@ -17,7 +17,7 @@ import (
 // not reveal its ID.
 func (e *Engine) Unlock(ctx context.Context, d Deployment, lockID string) error {
 	_, err := e.do(ctx, d, engine.Maintaining, func(c *call, ctx context.Context) (Result, error) {
-		stores, err := c.prepare(ctx, true)
+		stores, err := c.prepare(ctx, opening{orEmptyModule: true})
 		if err != nil {
 			return Result{}, err
 		}

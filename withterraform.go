@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 )
@@ -19,15 +20,7 @@ import (
 // way: importing the objects is how to resolve one. What use runs is not supervised.
 func (e *Engine) WithTerraform(ctx context.Context, d Deployment, use func(tf *tfexec.Terraform, varFile string) error) (Result, error) {
 	return e.do(ctx, d, engine.Maintaining, func(c *call, ctx context.Context) (Result, error) {
-		store, err := c.open(ctx, false)
-		if err != nil {
-			return Result{}, err
-		}
-		checked, err := c.check(ctx, store)
-		state := checked.State()
-		if errors.Is(err, ErrOutcomeUnknown) {
-			state, err = store.Read(ctx)
-		}
+		store, state, err := c.openForMaintenance(ctx, opening{})
 		if err != nil {
 			return Result{}, err
 		}
@@ -41,7 +34,8 @@ func (e *Engine) WithTerraform(ctx context.Context, d Deployment, use func(tf *t
 			return Result{}, err
 		}
 		useErr := use(tf, store.Run.VarFile())
-		if checked, err = c.check(ctx, store); err != nil {
+		checked, err := c.check(ctx, store)
+		if err != nil {
 			return Result{}, errors.Join(useErr, err)
 		}
 		result, err := c.publish(checked.State(), nil)
@@ -49,9 +43,25 @@ func (e *Engine) WithTerraform(ctx context.Context, d Deployment, use func(tf *t
 	})
 }
 
+// openForMaintenance is like openChecked, and goes past an unknown outcome.
+func (c *call) openForMaintenance(ctx context.Context, how opening) (*statestore.Store, guard.State, error) {
+	store, checked, err := c.openChecked(ctx, how)
+	if !errors.Is(err, ErrOutcomeUnknown) {
+		return store, checked.State(), err
+	}
+	state, err := store.Read(ctx)
+	if err != nil || how.place != "" {
+		return store, state, err
+	}
+	if how.place, err = store.Module.Misplaced(state.Document); err != nil || how.place == "" {
+		return store, state, err
+	}
+	return c.openForMaintenance(ctx, how)
+}
+
 func (c *call) terraformFor(ctx context.Context, store *statestore.Store, lease *providers.Lease) (*tfexec.Terraform, error) {
 	// Whatever is run may write the state with these versions.
-	if err := c.guard.Pin(lease.Versions()); err != nil {
+	if err := c.guard.Pin(lease.Versions(), store.Module.PlaceToPin()); err != nil {
 		return nil, err
 	}
 	workdir, err := store.ForWriting(ctx)

@@ -175,6 +175,9 @@ func (w *Workdir) failure(ctx context.Context, c command, result supervise.Resul
 		c.inspect(e)
 	}
 	classified := w.classifyAndHide(e, cmp.Or(c.otherwise, fault.Failed))
+	if result.Unsent != nil {
+		return fault.Canceled.Errorf("%w: the interrupt could not be sent (%w), so Terraform had no chance to stop in order: %w", ctx.Err(), result.Unsent, e)
+	}
 	if e.Stop != "" {
 		return fault.Canceled.Errorf("%w: %w", ctx.Err(), e)
 	}

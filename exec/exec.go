@@ -116,13 +116,14 @@ type command struct {
 
 // run returns standard output, unless a stream has read it.
 func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
+	isApply := c.seal != ""
 	if c.log == "" {
 		c.log = commandLog(w.config.PrivateDir)
 		defer c.log.Remove()
 	}
 	supervised := supervise.Command{
 		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
-		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace,
+		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace, MayLinger: !isApply,
 	}
 	if c.stream != nil {
 		supervised.OnLine = c.stream.read

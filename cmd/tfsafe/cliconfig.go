@@ -8,13 +8,14 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
 // useUserConfig points config at the mirrors and logins that the product would find
 // by itself, for the module at address. The library takes one file, so what comes
 // from several places is put into a temporary one, less the tokens.
-func (a *app) useUserConfig(config *install.Config, address string) error {
+func (a *app) useUserConfig(config *install.Config, dataDir, address string) error {
 	var workDirs []string
 	for _, dir := range []string{address, "."} { // an address that is no directory holds nothing
 		if dir, err := filepath.Abs(dir); err == nil {
@@ -29,7 +30,7 @@ func (a *app) useUserConfig(config *install.Config, address string) error {
 	if user.File != "" || user.OnlyTokens() {
 		return nil
 	}
-	file, err := os.CreateTemp("", "tfsafe-*.tfrc")
+	file, err := os.CreateTemp(tempdir.Writable(dataDir), "tfsafe-*.tfrc")
 	if err == nil {
 		config.CLIConfig, user.Tokens = file.Name(), nil
 		a.temporary = append(a.temporary, file.Name())

@@ -17,7 +17,7 @@ const sourceHelp = `
 
 SOURCE is a directory, an archive (a file or URL), a git address such as
 git::https://example.com/infra.git//db?ref=v1.2.0, or with --module-version a
-registry address. It is never written to.`
+registry address. It is written to only with --in-place.`
 
 // acceptanceFlags maps a reason to the flag that accepts it.
 var acceptanceFlags = map[string]string{
@@ -64,7 +64,7 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 	flags.Bool("take-over", false, "go on although the state belongs to another ID")
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		engine, d, err := a.open(cmd.Context(), &f, args[0])
+		engine, d, err := a.open(cmd, &f, args[0])
 		if err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (a *app) observeCommand() *cobra.Command {
 		Short: "Show drift, pending changes and outputs, and change nothing",
 		Long:  "Observe shows what deploy would do. It exits with 3 if there are changes or drift." + sourceHelp,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			engine, d, err := a.open(cmd.Context(), &f, args[0])
+			engine, d, err := a.open(cmd, &f, args[0])
 			if err != nil {
 				return err
 			}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
+	steps "github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -26,6 +26,7 @@ type runFlags struct {
 	env, accept            []string
 	backend                backendFlags
 	showSensitive          bool
+	inPlace, relocate      bool
 }
 
 // variableFlag is one --var or --var-file. A later one wins, as in Terraform.
@@ -47,6 +48,8 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name`")
 	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
 	flags.StringArrayVar(&f.accept, "accept", nil, "go past the incident with this `token` (repeatable)")
+	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself, which may then be written to, and not in a private copy")
+	flags.BoolVar(&f.relocate, "relocate", false, "name the private copy's directories as SOURCE's are named now")
 	flags.DurationVar(&f.lockTimeout, "lock-timeout", 0, "how long to wait for a locked state")
 	flags.DurationVar(&f.grace, "grace", 0, "how long Terraform gets to stop after an interrupt (default 20s)")
 	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
@@ -70,19 +73,26 @@ func needsSource(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// open returns the engine and the deployment that the flags describe.
-func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
+// open returns the engine and the deployment that the flags describe. It changes the
+// command's context.
+func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
 		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
+		InPlace: f.inPlace, Relocate: f.relocate,
 	}
 	for _, assignment := range f.env {
 		name, value, _ := strings.Cut(assignment, "=")
 		d.Env[name] = value
 	}
-	if d.ID == "" {
-		id, err := source.Identity(address, f.moduleVersion)
-		if err != nil {
+	a.warnOfSteering(f.workspace)
+	dir, err := dataDir(f.dir)
+	if err != nil {
+		return nil, d, err
+	}
+	id := f.id
+	if id == "" {
+		if id, err = f.defaultID(dir, address); err != nil {
 			return nil, d, err
 		}
 		// Each workspace is a state, and so a deployment, of its own.
@@ -91,9 +101,14 @@ func (a *app) open(ctx context.Context, f *runFlags, address string) (*tfsafe.En
 		}
 		printLine(a.stderr, "Deployment %s", d.ID)
 	}
-	engine, err := a.newEngine(ctx, f.engineFlags, address)
+	selected := f.selected(address)
+	if err := refuseLocalWorkspace(selected, dir, id, address); err != nil {
+		return nil, d, err
+	}
+	cmd.SetContext(steps.WithSelected(cmd.Context(), selected))
+	engine, err := a.newEngine(cmd.Context(), f.engineFlags, address)
 	if err == nil {
-		d.Vars, err = readVariables(ctx, engine, d, f.variables)
+		d.Vars, err = readVariables(cmd.Context(), engine, d, f.variables)
 	}
 	return engine, d, err
 }

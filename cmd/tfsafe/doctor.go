@@ -59,7 +59,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			`It exits with 1 if it finds a fault, also one that tfsafe gets round ("handled").` + sourceHelp,
 		Example: "  tfsafe doctor ./network\n  tfsafe doctor ./network --os windows --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			engine, d, err := a.open(cmd.Context(), &f, args[0])
+			engine, d, err := a.open(cmd, &f, args[0])
 			if err != nil {
 				return err
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/textfile"
 )
@@ -90,7 +91,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		return nil, err
 	}
 	config := f.install
-	if err := a.useUserConfig(&config, address); err != nil {
+	if err := a.useUserConfig(&config, dir, address); err != nil {
 		return nil, err
 	}
 	if f.keyFile != "" {
@@ -118,7 +119,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 func resolveVersion(ctx context.Context, dir string, config install.Config, address, version string) (install.Resolution, error) {
 	var module source.Module
 	if address != "" {
-		scratch, err := os.MkdirTemp("", "tfsafe-")
+		scratch, err := os.MkdirTemp(tempdir.Writable(dir), "tfsafe-")
 		if err != nil {
 			return install.Resolution{}, err
 		}

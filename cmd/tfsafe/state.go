@@ -16,7 +16,7 @@ func (a *app) stateCommand(cmd *cobra.Command, f *runFlags, job func(context.Con
 	cmd.Long += sourceHelp
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		engine, d, err := a.open(cmd.Context(), f, args[0])
+		engine, d, err := a.open(cmd, f, args[0])
 		if err != nil {
 			return err
 		}

@@ -178,7 +178,7 @@ func TestAHostedLockIsFreedWithTheIDThatIsReported(t *testing.T) {
 				held := lockIn(t, err)
 				assert.Equal(t, "acme/prod", held.ID)
 				assert.Empty(t, held.Who, "Terraform's message describes the caller")
-				lockIn(t, e.Unlock(ctx, d, "acme/other"))
+				assert.Equal(t, held.ID, lockIn(t, e.Unlock(ctx, d, "acme/other")).ID)
 				require.NoError(t, e.Unlock(ctx, d, held.ID))
 
 				// Terraform keeps the lock on purpose when the state is refused.

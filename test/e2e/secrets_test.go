@@ -53,7 +53,7 @@ func TestWhatACallerPassesBackIsNeverHidden(t *testing.T) {
 	const lock = "a0f701e3-1-feaf"
 	d.Secrets = append(strings.Split("0123456789", ""), "feaf", "start", "StateLost")
 
-	server.SetHolder(et.StateName, &stateserver.Lock{ID: lock, Who: "ci@runner"})
+	server.SetHolder(et.StateName, &stateserver.Lock{ID: lock, Who: "ci@runner", Created: "2026-01-02T03:04:05Z"})
 	_, err := e.Deploy(t.Context(), d)
 	held, ok := errors.AsType[*exec.LockError](err)
 	require.True(t, ok, "%v", err)

@@ -87,9 +87,10 @@ func (c *call) reach(at point) mishap {
 // write does a write that can be refused, or be done and still be answered with an error.
 func (c *call) write(at point, do func() error) error {
 	kind := c.reach(at)
-	if kind == refuse {
+	switch kind {
+	case refuse:
 		return errRefused
-	} else if kind == drop {
+	case drop:
 		return nil
 	}
 	if err := do(); err != nil || kind != loseAnswer {

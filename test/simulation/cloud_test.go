@@ -16,8 +16,8 @@ import (
 type identity int
 
 const (
-	// randomID gives each object an id of its own, which a change by hand alters.
-	randomID identity = iota
+	// The usual identity gives each object an id of its own, which a change by hand alters.
+	_ identity = iota
 	// noID has no id attribute.
 	noID
 	// fixedID has the same id for each object of a resource, so there is only ever one.

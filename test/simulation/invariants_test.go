@@ -77,7 +77,7 @@ func (c *call) requireOwnToken(token string) {
 			c.violate("%s was accepted after its incident had passed", token)
 		}
 		was, now := issued.found, c.lastRead
-		if issued.backend != c.backend || !(was.empty() && now.empty() || was.lineage == now.lineage && was.serial == now.serial) {
+		if same := was.empty() && now.empty() || was.lineage == now.lineage && was.serial == now.serial; issued.backend != c.backend || !same {
 			c.violate("%s was accepted for another incident than its own", token)
 		}
 		c.accepted = true

@@ -73,8 +73,10 @@ func New(id string, given ledger.Receipt, accept []string, stored ledger.Record,
 // Receipt is the one to return to the caller, whatever has become of the call.
 func (g *Guard) Receipt() ledger.Receipt { return g.ledger.Receipt }
 
-// Pin notes the provider versions that later calls keep to.
-func (g *Guard) Pin(versions map[string]string) error { return g.commit(g.ledger.Pin(versions)) }
+// Pin notes the provider versions and the place that later calls keep to.
+func (g *Guard) Pin(versions map[string]string, place string) error {
+	return g.commit(g.ledger.Pin(versions, place))
+}
 
 // TracksNothing reports whether no object is known to exist, and none may.
 func (g *Guard) TracksNothing() bool { return g.ledger.TracksNothing() && g.Disk.Rescued() == "" }

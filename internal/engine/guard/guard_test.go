@@ -158,6 +158,6 @@ func TestAHalfFailedDestroyKeepsTheOwner(t *testing.T) {
 
 func TestProvidersArePinnedOnDisk(t *testing.T) {
 	s, versions := newSite(t, noState()), map[string]string{"null": "1.0.0"}
-	require.NoError(t, s.guard().Pin(versions))
+	require.NoError(t, s.guard().Pin(versions, ""))
 	assert.Equal(t, versions, s.guard().Receipt().Providers)
 }

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	prefix  = "tfsafe"
-	format  = 1
+	prefix = "tfsafe"
+	// Format 2 is format 1 with a place. It is there to be refused by the first release, which
+	// would replace all that is named after the module's directory.
+	format  = 2
 	maxSize = 32 << 20
 )
 
@@ -44,14 +46,19 @@ type encoded struct {
 	Settled   []string `json:"d,omitempty"`
 	Passed    uint64   `json:"t,omitempty"`
 	Offered   string   `json:"a,omitempty"`
+	Place     string   `json:"w,omitempty"`
 	// Runs is left out where Run, Creates and Unsaved say it all.
 	Runs []Run `json:"x,omitempty"`
 }
 
-// Encode returns "tfsafe1.", then the JSON compressed with zlib, in URL-safe base64.
+// Encode returns "tfsafe", the format and a dot, then the JSON compressed with zlib, in URL-safe base64.
 func (r Receipt) Encode() string {
 	e := r.firstRelease()
 	e.Inventory, e.Gone, e.Settled, e.Passed, e.Offered = r.State.Inventory, r.State.Gone, r.Settled, r.Passed, r.Offered
+	version := 1
+	if e.Place = r.Place; r.Place != "" {
+		version = format
+	}
 	if !e.receipt().Equal(r) {
 		e.Runs = r.Runs
 	}
@@ -59,7 +66,7 @@ func (r Receipt) Encode() string {
 	writer := zlib.NewWriter(&packed)
 	_ = json.NewEncoder(writer).Encode(e) // neither these types nor a buffer can fail
 	_ = writer.Close()
-	return prefix + strconv.Itoa(format) + "." + base64.RawURLEncoding.EncodeToString(packed.Bytes())
+	return prefix + strconv.Itoa(version) + "." + base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }
 
 // AsFirstRelease returns what is left of the receipt once the first release has
@@ -87,7 +94,7 @@ func (r Receipt) firstRelease() encoded {
 
 func (e encoded) receipt() Receipt {
 	r := Receipt{
-		Owner: e.Owner, Sequence: e.Sequence, Providers: e.Providers, Runs: e.Runs, Settled: e.Settled, Passed: e.Passed, Offered: e.Offered,
+		Owner: e.Owner, Sequence: e.Sequence, Providers: e.Providers, Runs: e.Runs, Settled: e.Settled, Passed: e.Passed, Offered: e.Offered, Place: e.Place,
 		State: Mark{Epoch: e.Epoch, Backend: e.Backend, Lineage: e.Lineage, Serial: e.Serial, Objects: e.Objects, Gone: e.Gone, Inventory: e.Inventory},
 	}
 	if len(e.Runs) == 0 && e.Run != "" {

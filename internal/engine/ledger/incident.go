@@ -11,7 +11,7 @@ import (
 
 // Incident is trouble that a person may have to decide on. The root package's
 // IncidentError describes its fields.
-type Incident struct {
+type Incident struct { //nolint:errname // the rules return it as a finding, not only as an error
 	Reason          fault.Reason
 	Token           string
 	Owner, Path     string

@@ -61,9 +61,9 @@ func (l Ledger) After(earlier Ledger) Ledger {
 	return l
 }
 
-// Pin notes the provider versions that later calls keep to.
-func (l Ledger) Pin(versions map[string]string) Ledger {
-	l.Receipt.Providers = versions
+// Pin notes the provider versions and the place that later calls keep to.
+func (l Ledger) Pin(versions map[string]string, place string) Ledger {
+	l.Receipt.Providers, l.Receipt.Place = versions, place
 	return l
 }
 

@@ -21,6 +21,7 @@ func merge(given, stored Receipt) Receipt {
 	if merged.Providers == nil {
 		merged.Providers = other.Providers
 	}
+	merged.Place = cmp.Or(merged.Place, other.Place)
 	onlyOther := slices.DeleteFunc(slices.Clone(other.Settled), merged.hasSettled)
 	merged.Settled = slices.Concat(onlyOther, merged.Settled)
 	merged.Settled = merged.Settled[max(0, len(merged.Settled)-settledLimit):]

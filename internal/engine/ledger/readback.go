@@ -87,13 +87,12 @@ func (p Plan) objectsShown(before, now Snapshot) bool {
 		changes[change.Address]++
 	}
 	return !slices.ContainsFunc(p.Changes, func(c Change) bool {
-		switch had, has := len(before.at(c.addressBefore())), len(now.at(c.Address)); {
-		case c.Action == ActionDelete || c.Action == ActionForget:
+		had, has := len(before.at(c.addressBefore())), len(now.at(c.Address))
+		if c.Action == ActionDelete || c.Action == ActionForget {
 			// A deposed object shares its address, and another change can fill its place.
 			return changes[c.Address] == 1 && has > 0 && has >= had
-		default:
-			return (c.Action == ActionImport || c.MovedFrom != "" && had > 0) && has == 0
 		}
+		return (c.Action == ActionImport || c.MovedFrom != "" && had > 0) && has == 0
 	})
 }
 

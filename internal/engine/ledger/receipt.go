@@ -19,6 +19,9 @@ type Receipt struct {
 	State    Mark
 	// Providers maps addresses to the versions last applied with.
 	Providers map[string]string
+	// Place is where the module runs, if it uses its own path and the first release would run
+	// it elsewhere.
+	Place string
 	// Runs are the applies that are not known to be settled, and Settled names the
 	// latest that are, oldest first.
 	Runs    []Run
@@ -58,7 +61,7 @@ type Run struct {
 // Equal compares all fields.
 func (r Receipt) Equal(other Receipt) bool {
 	return r.Owner == other.Owner && r.Sequence == other.Sequence && r.State == other.State &&
-		r.Passed == other.Passed && r.Offered == other.Offered &&
+		r.Passed == other.Passed && r.Offered == other.Offered && r.Place == other.Place &&
 		maps.Equal(r.Providers, other.Providers) && slices.Equal(r.Settled, other.Settled) &&
 		slices.EqualFunc(r.Runs, other.Runs, func(a, b Run) bool {
 			return a.ID == b.ID && a.Over == b.Over && a.Unsaved == b.Unsaved && maps.Equal(a.Creates, b.Creates)

@@ -1,12 +1,13 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -48,9 +49,11 @@ func (m *Module) installChildren(ctx context.Context) error {
 }
 
 func (m *Module) loadChildren() error {
-	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root())
+	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root(), m.run.Dir.Copy().Locate)
 	if tree != nil {
-		m.Tree = tree
+		if m.Tree = tree; len(tree) > 1 {
+			err = cmp.Or(tfconfig.RecordLocal(m.run.Root(), tree), err)
+		}
 	}
 	m.run.Secrets.AddMarked(m.secretsOfTree)
 	return err
@@ -69,7 +72,9 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 	if err := errors.Join(tfconfig.Forget(m.run.Root(), stale), m.Generate("", nil)); err != nil {
 		return err
 	}
-	if err := workdir.Get(ctx, exec.InitOptions{Env: m.fetcher().GitEnv()}); err != nil {
+	restoreTests := m.run.Dir.Copy().HideTests()
+	err = workdir.Get(ctx, exec.InitOptions{Env: m.fetcher().GitEnv()})
+	if restoreTests(); err != nil {
 		return err
 	}
 	return m.loadChildren()
@@ -86,19 +91,23 @@ func (m *Module) pins(ctx context.Context, revisions, installed map[string]strin
 				continue
 			}
 			key := strings.TrimPrefix(module.Key+"."+name, ".")
-			asked := digest.Of(call.Source, call.Version)
-			if call.Source == "" { // made from variables
-				asked = digest.Of(fmt.Sprint(m.run.Inputs.Vars), module.Dir)
+			source, asked := call.Source, digest.Of(call.Source, call.Version)
+			if call.Computed { // from the variables, and from this module or any that leads to it
+				callers := slices.DeleteFunc(slices.Clone(m.Tree), func(other *tfconfig.Module) bool {
+					return other != m.Top() && !strings.HasPrefix(module.Key+".", other.Key+".")
+				})
+				given, _ := json.Marshal(m.given) // it came from JSON
+				source, asked = tfconfig.InstalledSources(m.run.Root())[key], digest.Of(string(given), configurationDigest(callers))
 			}
-			if _, known := revisions[call.Source]; !known {
-				revision, err := m.fetcher().Revision(ctx, call.Source)
+			if _, known := revisions[source]; !known {
+				revision, err := m.fetcher().Revision(ctx, source)
 				if before, ok := strings.CutPrefix(installed[key], asked+"@"); err != nil && ok {
 					m.run.Report.Notify(ctx, "keeping module %s as it is, since its git ref could not be checked: %v", key, err)
 					revision = before
 				}
-				revisions[call.Source] = revision
+				revisions[source] = revision
 			}
-			pins[key], m.revisions[key] = asked+"@"+revisions[call.Source], revisions[call.Source]
+			pins[key], m.revisions[key] = asked+"@"+revisions[source], revisions[source]
 		}
 	}
 	// Terraform also downloads anew all below a local call that has changed. Get must be

@@ -44,12 +44,14 @@ func (m *Module) Describe(w io.Writer) error {
 	for _, key := range slices.Sorted(maps.Keys(m.revisions)) {
 		fmt.Fprintf(w, "child %q %q\n", key, m.revisions[key])
 	}
-	sources := m.run.Dir.Copy().Sources()
+	sources := m.run.Dir.Copy().Files(m.reach)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		if tfconfig.IsAutoVars(path.Base(name)) && filepath.Dir(sources[name]) == m.Top().Dir {
+		if tfconfig.IsAutoVars(path.Base(name)) && filepath.Dir(sources[name].Path) == m.Top().Dir {
 			continue // which the variables stand for
 		}
-		if err := describeFile(w, name, sources[name], redactor); err != nil {
+		if original := sources[name].Original; original != "" {
+			fmt.Fprintf(w, "file %q %s\n", name, original)
+		} else if err := describeFile(w, name, sources[name].Path, redactor); err != nil {
 			return err
 		}
 	}

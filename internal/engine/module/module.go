@@ -5,8 +5,8 @@ package module
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io/fs"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -26,13 +26,16 @@ import (
 // Request says which module to prepare. The root package's Deployment describes the
 // first block of fields.
 type Request struct {
-	Source, Version string
-	Files           fs.FS
-	Name            string
-	Upgrade         bool
+	Source, Version            string
+	Files                      fs.FS
+	Name                       string
+	Upgrade, InPlace, Relocate bool
 
 	// Owner is how the state is to name the deployment.
 	Owner string
+	// Place is where to run the module, once that is known. PinnedPlace is the receipt's.
+	Place       workcopy.Place
+	PinnedPlace string
 	// EngineDir is never copied, even if it is inside the module.
 	EngineDir string
 	Client    *http.Client
@@ -51,12 +54,19 @@ type Module struct {
 	// SourceFiles reads them there. Either can be empty.
 	SourceDir   string
 	SourceFiles fs.FS
+	// SelectedWorkspace is the one that plain Terraform has selected there.
+	SelectedWorkspace string
 	// Missing is the source's failure, if an empty module has taken its place.
 	Missing error
 
 	run      runner.Runner
 	request  Request
 	restored bool
+	// realPlace is where a new deployment of the source would run.
+	realPlace workcopy.Place
+	reach     workcopy.Reach
+	// generated is what tfsafe has last added to the module.
+	generated generate.Spec
 	// revisions maps each call of a downloaded module to the commit that it stands for.
 	revisions map[string]string
 	// given holds each variable's values, in rising precedence.
@@ -84,7 +94,7 @@ func Prepare(ctx context.Context, run runner.Runner, request Request) (*Module, 
 	}
 	run.Report.Notify(ctx, "working on the state without its module, since the source failed: %v", cause)
 	empty := fstest.MapFS{"main.tf": {Data: []byte("terraform {}\n")}}
-	m, err := fromSource(ctx, run, Request{Files: empty, Owner: request.Owner})
+	m, err := fromSource(ctx, run, Request{Files: empty, Owner: request.Owner, Place: run.Dir.Copy().Place()})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +107,10 @@ func fromSource(ctx context.Context, run runner.Runner, request Request) (*Modul
 	if err != nil {
 		return nil, err
 	}
-	return m, m.complete(ctx)
+	if err := m.complete(ctx); err != nil || !request.InPlace {
+		return m, err
+	}
+	return m, run.Dir.Enter()
 }
 
 // Load fetches and reads the deployed module alone. It runs no Terraform.
@@ -106,23 +119,28 @@ func Load(ctx context.Context, run runner.Runner, request Request) (*Module, err
 		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
 	}
 	m := &Module{Name: request.Name, SourceFiles: request.Files, run: run, request: request}
-	from := workcopy.Source{Files: request.Files, Inputs: redact.Leaves(run.Inputs.Vars), Skip: request.EngineDir}
-	var fetched source.Module
+	from := workcopy.Source{Files: request.Files, Child: request.Name, Skip: request.EngineDir}
 	if request.Source != "" {
-		var err error
-		if fetched, err = m.fetcher().Fetch(ctx, request.Source, request.Version); err != nil {
+		fetched, err := m.fetcher().Fetch(ctx, request.Source, request.Version)
+		if err != nil {
 			return nil, err
 		}
-		from.Dir, from.Package = fetched.Dir, fetched.Package
+		from.Dir, from.Package, from.Subdir, from.Name = fetched.Dir, fetched.Package, fetched.Subdir, source.Name(request.Source, request.Version)
 		m.SourceDir, m.SourceFiles = fetched.Dir, os.DirFS(fetched.Dir)
 	}
-	if request.Name != "" {
-		from.At = workcopy.ChildPath(request.Name, fetched.Subdir)
+	if request.InPlace {
+		if from.Package != "" {
+			return nil, fault.Invalid.Errorf("InPlace needs a Source that is a directory")
+		}
+		if err := run.Dir.Borrow(ctx, from.Dir); err != nil {
+			return nil, err
+		}
 	}
+	m.SelectedWorkspace, m.realPlace = tfconfig.SelectedWorkspace(m.SourceFiles), from.RealPlace()
 	if err := run.Dir.Copy().UndoTrial(); err != nil {
 		return nil, err
 	}
-	if err := run.Dir.Copy().Refresh(from); err != nil {
+	if err := run.Dir.Copy().Refresh(from, m.firstGuess()); err != nil {
 		return nil, err
 	}
 	if err := m.load(); err != nil {
@@ -140,10 +158,12 @@ func (m *Module) fetcher() source.Fetcher {
 }
 
 func (m *Module) load() error {
-	if err := secretfile.RemoveGenerated(m.run.Root()); err != nil { // or they would be read as the module's
+	dir := filepath.Join(m.run.Root(), m.run.Dir.Copy().Module())
+	// Generated files would be read as the module's.
+	if err := errors.Join(secretfile.RemoveGenerated(dir), m.run.Dir.Copy().Link(m.request.EngineDir)); err != nil {
 		return err
 	}
-	top, err := tfconfig.Load(filepath.Join(m.run.Root(), m.run.Dir.Copy().Module()), m.run.Features.OpenTofu)
+	top, err := tfconfig.Load(dir, m.run.Features.OpenTofu)
 	if err != nil {
 		return err
 	}
@@ -155,31 +175,35 @@ func (m *Module) load() error {
 	return nil
 }
 
-func (m *Module) complete(ctx context.Context) error {
+func (m *Module) complete(ctx context.Context) (err error) {
 	if err := m.writeVariables(); err != nil {
 		return err
 	}
-	return m.installChildren(ctx)
+	if err := m.installChildren(ctx); err != nil || m.restored {
+		return err
+	}
+	var inputs []string
+	for _, values := range m.given {
+		inputs = append(inputs, redact.Leaves(values)...)
+	}
+	m.reach, err = m.run.Dir.Copy().Reach(m.Tree, inputs)
+	if m.request.InPlace { // where all is within reach
+		return nil
+	}
+	return err
 }
 
 // Top is the deployed module.
 func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }
 
-// Generate writes what tfsafe adds to the module. A backend type, if given, replaces
-// the module's own block by one with that content.
-func (m *Module) Generate(backendType string, block map[string]any) error {
-	spec := generate.Spec{
-		Owner: m.request.Owner, Modules: m.Tree, Backend: backendType, Block: block,
-		Providers: m.run.Inputs.Providers, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
-	}
-	if declared := m.Top().Variables; m.Name != "" {
-		passed := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool {
-			return !m.run.Inputs.HasVariable(name) && declared[name].Default != nil
-		})
-		spec.Child = &generate.Child{Name: m.Name, Dir: m.run.Dir.Copy().Module(), Variables: passed, HasIsSensitive: m.run.Features.IsSensitive}
-	}
-	return generate.Write(m.run.Root(), spec)
-}
-
 // Keep notes this tree as the one that was last applied.
-func (m *Module) Keep() error { return m.run.Dir.Copy().Keep() }
+func (m *Module) Keep(ctx context.Context) error {
+	if m.restored {
+		return nil
+	}
+	tooLarge, err := m.run.Dir.Copy().Keep(m.reach)
+	for _, path := range tooLarge {
+		m.run.Report.Notify(ctx, "not keeping a copy of %s, which is too large: a Destroy without the source may lack it", path)
+	}
+	return err
+}

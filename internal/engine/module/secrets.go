@@ -19,9 +19,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
-// literalTypes are those for which Terraform takes a TF_VAR_ as it stands.
-var literalTypes = []string{"", "string", "number", "bool"}
-
 // readGivenValues maps each variable to its values from wherever Terraform can get one,
 // in rising precedence.
 func (m *Module) readGivenValues() (map[string][]any, error) {
@@ -47,7 +44,7 @@ func (m *Module) readGivenValues() (map[string][]any, error) {
 			values[name] = append(values[name], text)
 			if parsed, err := tfvalue.ParseExpression(text); err == nil { // which fails for plain text
 				values[name] = append(values[name], parsed)
-			} else if errors.Is(err, hclfile.ErrLimit) && !slices.Contains(literalTypes, top.Variables[name].Type) {
+			} else if errors.Is(err, hclfile.ErrLimit) && !top.Variables[name].TakesText() {
 				return nil, fault.Invalid.Errorf("TF_VAR_%s: %w", name, err)
 			}
 		}

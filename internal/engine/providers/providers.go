@@ -3,10 +3,10 @@
 package providers
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"os"
-	"slices"
+	"path"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/install"
@@ -14,7 +14,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -95,10 +94,16 @@ type Lease struct {
 // Supply makes each provider an override. Terraform then neither installs nor hashes
 // it: the store has verified it.
 func Supply(ctx context.Context, request Request) (*Lease, error) {
-	for _, key := range slices.Sorted(maps.Keys(request.Run.Inputs.Providers)) {
-		if name, _, _ := strings.Cut(key, "."); generate.FindProvider(request.Module.Tree, name) == nil {
-			request.Run.Report.Notify(ctx, "leaving out the settings for provider %s, which the module does not use", key)
-		}
+	inState := map[string]string{}
+	for address := range request.Wanted().Required {
+		inState[path.Base(address)] = min(cmp.Or(inState[path.Base(address)], address), address)
+	}
+	unused, err := request.Module.ConfigureProviders(inState)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range unused {
+		request.Run.Report.Notify(ctx, "leaving out the settings for provider %s, which the module does not use", key)
 	}
 	lease := &Lease{request: request}
 	if err := lease.supply(ctx); err != nil {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
@@ -87,6 +89,24 @@ func (e encodedRecord) apply(receipt ledger.Receipt) ledger.Apply {
 		apply.Stage = ledger.Prepared
 	}
 	return apply
+}
+
+// Exists reports whether runs has a record for the ID.
+func Exists(runs, id string) bool {
+	_, err := os.Stat(filepath.Join(runs, backend.Name(id), recordFile))
+	return err == nil
+}
+
+// IDs lists the deployments that runs has a record for.
+func IDs(runs string) (ids []string) {
+	entries, _ := os.ReadDir(runs) // there may be none yet
+	for _, entry := range entries {
+		var record struct{ ID string }
+		if data, err := os.ReadFile(filepath.Join(runs, entry.Name(), recordFile)); err == nil && json.Unmarshal(data, &record) == nil {
+			ids = append(ids, record.ID)
+		}
+	}
+	return ids
 }
 
 // Save implements guard.Disk.

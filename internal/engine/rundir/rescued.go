@@ -31,9 +31,18 @@ func (d *Dir) Journal() (journal.Journal, error) {
 // would ignore the file at the next apply and overwrite it at the next failure.
 func (d *Dir) rescue(printed []byte) error {
 	errored, rescued := filepath.Join(d.Copy().Root(), secretfile.ErroredState), d.Path(secretfile.RescuedState)
+	inPlace := filepath.Join(d.Cwd(), secretfile.ErroredState)
 	if len(printed) > 0 {
-		_ = os.Remove(errored) // Terraform prints a state only if it could not finish that file
+		_, _ = os.Remove(errored), os.Remove(inPlace) // Terraform prints a state only if it could not finish that file
 		return atomicfile.Write(rescued, printed, 0o600)
+	}
+	if inPlace != errored { // and so perhaps on another file system
+		if state, err := os.ReadFile(inPlace); err == nil {
+			if err := atomicfile.Write(rescued, state, 0o600); err != nil {
+				return err
+			}
+			return os.Remove(inPlace)
+		}
 	}
 	if info, err := os.Stat(errored); err != nil || !info.Mode().IsRegular() {
 		return nil //nolint:nilerr // there is nothing to rescue

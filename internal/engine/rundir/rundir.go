@@ -11,6 +11,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/sys/filelock"
 )
@@ -18,6 +19,9 @@ import (
 // Dir is the directory of one deployment, locked.
 type Dir struct {
 	path, id string
+	copy     *workcopy.Copy
+	// borrowed is the caller's directory, for a call that runs in place.
+	borrowed *inplace.Dir
 	unlock   func()
 	purged   bool
 	// applyBoot is the boot of the system in which the last apply was started.
@@ -44,18 +48,51 @@ func Acquire(ctx context.Context, runs, id string, hide func(string) string, wai
 		d.unlock()
 		return nil, err
 	}
+	d.copy = workcopy.Open(d.path)
 	d.removeSecrets()
 	return d, nil
 }
 
-// Close removes the files that hold secrets, and lets the next call in.
-func (d *Dir) Close() {
+// Close removes the files that hold secrets, and lets the next call in. An error is
+// about the caller's files, and undoes nothing that the call has done.
+func (d *Dir) Close() error {
 	d.removeSecrets()
+	err := d.borrowed.Return()
+	if !d.purged {
+		err = errors.Join(err, d.copy.Unlink(), d.copy.AcceptRewrites())
+	}
 	if d.purged {
 		// The next call can start once this file is gone. Windows keeps one that is open.
 		_ = os.Remove(d.lockFile())
 	}
 	d.unlock()
+	return err
+}
+
+// Borrow waits for the caller's directory, and keeps it until Close.
+func (d *Dir) Borrow(ctx context.Context, dir string) (err error) {
+	if d.borrowed != nil && d.borrowed.Path == dir {
+		return d.borrowed.Leave()
+	}
+	returned := d.borrowed.Return()
+	d.borrowed, err = inplace.Borrow(ctx, dir)
+	return errors.Join(returned, err)
+}
+
+// Enter has commands run in the borrowed directory, if there is one.
+func (d *Dir) Enter() error {
+	if d.borrowed == nil {
+		return nil
+	}
+	return d.borrowed.Enter(inplace.Visitor{Private: d.path, Root: d.copy.Root()})
+}
+
+// Cwd is where commands run.
+func (d *Dir) Cwd() string {
+	if d.borrowed.Entered() {
+		return d.borrowed.Path
+	}
+	return d.copy.Root()
 }
 
 // Purge removes the whole directory.
@@ -65,7 +102,10 @@ func (d *Dir) Purge() error {
 	return err
 }
 
-func (d *Dir) removeSecrets() { secretfile.RemoveTransient(d.path, d.Copy().Root()) }
+func (d *Dir) removeSecrets() {
+	secretfile.RemoveTransient(d.path, d.copy.Root())
+	_ = secretfile.RemoveGenerated(filepath.Join(d.copy.Root(), d.copy.Module())) // the next call tries again
+}
 
 func (d *Dir) lockFile() string { return d.path + ".lock" }
 
@@ -73,7 +113,7 @@ func (d *Dir) lockFile() string { return d.path + ".lock" }
 func (d *Dir) Path(names ...string) string { return filepath.Join(d.path, filepath.Join(names...)) }
 
 // Copy is the module's working tree.
-func (d *Dir) Copy() workcopy.Copy { return workcopy.Copy(d.path) }
+func (d *Dir) Copy() *workcopy.Copy { return d.copy }
 
 // LocalStates holds the local states that the caller gave no place.
 func (d *Dir) LocalStates() string { return d.Path("state") }

@@ -28,7 +28,10 @@ type Runner struct {
 	Grace, LockTimeout time.Duration
 }
 
-// Root is the directory of the root module.
+// Cwd is where commands run: Root, or the caller's own directory.
+func (r Runner) Cwd() string { return r.Dir.Cwd() }
+
+// Root is the private copy's root module.
 func (r Runner) Root() string { return r.Dir.Copy().Root() }
 
 // VarFile is where the module's variables are during the call.
@@ -44,19 +47,30 @@ func (r Runner) PlainDataDir() string { return filepath.Join(r.Root(), ".terrafo
 
 // Workdir runs commands in the root module, for a backend that needs these tokens.
 func (r Runner) Workdir(tokens map[string]string) (*exec.Workdir, error) {
+	return r.workdir(r.Cwd(), r.backendEnv(tokens))
+}
+
+// InitWorkdir is like Workdir, and always in the private copy.
+func (r Runner) InitWorkdir(tokens map[string]string) (*exec.Workdir, error) {
+	return r.workdir(r.Root(), r.backendEnv(tokens))
+}
+
+func (r Runner) backendEnv(tokens map[string]string) map[string]string {
 	env := withoutTokensFor(tokens, r.Inputs.Env)
 	env["TF_DATA_DIR"] = r.DataDir()
-	return r.workdir(env)
+	return env
 }
 
 // PlainWorkdir is for the commands that need no record of the backend: get, and the apply
 // of a saved plan. A Terraform that a provisioner starts then inherits no TF_DATA_DIR.
-func (r Runner) PlainWorkdir() (*exec.Workdir, error) { return r.workdir(maps.Clone(r.Inputs.Env)) }
+func (r Runner) PlainWorkdir() (*exec.Workdir, error) {
+	return r.workdir(r.Cwd(), maps.Clone(r.Inputs.Env))
+}
 
-func (r Runner) workdir(env map[string]string) (*exec.Workdir, error) {
+func (r Runner) workdir(dir string, env map[string]string) (*exec.Workdir, error) {
 	env["TF_CLI_CONFIG_FILE"] = r.Dir.Path(secretfile.CLIConfig)
 	return exec.New(exec.Config{
-		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: r.Root(), PrivateDir: r.Dir.Path(),
+		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: dir, PrivateDir: r.Dir.Path(),
 		Env: env, VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout,
 	})
 }

@@ -35,7 +35,7 @@ func (d hostedDriver) evaluated(ctx context.Context) (*location.Location, error)
 	if err := d.activate(ctx); err != nil {
 		return nil, err
 	}
-	record, err := statefile.ReadBackend(filepath.Join(d.Run.Root(), ".terraform", secretfile.BackendRecord))
+	record, err := statefile.ReadBackend(filepath.Join(d.Run.DataDir(), secretfile.BackendRecord))
 	if err != nil {
 		return nil, fmt.Errorf("reading the backend's settings as init has recorded them: %w", err)
 	}

@@ -68,6 +68,11 @@ func (s *Store) generate() (exec.InitOptions, error) {
 	}
 	switch {
 	case s.ownBlock != nil:
+		// Once it is given settings, init checks those, and passes over a mistyped one in the block.
+		if len(options.Backend) > 0 && !s.At.Hosted() {
+			options.Backend = maps.Clone(s.ownBlock)
+			maps.Copy(options.Backend, s.At.Settings)
+		}
 		return options, s.Module.Generate("", nil)
 	case s.At.Type == "cloud": // which is a block of its own, and takes no settings from init
 		options.Backend = nil
@@ -98,11 +103,16 @@ func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err erro
 	if err := tfconfig.CopyManifest(s.Run.PlainDataDir(), s.Run.DataDir()); err != nil {
 		return err
 	}
-	err = s.workdir.Init(ctx, options)
+	workdir, err := s.Run.InitWorkdir(s.At.Tokens)
+	if err != nil {
+		return err
+	}
+	defer s.Run.Dir.Copy().HideTests()()
+	err = workdir.Init(ctx, options)
 	// Two first inits on pg can collide over its schema, sequence, table and index.
 	for tries := 0; tries < 4 && engine.Means(err, wording.SetupRaced); tries++ {
 		s.Run.Report.Notify(ctx, "another run was setting up the backend: trying again")
-		err = s.workdir.Init(ctx, options)
+		err = workdir.Init(ctx, options)
 	}
 	return err
 }

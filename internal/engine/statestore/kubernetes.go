@@ -20,7 +20,7 @@ func (d kubernetesDriver) cluster() (*kubestate.Client, error) {
 	if d.computed {
 		return nil, errComputedBackend
 	}
-	return kubestate.New(kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Root()})
+	return kubestate.New(kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Cwd()})
 }
 
 // touchedWorkspaces are the deployment's, and the default one, which init creates.

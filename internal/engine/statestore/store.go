@@ -44,6 +44,7 @@ type Store struct {
 	*Stores
 	At *location.Location
 
+	request location.Request
 	// ownBlock holds the constants of the module's backend block, if that is used, and
 	// computed is set if it has settings made from variables as well.
 	ownBlock map[string]any
@@ -98,7 +99,7 @@ func (s *Stores) open(request location.Request) (*Store, error) {
 		return nil, err
 	}
 	s.Run.Secrets.Add(at.Secrets...)
-	store := &Store{Stores: s, At: at, ownBlock: request.Block, computed: request.Computed}
+	store := &Store{Stores: s, At: at, request: request, ownBlock: request.Block, computed: request.Computed}
 	store.driver = driverFor(store)
 	store.workdir, err = s.Run.Workdir(at.Tokens)
 	return store, err
@@ -127,6 +128,7 @@ func (s *Store) state(document *statefile.State) guard.State {
 	s.Seen = append(s.Seen, document)
 	s.Run.Secrets.AddMarked(func() []string { return document.Sensitive(s.Module.IsSecretOutput) })
 	snapshot := ledger.SnapshotOf(document, generate.OwnerOutput)
+	delete(snapshot.Outputs, generate.ModuleOutput)
 	snapshot.Backend, snapshot.File = s.At.Identity, s.At.File
 	return guard.State{Snapshot: snapshot, Document: document}
 }

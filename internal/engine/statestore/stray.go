@@ -49,8 +49,7 @@ func (s *Store) refuseStrayState(requested string) error {
 	if files == nil || s.Module.Name != "" {
 		return nil
 	}
-	selected, _ := readBounded(files, ".terraform/environment")
-	workspace := cmp.Or(requested, strings.TrimSpace(string(selected)))
+	workspace := cmp.Or(requested, s.Module.SelectedWorkspace)
 	used, _ := os.Stat(s.At.File)
 	for _, name := range []string{"terraform.tfstate", path.Join("terraform.tfstate.d", workspace, "terraform.tfstate"), path.Clean(s.ownStatePath())} {
 		data, err := readBounded(files, name)

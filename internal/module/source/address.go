@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strings"
 
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
@@ -156,6 +158,26 @@ func Identity(source, version string) (string, error) {
 	}
 	return strings.TrimSuffix(location+"/"+path.Clean("/"+a.subdir), "//"), nil
 }
+
+// Name returns what a checkout or an unpacked archive of the source would be called.
+func Name(source, version string) string {
+	name := ""
+	if registered, err := tfaddr.ParseModuleSource(source); err == nil && version != "" {
+		name = registered.Package.Name
+	} else if a, err := parse(source); err == nil {
+		location, _, _ := strings.Cut(filepath.ToSlash(a.location), "?")
+		name = packageSuffix.ReplaceAllString(path.Base(location), "")
+	}
+	if !plainName.MatchString(name) {
+		return "module"
+	}
+	return name
+}
+
+var (
+	packageSuffix = regexp.MustCompile(`^.*:|\.(git|zip|t[gx]z|tbz2|tzst|tar(\.\w+)?)$`)
+	plainName     = regexp.MustCompile(`^\w[\w.+-]{0,100}$`)
+)
 
 // realPath follows links as far as the path exists.
 func realPath(name string) string {

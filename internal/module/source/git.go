@@ -59,6 +59,8 @@ type repository struct {
 	Fetcher
 	route
 	program, ref, sshKey string
+	// shallow is set if the address has a depth.
+	shallow bool
 }
 
 // withRepository calls use with each route to a, until one gets through.
@@ -70,7 +72,7 @@ func (f Fetcher) withRepository(ctx context.Context, a address, use func(reposit
 	var failure error
 	routes := f.routes(a)
 	for i, last := 0, len(routes)-1; i < len(routes); i++ {
-		err := use(repository{f, routes[i], program, cmp.Or(a.options.Get("ref"), "HEAD"), a.options.Get("sshkey")})
+		err := use(repository{f, routes[i], program, cmp.Or(a.options.Get("ref"), "HEAD"), a.options.Get("sshkey"), a.options.Has("depth")})
 		switch {
 		case fault.Of(err) != fault.DownloadFailed || errors.Is(err, errCheckout):
 			return err
@@ -115,20 +117,21 @@ func (r repository) resolve(ctx context.Context) (name, revision string, err err
 	return "", digest.Of(listing), err
 }
 
-// export fills dir with the ref's files, and those of its submodules.
+// export checks the ref out in dir, with its submodules. As under Terraform it has its
+// history, since a module may ask git about it.
 func (r repository) export(ctx context.Context, dir, name string) error {
+	inClone := name == "" || name == "HEAD" || strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/")
 	// Not every server hands out a single commit, nor any by its ID.
-	if name == "" || r.fetchOne(ctx, dir, name) != nil {
+	if name == "" || inClone && !r.shallow || r.fetchOne(ctx, dir, name) != nil {
 		if err := r.clone(ctx, dir); err != nil {
 			return err
 		}
 	}
-	if isFile(filepath.Join(dir, ".gitmodules")) {
-		if _, err := r.git(ctx, dir, "submodule", "--quiet", "update", "--init", "--recursive"); err != nil {
-			return err
-		}
+	if !isFile(filepath.Join(dir, ".gitmodules")) {
+		return nil
 	}
-	return os.RemoveAll(filepath.Join(dir, ".git"))
+	_, err := r.git(ctx, dir, "submodule", "--quiet", "update", "--init", "--recursive")
+	return err
 }
 
 func (r repository) fetchOne(ctx context.Context, dir, name string) error {
@@ -150,15 +153,14 @@ func (r repository) clone(ctx context.Context, dir string) error {
 	if _, err := r.git(ctx, dir, "clone", "--quiet", "--no-checkout", "--template=", "--origin=origin", "--", r.url, "."); err != nil {
 		return err
 	}
-	var failure error
-	for _, ref := range []string{r.ref, "origin/" + r.ref} { // a clone has no local branch but the default one
-		_, err := r.git(ctx, dir, "checkout", "--quiet", "--force", "--detach", ref, "--")
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		failure = cmp.Or(failure, err)
+	_, err := r.git(ctx, dir, "checkout", "--quiet", "--force", r.ref, "--")
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	return fmt.Errorf("%w %q of %s; check the source's ref: %w", errCheckout, r.ref, redact.URL(r.url), failure)
+	if _, other := r.git(ctx, dir, "checkout", "--quiet", "--force", "origin/"+r.ref, "--"); other == nil { // as for main~2
+		return nil
+	}
+	return fmt.Errorf("%w %q of %s; check the source's ref: %w", errCheckout, r.ref, redact.URL(r.url), err)
 }
 
 // git runs a command in dir, and returns what it printed.

@@ -1,57 +1,129 @@
 package workcopy
 
 import (
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
-	"strings"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/digest"
 )
 
 const (
-	// unchanged names a file that exists while the copy is the same as the kept one.
-	unchanged = "kept/unchanged"
+	keptDir = "kept"
+	// unchanged names a file that exists while the copy is the same as the kept one. It
+	// holds a digest of the stamps of the files outside it that were kept too.
+	unchanged = keptDir + "/unchanged"
 	// onTrial exists while the copy holds downloads that no later call may find unless
 	// they are applied.
-	onTrial = "work/on-trial"
+	onTrial = workDir + "/on-trial"
 )
 
-func (c Copy) kept() Copy { return Copy(c.path("kept")) }
+// Kept returns the copy that was last applied, or nil. It is only to be read.
+func (c *Copy) Kept() *Copy {
+	if kept := Open(c.path(keptDir)); kept.ModuleDir != "" {
+		return kept
+	}
+	return nil
+}
 
 // Touch notes that the copy, or a module downloaded into it, is about to change.
-func (c Copy) Touch() { _ = os.Remove(c.path(unchanged)) }
+func (c *Copy) Touch() { _ = os.Remove(c.path(unchanged)) }
 
-// Keep saves the copy and its downloaded modules for Restore. It links the
-// files where it can, and does nothing if they have not changed.
-func (c Copy) Keep() error {
-	if _, err := os.Stat(c.path(unchanged)); err == nil {
+// Keep saves the copy, its reach and its downloaded modules for Restore, unless they have
+// not changed. It returns the paths of the reach that were too large to be saved.
+func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
+	outside, tooLarge := c.outside(reach)
+	var stamps []string
+	for _, name := range slices.Sorted(maps.Keys(outside)) {
+		if stamps = append(stamps, name); outside[name].mode.IsRegular() {
+			stamps = append(stamps, stampOf(outside[name].path))
+		}
+	}
+	if noted, _ := os.ReadFile(c.path(unchanged)); string(noted) == digest.Of(stamps...) {
+		return nil, nil
+	}
+	tree, err := os.OpenRoot(c.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer tree.Close()
+	const staged = keptDir + ".new"
+	if err := errors.Join(tree.RemoveAll(staged), c.stage(tree, staged, outside)); err != nil {
+		return nil, err
+	}
+	if err := tree.RemoveAll(keptDir); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(tree.Rename(staged, keptDir), tree.RemoveAll(onTrial)); err != nil {
+		return nil, err
+	}
+	return tooLarge, tree.WriteFile(unchanged, []byte(digest.Of(stamps...)), 0o600)
+}
+
+func (c *Copy) stage(tree *os.Root, staged string, outside map[string]entry) error {
+	if err := tree.MkdirAll(staged+"/"+workDir, 0o700); err != nil {
+		return err
+	}
+	for _, name := range slices.Concat(c.Paths, c.downloads()) {
+		if _, followed := outside[name]; !followed {
+			if err := c.hardLink(tree, name, staged+"/"+name); err != nil {
+				return err
+			}
+		}
+	}
+	names := slices.Sorted(maps.Keys(outside))
+	for _, name := range names {
+		// One that cannot be read is of no use to a module either.
+		if err := outside[name].copyTo(tree, staged+"/"+name); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	kept := Copy{dir: c.path(staged), manifest: manifest{ModuleDir: c.ModuleDir, SourceDir: c.SourceDir, At: c.At, Subdir: c.Subdir}}
+	kept.Paths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Paths, names))))
+	return kept.save()
+}
+
+// downloads lists the modules that Terraform has downloaded, and its record of them.
+func (c *Copy) downloads() (names []string) {
+	_ = filepath.WalkDir(filepath.Join(c.Root(), modulesDir), func(file string, item fs.DirEntry, err error) error {
+		if err != nil { // there may be no modules
+			return err
+		}
+		if item.Name() == ".git" && item.IsDir() {
+			return fs.SkipDir
+		}
+		name := c.name(file)
+		if target, _ := os.Readlink(file); !filepath.IsAbs(target) || c.isDownloadedChild(name) {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
+}
+
+func (c *Copy) hardLink(tree *os.Root, from, to string) error {
+	info, err := tree.Lstat(from)
+	if err != nil {
+		return nil //nolint:nilerr // a run has deleted it
+	}
+	// Terraform rewrites its manifest in place.
+	if info.Mode().IsRegular() && path.Base(from) != "modules.json" && tree.Link(from, to) == nil {
 		return nil
 	}
-	staged := Copy(c.path("kept.new"))
-	if err := os.RemoveAll(string(staged)); err != nil {
-		return err
-	}
-	if err := c.linkInto(staged); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(string(c.kept())); err != nil {
-		return err
-	}
-	if err := os.Rename(string(staged), string(c.kept())); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(c.path(onTrial)); err != nil {
-		return err
-	}
-	return os.WriteFile(c.path(unchanged), nil, 0o600)
+	return diskEntry(c.path(from), info).copyTo(tree, to)
 }
 
 // BeginTrial notes that modules are about to be upgraded. Keep makes that last.
-func (c Copy) BeginTrial() error { return os.WriteFile(c.path(onTrial), nil, 0o600) }
+func (c *Copy) BeginTrial() error { return os.WriteFile(c.path(onTrial), nil, 0o600) }
 
 // UndoTrial brings back the kept copy if an upgrade was begun and never kept.
-func (c Copy) UndoTrial() error {
-	if _, err := os.Stat(c.path(onTrial)); err != nil {
-		return nil //nolint:nilerr // there is seldom one
+func (c *Copy) UndoTrial() error {
+	if !exists(c.path(onTrial)) {
+		return nil
 	}
 	if _, err := c.Restore(); err != nil {
 		return err
@@ -60,54 +132,32 @@ func (c Copy) UndoTrial() error {
 }
 
 // Restore brings back the copy that was last kept, and reports whether there is one.
-func (c Copy) Restore() (bool, error) {
-	if c.kept().contents().Module == "" {
+func (c *Copy) Restore() (bool, error) {
+	kept := c.Kept()
+	if kept == nil {
 		return false, nil
 	}
-	if err := c.write(contents{}, nil); err != nil {
+	entries := map[string]entry{}
+	for _, name := range kept.Paths {
+		if info, err := os.Lstat(kept.path(name)); err == nil {
+			entries[name] = diskEntry(kept.path(name), info)
+		}
+	}
+	if err := errors.Join(c.Unlink(), os.RemoveAll(filepath.Join(c.Root(), modulesDir))); err != nil {
 		return false, err
 	}
-	if err := os.RemoveAll(c.path(modulesDir)); err != nil {
+	if err := c.write(kept.manifest, entries); err != nil {
 		return false, err
 	}
-	return true, c.kept().linkInto(c)
-}
-
-func (c Copy) linkInto(other Copy) error {
-	names := append([]string{manifest}, c.contents().Paths...)
-	_ = filepath.WalkDir(c.path(modulesDir), func(name string, item fs.DirEntry, err error) error {
-		if err != nil { // there may be no modules
-			return err
-		}
-		if item.Name() == ".git" && item.IsDir() {
-			return fs.SkipDir
-		}
-		names = append(names, modulesDir+filepath.ToSlash(strings.TrimPrefix(name, c.path(modulesDir))))
-		return nil
-	})
-	for _, name := range names {
-		if err := link(c.path(name), other.path(name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func link(from, to string) error {
-	info, err := os.Lstat(from)
+	tree, err := os.OpenRoot(c.dir)
 	if err != nil {
-		return nil //nolint:nilerr // a run has deleted it
+		return false, err
 	}
-	if info.IsDir() {
-		return os.MkdirAll(to, 0o700)
+	defer tree.Close()
+	for _, name := range kept.downloads() {
+		if _, written := entries[name]; !written {
+			err = errors.Join(err, c.hardLink(tree, keptDir+"/"+name, name))
+		}
 	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	_ = os.Remove(to)
-	// Terraform rewrites its manifest in place.
-	if filepath.Base(from) != "modules.json" && os.Link(from, to) == nil {
-		return nil
-	}
-	return fileEntry(from, info).copyTo(to)
+	return err == nil, err
 }

@@ -1,10 +1,8 @@
 package workcopy
 
 import (
-	"bytes"
-	"fmt"
-	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,7 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
-// A module beyond these limits has most likely taken in a home directory.
+// A directory beyond these limits has most likely taken in a home directory.
 const (
 	maxFiles = 100_000
 	maxBytes = 4 << 30
@@ -24,54 +22,61 @@ const (
 type Source struct {
 	// Dir is the module's directory, or empty.
 	Dir string
-	// Package, if set, is a download that nothing in it may lead out of.
-	Package string
+	// Package, if set, is a download that holds Dir at Subdir, and is known by Name.
+	// All of it is copied, and nothing in it may lead out of it.
+	Package, Subdir, Name string
 	// Files are laid over Dir.
 	Files fs.FS
-	// At is the module's place, relative to the root. Empty is the root itself.
-	At string
-	// Inputs are the texts among the module's inputs, of which some may be paths.
-	Inputs []string
+	// Child is the name that a generated root calls the module by, if one does.
+	Child string
 	// Skip is a directory never to copy: the engine's own.
 	Skip string
 }
 
-// lister collects entries by their slash-separated place in the copy.
+// lister collects entries by their names in the copy.
 type lister struct {
-	source  Source
-	skip    fs.FileInfo
 	entries map[string]entry
-	bytes   int64
-	// The modules, and the other places, that have been followed.
-	visited, reached map[string]bool
+	// bound, if set, is a directory that no link may lead out of.
+	bound string
+	skip  fs.FileInfo
+	// followLinks puts what a link leads to in its place.
+	followLinks bool
+	// asFirstRelease is set for FirstPlace.
+	asFirstRelease bool
+	// withGit is set if git's metadata is copied.
+	withGit bool
+	// The room that is left.
+	files int
+	bytes int64
 }
 
-func list(source Source) (module string, entries map[string]entry, err error) {
-	l := &lister{source: source, entries: map[string]entry{}, visited: map[string]bool{}, reached: map[string]bool{}}
+func list(source Source, place Place) (module string, entries map[string]entry, err error) {
+	l := &lister{entries: map[string]entry{}, files: maxFiles, bytes: maxBytes, asFirstRelease: place == FirstPlace}
+	l.followLinks = l.asFirstRelease || onWindows
 	l.skip, _ = os.Stat(source.Skip)
-	module = path.Join(root, source.At)
-	if source.Dir != "" {
-		err = l.add(source.Dir, module, nil)
+	if module = place.root(); source.Child != "" {
+		module = path.Join(module, ChildPath(source.Child, source.Subdir))
+	}
+	if source.Package != "" {
+		l.files, l.bytes, l.withGit = math.MaxInt, math.MaxInt64, !l.asFirstRelease
+		l.bound, err = filepath.EvalSymlinks(source.Package)
+	}
+	if err == nil && source.Dir != "" {
+		err = l.addFollowed(source.Dir, module, nil)
+	}
+	if err == nil && source.Package != "" {
+		err = l.addRestOfPackage(source, module)
 	}
 	if err == nil && source.Files != nil {
-		err = fs.WalkDir(source.Files, ".", func(name string, item fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			return l.overlay(name, item, module)
-		})
-	}
-	if top := (directory{source.Dir, module}); err == nil && source.Dir != "" {
-		inputs := slices.DeleteFunc(slices.Clone(source.Inputs), func(text string) bool { return !strings.HasPrefix(text, "../") })
-		if err = l.reach(top, top); err == nil {
-			err = l.addRelative([]directory{top}, inputs...)
-		}
+		err = l.overlay(source.Files, ".", module, 0)
 	}
 	if err != nil {
 		return "", nil, fault.Invalid.Errorf("copying the module: %w", err)
 	}
-	if lock, ok := l.entries[module+"/.terraform.lock.hcl"]; ok {
+	if lock, ok := l.entries[module+"/.terraform.lock.hcl"]; ok && !lock.isLink() {
 		l.entries[lockFile] = lock
+	} else if info, err := os.Stat(lock.path); err == nil {
+		l.entries[lockFile] = diskEntry(lock.path, info)
 	}
 	// Terraform would use these as its lock file and state, so they are not copied.
 	for _, name := range []string{".terraform.lock.hcl", "terraform.tfstate", "terraform.tfstate.backup", "errored.tfstate"} {
@@ -80,28 +85,61 @@ func list(source Source) (module string, entries map[string]entry, err error) {
 	return module, l.entries, nil
 }
 
-func ignored(name string) bool {
-	return name == ".git" || name == ".terraform" || name == "terraform.tfstate.d"
+// addRestOfPackage lists as many levels above the module as the tree has room for.
+func (l *lister) addRestOfPackage(source Source, module string) error {
+	l.withGit = true
+	from, levels := source.Dir, upFrom(module)
+	for level := 1; level <= len(namesIn(source.Subdir)) && level < len(levels); level++ {
+		below := filepath.Base(from)
+		from = filepath.Dir(from)
+		neighbours, err := os.ReadDir(from)
+		if err != nil {
+			return err
+		}
+		for _, neighbour := range neighbours {
+			if name := neighbour.Name(); name != below && name != path.Base(levels[level-1]) {
+				if err := l.add(filepath.Join(from, name), levels[level]+"/"+name, nil); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
-// add lists a file or tree. It follows links, and passes over those that dangle,
-// loop or leave the package.
+func (l *lister) ignores(name string) bool {
+	return name == ".terraform" || name == "terraform.tfstate.d" || strings.HasPrefix(name, ".tfsafe-shelv") || name == ".git" && !l.withGit
+}
+
+// add lists a file, link or tree. It passes over a link that leaves the package.
 func (l *lister) add(from, to string, parents []fs.FileInfo) error {
-	info, err := os.Stat(from)
-	if err != nil || !l.inPackage(from) || !info.IsDir() && !info.Mode().IsRegular() {
+	info, err := os.Lstat(from)
+	switch isLink := err == nil && isLink(info); {
+	case err != nil || l.ignores(info.Name()) || isLink && !l.staysInBounds(from):
 		return nil //nolint:nilerr // Terraform names the file if the module needs it
+	case isLink && !l.followLinks:
+		return l.put(to, diskEntry(from, info))
+	}
+	return l.addFollowed(from, to, parents)
+}
+
+// addFollowed passes over a link that dangles or loops.
+func (l *lister) addFollowed(from, to string, parents []fs.FileInfo) error {
+	info, err := os.Stat(from)
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // as in add
 	}
 	same := func(other fs.FileInfo) bool { return other != nil && os.SameFile(info, other) }
 	if same(l.skip) && parents != nil || slices.ContainsFunc(parents, same) {
 		return nil
 	}
-	switch listed, ok := l.entries[to]; {
-	case ok && listed.onDisk && !same(listed.info):
-		return fmt.Errorf("because of a link, %s and another %s would be at one place: name them by their real paths", from, info.Name())
-	case ok && (listed.onDisk || !info.IsDir()):
-		return nil
+	e := diskEntry(from, info)
+	if l.asFirstRelease && info.IsDir() {
+		e.mode = fs.ModeDir | 0o700
+	} else if l.asFirstRelease {
+		e.mode |= 0o600
 	}
-	if err := l.put(to, fileEntry(from, info)); err != nil || !info.IsDir() {
+	if err := l.put(to, e); err != nil || !info.IsDir() {
 		return err
 	}
 	children, err := os.ReadDir(from)
@@ -109,61 +147,36 @@ func (l *lister) add(from, to string, parents []fs.FileInfo) error {
 		return err
 	}
 	for _, child := range children {
-		if name := child.Name(); !ignored(name) && !reserved(to+"/"+name) {
-			if err := l.add(filepath.Join(from, name), to+"/"+name, append(parents, info)); err != nil {
-				return err
-			}
+		if err := l.add(filepath.Join(from, child.Name()), to+"/"+child.Name(), append(parents, info)); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// reserved reports whether a place is on the way to the root.
-func reserved(place string) bool { return strings.HasPrefix(root+"/", place+"/") }
+// isLink counts a junction as one.
+func isLink(info fs.FileInfo) bool { return info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 }
 
-func (l *lister) inPackage(name string) bool {
-	if l.source.Package == "" {
+// staysInBounds wants a target to be relative, and to pass nothing outside on its way.
+func (l *lister) staysInBounds(link string) bool {
+	if l.bound == "" {
 		return true
 	}
-	bound, boundErr := filepath.EvalSymlinks(l.source.Package)
-	target, targetErr := filepath.EvalSymlinks(name)
-	relative, err := filepath.Rel(bound, target)
-	return boundErr == nil && targetErr == nil && err == nil && filepath.IsLocal(relative)
+	target, _ := os.Readlink(link)
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(link))
+	end, err := filepath.EvalSymlinks(link)
+	inPackage, _ := filepath.Rel(l.bound, dir)
+	return err == nil && !filepath.IsAbs(target) && within(l.bound, end) && filepath.IsLocal(filepath.Join(inPackage, target))
 }
 
-func (l *lister) overlay(name string, item fs.DirEntry, module string) error {
-	if item.IsDir() && ignored(item.Name()) {
-		return fs.SkipDir
-	}
-	files := l.source.Files
-	info, err := fs.Stat(files, name)
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return err
-	}
-	if !filepath.IsLocal(filepath.FromSlash(name)) {
-		return &fs.PathError{Op: "copy", Path: name, Err: fs.ErrInvalid}
-	}
-	e := entry{open: func() (fs.File, error) { return files.Open(name) }, info: info, mode: 0o600}
-	// An embedded file system has no execute bits.
-	if info.Mode()&0o100 != 0 || !info.IsDir() && hasShebang(e) {
-		e.mode = 0o700
-	}
-	return l.put(path.Join(module, name), e)
+func within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
-func hasShebang(e entry) bool {
-	file, err := e.open()
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 2))
-	return bytes.Equal(head, []byte("#!"))
-}
-
-func (l *lister) put(place string, e entry) error {
-	l.entries[place] = e
-	if l.bytes += e.info.Size(); len(l.entries) > maxFiles || l.bytes > maxBytes {
+func (l *lister) put(name string, e entry) error {
+	l.entries[name] = e
+	if l.files, l.bytes = l.files-1, l.bytes-e.size; l.files < 0 || l.bytes < 0 {
 		return fault.Invalid.Errorf("it has more than %d files or %d GiB: give it a directory of its own", maxFiles, maxBytes>>30)
 	}
 	return nil

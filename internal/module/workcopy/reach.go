@@ -2,84 +2,107 @@ package workcopy
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 var (
-	localCall = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"$]*)"`)
 	// pathStart matches where a path may begin: after path.module or its like, or at
 	// "../" anywhere in a text or command.
 	pathStart = regexp.MustCompile(`\$\{(?:abspath\()?path\.(module|root|cwd)\)?\}/|["'\s=]((?:\./)?\.\./)`)
 	parentOf  = regexp.MustCompile(`dirname\((?:abspath\()?path\.(module|root|cwd)\)`)
 )
 
-// directory is where a module is in the source, and where it goes in the copy.
-type directory struct{ from, place string }
+// Reach is what a module seems to use outside its directory, by name in the tree. It is
+// a guess, so it never decides what a module can see: only what is kept for the day that
+// its source is gone, and what an approval covers.
+type Reach []string
 
-// reach lists what a module uses outside its directory: the local modules that it
-// calls, and whatever its relative paths can lead to. Leaving something out is not
-// always an error to Terraform: to fileset, it means that resources should go.
-func (l *lister) reach(module, root directory) error {
-	if l.visited[module.place] {
-		return nil
-	}
-	l.visited[module.place] = true
-	config, err := l.configuration(module.place)
-	if err != nil {
-		return err
-	}
-	if err := l.reachFiles(config, module, root); err != nil {
-		return err
-	}
-	for _, match := range localCall.FindAllStringSubmatch(config, -1) {
-		child, err := l.addChild(module, strings.ReplaceAll(match[1], `\`, "/"))
-		if err == nil {
-			err = l.reach(child, root)
-		}
-		if err != nil {
-			return err
+// Reach reads the modules, and the texts among their inputs, for relative paths. It
+// refuses one that leads to a file in the source and to nothing in the tree: to
+// fileset that is no error, and means that resources should go.
+func (c *Copy) Reach(modules []*tfconfig.Module, inputs []string) (Reach, error) {
+	var reach Reach
+	for _, text := range inputs {
+		if strings.HasPrefix(text, "../") {
+			reach = append(reach, path.Join(c.ModuleDir, text))
 		}
 	}
-	return nil
+	read := map[string]bool{}
+	for _, module := range modules {
+		if dir := c.name(module.Dir); !read[dir] && !c.isDownloadedChild(dir) {
+			read[dir], reach = true, append(reach, dir)
+			for _, file := range module.Files {
+				reach = append(reach, pathsIn(withoutComments(file), dir, c.ModuleDir)...)
+			}
+		}
+	}
+	slices.Sort(reach)
+	reach = slices.DeleteFunc(slices.Compact(reach), c.inModule)
+	for _, name := range reach {
+		relative, _ := filepath.Rel(c.ModuleDir, name)
+		inSource := c.SourceDir != "" && exists(filepath.Join(c.SourceDir, relative))
+		inPackage := c.Subdir != "" && filepath.IsLocal(filepath.Join(c.Subdir, relative))
+		if inSource && !exists(c.path(name)) || (inSource || inPackage) && !inTree(name) {
+			return nil, fault.Invalid.Errorf("the module uses %s, which its private copy cannot reach: set Relocate (--relocate) "+
+				"if the source has moved, or else InPlace (--in-place)", filepath.ToSlash(relative))
+		}
+	}
+	return slices.DeleteFunc(reach, func(name string) bool { return !inTree(name) || c.SourceDir == "" }), nil
 }
 
-func (l *lister) addChild(module directory, relative string) (directory, error) {
-	child := directory{filepath.Join(module.from, relative), path.Join(module.place, relative)}
-	if !inWork(child.place) {
-		return child, tooFarUp(relative)
-	}
-	// As in Terraform, a linked module's own ".." starts from where it really is.
-	if target, err := filepath.EvalSymlinks(child.from); err == nil {
-		child.from = target
-	}
-	return child, l.add(child.from, child.place, nil)
+func (m manifest) inModule(name string) bool { return strings.HasPrefix(name+"/", m.ModuleDir+"/") }
+
+// isDownloadedChild reports whether Terraform has fetched the module in dir.
+func (c *Copy) isDownloadedChild(dir string) bool {
+	key, inModules := strings.CutPrefix(dir, c.Place().root()+"/"+modulesDir+"/")
+	key, _, _ = strings.Cut(key, "/")
+	return inModules && (c.ModuleDir == c.Place().root() || strings.Contains(key, "."))
 }
 
-func (l *lister) reachFiles(config string, module, root directory) error {
-	bases := map[string][]directory{"module": {module}, "root": {root}, "cwd": {root}, "": {root, module}}
+// withoutComments returns nothing for a file that cannot hold a path which leads up.
+func withoutComments(file tfconfig.File) string {
+	if !bytes.Contains(file.Bytes, []byte("..")) && !bytes.Contains(file.Bytes, []byte("dirname(")) {
+		return ""
+	}
+	text := append(slices.Clone(file.Bytes), '\n')
+	if !strings.HasSuffix(file.Path, ".json") {
+		comments, _ := hclfile.Comments(file.Bytes) // it has been parsed
+		for _, comment := range comments {
+			clear(text[comment.Start.Byte:comment.End.Byte])
+		}
+	}
+	return string(text) + "\n"
+}
+
+func pathsIn(config, module, root string) (names []string) {
+	bases := map[string][]string{"module": {module}, "root": {root}, "cwd": {root}, "": {root, module}}
+	add := func(base string, paths ...string) {
+		for _, dir := range bases[base] {
+			for _, relative := range paths {
+				names = append(names, path.Join(dir, relative))
+			}
+		}
+	}
 	for _, at := range pathStart.FindAllStringSubmatchIndex(config, -1) {
-		base, rest := "", config[max(at[4], 0):]
 		if at[2] >= 0 {
-			base, rest = config[at[2]:at[3]], config[at[1]:]
-		}
-		if err := l.addRelative(bases[base], candidates(rest, base != "")...); err != nil {
-			return err
+			add(config[at[2]:at[3]], candidates(config[at[1]:], true)...)
+		} else {
+			add("", candidates(config[at[4]:], false)...)
 		}
 	}
 	for _, match := range parentOf.FindAllStringSubmatch(config, -1) {
-		if err := l.addRelative(bases[match[1]], ".."); err != nil {
-			return err
-		}
+		add(match[1], "..")
 	}
-	return nil
+	return names
 }
 
 // candidates returns what the path at the start of text may name. Where it goes on
@@ -98,58 +121,70 @@ func candidates(text string, surelyPath bool) (paths []string) {
 	return paths
 }
 
-func (l *lister) addRelative(bases []directory, names ...string) error {
-	for _, base := range bases {
-		for _, name := range names {
-			from, place := filepath.Join(base.from, name), path.Join(base.place, name)
-			if _, err := os.Stat(from); err != nil || l.reached[place] || !l.inPackage(from) {
-				continue
-			}
-			if l.reached[place] = true; !inWork(place) {
-				return tooFarUp(name)
-			}
-			if err := l.add(from, place, nil); err != nil {
-				return fmt.Errorf("following %s: %w", name, err)
+// What one path may bring in. Beyond that it is most likely a whole repository.
+const (
+	maxReachedFiles = 2_000
+	maxReachedBytes = 256 << 20
+)
+
+// outside lists the files that a local module reaches, and those that its links lead to.
+// It leaves out the paths that are too large, and names them.
+func (c *Copy) outside(reach Reach) (entries map[string]entry, tooLarge []string) {
+	names := slices.Clone(reach)
+	for _, name := range c.Paths {
+		if _, regular := c.Versions[name]; regular {
+			continue
+		}
+		if target, err := os.Readlink(c.path(name)); err == nil && c.SourceDir != "" && (filepath.IsAbs(target) || !c.inModule(path.Join(path.Dir(name), target))) {
+			names = append(names, name)
+		}
+	}
+	module, _ := os.Stat(c.path(c.ModuleDir))
+	entries = map[string]entry{}
+	for _, name := range names {
+		l := lister{entries: map[string]entry{}, followLinks: true, files: maxReachedFiles, bytes: maxReachedBytes, skip: module}
+		if l.addFollowed(c.path(name), name, nil) != nil {
+			relative, _ := filepath.Rel(c.ModuleDir, name)
+			tooLarge = append(tooLarge, filepath.ToSlash(relative))
+			continue
+		}
+		for name, e := range l.entries {
+			if !c.isTerraforms(path.Dir(name), path.Base(name)) || c.inModule(name) {
+				entries[name] = e
 			}
 		}
 	}
-	return nil
+	return entries, tooLarge
 }
 
-func inWork(place string) bool { return strings.HasPrefix(place+"/", "work/_/") }
-
-func tooFarUp(name string) error {
-	return fmt.Errorf("%s leads more than %d directories up: deploy a source that is nearer to it", name, strings.Count(root, "/")-1)
+// File is one that a plan may depend on.
+type File struct {
+	Path string
+	// Original is the SHA-256 of the source's version, if a run has rewritten the file.
+	Original string
 }
 
-// configuration returns a module's configuration and variable files, without comments.
-func (l *lister) configuration(place string) (string, error) {
-	var config strings.Builder
-	for name, e := range l.entries {
-		file, ok := strings.CutPrefix(name, place+"/")
-		if !ok || strings.Contains(file, "/") || !tfconfig.IsConfig(file) && !tfconfig.IsAutoVars(file) || e.info.IsDir() {
-			continue
+// Files returns those of the module and its reach, by names that are the same on every machine.
+func (c *Copy) Files(reach Reach) map[string]File {
+	files := map[string]File{}
+	add := func(name string, file File) {
+		if relative, _ := filepath.Rel(c.ModuleDir, name); name == lockFile {
+			files[path.Base(name)] = file
+		} else if !strings.Contains(name+"/", "/.git/") {
+			files[filepath.ToSlash(relative)] = file
 		}
-		data, err := e.read(hclfile.MaxSize)
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", file, err)
-		}
-		if !localCall.Match(data) && !bytes.Contains(data, []byte("..")) && !bytes.Contains(data, []byte("dirname(")) {
-			continue
-		}
-		if !strings.HasSuffix(file, ".json") {
-			comments, err := hclfile.Comments(data)
-			if err != nil {
-				return "", fmt.Errorf("%s: %w", file, err)
-			}
-			for _, comment := range comments {
-				clear(data[comment.Start.Byte:comment.End.Byte])
-			}
-		}
-		if config.Len()+len(data) > hclfile.MaxTotalSize {
-			return "", fmt.Errorf("the module of %s has more than %d MiB of configuration: split it", file, hclfile.MaxTotalSize>>20)
-		}
-		config.WriteString(string(data) + "\n")
 	}
-	return config.String(), nil
+	outside, _ := c.outside(reach)
+	for name, e := range outside {
+		add(name, File{Path: e.path})
+	}
+	for _, name := range c.Paths {
+		file := File{Path: c.path(name)}
+		source, _, _ := strings.Cut(c.Versions[name].Source, " ")
+		if !strings.HasPrefix(c.Versions[name].Copy, source) {
+			file.Original = source
+		}
+		add(name, file)
+	}
+	return files
 }

@@ -51,7 +51,6 @@ type step struct {
 // outcome is all that a step leaves, but for the state's random lineage.
 type outcome struct {
 	Changes, Drift, OutputChanges []tfsafe.Change
-	Digest                        string
 	Warnings                      []tfsafe.Diagnostic
 	Outputs, State                any
 }
@@ -71,7 +70,7 @@ func (s site) take(t *testing.T, step step) (tfsafe.Result, outcome) {
 	delete(state, "lineage")
 	delete(state, "serial") // it counts interim saves
 	plan := result.Plan
-	return result, outcome{plan.Changes, plan.Drift, plan.Outputs, plan.Digest, result.Warnings, result.Outputs, state}
+	return result, outcome{plan.Changes, plan.Drift, plan.Outputs, result.Warnings, result.Outputs, state}
 }
 
 // compare takes the steps with the gateway and without, and returns the former's results.

@@ -58,7 +58,7 @@ func TestATypeThatWasTrimmedAwayIsPlannedPlainly(t *testing.T) {
 		beforePlan = func() {
 			state, err := os.ReadFile(s.state)
 			require.NoError(t, err)
-			next := strings.NewReplacer("probe_thing", "probe_other", `"serial": `, `"serial": 1`).Replace(string(state))
+			next := strings.NewReplacer("probe_thing", "probe_other", `"serial": `, `"serial": 1`, `"serial":`, `"serial":1`).Replace(string(state))
 			require.NoError(t, os.WriteFile(s.state, []byte(next), 0o600))
 			beforePlan = nil
 		}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,16 +31,24 @@ func (p Provisioner) Args(goos string, posix bool) (args []string, switched bool
 	case goos != "windows":
 		return []string{"/bin/sh", "-c", p.Command}, false
 	}
-	first := append(strings.Fields(p.Command), "")[0]
+	words := append(strings.Fields(p.Command), "", "")
+	// The shell would drop the backslashes of .\x.sh.
+	withSlashes := func(word string) string {
+		return strings.Replace(p.Command, word, strings.ReplaceAll(word, `\`, "/"), 1)
+	}
 	switch {
-	case isScriptName(first):
-		// The shell would drop the backslashes of .\x.sh.
-		return []string{"sh", "-c", strings.Replace(p.Command, first, strings.ReplaceAll(first, `\`, "/"), 1)}, true
+	case isScriptName(words[0]):
+		return []string{"sh", "-c", withSlashes(words[0])}, true
+	case posixShell.MatchString(p.Command):
+		return []string{"sh", "-c", withSlashes(words[1])}, true
 	case posix || strings.Contains(p.Command, ":$PATH") || p.startsScript():
 		return []string{"sh", "-c", p.Command}, true
 	}
 	return []string{"cmd", "/C", p.Command}, false
 }
+
+// posixShell matches a command that starts a shell as Unix names it. bash.exe is left to cmd.exe.
+var posixShell = regexp.MustCompile(`^\s*(/usr/bin/env\s+|/usr/local/bin/|/usr/bin/|/bin/)?(ba|da)?sh\s`)
 
 func isScriptName(name string) bool {
 	return strings.HasSuffix(name, ".sh") || strings.HasSuffix(name, ".bash")

@@ -158,11 +158,12 @@ func (s *scanner) faultyScripts(dir string) (faults []platform.Fault) {
 	return faults
 }
 
+// isScript is false for mere source code, such as a function's that the module uploads.
 func isScript(file string) bool {
 	switch filepath.Ext(file) {
-	case ".sh", ".bash", ".py", ".ps1", ".js", ".rb", ".pl":
+	case ".sh", ".bash", ".ps1":
 		return true
-	case "", ".tpl", ".tftpl", ".tmpl":
+	case "", ".py", ".js", ".rb", ".pl", ".tpl", ".tftpl", ".tmpl":
 		return localexec.HasShebang(file)
 	}
 	return false

@@ -115,8 +115,8 @@ func TestCredentialsStaySettingsAndAreSecrets(t *testing.T) {
 	assert.Equal(t, keys, s3.Settings)
 	assert.Contains(t, s3.Secrets, "the-secret-key")
 
-	cloud := resolve(t, request{Type: "cloud", Settings: settings{"organization": "o", "token": "the-token"}, Env: env{"TF_CLOUD_HOSTNAME": "tfe.test"}})
-	assert.Equal(t, settings{"organization": "o"}, cloud.Settings)
+	cloud := resolve(t, request{Type: "cloud", Workspace: "prod", Settings: settings{"organization": "o", "token": "the-token"}, Env: env{"TF_CLOUD_HOSTNAME": "tfe.test"}})
+	assert.NotContains(t, cloud.Settings, "token")
 	assert.Equal(t, map[string]string{"tfe.test": "the-token"}, cloud.Tokens)
 	assert.Contains(t, cloud.Secrets, "the-token")
 

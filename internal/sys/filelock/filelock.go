@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -26,6 +30,17 @@ func Lock(ctx context.Context, path string, perm fs.FileMode) (unlock func(), er
 		}
 		_ = lock.Unlock()
 	}
+}
+
+// LockDir is like Lock for a directory, and puts no file into it. Windows cannot lock one,
+// so there the lock is a temporary file, which only one user's processes share.
+func LockDir(ctx context.Context, dir string) (unlock func(), err error) {
+	if runtime.GOOS == "windows" {
+		return Lock(ctx, filepath.Join(os.TempDir(), "tfsafe-"+digest.Of(strings.ToLower(dir))+".lock"), 0o600)
+	}
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_, err = lock.TryLockContext(ctx, pollInterval)
+	return held(ctx, lock, err)
 }
 
 // stillAt is false if the last holder deleted the file after we had opened it.

@@ -32,15 +32,25 @@ func start(cmd *exec.Cmd, m mark) (*group, error) {
 }
 
 // interrupt goes to the leader alone, which stops its children in order.
-func (g *group) interrupt() {
+func (g *group) interrupt() error {
 	g.lifeline.disarm() // or the host's death would count as a second interrupt
-	_ = g.leader.Signal(os.Interrupt)
+	if err := g.leader.Signal(os.Interrupt); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
 }
 
 func (g *group) kill() { _ = syscall.Kill(-g.leader.Pid, syscall.SIGKILL) }
 
+// release is for once the leader has ended.
+func (g *group) release() { g.lifeline.close() }
+
 func (g *group) close(m mark) {
-	g.lifeline.close()
+	// The leader has ended, so a process with its number is a stranger, and so is that one's group.
+	if !errors.Is(syscall.Kill(g.leader.Pid, 0), syscall.ESRCH) {
+		sweep(0, m)
+		return
+	}
 	g.kill()
 	sweep(g.leader.Pid, m)
 }

@@ -24,7 +24,7 @@ func start(cmd *exec.Cmd, m mark) (*group, error) {
 		return nil, os.NewSyscallError("CreateJobObject", err)
 	}
 	// Suspended, so that it can start no child before it is in the job.
-	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED | consoleFlags()}
 	if err := m.start(cmd); err != nil {
 		_ = windows.CloseHandle(job)
 		return nil, err
@@ -54,11 +54,11 @@ func (g *group) adopt() error {
 	return nil
 }
 
-// interrupt needs a console. Without one the program has the grace period to
-// finish by itself.
-func (g *group) interrupt() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.pid) }
+func (g *group) interrupt() error { return sendBreak(g.pid) }
 
 func (g *group) kill() { _ = windows.TerminateJobObject(g.job, 1) }
+
+func (g *group) release() {}
 
 func (g *group) close(mark) {
 	g.kill()

@@ -39,7 +39,7 @@ func findOrphan(_ Log, recorded identity) orphan {
 
 func (o orphan) interrupt() {
 	if o.handle != 0 {
-		(&group{pid: o.pid}).interrupt()
+		_ = sendBreak(o.pid) // it then has the grace period to finish by itself
 	}
 }
 

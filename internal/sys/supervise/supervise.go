@@ -7,10 +7,10 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"time"
 )
@@ -64,6 +64,8 @@ type Command struct {
 	Seal string
 	// Grace is how long the program gets after the first interrupt.
 	Grace time.Duration
+	// MayLinger lets the processes that the program leaves live on: see [Linger].
+	MayLinger bool
 	// OnLine gets each line of standard output, on the caller's goroutine.
 	OnLine func(line []byte)
 }
@@ -73,6 +75,8 @@ type Result struct {
 	ExitCode int // -1 after a signal
 	Status   string
 	Stop     Stop
+	// Unsent says why an interrupt did not reach the program, if one did not.
+	Unsent error
 }
 
 // Run runs the command to its end. When ctx ends the program gets an interrupt,
@@ -101,14 +105,15 @@ func Run(ctx context.Context, c Command) (Result, error) {
 
 	ctx, cancel := context.WithCancel(ctx)
 	var stop Stop
+	var unsent error
 	exited, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // the result is in ProcessState
 		close(exited)
 	}()
 	go func() {
-		stop = escalate(ctx, group, c.Log, noted, exited)
-		group.close(c.Log.mark())
+		stop, unsent = escalate(ctx, group, c.Log, noted, exited)
+		finish(ctx, group, c.Log.mark(), c.MayLinger && stop == NotStopped && cmd.ProcessState.Exited())
 		// This shares the program's offset, so a file that was cut meanwhile shows a gap.
 		_, _ = files.stdout.WriteString(c.Seal)
 		close(ended)
@@ -122,14 +127,10 @@ func Run(ctx context.Context, c Command) (Result, error) {
 		}
 	}
 	<-ended
-	return result(cmd.ProcessState, stop), nil
+	return Result{ExitCode: cmd.ProcessState.ExitCode(), Status: cmd.ProcessState.String(), Stop: stop, Unsent: unsent}, nil
 }
 
 func notStarted(cause error) error { return fmt.Errorf("%w: %w", ErrNotStarted, cause) }
-
-func result(state *os.ProcessState, stop Stop) Result {
-	return Result{ExitCode: state.ExitCode(), Status: state.String(), Stop: stop}
-}
 
 // waitsAfterInterrupts lists how long each interrupt gets to work, before the kill.
 func waitsAfterInterrupts(grace time.Duration) []time.Duration {
@@ -137,10 +138,10 @@ func waitsAfterInterrupts(grace time.Duration) []time.Duration {
 }
 
 // escalate returns once the program has exited.
-func escalate(ctx context.Context, group *group, log Log, noted note, exited <-chan struct{}) Stop {
+func escalate(ctx context.Context, group *group, log Log, noted note, exited <-chan struct{}) (_ Stop, unsent error) {
 	select {
 	case <-exited:
-		return NotStopped
+		return NotStopped, nil
 	case <-ctx.Done():
 	}
 	waits := waitsAfterInterrupts(noted.Grace)
@@ -149,14 +150,14 @@ func escalate(ctx context.Context, group *group, log Log, noted note, exited <-c
 	}
 	for i, wait := range waits {
 		log.countInterrupt(&noted)
-		group.interrupt()
+		unsent = cmp.Or(unsent, group.interrupt())
 		select {
 		case <-exited:
-			return Interrupted + Stop(i)
+			return Interrupted + Stop(i), unsent
 		case <-time.After(wait):
 		}
 	}
 	group.kill()
 	<-exited
-	return Killed
+	return Killed, unsent
 }

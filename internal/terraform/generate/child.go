@@ -24,8 +24,11 @@ func (c *Child) call(root string, module *tfconfig.Module, providers []string, f
 	call := file.add("module", c.Name).set("source", quote("./"+c.Dir))
 	for _, name := range c.Variables {
 		variable := file.add("variable", name)
-		if declared := module.Variables[name]; declared != nil && declared.Ephemeral {
+		if module.Variables[name].Ephemeral {
 			variable.set("ephemeral", "true")
+		}
+		if !module.Variables[name].TakesText() { // so that a TF_VAR_ is parsed; the child then converts it
+			variable.set("type", "any")
 		}
 		call.set(name, "var."+name)
 	}

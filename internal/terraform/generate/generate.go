@@ -18,18 +18,22 @@ import (
 const (
 	// OwnerOutput names the deployment that a state belongs to.
 	OwnerOutput = "tfsafe_owner"
+	// ModuleOutput holds the place where the module runs, and a digest of its configuration.
+	ModuleOutput = "tfsafe_module"
 	// PublicOutput lists those outputs of a child module that are not sensitive.
 	// A generated root has to mark them all, since only Terraform can tell.
 	PublicOutput = "tfsafe_public_outputs"
 )
 
 // Reserved reports whether an output is tfsafe's, and not the module's.
-func Reserved(output string) bool { return output == OwnerOutput || output == PublicOutput }
+func Reserved(output string) bool {
+	return output == OwnerOutput || output == ModuleOutput || output == PublicOutput
+}
 
 // Spec says what to generate.
 type Spec struct {
-	// Owner is the value of OwnerOutput.
-	Owner string
+	// Owner is the value of OwnerOutput, and Note that of ModuleOutput.
+	Owner, Note string
 	// Modules are the deployed module and, as far as they are known, its children.
 	Modules []*tfconfig.Module
 	// Backend, if set, is the type that replaces the module's block.
@@ -38,6 +42,8 @@ type Spec struct {
 	Block map[string]any
 	// Providers maps "name" or "name.alias" to normalised settings.
 	Providers map[string]map[string]any
+	// InState maps the type of each provider that the state uses to its address.
+	InState map[string]string
 	// SettingsFile takes the values of Providers. It is outside the module.
 	SettingsFile string
 	// Child, if set, is how the root calls the module.
@@ -47,6 +53,8 @@ type Spec struct {
 // configuration is what the files will hold.
 type configuration struct {
 	primary, override file
+	// These go into the directory of a child that configures a provider itself.
+	childPrimary, childOverride file
 	// settings are the values that the provider blocks refer to.
 	settings []any
 }
@@ -62,6 +70,7 @@ type file struct {
 func Write(root string, spec Spec) error {
 	var c configuration
 	c.primary.add("output", OwnerOutput).set("description", quote("The tfsafe deployment that owns this state.")).set("value", quote(spec.Owner))
+	c.primary.add("output", ModuleOutput).set("description", quote("Where tfsafe runs the module, and what it last applied.")).set("value", quote(spec.Note))
 	switch spec.Backend {
 	case "":
 	case "cloud":
@@ -75,13 +84,18 @@ func Write(root string, spec Spec) error {
 			return err
 		}
 	}
-	if err := secretfile.RemoveGenerated(root); err != nil {
+	err := errors.Join(tfvalue.WriteFile(spec.SettingsFile, c.settings), writePair(root, c.primary, c.override))
+	if spec.Child != nil {
+		err = errors.Join(err, writePair(spec.Modules[0].Dir, c.childPrimary, c.childOverride))
+	}
+	return err
+}
+
+func writePair(dir string, primary, override file) error {
+	if err := secretfile.RemoveGenerated(dir); err != nil {
 		return err
 	}
-	return errors.Join(
-		tfvalue.WriteFile(spec.SettingsFile, c.settings),
-		c.primary.write(filepath.Join(root, secretfile.Generated)), c.override.write(filepath.Join(root, secretfile.GeneratedOverride)),
-	)
+	return errors.Join(primary.write(filepath.Join(dir, secretfile.Generated)), override.write(filepath.Join(dir, secretfile.GeneratedOverride)))
 }
 
 // setCloud fills a cloud block, whose one nested block is workspaces.

@@ -8,33 +8,42 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // settingsLocal is the local value that holds the providers' settings.
 const settingsLocal = "tfsafe_provider_settings"
 
-// configureProviders returns the keys of those that the modules use.
+// configureProviders returns the keys of those that it has configured in the root module.
 func (c *configuration) configureProviders(spec Spec) (configured []string) {
+	inChild := false
 	for _, key := range slices.Sorted(maps.Keys(spec.Providers)) {
 		name, alias, _ := strings.Cut(key, ".")
-		provider := FindProvider(spec.Modules, name)
-		if provider == nil {
+		source, own := spec.SourceOf(name), spec.Modules[0].Providers[name]
+		hasBlock := own != nil && slices.Contains(own.Configured, alias)
+		file := &c.primary
+		switch {
+		case source == "":
 			continue
+		case hasBlock && spec.Child == nil:
+			file = &c.override
+		case hasBlock && !slices.Contains(own.Proxies, alias):
+			c.addProvider(&c.childOverride, name, alias, spec.Providers[key])
+			inChild = true
+			continue
+		case own == nil || spec.Child != nil:
+			c.override.at("terraform").at("required_providers").set(name, constant(map[string]any{"source": source}))
 		}
 		configured = append(configured, key)
-		file := &c.primary
-		if own := spec.Modules[0].Providers[name]; own == nil || spec.Child != nil {
-			c.override.at("terraform").at("required_providers").set(name, constant(map[string]any{"source": provider.Source}))
-		} else if slices.Contains(own.Configured, alias) {
-			file = &c.override
-		}
 		c.addProvider(file, name, alias, spec.Providers[key])
 	}
+	// Unlike a variable, a file reaches every command, and stays out of the saved plan.
+	read := "jsondecode(file(" + quote(spec.SettingsFile) + "))"
 	if len(c.settings) > 0 {
-		// Unlike a variable, a file reaches every command, and stays out of the saved plan.
-		c.primary.add("locals").set(settingsLocal, "jsondecode(file("+quote(spec.SettingsFile)+"))")
+		c.primary.add("locals").set(settingsLocal, read)
+	}
+	if inChild {
+		c.childPrimary.add("locals").set(settingsLocal, read)
 	}
 	return configured
 }
@@ -115,13 +124,13 @@ func (c *configuration) reference(value any) string {
 	return fmt.Sprintf("local.%s[%d]", settingsLocal, len(c.settings)-1)
 }
 
-// FindProvider returns the provider of that local name in the first module that
-// has one, or nil.
-func FindProvider(modules []*tfconfig.Module, name string) *tfconfig.Provider {
-	for _, m := range modules {
+// SourceOf returns the address of the provider with that local name, in the first module
+// that has one or else in the state. It is empty if neither has.
+func (s Spec) SourceOf(name string) string {
+	for _, m := range s.Modules {
 		if provider := m.Providers[name]; provider != nil {
-			return provider
+			return provider.Source
 		}
 	}
-	return nil
+	return s.InState[name]
 }

@@ -5,7 +5,10 @@
 package tfconfig
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -46,6 +49,11 @@ type Variable struct {
 	Ephemeral   bool
 }
 
+// TakesText reports whether Terraform takes a TF_VAR_ for the variable as it stands.
+func (v *Variable) TakesText() bool {
+	return slices.Contains([]string{"", "string", "number", "bool"}, v.Type)
+}
+
 // Output is an output value.
 type Output struct {
 	Description string
@@ -53,17 +61,23 @@ type Output struct {
 	Ephemeral   bool
 }
 
-// Call is a module block. Source is empty if it is not a constant.
+// Call is a module block. Source and Version are empty if they are not constants.
 type Call struct {
 	Source  string
 	Version string
+	// Computed is set if one of them is made from variables or local values.
+	Computed bool
+	// Position is the block's file and line.
+	Position string
 }
 
 // Local reports whether the called module is a directory of the same package.
 func (c *Call) Local() bool {
-	source := strings.ReplaceAll(c.Source, `\`, "/")
-	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+	return strings.HasPrefix(c.Path(), "./") || strings.HasPrefix(c.Path(), "../")
 }
+
+// Path is a local source, with slashes.
+func (c *Call) Path() string { return strings.ReplaceAll(c.Source, `\`, "/") }
 
 // Backend is a backend block, or a cloud block with the type "cloud".
 type Backend struct {
@@ -147,6 +161,8 @@ func (m *Module) readInterface(file File) {
 		call := entry(m.Calls, block.Labels[0])
 		setText(&call.Source, block.Body, "source")
 		setText(&call.Version, block.Body, "version")
+		call.Computed = call.Computed || call.Source == "" || call.Version == "" && Attribute(block.Body, "version") != nil
+		call.Position = cmp.Or(call.Position, fmt.Sprintf("%s line %d", file.Path, block.DefRange.Start.Line))
 	}
 }
 

@@ -1,9 +1,12 @@
 package tfconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,17 +35,25 @@ func LoadTree(dir, dataDir string, tofu bool) ([]*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return walk(top, "", readManifest(dataDir).dirs(dir))
+	return walk(top, "", readManifest(dataDir).dirs(dir), followLinks)
+}
+
+// Locator returns the directory of the module that one in dir calls by a local path.
+type Locator func(dir, source string) string
+
+func followLinks(dir, source string) string {
+	real, _ := filepath.EvalSymlinks(filepath.Join(dir, source)) // loading it tells what is wrong
+	return cmp.Or(real, filepath.Join(dir, source))
 }
 
 // LoadChildren is like LoadTree for a module that is loaded already, and has the
 // given key in the configuration whose root directory is root.
-func LoadChildren(top *Module, key, root string) ([]*Module, error) {
-	return walk(top, key, readManifest(filepath.Join(root, ".terraform")).dirs(root))
+func LoadChildren(top *Module, key, root string, locate Locator) ([]*Module, error) {
+	return walk(top, key, readManifest(filepath.Join(root, ".terraform")).dirs(root), locate)
 }
 
-func walk(top *Module, key string, installed map[string]string) ([]*Module, error) {
-	w := walker{tofu: top.tofu, installed: installed, loaded: map[string]*Module{top.Dir: top}}
+func walk(top *Module, key string, installed map[string]string, locate Locator) ([]*Module, error) {
+	w := walker{tofu: top.tofu, installed: installed, locate: locate, loaded: map[string]*Module{top.Dir: top}}
 	if err := w.visit(key, top.Dir); err != nil {
 		return nil, err
 	}
@@ -56,6 +67,7 @@ type walker struct {
 	parser     hclfile.Modules
 	tofu       bool
 	installed  map[string]string
+	locate     Locator
 	loaded     map[string]*Module
 	modules    []*Module
 	incomplete bool
@@ -77,7 +89,10 @@ func (w *walker) visit(key, dir string) error {
 		childKey := strings.TrimPrefix(key+"."+name, ".")
 		childDir := w.installed[childKey]
 		if call := m.Calls[name]; call.Local() {
-			childDir = filepath.Join(dir, filepath.FromSlash(strings.ReplaceAll(call.Source, `\`, "/")))
+			childDir = w.locate(dir, filepath.FromSlash(call.Path()))
+			if _, err := os.Stat(childDir); errors.Is(err, fs.ErrNotExist) {
+				return fault.Invalid.Errorf("%s: module %q has the source %q, and there is no such directory: correct the path", call.Position, name, call.Source)
+			}
 		} else if childDir == "" || w.isDamaged(childDir) {
 			w.incomplete = true
 			continue
@@ -109,7 +124,7 @@ func Shape(modules []*Module) string {
 	for _, m := range modules {
 		fmt.Fprintf(&shape, "%q %q %q %q\n", m.Key, m.Dir, m.RequiredVersion, m.OpenTofuVersion)
 		for _, name := range slices.Sorted(maps.Keys(m.Calls)) {
-			fmt.Fprintf(&shape, "%q %q\n", name, *m.Calls[name])
+			fmt.Fprintf(&shape, "%q %q\n", name, []string{m.Calls[name].Source, m.Calls[name].Version})
 		}
 	}
 	return shape.String()

@@ -6,5 +6,5 @@ import "regexp"
 var (
 	Patterns   = patterns
 	Extractors = []*regexp.Regexp{missingProvider, lockField, httpHolder, hostedLock, pgLock, variableLine, crash, providerLine, heading, position, snippet,
-		commandOutput, exitStatus}
+		commandOutput, exitStatus, setVariable}
 )

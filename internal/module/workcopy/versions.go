@@ -1,0 +1,100 @@
+package workcopy
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+)
+
+// clockStep is the coarsest step of a file system's clock. A file that changed more
+// recently could change again under the same time.
+const clockStep = 2 * time.Second
+
+// version tells a change of the source, a run's rewrite and damage apart.
+type version struct {
+	// Source and Copy are checksums of content and mode. They differ after a rewrite.
+	Source string `json:"s"`
+	Copy   string `json:"c"`
+	// While a file's stamp stays the same, it is not read again.
+	SourceStamp string `json:"ss,omitempty"`
+	CopyStamp   string `json:"cs,omitempty"`
+}
+
+func stampOf(path string) string { return fmt.Sprint(pkgstore.StampOf(path)) }
+
+// trustedStamp is empty unless every change of the file is sure to change it. That takes
+// the time of the last change, which no program can set, and which Windows lacks.
+func (e entry) trustedStamp() string {
+	stamp := pkgstore.StampOf(e.path)
+	if stamp.Changed == 0 || time.Since(time.Unix(0, stamp.Changed)) < clockStep {
+		return ""
+	}
+	return fmt.Sprint(stamp, e.mode)
+}
+
+func (c *Copy) updateAll(tree *os.Root, entries map[string]entry) error {
+	versions := map[string]version{}
+	for _, name := range c.Paths {
+		var err error
+		if e := entries[name]; e.mode.IsRegular() {
+			versions[name], err = c.updateFile(tree, name, e)
+		} else if !e.isAt(c.path(name)) {
+			c.Touch()
+			err = e.copyTo(tree, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	c.verified = true
+	return c.saveVersions(versions)
+}
+
+func (c *Copy) updateFile(tree *os.Root, name string, e entry) (now version, err error) {
+	was, target := c.Versions[name], c.path(name)
+	now = was
+	if now.SourceStamp = e.trustedStamp(); now.SourceStamp == "" || now.SourceStamp != was.SourceStamp {
+		if now.Source, err = e.checksum(); err != nil {
+			return now, err
+		}
+	}
+	if now.Source != was.Source {
+		now.Copy, now.CopyStamp = now.Source, ""
+	}
+	if stampOf(target) != now.CopyStamp && checksumOf(target) != now.Copy {
+		c.Touch()
+		now.Copy, err = now.Source, e.copyTo(tree, name)
+	}
+	now.CopyStamp = stampOf(target)
+	return now, err
+}
+
+func (c *Copy) saveVersions(versions map[string]version) error {
+	if maps.Equal(versions, c.Versions) {
+		return nil
+	}
+	c.Versions = versions
+	return c.save()
+}
+
+// AcceptRewrites is for the end of a call. A file that has changed since its start then
+// stays as it is until the source's own version changes. Any other change is damage,
+// as is an emptied file: the next call undoes it.
+func (c *Copy) AcceptRewrites() error {
+	if !c.verified {
+		return nil
+	}
+	versions := maps.Clone(c.Versions)
+	for name, v := range versions {
+		if stamp := pkgstore.StampOf(c.path(name)); fmt.Sprint(stamp) != v.CopyStamp && stamp.Size > 0 {
+			if sum := checksumOf(c.path(name)); sum != "" {
+				v.Copy, v.CopyStamp = sum, fmt.Sprint(stamp)
+				versions[name] = v
+			}
+		}
+	}
+	return c.saveVersions(versions)
+}
