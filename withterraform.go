@@ -64,6 +64,9 @@ func (c *call) terraformFor(ctx context.Context, store *statestore.Store, lease 
 	if err := c.guard.Pin(lease.Versions(), store.Module.PlaceToPin()); err != nil {
 		return nil, err
 	}
+	if err := store.Module.FileEnvironmentVariables(); err != nil {
+		return nil, err
+	}
 	workdir, err := store.ForWriting(ctx)
 	if err != nil {
 		return nil, err

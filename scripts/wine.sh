@@ -92,7 +92,8 @@ if [ $# -gt 0 ]; then
 	windows_tests "$@"
 	exit
 fi
-windows_tests ./platform ./install ./internal/sys/filelock ./internal/sys/supervise ./internal/plugin/launcher
+windows_tests ./platform ./install ./internal/sys/filelock ./internal/sys/supervise ./internal/plugin/launcher ./internal/engine/statestore
+windows_tests -run 'Windows|LocalArchive|Refresh|Rewrite|Noticed' ./exec ./internal/module/source ./internal/module/workcopy
 
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
 scripts/tools.sh "$TFSAFE_TOOLS" test

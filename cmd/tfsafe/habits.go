@@ -19,8 +19,8 @@ func (a *app) warnOfSteering(workspace string) {
 	passed, _ := exec.Environment([]string{"*"}, nil) // the pattern is valid
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		name, value, _ := strings.Cut(entry, "=")
-		heeded := name == "TF_CLI_CONFIG_FILE" || name == "TERRAFORM_CONFIG" || name == "TF_WORKSPACE" && value == cmp.Or(workspace, "default")
-		if name != "" && value != "" && passed[name] == "" && !heeded {
+		heeded := name == "TF_CLI_CONFIG_FILE" || name == "TF_WORKSPACE" && value == cmp.Or(workspace, "default")
+		if strings.HasPrefix(name, "TF_") && value != "" && passed[name] == "" && !heeded {
 			printLine(a.stderr, "Warning: %s is ignored, since tfsafe goes only by its own flags.", name)
 		}
 	}

@@ -121,6 +121,7 @@ func Decode(text, id string) (Receipt, error) {
 	if version > format {
 		return Receipt{}, fault.Invalid.Errorf("the receipt has format %d, %w: upgrade it", version, ErrNewerFormat)
 	}
+	damaged = fmt.Errorf("%w (it has format %d)", damaged, version)
 	reader, err := zlib.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(body)))
 	if err != nil {
 		return Receipt{}, damaged

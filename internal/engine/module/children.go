@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,14 +39,48 @@ func (m *Module) installChildren(ctx context.Context) error {
 			stale = append(stale, key)
 		}
 	}
+	for key, content := range m.contents() {
+		if noted := installed[key]; noted != "" && noted != content && err == nil {
+			key = strings.TrimSuffix(key, contentSuffix)
+			m.run.Report.Notify(ctx, "downloading module %s again, since its configuration has changed on disk", key)
+			stale = append(stale, key)
+		}
+	}
 	if err == nil && len(stale) == 0 {
 		return nil
 	}
 	if err := m.downloadChildren(ctx, stale); err != nil {
 		return err
 	}
-	data, _ := json.Marshal(m.pins(ctx, revisions, nil)) // strings only
+	pins := m.pins(ctx, revisions, nil)
+	maps.Copy(pins, m.contents())
+	data, _ := json.Marshal(pins) // strings only
 	return atomicfile.Write(pinsFile, data, 0o600)
+}
+
+// contentSuffix tells a module's entry in contents from its pin.
+const contentSuffix = "/content"
+
+// contents maps each downloaded module to a digest of the configuration in its package. A file
+// that is cut short may still parse, and would then ask for resources to be deleted.
+func (m *Module) contents() map[string]string {
+	packages, packageOf := map[string][]*tfconfig.Module{}, map[string]string{}
+	for _, module := range m.Tree { // each comes before those that it calls
+		if key := packageOf[module.Key]; key != "" && strings.HasPrefix(module.Dir, m.run.PlainDataDir()) { // a computed source may be local
+			packages[key] = append(packages[key], module)
+		}
+		for name, call := range module.Calls {
+			key := strings.TrimPrefix(module.Key+"."+name, ".")
+			if packageOf[key] = key; call.Local() {
+				packageOf[key] = packageOf[module.Key]
+			}
+		}
+	}
+	contents := map[string]string{}
+	for key, modules := range packages {
+		contents[key+contentSuffix] = configurationDigest(modules)
+	}
+	return contents
 }
 
 func (m *Module) loadChildren() error {

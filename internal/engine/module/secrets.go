@@ -43,7 +43,9 @@ func (m *Module) readGivenValues() (map[string][]any, error) {
 		if text, set := m.run.Inputs.Env["TF_VAR_"+name]; set {
 			values[name] = append(values[name], text)
 			if parsed, err := tfvalue.ParseExpression(text); err == nil { // which fails for plain text
-				values[name] = append(values[name], parsed)
+				if values[name] = append(values[name], parsed); top.Variables[name].TakesText() {
+					slices.Reverse(values[name]) // the module may still take the text apart
+				}
 			} else if errors.Is(err, hclfile.ErrLimit) && !top.Variables[name].TakesText() {
 				return nil, fault.Invalid.Errorf("TF_VAR_%s: %w", name, err)
 			}

@@ -21,6 +21,16 @@ func (m *Module) writeVariables() (err error) {
 	return tfvalue.WriteFile(m.run.VarFile(), vars)
 }
 
+// FileEnvironmentVariables puts every variable that has a value into the file of variables,
+// since terraform-exec passes on no TF_VAR_.
+func (m *Module) FileEnvironmentVariables() error {
+	vars := map[string]any{}
+	for name, values := range m.given {
+		vars[name] = values[len(values)-1]
+	}
+	return tfvalue.WriteFile(m.run.VarFile(), vars)
+}
+
 // CheckVariables leaves types, and a root module's missing variables, to Terraform.
 func (m *Module) CheckVariables() error {
 	declared := m.Top().Variables

@@ -7,14 +7,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -36,7 +38,7 @@ func readFile(path string) (state *statefile.State, err error) {
 		var data []byte
 		data, err = bounded.ReadFile(path, statefile.MaxSize)
 		if unreadable, ok := errors.AsType[*fs.PathError](err); ok && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fault.BackendUnreachable.Wrap(unreadable)
+			return nil, whyUnreadable(unreadable)
 		} else if err != nil && !ok {
 			return nil, err
 		}
@@ -46,6 +48,15 @@ func readFile(path string) (state *statefile.State, err error) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	return nil, fmt.Errorf("%s: %w", path, err)
+}
+
+// whyUnreadable knows that on Windows, Terraform's lock keeps others from reading the file.
+func whyUnreadable(err *fs.PathError) error {
+	const sharingViolation, lockViolation = syscall.Errno(32), syscall.Errno(33)
+	if runtime.GOOS == "windows" && (errors.Is(err, sharingViolation) || errors.Is(err, lockViolation)) {
+		return fault.StateLocked.Errorf("%w: %w", &exec.LockError{}, err)
+	}
+	return fault.BackendUnreachable.Wrap(err)
 }
 
 func (d localDriver) hasWorkspace(context.Context) (bool, error) {

@@ -53,7 +53,8 @@ func (s *Store) RefuseUnselected(ctx context.Context, selected engine.Selected) 
 
 func (s *Store) hasOtherWorkspace(ctx context.Context, name string) (bool, error) {
 	request := s.request
-	request.Workspace = name
+	request.Workspace, request.Settings = name, maps.Clone(request.Settings)
+	s.anchorOwnWorkspaces(&request)
 	other, err := s.open(request)
 	if err != nil {
 		return false, nil //nolint:nilerr // this backend can have no workspace of that name

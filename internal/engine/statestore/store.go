@@ -83,6 +83,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 		request.Settings, request.Block = request.Block, nil // so that a block with the workspace's name is generated
 	}
 	s.anchorOwnStatePath(ctx, &request)
+	s.anchorOwnWorkspaces(&request)
 	store, err := s.open(request)
 	if err != nil {
 		return nil, err

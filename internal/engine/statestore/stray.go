@@ -42,6 +42,16 @@ func (s *Stores) anchorOwnStatePath(ctx context.Context, request *location.Reque
 	}
 }
 
+// anchorOwnWorkspaces does the same for a named workspace, unless that is under Dir already.
+func (s *Stores) anchorOwnWorkspaces(request *location.Request) {
+	from, named := s.Run.Dir.Copy().From(), request.Workspace != "" && request.Workspace != location.DefaultWorkspace
+	dir, _ := request.Block["workspace_dir"].(string)
+	beside := from != "" && dir != "" && !filepath.IsLocal(dir) && !filepath.IsAbs(dir)
+	if named && beside && request.Settings["workspace_dir"] == nil && !exists(filepath.Join(request.StateDir, filepath.Base(dir), request.Workspace)) {
+		request.Settings["workspace_dir"] = filepath.Join(from, dir)
+	}
+}
+
 // refuseStrayState stops a deployment that would create again what a state file
 // in the module already tracks.
 func (s *Store) refuseStrayState(requested string) error {

@@ -49,6 +49,9 @@ func TestTerraformDrivesTheWindowsPluginsThroughWine(t *testing.T) {
 			}
 			resource "terraform_data" "a" {
 			  provisioner "local-exec" { command = "${path.module}/scripts/note.sh 'a b'" }
+			  provisioner "local-exec" { command = "bash ${path.module}/scripts/count.sh" }
+			  provisioner "local-exec" { command = "sh scripts\\count.sh" }
+			  provisioner "local-exec" { command = "/bin/bash scripts/count.sh" }
 			  provisioner "local-exec" { command = "echo \"%OS%\">cmd.txt" }
 			  provisioner "local-exec" {
 			    when        = destroy
@@ -58,6 +61,7 @@ func TestTerraformDrivesTheWindowsPluginsThroughWine(t *testing.T) {
 			}
 			output "result" { value = data.external.env.result }`,
 		"scripts/check_env.sh": "#!/bin/bash\r\njq --arg os \"$OSTYPE\" '{text, $os}'\r\n",
+		"scripts/count.sh":     "printf x >> count.txt\n",
 		"scripts/note.sh":      "#!/bin/bash\necho \"$1\" > note.txt\n",
 	})
 	terraform := func(args ...string) []byte {
@@ -72,7 +76,7 @@ func TestTerraformDrivesTheWindowsPluginsThroughWine(t *testing.T) {
 	var result map[string]string
 	require.NoError(t, json.Unmarshal(terraform("output", "-json", "result"), &result))
 	require.Equal(t, map[string]string{"text": "it's here", "os": "msys"}, result)
-	for name, want := range map[string]string{"note.txt": "a b\n", "cmd.txt": "\"Windows_NT\"\r\n"} {
+	for name, want := range map[string]string{"note.txt": "a b\n", "count.txt": "xxx", "cmd.txt": "\"Windows_NT\"\r\n"} {
 		got, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
 		require.Equal(t, want, string(got))

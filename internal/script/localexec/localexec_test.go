@@ -11,7 +11,8 @@ import (
 func TestWindowsKeepsCmdUnlessItCannotBeMeant(t *testing.T) {
 	dir := testenv.Dir(t, map[string]string{"bin/tool": "\ufeff#!/bin/sh\n", "bin/x.cmd": "@echo off\r\n"})
 	for command, want := range map[string]string{
-		`dir C:\ & echo %OS%`: "cmd", "bin/x.cmd": "cmd", "echo x.sh": "cmd", "bash x.sh": "cmd", "": "cmd",
+		`dir C:\ & echo %OS%`: "cmd", "bin/x.cmd": "cmd", "echo x.sh": "cmd", "bash.exe x.sh": "cmd", "shutdown /r": "cmd", "": "cmd",
+		"bash x.sh": "sh", "sh x.sh": "sh", "/bin/bash x.sh": "sh", "/usr/bin/env bash -e x": "sh",
 		"./x.sh a": "sh", `cd a && "b c/x.sh"`: "sh", "bin/tool": "sh", "PATH=/a:$PATH\r\ngcloud info\r\n": "sh",
 	} {
 		args, switched := Provisioner{Command: command, Dir: dir}.Args("windows", false)

@@ -27,7 +27,7 @@ func (c *configuration) configureProviders(spec Spec) (configured []string) {
 			continue
 		case hasBlock && spec.Child == nil:
 			file = &c.override
-		case hasBlock && !slices.Contains(own.Proxies, alias):
+		case hasBlock:
 			c.addProvider(&c.childOverride, name, alias, spec.Providers[key])
 			inChild = true
 			continue

@@ -22,9 +22,6 @@ type Provider struct {
 	Aliases []string
 	// Configured holds the alias of each provider block, "" for the default one.
 	Configured []string
-	// Proxies are those of Configured whose block is empty. In a child, such a block
-	// stands for the caller's.
-	Proxies []string
 }
 
 // DefaultRegistry is the host of addresses that name none.
@@ -63,10 +60,6 @@ func (m *Module) readProviders() error {
 			provider := entry(m.Providers, block.Labels[0])
 			alias, _ := Text(Attribute(block.Body, "alias"))
 			provider.Configured = append(provider.Configured, alias)
-			_, rest, _ := block.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "alias"}, {Name: "version"}}})
-			if _, unexpected := rest.Content(&hcl.BodySchema{}); !unexpected.HasErrors() && !file.Override {
-				provider.Proxies = append(provider.Proxies, alias)
-			}
 			if constraint, ok := Text(Attribute(block.Body, "version")); ok {
 				provider.Constraints = append(provider.Constraints, constraint)
 			}

@@ -31,6 +31,10 @@ func namesIn(expr hcl.Expression) (names []string) {
 		steps = e.Traversal
 	case *hclsyntax.RelativeTraversalExpr:
 		names, steps = namesIn(e.Source), e.Traversal
+	case *hclsyntax.LiteralValueExpr:
+		if e.Val.IsNull() { // which is also a provider's name
+			return []string{"null"}
+		}
 	case *hclsyntax.IndexExpr:
 		return namesIn(e.Collection)
 	case *hclsyntax.TemplateWrapExpr:

@@ -100,6 +100,7 @@ func TestProvidersAreFoundPastInstanceKeys(t *testing.T) {
 			resource "x_y" "b" { provider = b.by["${var.zone}-${local.n}"] }
 			resource "x_y" "c" { provider = c.by["one"] }
 			resource "x_y" "d" { provider = "d.west" }
+			resource "x_y" "n" { provider = null.by[each.key] }
 			import { to = module.m[each.key].first_thing.a[each.value.name] }
 			import { to = module.m.own_thing.a["x.y_z"] }
 			import { to = terraform_data.a }
@@ -111,7 +112,7 @@ func TestProvidersAreFoundPastInstanceKeys(t *testing.T) {
 			"import": [{"to": "module.m[each.key].json_thing.a"}]}`,
 	}), true)
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{"own", "a", "b", "c", "d", "e", "f"}, slices.Collect(maps.Keys(m.Providers)))
+	assert.ElementsMatch(t, []string{"own", "a", "b", "c", "d", "e", "f", "null"}, slices.Collect(maps.Keys(m.Providers)))
 	assert.Equal(t, []string{
 		"registry.opentofu.org/hashicorp/first", "registry.opentofu.org/acme/own",
 		"registry.opentofu.org/hashicorp/named", "registry.opentofu.org/hashicorp/json",

@@ -42,7 +42,7 @@ const lockWithoutHolder = `(?s:(state lock|failed to lock).*(PreconditionFailed|
 
 var patterns = map[Meaning]*regexp.Regexp{
 	LockNotAcquired:    regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock \w+ state|already locked by another`),
-	LockHeld:           regexp.MustCompile(lockWithoutHolder + `|Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
+	LockHeld:           regexp.MustCompile(lockWithoutHolder + `|Lock Info:|[aA]lready locked|Cannot lock workspace|resource temporarily unavailable|another process has locked a portion|leases.coordination.k8s.io "[^"]*"( already exists|: the object has been modified)`),
 	LockNotReleased:    regexp.MustCompile(`Error releasing the state lock`),
 	NoWorkspaces:       regexp.MustCompile(`(^|: )(named )?workspaces not supported`),
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
