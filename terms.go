@@ -21,11 +21,11 @@ func inUsersTerms(tree *workcopy.Copy, text string) string {
 		return text
 	}
 	var pairs []string
-	real := filepath.Clean(tree.From()) // which is "." for a module that has no directory
+	actual := filepath.Clean(tree.From()) // which is "." for a module that has no directory
 	for _, dir := range tree.Levels() {
-		under := strings.TrimPrefix(strings.TrimSuffix(real, string(filepath.Separator))+string(filepath.Separator), "."+string(filepath.Separator))
-		pairs = append(pairs, dir+string(filepath.Separator), under, dir, real)
-		real = filepath.Join(real, "..")
+		under := strings.TrimPrefix(strings.TrimSuffix(actual, string(filepath.Separator))+string(filepath.Separator), "."+string(filepath.Separator))
+		pairs = append(pairs, dir+string(filepath.Separator), under, dir, actual)
+		actual = filepath.Join(actual, "..")
 	}
 	return wording.Advise(generatedFile.ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), "the deployment's settings"))
 }

@@ -55,9 +55,9 @@ func (f *runFlags) defaultID(dir, address string) (string, error) {
 
 // differInTargetOnly reports whether two real paths differ in just one name, which the
 // first has from a link in the given path.
-func differInTargetOnly(given, real, other string) bool {
+func differInTargetOnly(given, actual, other string) bool {
 	split := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
-	names, others, differences := split(real), split(other), 0
+	names, others, differences := split(actual), split(other), 0
 	for i, name := range names {
 		if len(others) != len(names) || name != others[i] && slices.Contains(split(given), name) {
 			return false

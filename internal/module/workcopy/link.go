@@ -48,18 +48,18 @@ type linker struct {
 func (c *Copy) Link(skip string) error {
 	l := linker{Copy: c, mirrors: map[string]*mirror{}, links: map[string]string{}, found: map[string]string{}}
 	l.skip, _ = os.Stat(skip)
-	levels, real, names := upFrom(c.ModuleDir), c.SourceDir, namesIn(c.SourceDir+c.Subdir)
-	if git := filepath.Join(real, ".git"); real != "" && c.Place() != FirstPlace && exists(git) {
-		l.mirrors[c.ModuleDir] = &mirror{Real: real, ForTerraform: true, Copies: map[string]string{}}
+	levels, actual, names := upFrom(c.ModuleDir), c.SourceDir, namesIn(c.SourceDir+c.Subdir)
+	if git := filepath.Join(actual, ".git"); actual != "" && c.Place() != FirstPlace && exists(git) {
+		l.mirrors[c.ModuleDir] = &mirror{Real: actual, ForTerraform: true, Copies: map[string]string{}}
 		l.links[c.ModuleDir+"/.git"] = git
 	}
 	for level := 1; level < len(levels) && level <= len(names); level++ {
 		dir, below, realName := levels[level], levels[level-1], names[len(names)-level]
-		if real != "" {
-			real = filepath.Dir(real)
+		if actual != "" {
+			actual = filepath.Dir(actual)
 		}
 		before := len(l.links)
-		l.mirror(dir, real, realName, below)
+		l.mirror(dir, actual, realName, below)
 		// The first release, after a rollback, would write through them.
 		l.mirrors[dir].Lasting = len(l.links)-before > maxPassingLinks && c.Place() != FirstPlace && !c.inRoot(dir)
 		if dir+"/"+realName != below && !c.isTerraforms(dir, realName) { // so that "../prod" leads back to a copy of another name
@@ -109,9 +109,9 @@ func (l *linker) note() error {
 	return os.WriteFile(l.path(linksFile), data, 0o600)
 }
 
-// mirror plans the links in dir to what is in real, except for the way down to the source.
+// mirror plans the links in dir to what is in actual, except for the way down to the source.
 // Files that the tree has already come first.
-func (l *linker) mirror(dir, real, realBelow, below string) {
+func (l *linker) mirror(dir, actual, realBelow, below string) {
 	if l.mirrors[dir] == nil {
 		private := slices.DeleteFunc(namesOn(l.path(dir)), func(name string) bool {
 			target := l.linkAt(dir + "/" + name)
@@ -120,10 +120,10 @@ func (l *linker) mirror(dir, real, realBelow, below string) {
 			}
 			return target != ""
 		})
-		l.mirrors[dir] = &mirror{Real: real, Private: private, ForTerraform: l.inRoot(dir) || real == "", Copies: map[string]string{}}
+		l.mirrors[dir] = &mirror{Real: actual, Private: private, ForTerraform: l.inRoot(dir) || actual == "", Copies: map[string]string{}}
 	}
-	for _, name := range namesOn(real) {
-		to, target := dir+"/"+name, filepath.Join(real, name)
+	for _, name := range namesOn(actual) {
+		to, target := dir+"/"+name, filepath.Join(actual, name)
 		switch _, private := slices.BinarySearch(l.mirrors[dir].Private, name); {
 		case name == realBelow || l.isTerraforms(dir, name) || l.links[to] != "":
 		case l.skip != nil && name == l.skip.Name() && sameFile(l.skip, target):

@@ -6,23 +6,23 @@ import "path/filepath"
 // Like Terraform it follows the user's links, but not those that Link has made.
 func (c *Copy) Locate(dir, source string) string {
 	joined, module := filepath.Join(dir, source), c.path(c.ModuleDir)
-	real, err := filepath.EvalSymlinks(joined)
+	actual, err := filepath.EvalSymlinks(joined)
 	switch {
 	case err == nil && c.Place() == FirstPlace:
 		return joined
 	case err != nil && c.SourceDir != "": // dir may be a copy of what a link led to
 		relative, _ := filepath.Rel(module, dir)
-		real, err = filepath.EvalSymlinks(filepath.Join(c.SourceDir, relative) + string(filepath.Separator) + source)
+		actual, err = filepath.EvalSymlinks(filepath.Join(c.SourceDir, relative) + string(filepath.Separator) + source)
 	}
 	if err != nil {
 		return joined
 	}
-	if private, _ := filepath.EvalSymlinks(c.dir); within(private, real) {
-		relative, _ := filepath.Rel(private, real)
+	if private, _ := filepath.EvalSymlinks(c.dir); within(private, actual) {
+		relative, _ := filepath.Rel(private, actual)
 		return filepath.Join(c.dir, relative)
 	}
-	if relative, err := filepath.Rel(c.SourceDir, real); err == nil && inTree(c.name(filepath.Join(module, relative))) {
+	if relative, err := filepath.Rel(c.SourceDir, actual); err == nil && inTree(c.name(filepath.Join(module, relative))) {
 		return filepath.Join(module, relative)
 	}
-	return real
+	return actual
 }

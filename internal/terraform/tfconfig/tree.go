@@ -42,8 +42,8 @@ func LoadTree(dir, dataDir string, tofu bool) ([]*Module, error) {
 type Locator func(dir, source string) string
 
 func followLinks(dir, source string) string {
-	real, _ := filepath.EvalSymlinks(filepath.Join(dir, source)) // loading it tells what is wrong
-	return cmp.Or(real, filepath.Join(dir, source))
+	actual, _ := filepath.EvalSymlinks(filepath.Join(dir, source)) // loading it tells what is wrong
+	return cmp.Or(actual, filepath.Join(dir, source))
 }
 
 // LoadChildren is like LoadTree for a module that is loaded already, and has the
