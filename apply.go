@@ -11,7 +11,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
@@ -27,7 +26,8 @@ const (
 	roomPerChange = 8 << 10
 )
 
-func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, lease *providers.Lease) (result Result, err error) {
+// apply has run carry out the plan, between the checkpoint and the reading back of the state.
+func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, run func() ([]Diagnostic, error)) (result Result, err error) {
 	defer c.report.phase(ctx, PhaseApply)(&err)
 	afterwards, stop := outlast(ctx, c.config.Grace+readBackTime)
 	defer stop()
@@ -41,18 +41,23 @@ func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard
 			return c.deployment.Checkpoint(ctx, receipt.Encode())
 		},
 		Apply: func() (_ guard.Ending, err error) {
-			warnings, err = c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+			warnings, err = run()
 			planned.learnSecretsOfApply(ctx, warnings, err)
-			return endingOf(err), lease.BlameScripts(err)
+			return endingOf(err), err
 		},
 	})
 	planned.learnSecretsMade()
+	if outcome.State == nil && !planned.isRepair {
+		c.withholdDebugLog(ctx)
+	}
 	c.report.Warn(ctx, warnings...)
 	if engine.Means(err, wording.StalePlan) && fault.Of(err) == fault.Failed {
 		err = fault.Failed.Errorf("%w: %w", guard.ErrStalePlan, err)
 	}
 	if !outcome.Succeeded {
-		return unpublished(*cmp.Or(outcome.State, new(checked.State())), planned.public()), err
+		result = unpublished(*cmp.Or(outcome.State, new(checked.State())), planned.public())
+		result.Resources, _ = c.resourcesOf(store.Seen[len(store.Seen)-1]) // the apply's error comes first
+		return result, err
 	}
 	result, publishErr := c.publish(*outcome.State, planned.public())
 	return result, errors.Join(err, publishErr)
@@ -64,7 +69,7 @@ func (c *call) runApply(ctx context.Context, store *statestore.Store, planned *s
 		return nil, errors.Join(supervise.ErrNotStarted, err)
 	}
 	return workdir.Apply(ctx, exec.ApplyOptions{
-		Ephemeral: store.Module.ApplyNeedsVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
+		Parallelism: c.deployment.Parallelism, Ephemeral: store.Module.ApplyNeedsVariables(), StateSize: int64(stateSize + len(planned.raw.Changes)*roomPerChange),
 		OnProgress: func(progress exec.Progress) { c.report.progress(ctx, progress) },
 	})
 }
@@ -100,7 +105,7 @@ func (p *savedPlan) forLedger() ledger.Plan {
 	plan := ledger.Plan{Drift: map[string]ledger.Action{}}
 	for _, c := range p.raw.Changes {
 		plan.Changes = append(plan.Changes, ledger.Change{
-			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason,
+			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason, Imported: c.Imported,
 		})
 	}
 	for _, c := range p.raw.Drift {

@@ -68,7 +68,7 @@ func AcceptDigest(digest string) Approver {
 
 func (c *call) approve(ctx context.Context, store *statestore.Store, planned *savedPlan) (err error) {
 	plan := planned.public()
-	if c.deployment.Approve == nil || !plan.HasChanges() {
+	if storesDrift := c.deployment.RefreshOnly && len(plan.Drift) > 0; c.deployment.Approve == nil || !plan.HasChanges() && !storesDrift {
 		return nil
 	}
 	defer c.report.phase(ctx, PhaseApprove)(&err)
@@ -79,6 +79,7 @@ func (c *call) approve(ctx context.Context, store *statestore.Store, planned *sa
 		described := planned.public()
 		plan.Changes, plan.Drift = append(plan.Changes[:0], described.Changes...), append(plan.Drift[:0], described.Drift...)
 		plan.Outputs, plan.Digest = append(plan.Outputs[:0], described.Outputs...), described.Digest
+		plan.forPeople = described.forPeople
 		return nil
 	}
 	if err = c.deployment.Approve(ctx, plan); err == nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
@@ -44,7 +44,7 @@ type job func(*call, context.Context) (Result, error)
 
 // do gives job a call of its own, in the deployment's directory.
 func (e *Engine) do(ctx context.Context, d Deployment, purpose engine.Purpose, job job) (Result, error) {
-	return e.doUnder(ctx, filepath.Join(e.config.Dir, "runs"), d, purpose, job)
+	return e.doUnder(ctx, e.runsDir(), d, purpose, job)
 }
 
 // doTemporary is like do, in a directory that leaves no trace in Dir.
@@ -71,8 +71,12 @@ func (e *Engine) doWithOptionalID(ctx context.Context, d Deployment, job job) er
 func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose engine.Purpose, job job) (result Result, err error) {
 	c := &call{Engine: e, deployment: d, purpose: purpose, report: e.newReporter(d.ID)}
 	ctx = context.WithValue(ctx, reporterKey{}, c.report)
-	result.Receipt = d.Receipt
-	defer func() { result.Warnings, err = c.report.warnings, c.report.Error(ctx, err) }()
+	result.Receipt, c.report.log = d.Receipt, d.Log
+	defer func() {
+		if result.Warnings, err = c.report.warnings, c.report.Error(ctx, err); err != nil {
+			c.report.Log(ctx, "Error: "+err.Error())
+		}
+	}()
 
 	var given ledger.Receipt
 	if c.inputs, given, err = c.readInputs(); err != nil {
@@ -87,10 +91,14 @@ func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose
 	ctx, endLingering := supervise.Linger(ctx) // such as a tunnel that a data source has opened
 	defer func() {
 		endLingering()
+		c.flushDebugLog(ctx)
 		if err := c.dir.Close(); err != nil {
 			c.report.Warn(ctx, Diagnostic{Warning: true, Summary: "The call could not clear up", Detail: err.Error()})
 		}
 	}()
+	if err := errors.Join(c.startDebugLog(), c.inputs.WriteCredentialFiles(c.dir.Path(secretfile.CredentialFiles), d.CredentialFiles)); err != nil {
+		return result, err
+	}
 	if c.guard, err = c.newGuard(ctx, given); err != nil {
 		return result, err
 	}
@@ -107,11 +115,12 @@ func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose
 func (c *call) readInputs() (inputs.Inputs, ledger.Receipt, error) {
 	d := c.deployment
 	c.report.secrets.Add(slices.Concat(d.Secrets, redact.InURL(d.Source))...)
-	if err := d.validate(); err != nil {
+	if err := d.validate(c.purpose); err != nil {
 		return inputs.Inputs{}, ledger.Receipt{}, err
 	}
 	in, err := inputs.Resolve(inputs.Spec{
 		Vars: d.Vars, Providers: d.Providers, Env: d.Env, InheritEnv: c.config.InheritEnv, Credentials: d.Credentials,
+		VarFiles: d.VarFiles, CredentialFiles: d.CredentialFiles, ModuleName: d.ModuleName, Targets: d.Targets, Replace: d.Replace, Imports: d.Imports,
 		CLIConfig: c.config.Install.CLIConfig, RegistryTokens: c.config.Install.Credentials,
 	}, c.report.secrets)
 	if err == nil { // so that its credentials are known, and a bad file is found, before anything runs

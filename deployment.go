@@ -3,14 +3,18 @@ package tfsafe
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
@@ -50,11 +54,18 @@ type Deployment struct {
 	// Vars are the input variables, as encoding/json sees them. Strings stay text,
 	// and numbers exact. One that the module does not declare is an error.
 	Vars map[string]any
+	// VarFiles are files of variables in HCL or JSON. A later one wins, and Vars win over all.
+	VarFiles []string
+	// AllowUnusedVars leaves out the variables that the module does not declare, with a notice.
+	AllowUnusedVars bool
 	// Providers maps a provider's local name, or "name.alias", to settings that
 	// merge over the module's own block. A nested block is a map.
 	Providers map[string]map[string]any
 	// Env is added to the environment of Terraform, its providers and scripts.
 	Env map[string]string
+	// CredentialFiles maps a variable of the environment, such as KUBE_CONFIG_PATH, to the
+	// content of the file that it is to name. The file is private, and lasts only for the call.
+	CredentialFiles map[string][]byte
 	// POSIXShell gives local-exec commands that name no interpreter to a POSIX shell
 	// on Windows, not to cmd.exe. It is for modules that were written for Unix.
 	POSIXShell bool
@@ -68,10 +79,35 @@ type Deployment struct {
 	// Workspace is empty for the default one.
 	Workspace string
 
+	// Targets, if there are any, limit a plan to these addresses and what they depend on.
+	// With ModuleName, an address here or below may leave out "module.NAME".
+	Targets []string
+	// Replace has these instances replaced, by every Deploy that names them.
+	Replace []string
+	// Imports maps an address to the ID of an object to adopt there. One that is in the state
+	// already is passed over. Destroy ignores Replace and Imports.
+	Imports map[string]string
+	// NoRefresh plans from the state without reading the objects. RefreshOnly changes no object,
+	// and only brings the state up to date.
+	NoRefresh, RefreshOnly bool
+	// NoLock has Observe plan without the state's lock. Other calls ignore it.
+	NoLock bool
+	// Parallelism bounds Terraform's operations under way. Zero is its default, 10.
+	Parallelism int
+	// LockTimeout, unless zero, takes the place of the engine's.
+	LockTimeout time.Duration
+
+	// Log gets Terraform's output as it runs, that of provisioners included, with secrets hidden.
+	Log io.Writer
+	// LogLevel, from "ERROR" to "TRACE", adds Terraform's own log after each plan and apply.
+	LogLevel string
+
 	// Approve is asked before a plan with changes is applied. Nil approves.
 	Approve Approver
 	// Diff has every plan described, as by [Plan.Describe].
 	Diff bool
+	// PlanJSON is like Diff, and also sets [Plan.JSON].
+	PlanJSON bool
 
 	// Receipt is the last one returned for this ID. Without it, only a Dir that
 	// has been kept can tell that a state was lost.
@@ -91,12 +127,18 @@ func (d Deployment) Format(f fmt.State, _ rune) {
 // LogValue implements [slog.LogValuer].
 func (d Deployment) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(d)) }
 
-func (d Deployment) validate() error {
+func (d Deployment) validate(purpose engine.Purpose) error {
 	switch {
 	case strings.TrimSpace(d.ID) == "":
 		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
 	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
 		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
+	case d.Parallelism < 0 || d.LockTimeout < 0:
+		return fault.Invalid.Errorf("Parallelism and LockTimeout cannot be negative")
+	case d.RefreshOnly && (d.NoRefresh || len(d.Replace) > 0 || purpose == engine.Destroying):
+		return fault.Invalid.Errorf("RefreshOnly changes no object: use it without NoRefresh and Replace, and not to destroy")
+	case !slices.Contains(logLevels, strings.ToUpper(d.LogLevel)) || d.LogLevel != "" && d.Log == nil:
+		return fault.Invalid.Errorf("LogLevel needs a Log (--log), and is one of%s", strings.Join(logLevels, " "))
 	case d.InPlace && (d.Files != nil || d.ModuleName != ""):
 		return fault.Invalid.Errorf("InPlace runs Source as it is: leave out Files and ModuleName")
 	case d.ModuleName != "" && !hclsyntax.ValidIdentifier(d.ModuleName):

@@ -2,11 +2,14 @@ package tfsafe
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
 // Module is a module's interface. Each map is keyed by name.
@@ -15,6 +18,8 @@ type Module struct {
 	Outputs   map[string]Output
 	// Providers are those that the module itself declares or uses.
 	Providers map[string]ProviderRequirement
+	// ProviderAliases are the further keys that [Deployment.Providers] can have, such as "aws.west".
+	ProviderAliases []string
 }
 
 // Variable is a module's input.
@@ -22,6 +27,8 @@ type Variable struct {
 	// Type is as the module writes it, or empty.
 	Type, Description   string
 	Required, Sensitive bool
+	// Default is JSON. It is empty for a variable that is required, sensitive or ephemeral.
+	Default string
 }
 
 // Output is a module's output, as declared.
@@ -41,7 +48,7 @@ type ProviderRequirement struct {
 // shared with that deployment's other calls.
 func (e *Engine) Describe(ctx context.Context, d Deployment) (described Module, err error) {
 	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
-		loaded, err := module.Load(ctx, c.runner(install.Binary{}), c.moduleRequest())
+		loaded, err := module.Load(ctx, c.runner(ctx, install.Binary{}), c.moduleRequest())
 		if err == nil {
 			described = describe(loaded.Top())
 		}
@@ -53,13 +60,24 @@ func (e *Engine) Describe(ctx context.Context, d Deployment) (described Module, 
 func describe(top *tfconfig.Module) Module {
 	described := Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, Providers: map[string]ProviderRequirement{}}
 	for name, v := range top.Variables {
-		described.Variables[name] = Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
+		variable := Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
+		if !variable.Required && !v.Sensitive && !v.Ephemeral {
+			encoded, _ := json.Marshal(tfvalue.Constant(v.Default)) // it is in JSON's own types
+			variable.Default = string(encoded)
+		}
+		described.Variables[name] = variable
 	}
 	for name, o := range top.Outputs {
 		described.Outputs[name] = Output{Description: o.Description, Sensitive: o.Sensitive}
 	}
 	for name, provider := range top.Providers {
 		described.Providers[name] = ProviderRequirement{Source: provider.Source, Version: strings.Join(provider.Constraints, ", ")}
+		for _, alias := range slices.Concat(provider.Aliases, provider.Configured) {
+			if alias != "" {
+				described.ProviderAliases = append(described.ProviderAliases, name+"."+alias)
+			}
+		}
 	}
+	described.ProviderAliases = slices.Compact(slices.Sorted(slices.Values(described.ProviderAliases)))
 	return described
 }

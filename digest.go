@@ -30,7 +30,7 @@ type basis struct {
 }
 
 // digest names all that an apply of the plan would do, and no secret's value. It leaves
-// out drift, which is not applied. inPlace hides the secrets in a new value.
+// out drift, unless storing that is all that the plan does. inPlace hides the secrets in a new value.
 func (c *call) digest(from basis, plan *savedPlan, inPlace redact.Redactor) (string, error) {
 	hash := sha256.New()
 	if err := c.describeBasis(hash, from, plan.destroy); err != nil {
@@ -45,7 +45,11 @@ func (c *call) digest(from basis, plan *savedPlan, inPlace redact.Redactor) (str
 	}
 	portable := strings.NewReplacer(append(pairs, c.config.Dir, "DIR", filepath.ToSlash(c.config.Dir), "DIR")...).Replace
 	secrets := c.report.secrets
-	for _, changes := range [][]Change{plan.raw.Changes, plan.raw.Outputs} {
+	lists := [][]Change{plan.raw.Changes, plan.raw.Outputs}
+	if c.deployment.RefreshOnly {
+		lists = append(lists, plan.raw.Drift)
+	}
+	for _, changes := range lists {
 		fmt.Fprintln(hash, len(changes))
 		for _, change := range changes {
 			fmt.Fprintf(hash, "%q %q %q %t %d\n", secrets.Address(change.Address), change.Action, secrets.Address(change.MovedFrom), change.Imported, len(change.Attributes))
@@ -74,6 +78,12 @@ func (c *call) describeBasis(w io.Writer, from basis, destroy bool) error {
 		if settings["env "+name] = nil; !redact.IsLoginName(name) && !strings.HasPrefix(name, "TF_VAR_") {
 			settings["env "+name] = c.deployment.Env[name]
 		}
+	}
+	for name, content := range c.deployment.CredentialFiles {
+		settings["file "+name] = inputs.Servers(content)
+	}
+	for to, id := range c.inputs.Scope.Imports {
+		settings["import "+to.Text] = id
 	}
 	encoded, _ := json.Marshal(settings) // it came from JSON
 	fmt.Fprintln(w, c.report.secrets.Redactor(inputs.Declared).Text(string(encoded)))

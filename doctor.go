@@ -98,7 +98,7 @@ func (c *call) examine(ctx context.Context, goos string, hasID bool) []Finding {
 		findings = append(findings, c.tempDir)
 	}
 
-	run, source := c.runner(binary), cmp.Or(redact.URL(c.deployment.Source), "files")
+	run, source := c.runner(ctx, binary), cmp.Or(redact.URL(c.deployment.Source), "files")
 	prepared, moduleErr := c.prepareModule(ctx, run, opening{})
 	if prepared == nil {
 		return append(findings, finding("module", source, "", moduleErr))

@@ -113,11 +113,15 @@ func (r *reporter) hideInDiagnostics(raw []Diagnostic) (hidden []Diagnostic) {
 	for _, d := range raw {
 		if r.secrets.Withholds(d.Address, d.Summary) {
 			d.Detail = strings.TrimPrefix(wording.ExitStatus(d.Detail)+"; "+withheld, "; ")
+			d.Code, d.Values = "", nil
 		}
 		d = diagnosticInUsersTerms(r.tree, d)
 		redactor := r.secrets.Redactor(inputs.Marked)
 		d.Summary, d.Detail, d.References = redactor.Text(d.Summary), redactor.Text(d.Detail), redactor.Texts(d.References)
-		d.Address = r.secrets.Address(d.Address)
+		d.Address, d.Values = r.secrets.Address(d.Address), slices.DeleteFunc(slices.Clone(d.Values), r.secrets.Reveals)
+		if redactor.Holds(d.Code) {
+			d.Code = ""
+		}
 		hidden = append(hidden, d)
 	}
 	return hidden

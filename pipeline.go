@@ -19,7 +19,8 @@ func (e *Engine) Deploy(ctx context.Context, d Deployment) (Result, error) {
 }
 
 // Observe plans, and returns the plan and the outputs as they are. It changes
-// nothing, except to store a state that an earlier call could not.
+// nothing, except to store a state that an earlier call could not. Beside
+// [ErrOutcomeUnknown] it still returns the plan.
 func (e *Engine) Observe(ctx context.Context, d Deployment) (Result, error) {
 	return e.do(ctx, d, engine.Observing, (*call).converge)
 }
@@ -31,21 +32,26 @@ func (e *Engine) Destroy(ctx context.Context, d Deployment) (Result, error) {
 	return e.do(ctx, d, engine.Destroying, (*call).converge)
 }
 
-func (c *call) converge(ctx context.Context) (Result, error) {
+func (c *call) converge(ctx context.Context) (result Result, err error) {
 	// A state that is already empty needs no module to be destroyed.
 	store, checked, err := c.openChecked(ctx, opening{orEmptyModule: c.purpose == engine.Destroying})
-	if err != nil {
+	if err != nil && !c.plansInSpiteOf(checked, store) {
 		return Result{}, err
 	}
-	result, err := c.attempt(ctx, store, checked)
-	if !errors.Is(err, guard.ErrStalePlan) {
+	defer func() { result.Revision = store.Module.Revision }()
+	if result, err = c.attempt(ctx, store, checked); !errors.Is(err, guard.ErrStalePlan) {
 		return result, err
 	}
 	c.report.Notify(ctx, "the state changed after it was checked: starting again")
-	if checked, err = c.check(ctx, store); err != nil {
+	if checked, err = c.check(ctx, store); err != nil && !c.plansInSpiteOf(checked, store) {
 		return Result{}, err
 	}
 	return c.attempt(ctx, store, checked)
+}
+
+// plansInSpiteOf an unknown outcome to show what is pending, or to import what is missing.
+func (c *call) plansInSpiteOf(checked guard.Checked, store *statestore.Store) bool {
+	return checked.Unknown() != nil && (c.purpose == engine.Observing || c.purpose == engine.Deploying && store.Module.Imports())
 }
 
 func (c *call) attempt(ctx context.Context, store *statestore.Store, checked guard.Checked) (Result, error) {
@@ -57,17 +63,18 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 	}
 	lease, err := c.supply(ctx, store, checked.State())
 	if err != nil {
-		return Result{}, err
+		return Result{}, unlessUnknown(checked, err)
 	}
 	defer lease.Close()
 
-	planned, err := c.plan(ctx, store, checked.State(), lease)
+	planned, err := c.planWithinLimits(ctx, store, checked, lease)
 	if err != nil {
-		return Result{}, err
+		return Result{}, unlessUnknown(checked, err)
 	}
 	defer planned.close()
 	if c.purpose == engine.Observing {
-		return c.publish(checked.State(), planned.public())
+		result, err := c.publish(checked.State(), planned.public())
+		return result, unlessUnknown(checked, err)
 	}
 	if planned.needsApply {
 		if err := checked.Confirm(ctx); err != nil {
@@ -83,5 +90,18 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 	if !planned.needsApply {
 		return c.publish(checked.State(), planned.public())
 	}
-	return c.apply(ctx, store, checked, planned, lease)
+	return c.apply(ctx, store, checked, planned, func() ([]Diagnostic, error) {
+		warnings, err := c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+		return warnings, lease.BlameScripts(err)
+	})
+}
+
+// unlessUnknown puts an unknown outcome before any other error, and before success.
+func unlessUnknown(checked guard.Checked, err error) error {
+	if checked.Unknown() == nil {
+		return err
+	}
+	incident := *checked.Unknown()
+	incident.Cause = err
+	return &incident
 }

@@ -2,6 +2,7 @@ package tfsafe
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -25,7 +26,13 @@ type Plan struct {
 	// same on another machine, and for another value of a secret. Describe sets it.
 	Digest string
 
+	// JSON is the plan in Terraform's JSON format, for policy tools, with "(sensitive)" in place
+	// of each secret. It is set only with [Deployment.PlanJSON].
+	JSON json.RawMessage `json:",omitempty"`
+
 	describe func(context.Context) error
+	// forPeople has the same changes, with each list as one attribute.
+	forPeople *Plan
 }
 
 var errPlanGone = fault.Invalid.Errorf("the saved plan is gone: call Describe from an Approver, or set Deployment.Diff")

@@ -3,20 +3,53 @@ package tfsafe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 )
 
-func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.State, lease *providers.Lease) (p *savedPlan, err error) {
+// planWithinLimits returns a plan that may be applied. While an outcome is unknown, that is
+// one which imports all the objects in question, or some of them and does no more.
+func (c *call) planWithinLimits(ctx context.Context, store *statestore.Store, checked guard.Checked, lease *providers.Lease) (*savedPlan, error) {
+	planned, err := c.plan(ctx, store, checked.State(), lease, address.Texts(c.inputs.Scope.Targets))
+	if err == nil {
+		err = c.checkScope(store.Module, checked.State().Document, planned.raw.Changes)
+	}
+	if err != nil || checked.Unknown() == nil || c.purpose == engine.Observing {
+		return planned, err
+	}
+	imports := planned.importsOf(checked.Unknown().Addresses)
+	if len(imports) == len(checked.Unknown().Addresses) {
+		return planned, nil
+	}
+	if _, err := inputs.Arguments(imports, "", c.report.secrets); err != nil || len(imports) == 0 {
+		return nil, cmp.Or(err, errNoImport)
+	}
+	c.report.Notify(ctx, "planning only the import of %s, since the outcome of other creates is still unknown", ledger.SomeOf(imports))
+	if planned, err = c.plan(ctx, store, checked.State(), lease, imports); err == nil && checked.Allows(planned.forLedger()) != nil {
+		return nil, errImportCreates
+	}
+	return planned, err
+}
+
+var (
+	errNoImport      = errors.New("the plan imports none of them")
+	errImportCreates = errors.New("what is to be imported depends on something that would be created: import that too")
+)
+
+func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.State, lease *providers.Lease, targets []string) (p *savedPlan, err error) {
 	defer c.report.phase(ctx, PhasePlan)(&err)
-	if err := store.Module.CheckVariables(); err != nil {
+	if err := store.Module.CheckVariables(ctx); err != nil {
 		return nil, err
 	}
 	c.report.Warn(ctx, store.Module.Warnings(state.Document)...)
@@ -29,17 +62,25 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	if err != nil {
 		return nil, err
 	}
-	if p.raw, err = makePlan(ctx, p.workdir, exec.PlanOptions{Destroy: p.destroy}, lease); err != nil {
+	if p.raw, err = makePlan(ctx, p.workdir, c.planOptions(targets), lease); err != nil {
 		return nil, err
 	}
 	p.learnSecretsForWarnings(ctx, p.raw.Warnings)
 	c.report.Warn(ctx, p.raw.Warnings...)
-	p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
+	if len(targets) == 0 && !c.deployment.RefreshOnly {
+		p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
+	}
 	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift) > 0 || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
 		return output.Address != generate.ModuleOutput || c.purpose == engine.Deploying && store.Module.NeedsNote(state.Document)
 	})
 	p.raw.Outputs = slices.DeleteFunc(p.raw.Outputs, func(c Change) bool { return generate.Reserved(c.Address) })
-	if c.deployment.Diff {
+	if c.deployment.Log != nil && (len(p.raw.Changes) > 0 || c.deployment.LogLevel != "") {
+		if _, err := p.show(ctx); err != nil { // for the secrets in it, which the log may be about to get
+			return nil, err
+		}
+		c.flushDebugLog(ctx)
+	}
+	if c.deployment.Diff || c.deployment.PlanJSON {
 		return p, p.describe(ctx)
 	}
 	return p, nil

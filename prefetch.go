@@ -32,7 +32,7 @@ func (e *Engine) prefetch(ctx context.Context, d Deployment,
 		return installed, err
 	}
 	err = e.doTemporary(ctx, d, func(c *call, ctx context.Context) (Result, error) {
-		run := c.runner(installed.Binary)
+		run := c.runner(ctx, installed.Binary)
 		prepared, err := c.prepareModule(ctx, run, opening{})
 		if err == nil {
 			installed.Providers, err = providers(ctx, c.providerRequest(run, prepared).Wanted())

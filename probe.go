@@ -55,7 +55,7 @@ func (c *call) probe(ctx context.Context, tryLocking bool) (found backend.Capabi
 	if found, err = store.Probe(ctx); err != nil || !tryLocking || store.At.Hosted() {
 		return found, err
 	}
-	if err := store.Module.CheckVariables(); err != nil {
+	if err := store.Module.CheckVariables(ctx); err != nil {
 		return found, err
 	}
 	lease, err := c.supply(ctx, store, state)

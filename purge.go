@@ -26,7 +26,7 @@ func (c *call) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	run := c.runner(binary)
+	run := c.runner(ctx, binary)
 	switch prepared, moduleErr := c.prepareModule(ctx, run, opening{orEmptyModule: true}); {
 	case moduleErr == nil:
 		err = c.deleteState(ctx, c.stores(run, prepared))

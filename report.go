@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -19,7 +20,9 @@ type reporter struct {
 	id      string
 	secrets *inputs.Secrets
 	// tree is nil until the call has its turn.
-	tree     *workcopy.Copy
+	tree *workcopy.Copy
+	// log is the caller's, or nil.
+	log      io.Writer
 	warnings []Diagnostic
 	warned   map[string]bool
 }
@@ -75,6 +78,7 @@ func (r *reporter) Warn(ctx context.Context, warnings ...Diagnostic) {
 		if text := warning.String(); !r.warned[text] {
 			r.warned[text], r.warnings = true, append(r.warnings, warning)
 			r.emit(ctx, Event{Kind: EventWarning, Message: text})
+			r.Log(ctx, "Warning: "+text)
 		}
 	}
 }

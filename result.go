@@ -13,7 +13,7 @@ import (
 )
 
 // Result is what a call found and did. Beside an error it holds the Receipt, the
-// Warnings, and the Plan if one was made.
+// Warnings, the Plan if one was made, and after a failed apply the Resources.
 type Result struct {
 	// Exists reports whether the state holds anything.
 	Exists bool
@@ -23,6 +23,8 @@ type Result struct {
 	Outputs outputs.Set
 	// Resources are the objects in the state, without data sources.
 	Resources []Resource
+	// Revision is the commit of a git source, or the version of a registry's, that was planned.
+	Revision string
 	// Receipt is short text without secrets, for the next call's
 	// [Deployment.Receipt]. It changes only when there is news.
 	Receipt  string
@@ -49,26 +51,31 @@ func unpublished(state guard.State, plan *Plan) Result {
 
 // publish is the Result of a call that has succeeded.
 func (c *call) publish(state guard.State, plan *Plan) (result Result, err error) {
-	result, secrets := unpublished(state, plan), c.report.secrets
-	if result.Outputs, err = outputsOf(state.Document, secrets.Redactor(inputs.Declared)); err != nil {
+	result = unpublished(state, plan)
+	if result.Outputs, err = outputsOf(state.Document, c.report.secrets.Redactor(inputs.Declared)); err != nil {
 		return result, err
 	}
-	for _, resource := range state.Document.Resources {
+	result.Resources, err = c.resourcesOf(state.Document)
+	return result, err
+}
+
+func (c *call) resourcesOf(state *statefile.State) (resources []Resource, err error) {
+	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
 			if !resource.Managed() || instance.Deposed != "" {
 				continue
 			}
 			attributes, err := attributesOf(instance)
 			if err != nil {
-				return result, err
+				return nil, err
 			}
-			result.Resources = append(result.Resources, Resource{
-				Address: secrets.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
+			resources = append(resources, Resource{
+				Address: c.report.secrets.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
 				Tainted: instance.Tainted(), Attributes: attributes,
 			})
 		}
 	}
-	return result, nil
+	return resources, nil
 }
 
 func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, error) {

@@ -1,6 +1,7 @@
 package tfsafe
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -48,12 +49,14 @@ func (c *call) openChecked(ctx context.Context, how opening) (*statestore.Store,
 	if err != nil {
 		return nil, guard.Checked{}, err
 	}
-	checked, err := c.check(ctx, store)
-	if err != nil || how.place != "" {
-		return store, checked, err
+	checked, checkErr := c.check(ctx, store)
+	if checkErr != nil && checked.Unknown() == nil || how.place != "" {
+		return store, checked, checkErr
 	}
-	if how.place, err = store.Module.Misplaced(checked.State().Document); err != nil || how.place == "" {
-		return store, checked, err
+	if how.place, err = store.Module.Misplaced(checked.State().Document); err != nil {
+		return nil, guard.Checked{}, err
+	} else if how.place == "" {
+		return store, checked, checkErr
 	}
 	return c.openChecked(ctx, how)
 }
@@ -64,7 +67,7 @@ func (c *call) prepare(ctx context.Context, how opening) (*statestore.Stores, er
 	if err != nil {
 		return nil, err
 	}
-	run := c.runner(binary)
+	run := c.runner(ctx, binary)
 	prepared, err := c.prepareModule(ctx, run, how)
 	if err != nil {
 		return nil, err
@@ -77,19 +80,24 @@ func (c *call) ensureBinary(ctx context.Context) (binary install.Binary, err err
 	return c.hold.Binary(ctx)
 }
 
-func (c *call) runner(binary install.Binary) runner.Runner {
-	return runner.Runner{
+func (c *call) runner(ctx context.Context, binary install.Binary) runner.Runner {
+	run := runner.Runner{
 		Binary: binary, Features: features.Of(c.config.Install.Product == install.OpenTofu, binary.Version),
 		Dir: c.dir, Inputs: c.inputs, Secrets: c.report.secrets, Report: c.report, CLI: new(runner.CLIFile),
-		Grace: c.config.Grace, LockTimeout: c.config.LockTimeout,
+		Grace: c.config.Grace, LockTimeout: cmp.Or(c.deployment.LockTimeout, c.config.LockTimeout),
 	}
+	if c.deployment.Log != nil {
+		run.OnOutput = func(line string) { c.report.Log(ctx, line) }
+	}
+	return run
 }
 
 func (c *call) moduleRequest() module.Request {
 	d := c.deployment
 	return module.Request{
 		Source: d.Source, Version: d.Version, Files: d.Files, Name: d.ModuleName, Upgrade: d.Upgrade,
-		InPlace: d.InPlace, Relocate: d.Relocate, PinnedPlace: c.guard.Receipt().Place,
+		InPlace: d.InPlace, Relocate: d.Relocate, PinnedPlace: c.guard.Receipt().Place, AllowUnusedVars: d.AllowUnusedVars,
+		Partial: len(d.Targets) > 0 || d.RefreshOnly, Importing: c.purpose.NeedsSource(),
 		Owner: ledger.OwnerValue(d.ID), EngineDir: c.config.Dir, Client: c.config.Install.HTTPClient,
 	}
 }

@@ -21,6 +21,9 @@ func inUsersTerms(tree *workcopy.Copy, text string) string {
 		return text
 	}
 	var pairs []string
+	if module := tree.Module(); module != "." {
+		pairs = append(pairs, " "+module+"/", " ")
+	}
 	actual := filepath.Clean(tree.From()) // which is "." for a module that has no directory
 	for _, dir := range tree.Levels() {
 		under := strings.TrimPrefix(strings.TrimSuffix(actual, string(filepath.Separator))+string(filepath.Separator), "."+string(filepath.Separator))
@@ -36,7 +39,7 @@ func diagnosticInUsersTerms(tree *workcopy.Copy, d Diagnostic) Diagnostic {
 		return d
 	}
 	if d.File = strings.TrimPrefix(inUsersTerms(tree, filepath.ToSlash(d.File)), tree.Module()+"/"); isGenerated(d.File) {
-		d.File, d.Line = "", 0
+		d.File, d.Line, d.Code = "", 0, ""
 	}
 	return d
 }

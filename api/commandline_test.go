@@ -37,10 +37,17 @@ func flags(t *testing.T) (lines []string) {
 		return string(output)
 	}
 	run("go", "build", "-C", "..", "-o", program, commandLine)
-	for _, command := range commandInHelp.FindAllStringSubmatch(run(program, "--help"), -1) {
-		name := "tfsafe " + command[1]
+	for pending := [][]string{nil}; len(pending) > 0; pending = pending[1:] {
+		help, name := run(program, append(pending[0], "--help")...), "tfsafe "+strings.Join(pending[0], " ")
+		_, commands, _ := strings.Cut(help, "\nAvailable Commands:")
+		for _, command := range commandInHelp.FindAllStringSubmatch(commands, -1) {
+			pending = append(pending, slices.Concat(pending[0], command[1:]))
+		}
+		if len(pending[0]) == 0 {
+			continue
+		}
 		lines = append(lines, name)
-		_, list, _ := strings.Cut(run(program, command[1], "--help"), "\nFlags:")
+		_, list, _ := strings.Cut(help, "\nFlags:")
 		for _, flag := range flagInHelp.FindAllStringSubmatch(list, -1) {
 			value := ""
 			if flag[3] != "" {

@@ -1,8 +1,10 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -43,6 +45,8 @@ type ApplyOptions struct {
 	Ephemeral bool
 	// StateSize, in bytes, helps to keep enough disk free to rescue the state.
 	StateSize int64
+	// Parallelism is as in [PlanOptions].
+	Parallelism int
 	// OnProgress is called, on the caller's goroutine, as the apply proceeds.
 	OnProgress func(Progress)
 }
@@ -50,7 +54,7 @@ type ApplyOptions struct {
 // Apply applies the saved plan, and returns Terraform's warnings. It does not start
 // without room on the disk for a [Journal], and otherwise leaves one whatever happens.
 func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic, error) {
-	args := []string{"apply", "-json", w.lockTimeout()}
+	args := append([]string{"apply", "-json", w.lockTimeout()}, parallelism(options.Parallelism)...)
 	switch {
 	case !w.features.NoApplyVariables && (options.Ephemeral || w.config.OpenTofu): // whose state encryption may use some
 		args = append(args, w.varFile()...)
@@ -80,10 +84,24 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 		if err := os.WriteFile(files.ProviderLog(), nil, 0o600); err != nil {
 			return nil, fmt.Errorf("running apply: %w: %w", supervise.ErrNotStarted, err)
 		}
-		c.env = map[string]string{"TF_LOG_PROVIDER": "ERROR", "TF_LOG_PATH": files.ProviderLog()}
+		c.env = map[string]string{"TF_LOG_PROVIDER": cmp.Or(w.config.Env["TF_LOG"], "ERROR"), "TF_LOG_PATH": files.ProviderLog()}
+		defer appendFile(w.config.Env["TF_LOG_PATH"], files.ProviderLog())
 	}
 	_, err := w.run(ctx, c)
 	return w.hideIn(s.warnings()), err
+}
+
+// appendFile gives a log that the environment asks for what was sent elsewhere.
+func appendFile(to, from string) {
+	log, err := os.OpenFile(to, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return
+	}
+	defer log.Close()
+	if lines, err := os.Open(from); err == nil {
+		_, _ = io.Copy(log, lines)
+		_ = lines.Close()
+	}
 }
 
 // autoloadVariables copies the variables to where they are read without a flag. The

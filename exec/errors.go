@@ -23,8 +23,7 @@ const (
 	maxShownText        = 2000
 )
 
-// Diagnostic is an error or warning of Terraform's. It leaves out the source
-// lines and values that Terraform would quote, since they can be secret.
+// Diagnostic is an error or warning of Terraform's.
 type Diagnostic struct {
 	Warning         bool
 	Summary, Detail string
@@ -35,6 +34,10 @@ type Diagnostic struct {
 	Line int
 	// References names what the faulty expression uses, such as "var.size".
 	References []string
+	// Code is the source at that line, and Values are like `var.size is 5`. Only a plan or an
+	// apply gives them, and each is left out if it may hold a secret.
+	Code   string
+	Values []string
 }
 
 // String returns the diagnostic for a person to read.
@@ -52,6 +55,12 @@ func (d Diagnostic) String() string {
 	}
 	if d.Detail != "" {
 		text += ": " + clip(d.Detail)
+	}
+	if d.Code != "" {
+		text += fmt.Sprintf("\n  %d: %s", d.Line, clip(d.Code))
+	}
+	for _, value := range d.Values {
+		text += "\n  " + clip(value)
 	}
 	return text
 }
@@ -209,7 +218,12 @@ func (w *Workdir) hideIn(diagnostics []Diagnostic) []Diagnostic {
 	for i := range diagnostics {
 		d := &diagnostics[i]
 		d.Summary, d.Detail, d.Address = w.redactor.Text(d.Summary), w.redactor.Text(d.Detail), w.keys.Address(d.Address)
-		d.References = w.redactor.Texts(d.References)
+		d.References, d.Values = w.redactor.Texts(d.References), slices.DeleteFunc(d.Values, w.redactor.Holds)
+		if !w.config.QuoteSource {
+			d.Code, d.Values = "", nil
+		} else if w.redactor.Holds(d.Code) {
+			d.Code = ""
+		}
 	}
 	return diagnostics
 }

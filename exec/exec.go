@@ -53,6 +53,12 @@ type Config struct {
 	Grace time.Duration
 	// LockTimeout is how long to wait for a state that is locked.
 	LockTimeout time.Duration
+	// QuoteSource gives diagnostics their Code and Values. Terraform quotes even a sensitive
+	// variable whose validation fails, so list such values above.
+	QuoteSource bool
+	// OnOutput gets each line that get, init, plan, apply and the state repairs print for
+	// people, as they run. Diagnostics come only in errors and results.
+	OnOutput func(line string)
 }
 
 // Workdir runs commands in one directory. It is not safe for concurrent use.
@@ -104,6 +110,8 @@ type command struct {
 	env  map[string]string
 	// stream, if set, reads standard output as -json messages.
 	stream *stream
+	// forPeople is set if standard output is text to pass on.
+	forPeople bool
 	// log, if set, is kept. Otherwise output is deleted after the command.
 	log     supervise.Log
 	reserve int64
@@ -125,8 +133,14 @@ func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
 		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
 		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace, MayLinger: !isApply,
 	}
+	var show func(string)
+	if w.config.OnOutput != nil {
+		show = func(line string) { w.config.OnOutput(w.redactor.Text(line)) }
+	}
 	if c.stream != nil {
-		supervised.OnLine = c.stream.read
+		supervised.OnLine, c.stream.onText = c.stream.read, show
+	} else if c.forPeople && show != nil {
+		supervised.OnLine = func(line []byte) { show(string(line)) }
 	}
 	result, err := supervise.Run(ctx, supervised)
 	switch {

@@ -41,7 +41,7 @@ func (w *Workdir) initArgs(name string, options InitOptions) []string {
 
 // Get downloads the modules that the root module calls, and touches no backend.
 func (w *Workdir) Get(ctx context.Context, options InitOptions) error {
-	_, err := w.run(ctx, command{name: "get", args: w.initArgs("get", options), env: options.Env})
+	_, err := w.run(ctx, command{name: "get", args: w.initArgs("get", options), env: options.Env, forPeople: true})
 	return err
 }
 
@@ -56,7 +56,7 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 	// Init stores the backend's settings there.
 	defer os.Chmod(w.dataFile(secretfile.BackendRecord), 0o600) //nolint:errcheck // there may be no such file
 
-	c := command{name: "init", args: w.initArgs("init", options), env: map[string]string{}, otherwise: fault.BackendUnreachable}
+	c := command{name: "init", args: w.initArgs("init", options), env: map[string]string{}, forPeople: true, otherwise: fault.BackendUnreachable}
 	if options.Workspace != "" {
 		c.env["TF_WORKSPACE"] = options.Workspace
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -44,6 +45,9 @@ type Change struct {
 	// MovedFrom is the resource's previous address, if it has one.
 	MovedFrom string
 	Imported  bool
+	// ActedOn marks drift that the plan undoes or builds on, or that it is there to store.
+	// Providers report much other drift that is of no consequence.
+	ActedOn bool
 	// Attributes is nil until a diff is asked for.
 	Attributes []Attribute
 }
@@ -60,6 +64,45 @@ type Plan struct {
 // PlanOptions are the choices of [Workdir.Plan].
 type PlanOptions struct {
 	Destroy bool
+	// NoRefresh trusts the state. RefreshOnly plans only to bring the state up to date.
+	NoRefresh, RefreshOnly bool
+	// NoLock is only for a plan that will not be applied.
+	NoLock bool
+	// Parallelism bounds the operations under way. Zero is Terraform's default.
+	Parallelism int
+	Scope       *Scope
+}
+
+// Scope singles out resources by their addresses, which other users can see as arguments.
+type Scope struct {
+	// Targets, if there are any, limit a plan to those and what they depend on.
+	Targets []string
+	// Replace are replaced even if they have not changed.
+	Replace []string
+}
+
+func (o PlanOptions) args() []string {
+	args := parallelism(o.Parallelism)
+	for flag, set := range map[string]bool{"-destroy": o.Destroy, "-refresh=false": o.NoRefresh, "-refresh-only": o.RefreshOnly, "-lock=false": o.NoLock} {
+		if set {
+			args = append(args, flag)
+		}
+	}
+	scope := cmp.Or(o.Scope, &Scope{})
+	for _, address := range scope.Targets {
+		args = append(args, "-target="+address)
+	}
+	for _, address := range scope.Replace {
+		args = append(args, "-replace="+address)
+	}
+	return args
+}
+
+func parallelism(n int) []string {
+	if n == 0 {
+		return nil
+	}
+	return []string{"-parallelism=" + strconv.Itoa(n)}
 }
 
 // Plan plans, and saves the plan for [Workdir.Diff] and [Workdir.Apply].
@@ -68,10 +111,7 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 	if err := os.WriteFile(w.planFile(), nil, 0o600); err != nil {
 		return nil, err
 	}
-	args := append([]string{"plan", "-json", w.lockTimeout(), "-out=" + w.planFile()}, w.varFile()...)
-	if options.Destroy {
-		args = append(args, "-destroy")
-	}
+	args := slices.Concat([]string{"plan", "-json", w.lockTimeout(), "-out=" + w.planFile()}, w.varFile(), options.args())
 	s := &stream{}
 	if _, err := w.run(ctx, command{name: "plan", args: args, stream: s}); err != nil {
 		w.DiscardPlan()
@@ -81,6 +121,7 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 		w.DiscardPlan()
 		return nil, fault.Failed.Errorf("plan's output is incomplete: is the disk that holds %s full?", w.config.PrivateDir)
 	}
+	s.plan.markActedOn(options.RefreshOnly)
 	for _, changes := range [][]Change{s.plan.Changes, s.plan.Drift, s.plan.Outputs} {
 		for i, change := range changes {
 			changes[i].Address, changes[i].MovedFrom = w.keys.Address(change.Address), w.keys.Address(change.MovedFrom)
@@ -91,6 +132,16 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 	}
 	s.plan.Warnings = w.hideIn(s.warnings())
 	return &s.plan, nil
+}
+
+func (p *Plan) markActedOn(all bool) {
+	changing := map[string]bool{}
+	for _, change := range p.Changes {
+		changing[change.Address] = change.Action != Move
+	}
+	for i, drift := range p.Drift {
+		p.Drift[i].ActedOn = all || changing[drift.Address]
+	}
 }
 
 // DiscardPlan deletes the saved plan, which holds the variables in clear.

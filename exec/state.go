@@ -1,10 +1,12 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -22,6 +24,23 @@ func (w *Workdir) PushState(ctx context.Context, path string) error {
 	_, err := w.run(ctx, command{
 		name: "state push", args: w.moduleArgs([]string{"state", "push"}, w.lockTimeout(), "--", path), otherwise: fault.BackendUnreachable,
 	})
+	return err
+}
+
+// RemoveFromState runs "state rm". backup is where a local state is copied first. If it is
+// empty, Terraform makes a new file each time.
+func (w *Workdir) RemoveFromState(ctx context.Context, backup string, addresses ...string) error {
+	return w.repairState(ctx, "rm", backup, addresses...)
+}
+
+// MoveInState runs "state mv". backup is as for [Workdir.RemoveFromState].
+func (w *Workdir) MoveInState(ctx context.Context, backup, from, to string) error {
+	return w.repairState(ctx, "mv", backup, from, to)
+}
+
+func (w *Workdir) repairState(ctx context.Context, verb, backup string, addresses ...string) error {
+	args := w.moduleArgs([]string{"state", verb}, slices.Concat([]string{w.lockTimeout(), "-backup=" + cmp.Or(backup, "-"), "--"}, addresses)...)
+	_, err := w.run(ctx, command{name: "state " + verb, args: args, forPeople: true})
 	return err
 }
 

@@ -10,9 +10,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
-// message is a line of Terraform's machine-readable output, less all values.
+// message is a line of Terraform's machine-readable output.
 type message struct {
 	Type   string
+	Text   string `json:"@message"`
 	Change struct {
 		Resource         struct{ Addr string }
 		PreviousResource struct{ Addr string } `json:"previous_resource"`
@@ -35,16 +36,14 @@ type message struct {
 			Filename string
 			Start    struct{ Line int }
 		}
-		Snippet struct {
-			Code   string
-			Values []struct{ Traversal string }
-		}
+		Snippet snippet
 	}
 }
 
 // stream gathers what a plan or apply reports. It hides no secret.
 type stream struct {
 	onProgress func(Progress)
+	onText     func(string)
 
 	plan        Plan
 	diagnostics []Diagnostic
@@ -56,13 +55,16 @@ var stages = map[string]Stage{
 }
 
 func (s *stream) read(line []byte) {
-	if bytes.HasSuffix(line, []byte(`"type":"refresh_start"}`)) || bytes.HasSuffix(line, []byte(`"type":"refresh_complete"}`)) {
+	if s.onText == nil && (bytes.HasSuffix(line, []byte(`"type":"refresh_start"}`)) || bytes.HasSuffix(line, []byte(`"type":"refresh_complete"}`))) {
 		return // nearly all of a plan without changes
 	}
 	var m message
 	// An unknown field of another type must not cost the rest of the message.
 	if _ = json.Unmarshal(line, &m); m.Type == "" {
 		return
+	}
+	if s.onText != nil && m.Type != "diagnostic" {
+		s.onText(m.Text)
 	}
 	switch m.Type {
 	case "planned_change":
@@ -129,12 +131,7 @@ func (s *stream) diagnose(m message) {
 		Warning: raw.Severity == "warning", Summary: raw.Summary, Detail: raw.Detail,
 		Address: raw.Address, File: raw.Range.Filename, Line: raw.Range.Start.Line,
 	}
-	for _, value := range raw.Snippet.Values {
-		d.References = append(d.References, value.Traversal)
-	}
-	if name := wording.VariableName(raw.Snippet.Code); name != "" && d.means(wording.BadVariable) && !slices.Contains(d.References, "var."+name) {
-		d.References = append(d.References, "var."+name)
-	}
+	raw.Snippet.quote(&d)
 	s.diagnostics = append(s.diagnostics, d)
 }
 

@@ -18,9 +18,19 @@ import (
 	"github.com/tfsafe/tfsafe/tfsafetest"
 )
 
-// subject is a Deployer, a deployment for it, and the ways to upset it.
-type subject struct {
+// operator is what both the engine and the fake can do.
+type operator interface {
 	tfsafe.Deployer
+	Show(context.Context, tfsafe.Deployment) (tfsafe.Result, error)
+	RemoveFromState(context.Context, tfsafe.Deployment, ...string) (tfsafe.Result, error)
+	MoveInState(ctx context.Context, d tfsafe.Deployment, from, to string) (tfsafe.Result, error)
+	List() []string
+	Forget(context.Context, tfsafe.Deployment) error
+}
+
+// subject is an operator, a deployment for it, and the ways to upset it.
+type subject struct {
+	operator
 	d                tfsafe.Deployment
 	drift, loseState func()
 	onEvent          func(tfsafe.Event)
@@ -38,7 +48,7 @@ func newFake(*testing.T) *subject {
 		Outputs:   func(d tfsafe.Deployment) map[string]any { return map[string]any{"text": d.Vars["text"], "pin": 1234} },
 		Sensitive: []string{"pin"}, Resources: []tfsafe.Resource{{Address: "local_file.a", Type: "local_file"}}, OnEvent: s.emit,
 	}
-	s.Deployer, s.drift, s.loseState = fake, func() { fake.Drift("test") }, func() { fake.LoseState("test") }
+	s.operator, s.drift, s.loseState = fake, func() { fake.Drift("test") }, func() { fake.LoseState("test") }
 	return s
 }
 
@@ -57,7 +67,7 @@ func newEngine(t *testing.T) *subject {
 		  sensitive = true
 		}`)}
 	s.d.Backend, s.d.Vars = server.Backend("test"), map[string]any{"text": "one"}
-	s.Deployer = et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) { c.OnEvent = s.emit })
+	s.operator = et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) { c.OnEvent = s.emit })
 	s.drift, s.loseState = func() { require.NoError(t, os.Remove(file)) }, func() { server.SetState("test", nil) }
 	return s
 }

@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -26,8 +29,9 @@ import (
 // a lost state by the receipt. Unlike the engine:
 //   - it reads no module, so it checks no variable, and Outputs and Resources say
 //     what there is;
-//   - any change of Source, Version, Vars or Providers updates every resource;
-//   - plans have no attributes and no changes to outputs, and always a digest;
+//   - any change of Source, Version, Files, Vars or Providers updates every resource;
+//   - plans have no attributes and no changes to outputs unless Plan adds some, and always a digest;
+//   - a target brings no other resource with it, and only importing all of its objects ends an unknown outcome;
 //   - it ignores the backend, so IDs never share a state;
 //   - its receipts are of no use to an engine, and it redacts nothing.
 type Fake struct {
@@ -37,6 +41,9 @@ type Fake struct {
 	Sensitive []string
 	// Resources are what each deployment has. The default is one, at "fake.this".
 	Resources []tfsafe.Resource
+	// Plan, if set, gets the plan that the fake has made, and returns the one to use in its place.
+	// Any changes will do, deletes and replacements included, and an apply carries them out.
+	Plan func(tfsafe.Deployment, tfsafe.Plan) tfsafe.Plan
 	// Module is what Describe returns.
 	Module tfsafe.Module
 	// Delay is how long each apply takes.
@@ -68,12 +75,19 @@ func (f *Fake) Calls() []Call {
 
 // Drift deletes the resources of a deployment behind its back. Observe then
 // reports that, and Deploy creates them again.
-func (f *Fake) Drift(id string) { f.with(id, func(o *object) { o.drifted = o.exists }) }
+func (f *Fake) Drift(id string) {
+	f.with(id, func(o *object) {
+		o.tracked = slices.Clone(o.tracked)
+		for i := range o.tracked {
+			o.tracked[i].gone = true
+		}
+	})
+}
 
 // LoseState forgets a deployment's state, as if it had been deleted by hand.
 func (f *Fake) LoseState(id string) {
 	f.with(id, func(o *object) {
-		o.exists, o.drifted, o.outputs, o.lineage, o.serial = false, false, outputs.Set{}, "", 0
+		o.exists, o.tracked, o.outputs, o.lineage, o.serial = false, nil, outputs.Set{}, "", 0
 	})
 }
 
@@ -81,7 +95,7 @@ func (f *Fake) LoseState(id string) {
 //
 // A sentinel such as [tfsafe.ErrStateLocked] is dressed as the engine would: those
 // of incidents become a [*tfsafe.IncidentError] that ends when its token is
-// accepted, and a lock has an ID that Unlock takes.
+// accepted, a lock has an ID that Unlock takes, and a refusal comes with a plan.
 func (f *Fake) Fail(id string, err error) {
 	f.with(id, func(o *object) {
 		f.tokens++
@@ -130,9 +144,50 @@ func (f *Fake) Purge(ctx context.Context, d tfsafe.Deployment) error {
 		if r.exists {
 			return fault.Invalid.Errorf("the state is not empty: destroy the deployment first")
 		}
+		f.with(d.ID, func(o *object) { o.listed = false })
 		return nil
 	})
 	return err
+}
+
+// Show is like [tfsafe.Engine.Show].
+func (f *Fake) Show(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
+	return f.run(ctx, "Show", d, func(*run, context.Context) error { return nil })
+}
+
+// RemoveFromState is like [tfsafe.Engine.RemoveFromState].
+func (f *Fake) RemoveFromState(ctx context.Context, d tfsafe.Deployment, addresses ...string) (tfsafe.Result, error) {
+	return f.run(ctx, "RemoveFromState", d, func(r *run, ctx context.Context) error {
+		return r.repair(ctx, addresses, func(instance string) tfsafe.Change { return tfsafe.Change{Address: instance, Action: exec.Forget} })
+	})
+}
+
+// MoveInState is like [tfsafe.Engine.MoveInState].
+func (f *Fake) MoveInState(ctx context.Context, d tfsafe.Deployment, from, to string) (tfsafe.Result, error) {
+	return f.run(ctx, "MoveInState", d, func(r *run, ctx context.Context) error {
+		source, sourceErr := address.Parse(from, d.ModuleName)
+		destination, err := address.Parse(to, d.ModuleName)
+		if err := cmp.Or(sourceErr, err); err != nil {
+			return err
+		}
+		return r.repair(ctx, []string{from}, func(instance string) tfsafe.Change {
+			return tfsafe.Change{Address: destination.Text + strings.TrimPrefix(instance, source.Text), MovedFrom: instance, Action: exec.Move}
+		})
+	})
+}
+
+// List is like [tfsafe.Engine.List].
+func (f *Fake) List() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.objects)), func(id string) bool { return !f.objects[id].listed })
+}
+
+// Forget is like [tfsafe.Engine.Forget], for a state that is in a backend.
+func (f *Fake) Forget(ctx context.Context, d tfsafe.Deployment) error {
+	f.record("Forget", d)
+	f.with(d.ID, func(o *object) { o.listed, o.stored = false, ledger.Record{} })
+	return fault.Canceled.Wrap(ctx.Err())
 }
 
 func (f *Fake) record(method string, d tfsafe.Deployment) {
@@ -144,14 +199,16 @@ func (f *Fake) record(method string, d tfsafe.Deployment) {
 // object is one deployment. Its fields are guarded by the fake's mutex, and turn
 // is held for a whole call.
 type object struct {
-	turn            chan struct{}
-	exists, drifted bool
-	inputs          string
-	outputs         outputs.Set
-	lineage         string
-	serial          uint64
-	stored          ledger.Record // as in the engine's directory
-	failure         error
+	turn   chan struct{}
+	exists bool
+	// listed is set while the engine would have files for it.
+	listed  bool
+	tracked []tracked
+	outputs outputs.Set
+	lineage string
+	serial  uint64
+	stored  ledger.Record // as in the engine's directory
+	failure error
 }
 
 func (f *Fake) with(id string, use func(*object)) {

@@ -5,7 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -23,20 +24,21 @@ import (
 type run struct {
 	*Fake
 	object
-	d      tfsafe.Deployment
-	given  ledger.Receipt
+	d     tfsafe.Deployment
+	given ledger.Receipt
+	// wanted stands for the module and its inputs.
 	wanted string
 	plan   *tfsafe.Plan
 }
 
 func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job func(*run, context.Context) error) (tfsafe.Result, error) {
 	f.record(method, d)
-	result := tfsafe.Result{Receipt: d.Receipt}
-	wanted, err := json.Marshal([]any{d.Source, d.Version, d.Vars, d.Providers})
-	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil && (method == "Deploy" || method == "Observe") || err != nil {
+	result, plans := tfsafe.Result{Receipt: d.Receipt}, method == "Deploy" || method == "Observe"
+	wanted, err := inputsOf(d)
+	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil && plans || err != nil {
 		return result, fault.Invalid.Errorf("a deployment needs an ID, a Source or Files, and values that JSON can hold")
 	}
-	r := &run{Fake: f, d: d, wanted: string(wanted)}
+	r := &run{Fake: f, d: d, wanted: wanted}
 	f.with(d.ID, func(o *object) { r.turn = o.turn })
 	select {
 	case r.turn <- struct{}{}:
@@ -50,27 +52,40 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 		return result, err
 	}
 	f.with(d.ID, func(o *object) {
-		if err = o.scriptedFailure(d); err == nil {
+		if o.listed, err = true, o.scriptedFailure(d, method); err == nil {
 			err = o.verify(d, r.given)
 		}
 		r.object = *o
 	})
+	if reason := fault.Of(err); reason == fault.Refused || reason == fault.OutcomeUnknown && method == "Observe" {
+		_ = r.makePlan(ctx, method == "Destroy") // the scripted failure comes first
+		result.Plan, result.Exists = r.plan, r.exists
+	}
 	if err != nil {
 		return result, err
 	}
 	err = job(r, ctx)
 	result.Receipt, result.Plan, result.Exists = r.stored.Receipt.Encode(), r.plan, r.exists
 	if err == nil && r.exists {
-		result.Outputs, result.Resources = r.outputs, f.resources()
+		result.Outputs = r.outputs
+		for _, tracked := range r.tracked {
+			result.Resources = append(result.Resources, tracked.Resource)
+		}
 	}
 	return result, err
 }
 
-func (o *object) scriptedFailure(d tfsafe.Deployment) error {
-	if incident, ok := errors.AsType[*tfsafe.IncidentError](o.failure); ok && slices.Contains(d.Accept, incident.Token) {
-		o.failure = nil
+func inputsOf(d tfsafe.Deployment) (string, error) {
+	encoded, err := json.Marshal([]any{d.Source, d.Version, d.Vars, d.VarFiles, d.Providers})
+	parts := []string{string(encoded)}
+	if err == nil && d.Files != nil {
+		err = fs.WalkDir(d.Files, ".", func(name string, _ fs.DirEntry, err error) error {
+			content, _ := fs.ReadFile(d.Files, name) // a directory has none
+			parts = append(parts, name, string(content))
+			return err
+		})
 	}
-	return o.failure
+	return digest.Of(parts...), err
 }
 
 // verify has the engine's own rules check the state.
@@ -87,46 +102,10 @@ func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt) error {
 	return nil
 }
 
-func (f *Fake) dress(err error, token string) error {
-	reason, isSentinel := err.(fault.Reason) //nolint:errorlint // an error that wraps one is the caller's own
-	incident := &tfsafe.IncidentError{Reason: string(reason), Token: token}
-	switch reason {
-	case fault.StateLost, fault.BackendChanged:
-	case fault.StateOwned:
-		incident.Owner = "another"
-	case fault.StateNotSaved:
-		incident.Path = "unsaved.tfstate"
-	case fault.OutcomeUnknown:
-		for _, resource := range f.resources() {
-			incident.Addresses = append(incident.Addresses, resource.Address)
-		}
-	case fault.StateLocked:
-		return reason.Wrap(&exec.LockError{ID: token})
-	case fault.Failed:
-		return reason.Wrap(&exec.Error{Command: "apply", ExitCode: 1, Diagnostics: []exec.Diagnostic{{Summary: "The fake was told to fail"}}})
-	default:
-		if isSentinel {
-			return reason.Errorf("the fake was told to fail with %s", string(reason))
-		}
-		return err
-	}
-	return incident
-}
-
-func (r *run) observe(ctx context.Context) error {
-	switch {
-	case !r.exists || r.drifted:
-		r.makePlan(ctx, false, exec.Create)
-	case r.inputs != r.wanted:
-		r.makePlan(ctx, false, exec.Update)
-	default:
-		r.makePlan(ctx, false, "")
-	}
-	return nil
-}
+func (r *run) observe(ctx context.Context) error { return r.makePlan(ctx, false) }
 
 func (r *run) deploy(ctx context.Context) error {
-	if err := r.observe(ctx); err != nil || r.exists && !r.plan.HasChanges() {
+	if err := r.makePlan(ctx, false); err != nil || r.exists && !r.plan.HasChanges() && len(r.plan.Drift) == 0 {
 		return err
 	}
 	var values map[string]any
@@ -137,47 +116,34 @@ func (r *run) deploy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.apply(ctx, true, set.MarkSensitive(r.Sensitive...))
+	return r.apply(ctx, set.MarkSensitive(r.Sensitive...))
 }
 
 func (r *run) destroy(ctx context.Context) error {
-	switch {
-	case !r.exists:
+	if !r.exists {
 		r.plan = &tfsafe.Plan{Destroy: true}
 		return nil
-	case r.drifted:
-		r.makePlan(ctx, true, "")
-	default:
-		r.makePlan(ctx, true, exec.Delete)
 	}
-	return r.apply(ctx, false, outputs.Set{})
-}
-
-func (r *run) makePlan(ctx context.Context, destroy bool, action exec.Action) {
-	defer r.phase(ctx, tfsafe.PhasePlan)(new(error))
-	r.plan = &tfsafe.Plan{Destroy: destroy, Digest: digest.Of(r.d.ID, string(action), r.inputs, r.wanted)}
-	for _, resource := range r.resources() {
-		if action != "" {
-			r.plan.Changes = append(r.plan.Changes, tfsafe.Change{Address: resource.Address, Action: action})
-		}
-		if r.drifted {
-			r.plan.Drift = append(r.plan.Drift, tfsafe.Change{Address: resource.Address, Action: exec.Delete})
-		}
+	if err := r.makePlan(ctx, true); err != nil {
+		return err
 	}
+	return r.apply(ctx, outputs.Set{})
 }
 
 func (r *run) approve(ctx context.Context) (err error) {
-	if r.d.Approve == nil || !r.plan.HasChanges() {
+	if storesDrift := r.d.RefreshOnly && len(r.plan.Drift) > 0; r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift {
 		return nil
 	}
 	defer r.phase(ctx, tfsafe.PhaseApprove)(&err)
-	if err := r.d.Approve(ctx, r.plan); err != nil {
+	shown := *r.plan // so that an approver cannot change what is applied
+	shown.Changes = slices.Clone(shown.Changes)
+	if err := r.d.Approve(ctx, &shown); err != nil {
 		return fault.Refused.Errorf("the plan was refused: %w", err)
 	}
 	return nil
 }
 
-func (r *run) apply(ctx context.Context, exists bool, set outputs.Set) (err error) {
+func (r *run) apply(ctx context.Context, set outputs.Set) (err error) {
 	if err := r.approve(ctx); err != nil {
 		return err
 	}
@@ -197,9 +163,12 @@ func (r *run) apply(ctx context.Context, exists bool, set outputs.Set) (err erro
 	}
 	r.progress(ctx, exec.Done)
 	r.with(r.d.ID, func(o *object) {
-		o.exists, o.drifted, o.inputs, o.outputs = exists, false, r.wanted, set
+		o.tracked = r.applied()
+		o.exists, o.outputs = !r.plan.Destroy || len(o.tracked) > 0, set
 		o.lineage, o.serial = cmp.Or(o.lineage, rand.Text()), o.serial+1
-		err = o.verify(r.d, r.given)
+		if err = o.verify(r.d, r.given); len(r.d.Imports) > 0 {
+			o.settleImports()
+		}
 		r.object = *o
 	})
 	return err
@@ -208,6 +177,9 @@ func (r *run) apply(ctx context.Context, exists bool, set outputs.Set) (err erro
 func (r *run) progress(ctx context.Context, stage exec.Stage) {
 	for _, change := range r.plan.Changes {
 		r.emit(ctx, tfsafe.Event{Kind: tfsafe.EventResource, Resource: exec.Progress{Address: change.Address, Action: change.Action, Stage: stage}})
+		if r.d.Log != nil {
+			fmt.Fprintf(r.d.Log, "%s: %s %s\n", change.Address, change.Action, stage)
+		}
 	}
 }
 

@@ -1,16 +1,15 @@
 package main
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/exec"
 )
 
 const sourceHelp = `
@@ -54,24 +53,35 @@ func (a *app) destroyCommand() *cobra.Command {
 }
 
 func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
-	var f runFlags
+	var (
+		f        runFlags
+		shape    planFlags
+		approval approvalFlags
+	)
 	flags := cmd.Flags()
-	yes := flags.BoolP("yes", "y", false, "apply without asking")
-	protect := flags.Bool("protect", false, "refuse a plan that deletes or replaces anything")
+	approval.register(cmd)
+	flags.BoolVar(&approval.protect, "protect", false, "refuse a plan that deletes or replaces anything")
 	upgrade := flags.Bool("upgrade", false, "take the newest providers and child modules that the constraints allow")
 	flags.Bool("accept-unknown", false, "go on although an earlier apply may have created objects that the state lacks")
 	flags.Bool("start-over", false, "go on although the state is lost, or the backend no longer holds it")
 	flags.Bool("take-over", false, "go on although the state belongs to another ID")
+	shape.register(cmd, cmd.Name() == "destroy")
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		engine, d, err := a.open(cmd, &f, args[0])
-		if err != nil {
+		if err := cmp.Or(shape.applyTo(&d), err); err != nil {
 			return err
 		}
-		d.Upgrade, d.Approve = *upgrade, a.approver(*yes, *protect)
+		var writeErr error
+		d.Upgrade, d.Approve = *upgrade, func(ctx context.Context, plan *tfsafe.Plan) error {
+			if writeErr = shape.writeJSON(plan); writeErr != nil {
+				return writeErr
+			}
+			return a.approver(approval)(ctx, plan)
+		}
 		result, err := change(engine, cmd.Context(), d)
 		// The flags accept what was found before planning, never what this run causes.
-		for result.Plan == nil {
+		for result.Plan == nil || onlyImports(result.Plan) {
 			incident, ok := errors.AsType[*tfsafe.IncidentError](err)
 			if !ok || slices.Contains(d.Accept, incident.Token) {
 				break
@@ -82,11 +92,11 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			d.Accept, d.Receipt = append(d.Accept, incident.Token), result.Receipt
 			result, err = change(engine, cmd.Context(), d)
 		}
-		switch {
+		switch err = cmp.Or(writeErr, err, shape.writeJSON(result.Plan)); {
 		case err != nil:
-		case result.Plan.HasChanges():
+		case result.Plan.HasChanges() || d.RefreshOnly && len(result.Plan.Drift) > 0:
 			a.say("Done.\n")
-		case result.Plan.Destroy:
+		case result.Plan.Destroy && !result.Exists:
 			a.say("Nothing to destroy: the deployment %q has no resources. If it was deployed under another path or ID, pass --id.\n", d.ID)
 		default:
 			a.say("No changes.\n")
@@ -97,76 +107,6 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (a *app) approver(yes, protect bool) tfsafe.Approver {
-	return func(ctx context.Context, plan *tfsafe.Plan) error {
-		out := a.stdout
-		if a.json {
-			out = a.stderr
-		}
-		if !a.json || !yes {
-			if err := plan.Describe(ctx); err != nil {
-				return err
-			}
-			printPlan(out, plan)
-		}
-		if protect {
-			if err := tfsafe.RefuseDestructive(ctx, plan); err != nil {
-				return fmt.Errorf("%w, and --protect is set", err)
-			}
-		}
-		if yes {
-			return nil
-		}
-		return a.confirm(ctx)
-	}
-}
-
-func (a *app) confirm(ctx context.Context) error {
-	fmt.Fprint(a.stderr, "Apply this plan? [y/N] ")
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
-		answers <- answer
-	}()
-	select {
-	case <-ctx.Done():
-		fmt.Fprintln(a.stderr)
-		return ctx.Err()
-	case answer := <-answers:
-		if answer == "" {
-			fmt.Fprintln(a.stderr)
-			return errors.New("there was nobody to ask: pass --yes")
-		}
-		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-			return errors.New("the answer was not yes")
-		}
-		return nil
-	}
-}
-
-func (a *app) observeCommand() *cobra.Command {
-	var f runFlags
-	cmd := &cobra.Command{
-		Use:   "observe SOURCE",
-		Short: "Show drift, pending changes and outputs, and change nothing",
-		Long:  "Observe shows what deploy would do. It exits with 3 if there are changes or drift." + sourceHelp,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			engine, d, err := a.open(cmd, &f, args[0])
-			if err != nil {
-				return err
-			}
-			d.Diff = !a.json
-			result, err := engine.Observe(cmd.Context(), d)
-			if err == nil && !a.json {
-				printPlan(a.stdout, result.Plan)
-			}
-			a.report(result, err, f.showSensitive)
-			if err == nil && (result.Plan.HasChanges() || len(result.Plan.Drift) > 0) {
-				return exitStatus(exitChanges)
-			}
-			return err
-		},
-	}
-	f.register(cmd)
-	return cmd
+func onlyImports(plan *tfsafe.Plan) bool {
+	return len(plan.Changes) > 0 && !slices.ContainsFunc(plan.Changes, func(c tfsafe.Change) bool { return !c.Imported || c.Action == exec.Replace })
 }

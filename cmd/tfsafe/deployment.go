@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -21,12 +22,14 @@ import (
 // runFlags describe a deployment.
 type runFlags struct {
 	engineFlags
-	id, workspace, receipt string
-	variables              []variableFlag
-	env, accept            []string
-	backend                backendFlags
-	showSensitive          bool
-	inPlace, relocate      bool
+	id, workspace, receipt        string
+	variables                     []variableFlag
+	env, accept                   []string
+	backend                       backendFlags
+	showSensitive                 bool
+	moduleName, logFile, logLevel string
+	allowUnusedVars               bool
+	inPlace, relocate             bool
 }
 
 // variableFlag is one --var or --var-file. A later one wins, as in Terraform.
@@ -42,6 +45,10 @@ func (f *runFlags) register(cmd *cobra.Command) {
 		f.variables = append(f.variables, variableFlag{file: file})
 		return nil
 	})
+	flags.BoolVar(&f.allowUnusedVars, "allow-unused-vars", false, "leave out the variables that the module does not declare")
+	flags.StringVar(&f.moduleName, "module-name", "", "call the module as module.`NAME`, and not as the root module")
+	flags.StringVar(&f.logFile, "log", "", "add Terraform's output to this `file`, with secrets hidden (- is standard error)")
+	flags.StringVar(&f.logLevel, "log-level", "", "also log what Terraform does at this `level`: error, warn, info, debug or trace")
 	flags.StringArrayVar(&f.env, "env", nil, "add `NAME=VALUE` to Terraform's environment (repeatable)")
 	flags.StringVar(&f.id, "id", "", "the deployment's `name` for life (default: the absolute SOURCE without its ref)")
 	f.backend.register(cmd, "", "")
@@ -56,7 +63,10 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	f.scripts.register(cmd)
 	f.engineFlags.register(cmd)
 	// This is checked here, since an error from the flag's parser would quote the value.
-	cmd.Args = cobra.MatchAll(needsSource, func(*cobra.Command, []string) error {
+	if cmd.Args == nil {
+		cmd.Args = needsSource
+	}
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		malformed := func(text string) bool { return strings.Index(text, "=") < 1 }
 		if slices.ContainsFunc(f.env, malformed) ||
 			slices.ContainsFunc(f.variables, func(v variableFlag) bool { return v.file == "" && malformed(v.assignment) }) {
@@ -79,7 +89,11 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
 		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
-		InPlace: f.inPlace, Relocate: f.relocate,
+		InPlace: f.inPlace, Relocate: f.relocate, ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
+	}
+	var err error
+	if d.Log, err = a.openLog(f); err != nil {
+		return nil, d, err
 	}
 	for _, assignment := range f.env {
 		name, value, _ := strings.Cut(assignment, "=")
@@ -111,6 +125,21 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		d.Vars, err = readVariables(cmd.Context(), engine, d, f.variables)
 	}
 	return engine, d, err
+}
+
+// openLog takes a level without a file to mean standard error.
+func (a *app) openLog(f *runFlags) (io.Writer, error) {
+	switch {
+	case f.logFile == "" && f.logLevel == "":
+		return nil, nil
+	case f.logFile == "" || f.logFile == "-":
+		return terminalLog{a.stderr}, nil
+	}
+	file, err := os.OpenFile(f.logFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600) // and closed by the program's end
+	if err != nil {
+		return nil, fault.Invalid.Errorf("--log: %w", err)
+	}
+	return file, nil
 }
 
 func readVariables(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, flags []variableFlag) (map[string]any, error) {

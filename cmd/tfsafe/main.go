@@ -71,6 +71,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.AddCommand(
 		a.deployCommand(), a.observeCommand(), a.destroyCommand(),
+		a.showCommand(), a.repairCommands(), a.listCommand(), a.forgetCommand(), a.versionCommand(),
+		pointerCommand("plan", "observe"), pointerCommand("apply", "deploy"),
 		a.probeCommand(), a.unlockCommand(), a.moveCommand(), a.purgeCommand(),
 		a.installCommand(), a.checkCommand(), a.pruneCommand(),
 		a.outputsCommand(), a.doctorCommand(),
@@ -82,6 +84,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		a.json = slices.Contains(args, "--json")
+		if cmd.Hidden {
+			cmd = root
+		}
 		a.finish(fault.Invalid.Errorf("%w\nSee %q.", err, cmd.CommandPath()+" --help"))
 		return exitUsage
 	}

@@ -1,103 +1,52 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
+	"os"
+	"regexp"
+	"runtime"
 	"strings"
 	"time"
 
+	"github.com/mattn/go-isatty"
+
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/termtext"
 )
 
-const maxValueWidth = 200
-
-var symbols = map[exec.Action]string{exec.Create: "+", exec.Update: "~", exec.Delete: "-", exec.Replace: "-/+"}
+var (
+	// marked matches a line of a plan, up to the sign that says what becomes of it.
+	marked  = regexp.MustCompile(`^ {2,12}(-/\+|[-+~]) `)
+	colours = map[string]string{"+": "32", "-": "31", "~": "33", "-/+": "35"}
+)
 
 func printPlan(w io.Writer, plan *tfsafe.Plan) {
-	printChanges(w, "Changed outside Terraform:", plan.Drift)
-	printChanges(w, "Changes:", plan.Changes)
-	if len(plan.Outputs) > 0 {
-		fmt.Fprintln(w, "Changes to outputs:")
-		for _, output := range plan.Outputs {
-			for _, attribute := range output.Attributes {
-				attribute.Path = strings.TrimSuffix(strings.Replace(output.Address+"."+attribute.Path, ".[", "[", 1), ".")
-				printLine(w, "  %3s %s", symbols[output.Action], formatAttribute(attribute))
-			}
-			if len(output.Attributes) == 0 {
-				printLine(w, "  %3s %s", symbols[output.Action], output.Address)
-			}
-		}
-		fmt.Fprintln(w)
+	text := plan.Text()
+	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows" {
+		text = inColour(text)
 	}
-	fmt.Fprintf(w, "Plan: %s.\n", summarize(plan))
+	fmt.Fprint(w, text)
 }
 
-func printChanges(w io.Writer, heading string, changes []tfsafe.Change) {
-	if len(changes) == 0 {
-		return
+func inColour(plan string) string {
+	var text strings.Builder
+	for line := range strings.Lines(plan) {
+		if match := marked.FindStringSubmatch(line); match != nil {
+			line = "\x1b[" + colours[match[1]] + "m" + strings.TrimSuffix(line, "\n") + "\x1b[0m\n"
+		}
+		text.WriteString(line)
 	}
-	fmt.Fprintln(w, heading)
-	for _, c := range changes {
-		notes := string(c.Action)
-		if c.MovedFrom != "" {
-			notes += ", from " + c.MovedFrom
-		}
-		if c.Reason != "" {
-			notes += ": " + strings.ReplaceAll(strings.TrimPrefix(c.Reason, "delete_"), "_", " ")
-		}
-		printLine(w, "  %3s %s (%s)", symbols[c.Action], c.Address, notes)
-		for _, attribute := range c.Attributes {
-			if c.Action != exec.Delete {
-				printLine(w, "        %s", formatAttribute(attribute))
-			}
-		}
-	}
-	fmt.Fprintln(w)
+	return text.String()
 }
 
-func formatAttribute(a exec.Attribute) string {
-	text := a.Path + " = " + shorten(a.After)
-	if a.Before != "" {
-		text = a.Path + " = " + shorten(a.Before) + " -> " + shorten(a.After)
-	}
-	if a.ForcesReplacement {
-		text += "  # forces replacement"
-	}
-	return text
-}
+// terminalLog keeps what a script prints from steering the terminal.
+type terminalLog struct{ io.Writer }
 
-func shorten(value string) string {
-	if len(value) > maxValueWidth {
-		return fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxValueWidth], ""), len(value))
-	}
-	return cmp.Or(value, "null")
-}
-
-func summarize(plan *tfsafe.Plan) string {
-	counts := map[exec.Action]int{}
-	for _, change := range plan.Changes {
-		counts[change.Action]++
-	}
-	var parts []string
-	for _, action := range []exec.Action{exec.Create, exec.Update, exec.Replace, exec.Delete, exec.Move, exec.Import, exec.Forget, exec.Invoke} {
-		if counts[action] > 0 {
-			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
-		}
-		delete(counts, action)
-	}
-	for _, action := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
-	}
-	if len(parts) == 0 && plan.HasChanges() {
-		return "only outputs change"
-	}
-	return cmp.Or(strings.Join(parts, ", "), "no changes")
+func (l terminalLog) Write(line []byte) (int, error) {
+	_, err := io.WriteString(l.Writer, termtext.Escape(string(line)))
+	return len(line), err
 }
 
 func printLine(w io.Writer, format string, args ...any) {

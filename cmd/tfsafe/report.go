@@ -22,9 +22,27 @@ type errorJSON struct {
 }
 
 type changeJSON struct {
-	Address string      `json:"address"`
-	Action  exec.Action `json:"action"`
-	Reason  string      `json:"reason,omitempty"`
+	Address    string          `json:"address"`
+	Action     exec.Action     `json:"action"`
+	Reason     string          `json:"reason,omitempty"`
+	MovedFrom  string          `json:"moved_from,omitempty"`
+	ActedOn    bool            `json:"acted_on,omitempty"`
+	Attributes []attributeJSON `json:"attributes,omitempty"`
+}
+
+// attributeJSON converts from exec.Attribute.
+type attributeJSON struct {
+	Path              string `json:"path"`
+	Before            string `json:"before,omitempty"`
+	After             string `json:"after,omitempty"`
+	ForcesReplacement bool   `json:"forces_replacement,omitempty"`
+}
+
+type resourceJSON struct {
+	Address  string `json:"address"`
+	Type     string `json:"type"`
+	Provider string `json:"provider"`
+	Tainted  bool   `json:"tainted,omitempty"`
 }
 
 // finish prints the document or the error, and returns the exit code.
@@ -95,6 +113,18 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 	if plan := result.Plan; plan != nil {
 		a.document["changes"], a.document["drift"] = changesJSON(plan.Changes), changesJSON(plan.Drift)
 		a.document["output_changes"] = changesJSON(plan.Outputs)
+		if plan.Digest != "" {
+			a.document["digest"] = plan.Digest
+		}
+	}
+	if result.Revision != "" {
+		a.document["revision"] = result.Revision
+	}
+	if resources := []resourceJSON{}; err == nil || result.Resources != nil {
+		for _, r := range result.Resources {
+			resources = append(resources, resourceJSON{r.Address, r.Type, r.Provider, r.Tainted})
+		}
+		a.document["resources"] = resources
 	}
 	var warnings []string
 	for _, warning := range result.Warnings {
@@ -122,7 +152,11 @@ func (a *app) reportOutputs(set outputs.Set, showSensitive bool) {
 func changesJSON(changes []tfsafe.Change) []changeJSON {
 	list := []changeJSON{}
 	for _, change := range changes {
-		list = append(list, changeJSON{change.Address, change.Action, change.Reason})
+		c := changeJSON{Address: change.Address, Action: change.Action, Reason: change.Reason, MovedFrom: change.MovedFrom, ActedOn: change.ActedOn}
+		for _, attribute := range change.Attributes {
+			c.Attributes = append(c.Attributes, attributeJSON(attribute))
+		}
+		list = append(list, c)
 	}
 	return list
 }

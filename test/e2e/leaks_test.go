@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -150,7 +151,7 @@ func TestValuesThatAreNoSecretsAreFound(t *testing.T) {
 	for _, input := range []string{"listed", "declared", "from_env", "from_file", "nested", "passed", "environment"} {
 		assert.Subset(t, leaks, []string{input + " in the error", input + " in the events", input + " in the log"})
 	}
-	assert.Contains(t, leaks, "listed in the result")
+	assert.Subset(t, leaks, []string{"listed in the result", "listed in the output", "listed in the plan's text", "listed in the plan's JSON"})
 }
 
 // leaksOf plays one round, whose seed is the test's name, and returns "INPUT in PLACE"
@@ -161,6 +162,8 @@ func leaksOf(t *testing.T, binary testenv.Binary, failure string, secret bool) (
 	p := planter{rand.New(rand.NewPCG(seed.Sum64(), 0)), map[string]string{}}
 	server, d := plantedDeployment(t, p, failure, secret)
 	e := et.New(t, binary)
+	var output strings.Builder
+	d.Log, d.LogLevel, d.PlanJSON = &output, "trace", true
 
 	arguments := watchArguments(t, e.Config.Dir)
 	result, err := e.Deploy(t.Context(), d)
@@ -177,10 +180,12 @@ func leaksOf(t *testing.T, binary testenv.Binary, failure string, secret bool) (
 	noteGenerated(t, p, server.State(et.StateName))
 
 	failed, _ := errors.AsType[*exec.Error](err)
+	plan := cmp.Or(result.Plan, &tfsafe.Plan{})
 	for place, text := range map[string]string{
 		"error": fmt.Sprintf("%v %+v %s", err, err, asJSON(t, failed)), "events": fmt.Sprintf("%+v", events), "log": e.Log(),
 		"result": fmt.Sprintf("%+v %s", result, asJSON(t, result)), "deployment": fmt.Sprintf("%v %#v", d, d),
 		"arguments": arguments(), "files": contentUnder(t, e.Config.Dir),
+		"output": output.String(), "plan's text": plan.Text(), "plan's JSON": string(plan.JSON),
 	} {
 		for word, input := range p.words {
 			if strings.Contains(text, word) {

@@ -158,7 +158,7 @@ func TestTestFilesDoNotAffectADeploy(t *testing.T) {
 func TestErrorsAreInTheUsersTerms(t *testing.T) {
 	t.Parallel()
 	e := et.New(t, testenv.Terraform(t))
-	for want, c := range map[string]struct{ config, child string }{
+	for want, c := range map[string]struct{ config, child, last string }{
 		`main.tf line 1: module "a" has the source "./absent"`: {config: `module "a" { source = "./absent" }`},
 		"main.tf:1":                        {config: `locals {`},
 		"(main.tf line 1)":                 {config: `locals { a = var.absent }`, child: "default"},
@@ -166,9 +166,9 @@ func TestErrorsAreInTheUsersTerms(t *testing.T) {
 		`"pth"`:                            {config: "terraform {\n backend \"local\" { pth = \"a\" }\n}"},
 		`SOURCE/absent.txt`:                {config: `locals { a = file(abspath("absent.txt")) }`},
 		"Invalid value for input variable": {config: `variable "n" { type = number }`, child: "default"},
-		"the deployment's settings":        {config: `output "tfsafe_owner" { value = 1 }`},
+		"the deployment's settings":        {last: `output "tfsafe_owner" { value = 1 }`},
 	} {
-		d := fromFiles(t, map[string]string{"main.tf": c.config})
+		d := fromFiles(t, map[string]string{"main.tf": c.config, "zzzz.tf": c.last})
 		d.ID, d.ModuleName, d.Backend, d.Env = want, c.child, backend.Config{}, map[string]string{"TF_VAR_n": "x"}
 		if !strings.Contains(c.config, "backend") {
 			d.Backend = backend.Local("")

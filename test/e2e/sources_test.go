@@ -296,7 +296,7 @@ func TestAChildsOutputsKeepTheirSensitivity(t *testing.T) {
 
 		module, err := e.Describe(t.Context(), d)
 		require.NoError(t, err)
-		assert.Equal(t, map[string]tfsafe.Variable{"optional": {}}, module.Variables)
+		assert.Equal(t, map[string]tfsafe.Variable{"optional": {Default: `"default"`}}, module.Variables)
 		assert.True(t, module.Outputs["declared"].Sensitive)
 	})
 }

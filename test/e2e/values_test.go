@@ -80,6 +80,18 @@ func TestBadVariablesAreNamedAndNotQuoted(t *testing.T) {
 	})
 }
 
+func TestAFailedValidationQuotesOnlyWhatIsNoSecret(t *testing.T) {
+	t.Parallel()
+	const rule = "\n validation {\n condition = var.NAME[0] == 1\n error_message = \"No.\"\n}\n}\n"
+	_, err := et.New(t, testenv.Terraform(t)).Deploy(t.Context(), fromFiles(t, map[string]string{
+		"main.tf": "module \"c\" {\n source = \"./c\"\n pin = [4242]\n pins = [7]\n}",
+		"c/main.tf": "variable \"pin\" {\n sensitive = true" + strings.ReplaceAll(rule, "NAME", "pin") +
+			"variable \"pins\" {" + strings.ReplaceAll(rule, "NAME", "pins"),
+	}))
+	require.ErrorContains(t, err, "var.pins[0] is 7")
+	assert.NotContains(t, err.Error(), "is 4242")
+}
+
 func TestEphemeralVariablesReachTheApply(t *testing.T) {
 	t.Parallel()
 	for _, binary := range []testenv.Binary{testenv.Terraform(t), testenv.OpenTofu(t)} {

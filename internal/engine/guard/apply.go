@@ -48,6 +48,9 @@ type Outcome struct {
 // the state that results. ctx bounds only its own reading and writing, so it should
 // outlast the context of the work.
 func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome, error) {
+	if err := checked.Allows(work.Plan); err != nil {
+		return Outcome{}, err
+	}
 	ending, applyErr := g.start(checked, work)
 	if ending == NotStarted {
 		// If this cannot be saved the next call is merely more careful.
@@ -80,9 +83,7 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 		}
 		return Outcome{}, errors.Join(applyErr, err)
 	}
-	if !account.Succeeded {
-		g.restoreOwner(ctx, checked.store, state)
-	}
+	g.restoreOwner(ctx, checked.store, state)
 	return Outcome{State: &state, Succeeded: account.Succeeded}, applyErr
 }
 

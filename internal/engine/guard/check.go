@@ -20,10 +20,23 @@ var rereads = []time.Duration{200 * time.Millisecond, time.Second}
 // maxReads bounds the reads of a state that keeps changing.
 const maxReads = 8
 
-// Checked is a state that is this deployment's and lacks nothing. Only a Guard makes one.
+// Checked is a state that is this deployment's, and lacks nothing but what Unknown names.
+// Only a Guard makes one.
 type Checked struct {
-	state State
-	store Store
+	state   State
+	store   Store
+	unknown *ledger.Incident
+}
+
+// Unknown returns the unknown outcome that the check has found, or nil.
+func (c Checked) Unknown() *ledger.Incident { return c.unknown }
+
+// Allows returns that incident, unless the plan may be applied in spite of it.
+func (c Checked) Allows(plan ledger.Plan) error {
+	if c.unknown != nil && !c.unknown.Allows(plan) {
+		return c.unknown
+	}
+	return nil
 }
 
 // State returns what was read.
@@ -39,7 +52,8 @@ func (c Checked) Confirm(ctx context.Context) error {
 	return err
 }
 
-// Check deals with what an earlier apply has left, reads the state and verifies it.
+// Check deals with what an earlier apply has left, reads the state and verifies it. If all
+// that is wrong is an unknown outcome, it returns the state beside that error.
 func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	if _, err := g.takeJournal(ctx, store, false); err != nil {
 		return Checked{}, err
@@ -51,10 +65,12 @@ func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	if err != nil {
 		return Checked{}, err
 	}
-	if err := g.enforce(ctx, state, g.ledger.Verify); err != nil {
+	err = g.enforce(ctx, state, g.ledger.Verify)
+	incident, _ := errors.AsType[*ledger.Incident](err)
+	if err != nil && (fault.Of(err) != fault.OutcomeUnknown || !g.ledger.Equal(g.saved)) {
 		return Checked{}, err
 	}
-	return Checked{state, store}, nil
+	return Checked{state, store, incident}, err
 }
 
 // Inspect returns the incident about a state's lineage or owner that Check would, and

@@ -5,6 +5,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
@@ -63,11 +64,12 @@ type Guard struct {
 	Surroundings
 	ledger ledger.Ledger
 	saved  ledger.Record
+	given  ledger.Receipt
 }
 
 // New takes the caller's receipt and tokens, and the record that the disk holds.
 func New(id string, given ledger.Receipt, accept []string, stored ledger.Record, around Surroundings) *Guard {
-	return &Guard{Surroundings: around, ledger: ledger.Open(id, given, stored, accept), saved: stored}
+	return &Guard{Surroundings: around, ledger: ledger.Open(id, given, stored, accept), saved: stored, given: given}
 }
 
 // Receipt is the one to return to the caller, whatever has become of the call.
@@ -80,6 +82,13 @@ func (g *Guard) Pin(versions map[string]string, place string) error {
 
 // TracksNothing reports whether no object is known to exist, and none may.
 func (g *Guard) TracksNothing() bool { return g.ledger.TracksNothing() && g.Disk.Rescued() == "" }
+
+// CallerKnowsAllRuns reports whether the caller's receipt names every unsettled run.
+func (g *Guard) CallerKnowsAllRuns() bool {
+	return !slices.ContainsFunc(g.ledger.Receipt.Runs, func(run ledger.Run) bool {
+		return !slices.ContainsFunc(g.given.Runs, func(given ledger.Run) bool { return given.ID == run.ID })
+	})
+}
 
 // commit is the only place where the ledger changes. It changes even if the disk
 // fails, so that the caller's receipt still gets the news.

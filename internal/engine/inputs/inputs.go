@@ -20,17 +20,21 @@ import (
 
 // Spec is the values as the caller gave them.
 type Spec struct {
-	Vars        map[string]any
-	Providers   map[string]map[string]any
-	Env         map[string]string
-	InheritEnv  []string
-	Credentials map[string]string
+	Vars                       map[string]any
+	Providers                  map[string]map[string]any
+	Env                        map[string]string
+	InheritEnv                 []string
+	Credentials                map[string]string
+	VarFiles, Targets, Replace []string
+	Imports                    map[string]string
+	CredentialFiles            map[string][]byte
+	ModuleName                 string
 	// CLIConfig and RegistryTokens are those of the engine's install settings.
 	CLIConfig      string
 	RegistryTokens map[string]string
 }
 
-// Inputs are the resolved values. Nothing changes them.
+// Inputs are the resolved values. Nothing changes them once a call has its directory.
 type Inputs struct {
 	Vars      map[string]any
 	Providers map[string]map[string]any
@@ -38,16 +42,32 @@ type Inputs struct {
 	Env         map[string]string
 	Credentials map[string]string
 	CLI         *cliconfig.Config
+	Scope       Scope
 }
 
 // Resolve also adds to secrets the values that are secret by their nature or name.
 func Resolve(spec Spec, secrets *Secrets) (Inputs, error) {
 	in := Inputs{Providers: map[string]map[string]any{}, Credentials: spec.Credentials}
 	var err error
-	if in.Env, err = exec.Environment(spec.InheritEnv, spec.Env); err != nil {
+	env := map[string]string{}
+	maps.Copy(env, spec.Env)
+	for name, content := range spec.CredentialFiles {
+		env[name] = "" // until the file has a path
+		secrets.Add(secretsInFile(string(content))...)
+	}
+	if in.Env, err = exec.Environment(spec.InheritEnv, env); err != nil {
 		return in, err
 	}
-	if in.Vars, err = normalize("variable", spec.Vars); err != nil {
+	vars := map[string]any{}
+	for _, path := range spec.VarFiles {
+		file, err := tfvalue.ReadFile(path)
+		if err != nil {
+			return in, err
+		}
+		maps.Copy(vars, file)
+	}
+	maps.Copy(vars, spec.Vars)
+	if in.Vars, err = normalize("variable", vars); err != nil {
 		return in, err
 	}
 	for key, settings := range spec.Providers {
@@ -59,7 +79,8 @@ func Resolve(spec Spec, secrets *Secrets) (Inputs, error) {
 		return in, err
 	}
 	secrets.Add(in.credentials()...)
-	return in, nil
+	in.Scope, err = resolveScope(spec, secrets)
+	return in, err
 }
 
 // BackendSettings joins a backend's files and settings, and adds their credentials to secrets.

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"regexp"
 	"slices"
 	"sync"
 
@@ -32,6 +33,8 @@ type Secrets struct {
 	// unread are searches for Marked values, put off since most calls print no text.
 	unread   []func() []string
 	withheld map[[2]string]bool
+	// variables are references, such as "var.pin", to what some module declares secret.
+	variables []string
 	// redactors are nil until needed, and again after a change.
 	redactors [kinds]*redact.Redactor
 }
@@ -74,6 +77,26 @@ func (s *Secrets) Withholds(address, summary string) bool {
 	defer s.mu.Unlock()
 	return s.withheld[[2]string{address, summary}]
 }
+
+// AddVariable notes a secret variable of any module. Terraform quotes the value of one whose
+// validation fails, which may be too short to recognise, or not be known before the plan.
+func (s *Secrets) AddVariable(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.variables = append(s.variables, "var."+name)
+}
+
+// Reveals reports whether a diagnostic's value, such as `var.pin[0] is 5`, gives a secret away.
+func (s *Secrets) Reveals(value string) bool {
+	if s.Redactor(Marked).Holds(value) {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.variables, variableReference.FindString(value))
+}
+
+var variableReference = regexp.MustCompile(`^var\.[^ .[]+`)
 
 // Values returns the Given values, or those and the Declared ones.
 func (s *Secrets) Values(upTo Kind) []string {

@@ -27,7 +27,8 @@ type Change struct {
 	MovedFrom string
 	Action    Action
 	// Reason is Terraform's own, such as "tainted".
-	Reason string
+	Reason   string
+	Imported bool
 }
 
 // Action is Terraform's word for a change.
@@ -94,6 +95,9 @@ func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
 					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
 				}
 			}
+		}
+		if change.Imported {
+			l.Receipt = l.Receipt.importing(change.Shown)
 		}
 		if change.Action.creates() {
 			run.Creates[change.Shown] = create

@@ -192,7 +192,7 @@ func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
 }
 
 func (l Ledger) outcomeUnknown() *Incident {
-	incident := &Incident{Reason: fault.OutcomeUnknown, Remedy: "Look for those objects, import or delete any that exist, then go on"}
+	incident := &Incident{Reason: fault.OutcomeUnknown, Remedy: "Look for those objects, import (Imports, --import) or delete any that exist, then go on"}
 	var runs []string
 	unsaved := false
 	for _, run := range l.Receipt.Runs {

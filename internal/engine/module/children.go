@@ -90,7 +90,7 @@ func (m *Module) loadChildren() error {
 			err = cmp.Or(tfconfig.RecordLocal(m.run.Root(), tree), err)
 		}
 	}
-	m.run.Secrets.AddMarked(m.secretsOfTree)
+	m.learnSecretsOfTree()
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 )
@@ -15,6 +16,10 @@ func (m *Module) Generate(backendType string, block map[string]any) error {
 	m.generated = generate.Spec{
 		Owner: m.request.Owner, Note: m.note(), Modules: m.Tree, Backend: backendType, Block: block,
 		Providers: m.run.Inputs.Providers, InState: m.generated.InState, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
+	}
+	if m.request.Importing {
+		m.generated.Imports, m.generated.IsSecret = m.run.Inputs.Scope.Imports, m.run.Secrets.Redactor(inputs.Declared).Holds
+		m.generated.Targeted = len(m.run.Inputs.Scope.Targets) > 0 || m.Imports() // of which only some may be applied
 	}
 	if declared := m.Top().Variables; m.Name != "" {
 		passed := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool {

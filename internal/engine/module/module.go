@@ -11,7 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing/fstest"
+
+	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
@@ -19,6 +22,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
@@ -26,13 +30,16 @@ import (
 // Request says which module to prepare. The root package's Deployment describes the
 // first block of fields.
 type Request struct {
-	Source, Version            string
-	Files                      fs.FS
-	Name                       string
-	Upgrade, InPlace, Relocate bool
+	Source, Version                             string
+	Files                                       fs.FS
+	Name                                        string
+	Upgrade, InPlace, Relocate, AllowUnusedVars bool
 
 	// Owner is how the state is to name the deployment.
 	Owner string
+	// Partial is set if a plan will leave out some of the configuration, and Importing if it
+	// is to have the caller's imports.
+	Partial, Importing bool
 	// Place is where to run the module, once that is known. PinnedPlace is the receipt's.
 	Place       workcopy.Place
 	PinnedPlace string
@@ -54,6 +61,8 @@ type Module struct {
 	// SourceFiles reads them there. Either can be empty.
 	SourceDir   string
 	SourceFiles fs.FS
+	// Revision is the commit or version of a download.
+	Revision string
 	// SelectedWorkspace is the one that plain Terraform has selected there.
 	SelectedWorkspace string
 	// Missing is the source's failure, if an empty module has taken its place.
@@ -126,7 +135,7 @@ func Load(ctx context.Context, run runner.Runner, request Request) (*Module, err
 			return nil, err
 		}
 		from.Dir, from.Package, from.Subdir, from.Name = fetched.Dir, fetched.Package, fetched.Subdir, source.Name(request.Source, request.Version)
-		m.SourceDir, m.SourceFiles = fetched.Dir, os.DirFS(fetched.Dir)
+		m.SourceDir, m.SourceFiles, m.Revision = fetched.Dir, os.DirFS(fetched.Dir), fetched.Revision
 	}
 	if request.InPlace {
 		if from.Package != "" {
@@ -195,6 +204,26 @@ func (m *Module) complete(ctx context.Context) (err error) {
 
 // Top is the deployed module.
 func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }
+
+// Declares reports whether the configuration has the module or resource, whatever its instances.
+func (m *Module) Declares(a address.Address) bool {
+	i := slices.IndexFunc(m.Tree, func(module *tfconfig.Module) bool { return module.Key == a.Module })
+	if i < 0 || a.Resource == "" {
+		return i >= 0
+	}
+	return slices.ContainsFunc(m.Tree[i].Files, func(file tfconfig.File) bool {
+		return slices.ContainsFunc(tfconfig.ResourceBlocks(file.Body), func(block *hcl.Block) bool {
+			return strings.TrimPrefix(block.Type+"."+strings.Join(block.Labels, "."), "resource.") == a.Resource
+		})
+	})
+}
+
+// Imports reports whether the caller or the root module asks for any import.
+func (m *Module) Imports() bool {
+	return len(m.run.Inputs.Scope.Imports) > 0 || m.Name == "" && slices.ContainsFunc(m.Top().Files, func(file tfconfig.File) bool {
+		return len(tfconfig.Blocks(file.Body, "import")) > 0
+	})
+}
 
 // Keep notes this tree as the one that was last applied.
 func (m *Module) Keep(ctx context.Context) error {

@@ -64,8 +64,17 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 // note is the value of generate.ModuleOutput. It changes with the configuration, so that
 // Terraform finds something to apply, and then stores orderings and drops data sources.
 func (m *Module) note() string {
-	return ledger.OwnerValue(string(m.run.Dir.Copy().Place())) + " " + configurationDigest(m.Tree)
+	if m.request.Partial {
+		return m.PlaceNote()
+	}
+	return m.PlaceNote() + " " + configurationDigest(m.Tree)
 }
+
+// PlaceNote is that value for a state to which no whole configuration has been applied.
+func (m *Module) PlaceNote() string { return ledger.OwnerValue(string(m.run.Dir.Copy().Place())) }
+
+// Owner is how the state is to name the deployment.
+func (m *Module) Owner() string { return m.request.Owner }
 
 func configurationDigest(modules []*tfconfig.Module) string {
 	var parts []string
@@ -80,6 +89,9 @@ func configurationDigest(modules []*tfconfig.Module) string {
 // NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. A state
 // of the first release gets that output only when its configuration is known to have changed.
 func (m *Module) NeedsNote(state *statefile.State) bool {
+	if noted, _, _ := strings.Cut(state.Text(generate.ModuleOutput), " "); m.request.Partial && noted == m.PlaceNote() {
+		return false
+	}
 	if state.Text(generate.ModuleOutput) != "" || m.run.Dir.Copy().Place() != workcopy.FirstPlace {
 		return true
 	}

@@ -73,6 +73,17 @@ func (m *Module) learnSecrets() {
 	}
 }
 
+func (m *Module) learnSecretsOfTree() {
+	m.run.Secrets.AddMarked(m.secretsOfTree)
+	for _, module := range m.Tree {
+		for name, variable := range module.Variables {
+			if variable.Sensitive || variable.Ephemeral {
+				m.run.Secrets.AddVariable(name)
+			}
+		}
+	}
+}
+
 // secretsOfTree returns the values of every module's sensitive variables, as far as
 // they are known before a plan, and the credentials in addresses.
 func (m *Module) secretsOfTree() []string {
@@ -98,6 +109,12 @@ func (m *Module) secretsOfTree() []string {
 		}
 	}
 	return secrets
+}
+
+// IsSecretVariable reports whether the deployed module declares a variable so.
+func (m *Module) IsSecretVariable(name string) bool {
+	declared := m.Top().Variables[name]
+	return declared != nil && (declared.Sensitive || declared.Ephemeral)
 }
 
 // IsSecretOutput reports whether a root output that Terraform calls sensitive really

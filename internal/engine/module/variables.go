@@ -2,6 +2,7 @@ package module
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -32,11 +33,15 @@ func (m *Module) FileEnvironmentVariables() error {
 }
 
 // CheckVariables leaves types, and a root module's missing variables, to Terraform.
-func (m *Module) CheckVariables() error {
+func (m *Module) CheckVariables(ctx context.Context) error {
 	declared := m.Top().Variables
 	for _, name := range slices.Sorted(maps.Keys(m.run.Inputs.Vars)) {
-		if declared[name] == nil && !m.restored {
-			return fault.Invalid.Errorf("the module declares no variable %q: remove it (the module's are: %s)", name,
+		switch {
+		case declared[name] != nil || m.restored:
+		case m.request.AllowUnusedVars:
+			m.run.Report.Notify(ctx, "leaving out the variable %q, which the module does not declare", name)
+		default:
+			return fault.Invalid.Errorf("the module declares no variable %q: remove it, or set AllowUnusedVars (--allow-unused-vars). The module's are: %s", name,
 				cmp.Or(ledger.SomeOf(slices.Sorted(maps.Keys(declared))), "none"))
 		}
 	}

@@ -26,6 +26,8 @@ type Runner struct {
 	CLI                *CLIFile
 	Report             engine.Reporter
 	Grace, LockTimeout time.Duration
+	// OnOutput is nil unless the caller wants Terraform's output.
+	OnOutput func(line string)
 }
 
 // Cwd is where commands run: Root, or the caller's own directory.
@@ -71,6 +73,6 @@ func (r Runner) workdir(dir string, env map[string]string) (*exec.Workdir, error
 	env["TF_CLI_CONFIG_FILE"] = r.Dir.Path(secretfile.CLIConfig)
 	return exec.New(exec.Config{
 		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: dir, PrivateDir: r.Dir.Path(),
-		Env: env, VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout,
+		Env: env, VarFile: r.VarFile(), Grace: r.Grace, LockTimeout: r.LockTimeout, OnOutput: r.OnOutput, QuoteSource: true,
 	})
 }

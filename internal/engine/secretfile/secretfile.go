@@ -16,6 +16,9 @@ const (
 	BackendSettings  = "backend.json"
 	Plan             = "plan"
 	PushedState      = "pushed.tfstate"
+	DebugLog         = "debug.log"
+	// CredentialFiles is a directory.
+	CredentialFiles = "credentials"
 	// CommandLog and LockCheckLog are the stems of commands' output files.
 	CommandLog   = "command"
 	LockCheckLog = "lock-check"
@@ -65,10 +68,11 @@ func RemoveTransient(private, rootModule string) {
 	entries, _ := os.ReadDir(private)
 	for _, entry := range entries {
 		for _, pattern := range []string{
-			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*",
+			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, DebugLog, CredentialFiles,
+			CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*",
 		} {
 			if matched, _ := filepath.Match(pattern, entry.Name()); matched {
-				_ = os.Remove(filepath.Join(private, entry.Name()))
+				_ = os.RemoveAll(filepath.Join(private, entry.Name()))
 			}
 		}
 	}

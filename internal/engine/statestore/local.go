@@ -22,6 +22,14 @@ import (
 
 const backupSuffix, tornSuffix = ".backup", ".torn"
 
+// BackupFile is where a local state's last version is kept. It is empty for any other.
+func (s *Store) BackupFile() string {
+	if s.At.File == "" {
+		return ""
+	}
+	return s.At.File + backupSuffix
+}
+
 // localDriver works on the state's file, which is much faster than starting Terraform.
 type localDriver struct{ genericDriver }
 

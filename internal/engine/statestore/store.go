@@ -147,6 +147,9 @@ func (s *Store) push(ctx context.Context, state guard.State) error {
 	if document == nil {
 		document = &statefile.State{}
 	}
+	if state.Owner == s.Module.Owner() && document.Text(generate.OwnerOutput) == "" { // or it would pass for the first release's
+		document = document.WithText(generate.ModuleOutput, s.Module.PlaceNote())
+	}
 	data, err := document.Restamp(state.Lineage, state.Serial, generate.OwnerOutput, state.Owner)
 	if err != nil {
 		return err

@@ -127,10 +127,14 @@ func (r repository) export(ctx context.Context, dir, name string) error {
 			return err
 		}
 	}
-	if !isFile(filepath.Join(dir, ".gitmodules")) {
-		return nil
+	commit, err := r.git(ctx, dir, "rev-parse", "HEAD")
+	if err == nil {
+		err = os.WriteFile(r.path(commitName), []byte(commit), 0o600)
 	}
-	_, err := r.git(ctx, dir, "submodule", "--quiet", "update", "--init", "--recursive")
+	if err != nil || !isFile(filepath.Join(dir, ".gitmodules")) {
+		return err
+	}
+	_, err = r.git(ctx, dir, "submodule", "--quiet", "update", "--init", "--recursive")
 	return err
 }
 

@@ -15,14 +15,16 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
-// The last download is kept in Dir, with three small files beside it.
+// The last download is kept in Dir, with some small files beside it.
 const (
 	packageName = "source"
 	// stampName says which download it is: a commit, or an archive's checksum.
 	stampName = "source.stamp"
 	// releaseName, if there, says which version of a registry's module it is too.
 	releaseName = "source.registry"
-	// sealName holds two digests of all of the above: of the files' sizes and times,
+	// commitName, if there, holds the commit that git has checked out.
+	commitName = "source.commit"
+	// sealName holds two digests of the download, its stamp and its release: of the files' sizes and times,
 	// which is quick to check, and of their content.
 	sealName = "source.seal"
 )
@@ -43,6 +45,15 @@ func (f Fetcher) hasRelease(ctx context.Context, name, version string) (subdir s
 	note, _ := os.ReadFile(f.path(releaseName))
 	subdir, ok = strings.CutPrefix(string(note), name+" "+version+" ")
 	return subdir, ok && f.whole(ctx)
+}
+
+func (f Fetcher) revision() string {
+	release, _ := os.ReadFile(f.path(releaseName))
+	if words := strings.Fields(string(release)); len(words) > 1 {
+		return words[1]
+	}
+	commit, _ := os.ReadFile(f.path(commitName))
+	return strings.TrimSpace(string(commit))
 }
 
 func (f Fetcher) noteRelease(ctx context.Context, name, version, subdir string) error {
@@ -73,7 +84,7 @@ func (f Fetcher) replace(ctx context.Context, fill func(dir string) error, stamp
 // disown makes the kept download count as absent. The seal is emptied and not
 // removed, since no seal at all marks a download of the first release.
 func (f Fetcher) disown() error {
-	return errors.Join(os.WriteFile(f.path(sealName), nil, 0o600), os.RemoveAll(f.path(stampName)), os.RemoveAll(f.path(releaseName)))
+	return errors.Join(os.WriteFile(f.path(sealName), nil, 0o600), os.RemoveAll(f.path(stampName)), os.RemoveAll(f.path(releaseName)), os.RemoveAll(f.path(commitName)))
 }
 
 func (f Fetcher) seal(ctx context.Context) error {

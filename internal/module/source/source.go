@@ -41,6 +41,8 @@ type Module struct {
 	Dir string
 	// Package is the download that holds Dir at Subdir, or empty.
 	Package, Subdir string
+	// Revision is a registry's version, or else git's commit, or empty.
+	Revision string
 }
 
 // Fetch downloads only what has changed since the last call. A source with a
@@ -116,7 +118,7 @@ func (f Fetcher) module(subdir string) (Module, error) {
 	case 0:
 		return Module{}, fault.Invalid.Errorf("the package has no directory %q: check the part of the source after //", subdir)
 	case 1:
-		return Module{Dir: filepath.Join(f.packageDir(), matches[0]), Package: f.packageDir(), Subdir: matches[0]}, nil
+		return Module{Dir: filepath.Join(f.packageDir(), matches[0]), Package: f.packageDir(), Subdir: matches[0], Revision: f.revision()}, nil
 	default:
 		return Module{}, fault.Invalid.Errorf("the pattern %q matches both %s and %s: narrow the part of the source after //",
 			subdir, matches[0], matches[1])

@@ -5,12 +5,16 @@ package generate
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -24,6 +28,10 @@ const (
 	// A generated root has to mark them all, since only Terraform can tell.
 	PublicOutput = "tfsafe_public_outputs"
 )
+
+// Anchor is a resource without instances, on which tfsafe's outputs depend. A plan with
+// targets has only the outputs that depend on one of them.
+const Anchor = "terraform_data.tfsafe_anchor"
 
 // Reserved reports whether an output is tfsafe's, and not the module's.
 func Reserved(output string) bool {
@@ -44,6 +52,11 @@ type Spec struct {
 	Providers map[string]map[string]any
 	// InState maps the type of each provider that the state uses to its address.
 	InState map[string]string
+	// Targeted is set if a plan may have targets.
+	Targeted bool
+	// Imports maps addresses to IDs, of which IsSecret picks those to keep out of the module.
+	Imports  map[address.Address]string
+	IsSecret func(id string) bool
 	// SettingsFile takes the values of Providers. It is outside the module.
 	SettingsFile string
 	// Child, if set, is how the root calls the module.
@@ -69,8 +82,14 @@ type file struct {
 // Write puts the files into the root module's directory. They hold no secret.
 func Write(root string, spec Spec) error {
 	var c configuration
-	c.primary.add("output", OwnerOutput).set("description", quote("The tfsafe deployment that owns this state.")).set("value", quote(spec.Owner))
-	c.primary.add("output", ModuleOutput).set("description", quote("Where tfsafe runs the module, and what it last applied.")).set("value", quote(spec.Note))
+	owner := c.primary.add("output", OwnerOutput).set("description", quote("The tfsafe deployment that owns this state.")).set("value", quote(spec.Owner))
+	note := c.primary.add("output", ModuleOutput).set("description", quote("Where tfsafe runs the module, and what it last applied.")).set("value", quote(spec.Note))
+	if spec.Targeted {
+		c.primary.add("resource", strings.Split(Anchor, ".")...).set("count", "0")
+		owner.set("depends_on", "["+Anchor+"]")
+		note.set("depends_on", "["+Anchor+"]")
+	}
+	c.addImports(spec)
 	switch spec.Backend {
 	case "":
 	case "cloud":
@@ -89,6 +108,22 @@ func Write(root string, spec Spec) error {
 		err = errors.Join(err, writePair(spec.Modules[0].Dir, c.childPrimary, c.childOverride))
 	}
 	return err
+}
+
+func (c *configuration) addImports(spec Spec) {
+	for _, to := range slices.SortedFunc(maps.Keys(spec.Imports), func(a, b address.Address) int { return strings.Compare(a.Text, b.Text) }) {
+		id := quote(spec.Imports[to]) // which is all that Terraform 1.5 takes
+		if spec.IsSecret(spec.Imports[to]) {
+			id = c.reference(spec.Imports[to])
+		}
+		c.primary.add("import").set("to", to.Text).set("id", id)
+		// Some versions take an import for the root's own use of a provider of that name.
+		if name, _, _ := strings.Cut(to.Resource, "_"); spec.Child != nil || spec.Modules[0].Providers[name] == nil {
+			if source := spec.SourceOf(name); source != "" && source != tfconfig.BuiltinProvider {
+				c.override.at("terraform").at("required_providers").set(name, constant(map[string]any{"source": source}))
+			}
+		}
+	}
 }
 
 func writePair(dir string, primary, override file) error {

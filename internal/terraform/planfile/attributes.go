@@ -49,8 +49,8 @@ func (a Attribute) Replaced(redactor redact.Redactor) []string {
 	return redact.Likely(redact.Leaves(before)...)
 }
 
-func attributesOf(c valueChange) []Attribute {
-	d := differ{hidden: map[string]bool{}, attributes: []Attribute{}}
+func attributesOf(c valueChange, inLists *redact.Redactor) []Attribute {
+	d := differ{inLists: inLists, hidden: map[string]bool{}, attributes: []Attribute{}}
 	for _, leaf := range c.sensitiveLeaves() {
 		d.hidden[leaf] = true
 	}
@@ -64,13 +64,17 @@ func attributesOf(c valueChange) []Attribute {
 type differ struct {
 	// hidden holds this object's sensitive values, however short. Resources copy them to
 	// attributes that are not marked.
-	hidden     map[string]bool
+	hidden map[string]bool
+	// inLists, if set, finds the secrets in lists. Those without any are kept whole.
+	inLists    *redact.Redactor
 	forcing    []string
 	attributes []Attribute
 }
 
 func (d *differ) walk(path string, c valueChange) {
-	if steps := c.steps(); len(steps) > 0 && c.BeforeSensitive != true && c.AfterSensitive != true && c.Unknown != true {
+	if d.keepsWhole(c) {
+		c.After, c.Unknown = withUnknowns(c), nil
+	} else if steps := c.steps(); len(steps) > 0 && c.BeforeSensitive != true && c.AfterSensitive != true && c.Unknown != true {
 		for _, step := range steps {
 			d.walk(extend(path, step), c.at(step))
 		}
@@ -90,6 +94,39 @@ func (d *differ) walk(path string, c valueChange) {
 		attribute.After = Unknown
 	}
 	d.attributes = append(d.attributes, attribute)
+}
+
+func (d *differ) keepsWhole(c valueChange) bool {
+	before, wasList := c.Before.([]any)
+	after, isList := c.After.([]any)
+	if d.inLists == nil || !wasList || !isList || max(len(before), len(after)) < 2 || anyMarked(c.BeforeSensitive) || anyMarked(c.AfterSensitive) {
+		return false
+	}
+	both := d.render([]any{before, after}, false)
+	return both != redact.Mask && !d.inLists.Holds(both)
+}
+
+// withUnknowns returns the new value, with Unknown for each part that is.
+func withUnknowns(c valueChange) any {
+	if c.Unknown == true {
+		return Unknown
+	}
+	object, list := map[string]any{}, []any{}
+	for _, step := range (valueChange{After: c.After, Unknown: c.Unknown}).steps() {
+		if key, isKey := step.(string); isKey {
+			object[key] = withUnknowns(c.at(step))
+		} else {
+			list = append(list, withUnknowns(c.at(step)))
+		}
+	}
+	switch {
+	case len(object) > 0:
+		return object
+	case len(list) > 0:
+		return list
+	default:
+		return c.After
+	}
 }
 
 func (d *differ) render(value any, marked bool) string {

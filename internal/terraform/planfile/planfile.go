@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -79,10 +80,23 @@ func (changes Changes) SensitiveIn(state *statefile.State) (values []string) {
 
 func (c Change) deletes() bool { return slices.Equal(c.Values.Actions, []string{"delete"}) }
 
-// Finder returns a function that gives the attributes of each change once. An address
-// stands more than once when it has deposed objects to delete. spell turns an address
+// Find gives the attributes of each change once. An address stands more than once when
+// it has deposed objects to delete.
+type Find func(address string, deletes bool) []Attribute
+
+// Finder returns a Find. spell turns an address
 // into the form that it will be asked for in.
-func (changes Changes) Finder(spell func(string) string) func(address string, deletes bool) []Attribute {
+func (changes Changes) Finder(spell func(string) string) Find {
+	return changes.finder(spell, nil)
+}
+
+// ListFinder is like Finder, but a list that holds no secret is one attribute, so that a
+// new item does not show as a change of each later one.
+func (changes Changes) ListFinder(redactor redact.Redactor) Find {
+	return changes.finder(func(address string) string { return address }, &redactor)
+}
+
+func (changes Changes) finder(spell func(string) string, inLists *redact.Redactor) Find {
 	type key struct {
 		address string
 		deletes bool
@@ -99,6 +113,6 @@ func (changes Changes) Finder(spell func(string) string) func(address string, de
 		}
 		next := pending[k][0]
 		pending[k] = pending[k][1:]
-		return attributesOf(next)
+		return attributesOf(next, inLists)
 	}
 }

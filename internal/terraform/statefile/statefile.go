@@ -82,6 +82,25 @@ func (s *State) HasObjects() bool {
 	return slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Managed() && len(r.Instances) > 0 })
 }
 
+// Addresses returns that of each instance, those of data sources included.
+func (s *State) Addresses() (addresses []string) {
+	for _, resource := range s.Resources {
+		for _, instance := range resource.Instances {
+			addresses = append(addresses, resource.Address(instance))
+		}
+	}
+	return addresses
+}
+
+// WithText returns a state that Restamp gives one more string output.
+func (s *State) WithText(output, text string) *State {
+	outputs := map[string]Output{output: {Value: quote(text), Type: quote("string")}}
+	maps.Copy(outputs, s.Outputs)
+	with := *s
+	with.Outputs = outputs
+	return &with
+}
+
 // Text returns the value of an output that is a string.
 func (s *State) Text(output string) (text string) {
 	_ = json.Unmarshal(s.Outputs[output].Value, &text) // anything else is no text

@@ -70,6 +70,16 @@ func EachBinary(t *testing.T, test func(t *testing.T, binary Binary)) {
 	}
 }
 
+// EachProduct is like EachBinary, with one Terraform and one OpenTofu.
+func EachProduct(t *testing.T, test func(t *testing.T, binary Binary)) {
+	t.Helper()
+	if IsLong() {
+		AllBinaries(t, test)
+	} else {
+		runOn(t, []Binary{usual[0], usual[len(usual)-1]}, test)
+	}
+}
+
 // AllBinaries is like EachBinary, with the further binaries too. It is for the
 // lifecycle, and for what differs between versions.
 func AllBinaries(t *testing.T, test func(t *testing.T, binary Binary)) {

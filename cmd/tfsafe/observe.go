@@ -1,0 +1,54 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfsafe/tfsafe"
+)
+
+func (a *app) observeCommand() *cobra.Command {
+	var (
+		f     runFlags
+		shape planFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "observe SOURCE",
+		Short:   "Show drift, pending changes and outputs, and change nothing",
+		Long:    "Observe shows what deploy would do. It exits with 3 if there are changes or drift." + sourceHelp,
+		Example: "  tfsafe observe ./db --changes-only\n  tfsafe observe ./db --diff --json | jq -r .digest",
+	}
+	diff := cmd.Flags().Bool("diff", false, "give the plan's digest, for deploy --approve, and with --json its values")
+	changesOnly := cmd.Flags().Bool("changes-only", false, "exit with 3 only if deploy would change something")
+	noLock := cmd.Flags().Bool("no-lock", false, "plan without the state's lock")
+	shape.register(cmd, false)
+	f.register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		engine, d, err := a.open(cmd, &f, args[0])
+		if err := cmp.Or(shape.applyTo(&d), err); err != nil {
+			return err
+		}
+		d.Diff, d.NoLock = *diff || !a.json, *noLock
+		result, err := engine.Observe(cmd.Context(), d)
+		if result.Plan != nil && !a.json {
+			if printPlan(a.stdout, result.Plan); *diff {
+				a.say("Digest: %s\n", result.Plan.Digest)
+			}
+		}
+		a.report(result, err, f.showSensitive)
+		if err := cmp.Or(err, shape.writeJSON(result.Plan)); err != nil {
+			return err
+		}
+		drifted := len(result.Plan.Drift) > 0 && (!*changesOnly || d.RefreshOnly)
+		if drifted && !slices.ContainsFunc(result.Plan.Drift, func(c tfsafe.Change) bool { return c.ActedOn }) {
+			a.say("\nSome objects have changed outside Terraform, in ways that need no action. --refresh-only shows them.\n")
+		}
+		if result.Plan.HasChanges() || drifted {
+			return exitStatus(exitChanges)
+		}
+		return nil
+	}
+	return cmd
+}

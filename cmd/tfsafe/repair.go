@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfsafe/tfsafe"
+)
+
+func (a *app) repairCommands() *cobra.Command {
+	group := &cobra.Command{Use: "state", Short: "Repair a state: drop resources from it, or give them other addresses", Args: cobra.NoArgs}
+	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	group.AddCommand(
+		a.repairCommand(&cobra.Command{
+			Use: "rm SOURCE ADDRESS...", Short: "Drop resources from the state, and leave their objects", Args: cobra.MinimumNArgs(2),
+			Example: `  tfsafe state rm ./db 'aws_db_instance.replica["eu"]'`,
+		}, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, addresses []string) (tfsafe.Result, error) {
+			return engine.RemoveFromState(ctx, d, addresses...)
+		}),
+		a.repairCommand(&cobra.Command{
+			Use: "mv SOURCE FROM TO", Short: "Give a resource or module another address in the state", Args: cobra.ExactArgs(3),
+			Example: "  tfsafe state mv ./db aws_db_instance.main module.db.aws_db_instance.this",
+		}, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, addresses []string) (tfsafe.Result, error) {
+			return engine.MoveInState(ctx, d, addresses[0], addresses[1])
+		}),
+	)
+	return group
+}
+
+func (a *app) repairCommand(cmd *cobra.Command, repair func(context.Context, *tfsafe.Engine, tfsafe.Deployment, []string) (tfsafe.Result, error)) *cobra.Command {
+	var (
+		f        runFlags
+		approval approvalFlags
+	)
+	cmd.Long = cmd.Short + ". It shows what it would do, and asks." + sourceHelp
+	approval.register(cmd)
+	f.register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		engine, d, err := a.open(cmd, &f, args[0])
+		if err != nil {
+			return err
+		}
+		d.Approve = a.approver(approval)
+		result, err := repair(cmd.Context(), engine, d, args[1:])
+		if err == nil {
+			a.say("Done.\n")
+		}
+		a.report(result, err, f.showSensitive)
+		return err
+	}
+	return cmd
+}

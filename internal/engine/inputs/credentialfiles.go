@@ -1,0 +1,48 @@
+package inputs
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/redact"
+)
+
+var (
+	// assignment matches a setting in INI, YAML or JSON.
+	assignment = regexp.MustCompile(`([\w.-]+)"?[ \t]*[:=][ \t]*(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^\s"',{}]+))`)
+	server     = regexp.MustCompile(`https?://(?:[^/\s@"']*@)?([^/\s"']+)`)
+)
+
+// secretsInFile returns a file of credentials as a whole, and the values that its names mark.
+func secretsInFile(content string) []string {
+	secrets := append(redact.InURL(content), strings.TrimSpace(content))
+	for _, match := range assignment.FindAllStringSubmatch(content, -1) {
+		if quoted, _ := strconv.Unquote(match[2]); redact.IsSecretName(match[1]) {
+			secrets = append(secrets, quoted+match[3]+match[4])
+		}
+	}
+	return redact.Likely(secrets...)
+}
+
+// Servers returns the hosts that a file of credentials names, which outlast its secrets.
+func Servers(content []byte) (hosts []string) {
+	for _, match := range server.FindAllSubmatch(content, -1) {
+		hosts = append(hosts, string(match[1]))
+	}
+	return hosts
+}
+
+// WriteCredentialFiles puts each into dir, and its path into the variable of that name.
+func (in Inputs) WriteCredentialFiles(dir string, files map[string][]byte) (err error) {
+	for i, name := range slices.Sorted(maps.Keys(files)) {
+		in.Env[name] = filepath.Join(dir, strconv.Itoa(i))
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], files[name], 0o600))
+	}
+	return err
+}
