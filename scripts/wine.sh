@@ -95,6 +95,7 @@ fi
 windows_tests ./platform ./install ./internal/sys/filelock ./internal/sys/supervise ./internal/plugin/launcher ./internal/engine/statestore
 windows_tests -run 'Windows|LocalArchive|Refresh|Rewrite|Noticed' ./exec ./internal/module/source ./internal/module/workcopy
 
+GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" ./...
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
 scripts/tools.sh "$TFSAFE_TOOLS" test
 TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -tags wine -run Wine ./internal/plugin/script
