@@ -13,11 +13,11 @@ test-long:
 	scripts/tools.sh $(TFSAFE_TOOLS) test large
 	TFSAFE_LONG=1 TFSAFE_TIMEOUT=4h scripts/test.sh
 
-# All that needs no real program, then the engine where it is most concurrent.
+# The packages that start goroutines or take locks, then the engine where it is most concurrent.
 test-race:
 	scripts/tools.sh $(TFSAFE_TOOLS) test
-	TFSAFE_TOOLS= go test -race -vet=off -short ./...
-	go test -race -vet=off -short -run 'TestAnyID|TestLifecycle|TestContract' ./test/e2e ./tfsafetest
+	TFSAFE_TOOLS= go test -race -vet=off -short . ./exec ./platform ./internal/plugin/gateway ./internal/sys/...
+	go test -race -vet=off -short -run 'TestAnyID|TestLifecycle|TestContract|TestGoroutines' ./test/e2e ./tfsafetest ./install
 
 test-wine:
 	scripts/wine.sh
@@ -30,8 +30,8 @@ lint:
 
 # These only have to compile, so nothing is optimised. test-wine builds for Windows.
 cross:
-	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./...
-	GOOS=linux GOARCH=arm64 go build -gcflags='all=-N -l' ./internal/sys/... ./internal/fetch/pkgstore
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
+	GOOS=linux GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./internal/sys/... ./internal/fetch/pkgstore
 
 # tfsafe against terraform-exec, then its own growth. Run it on a quiet machine.
 ROUNDS ?= 5

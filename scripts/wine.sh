@@ -98,4 +98,4 @@ windows_tests -run 'Windows|LocalArchive|Refresh|Rewrite|Noticed' ./exec ./inter
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" ./...
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
 scripts/tools.sh "$TFSAFE_TOOLS" test
-TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -tags wine -run Wine ./internal/plugin/script
+TFSAFE_WINDOWS_BUILD=$home/tfsafe.exe go test -count=1 -vet=off -tags wine -run Wine ./internal/plugin/script

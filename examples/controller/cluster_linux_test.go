@@ -91,11 +91,11 @@ func (c *cluster) trouble(t *testing.T) {
 	c.cloud.Order(t, name, "")
 	p = c.startPod(t, "a", time.Hour)
 
+	c.annotate(t, name, unlockAnnotation, c.await(t, name, "StateLocked").Unlock)
 	status := c.await(t, name, "OutcomeUnknown")
 	assert.Contains(t, status.Conditions[0].Message, "tally_object.this")
 	c.cloud.Delete(t, c.cloud.IDs(name)[0]) // as the message asks
 	c.annotate(t, name, acceptAnnotation, status.Accept)
-	c.annotate(t, name, unlockAnnotation, c.await(t, name, "StateLocked").Unlock)
 	c.awaitConverged(t, name)
 
 	before := c.cloud.IDs(name)

@@ -30,7 +30,7 @@ import (
 )
 
 const (
-	patience = 8 * time.Minute
+	patience = 4 * time.Minute
 	tick     = 200 * time.Millisecond
 )
 

@@ -134,7 +134,7 @@ func TestNoPlantedSecretGetsOut(t *testing.T) {
 	t.Parallel()
 	testenv.Unix(t)
 	testenv.Mirror(t)
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		for _, failure := range slices.Sorted(maps.Keys(failures)) {
 			t.Run(failure, func(t *testing.T) { assert.Empty(t, leaksOf(t, binary, failure, true)) })
 		}

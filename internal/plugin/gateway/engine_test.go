@@ -30,7 +30,7 @@ func forced(t *testing.T, adjust ...func(*tfsafe.Config)) site {
 }
 
 func TestACrashKeepsItsTraceAndItsDoubt(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		s := newSite(t, binary, "probe6", tfsafe.Always)
 		_, err := s.Deploy(t.Context(), s.module(thing("thing", "crash")))
 		assert.Equal(t, []string{"probe_thing.crash"}, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses)
@@ -45,7 +45,7 @@ func TestACrashKeepsItsTraceAndItsDoubt(t *testing.T) {
 
 // The state gains an object between its check and the plan.
 func TestATypeThatWasTrimmedAwayIsPlannedPlainly(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		var beforePlan func()
 		s := newSite(t, binary, "probe5", tfsafe.Always, func(c *tfsafe.Config) {
 			c.OnEvent = func(_ context.Context, e tfsafe.Event) {

@@ -96,7 +96,7 @@ func (s side) apply(t *testing.T) (printed []string, resources any) {
 
 func TestHealthyScriptsGiveTheSameAsStock(t *testing.T) {
 	testenv.Mirror(t)
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		stock, ours := sides(t, binary, healthyModule(t, healthyConfig))
 		wantPrinted, wantState := stock.apply(t)
 		require.NotContains(t, stock.Notices(), "serving")

@@ -40,8 +40,8 @@ func deployment(source string) tfsafe.Deployment {
 	return tfsafe.Deployment{ID: "test", Source: source, Backend: backend.Local("")}
 }
 
-// script is both an external program and, given arguments, a provisioner.
-const script = `set -euo pipefail
+// dualScript is both an external program and, given arguments, a provisioner.
+const dualScript = `set -euo pipefail
 if [ $# -gt 0 ]; then
   echo "$1 $(basename "$0" .sh)" >> "$JOURNAL"
   exit
@@ -80,11 +80,11 @@ func faultyModule(t *testing.T) string {
 			  }
 			}
 			output "text" { value = data.external.read.result.text }`,
-		"outer/inner/scripts/crlf.sh":      strings.ReplaceAll("#!/bin/bash\n"+script, "\n", "\r\n"),
-		"outer/inner/scripts/mark.sh":      "\ufeff#!/bin/bash\n" + script,
-		"outer/inner/scripts/noshebang.sh": strings.Replace(script, "o pipefail", "", 1), // sh may get to run it
-		"outer/inner/scripts/nobit.sh":     "#!/usr/bin/env bash\n" + script,
-		"outer/inner/scripts/nobash.sh":    "#!/no/such/bin/bash\n" + script,
+		"outer/inner/scripts/crlf.sh":      strings.ReplaceAll("#!/bin/bash\n"+dualScript, "\n", "\r\n"),
+		"outer/inner/scripts/mark.sh":      "\ufeff#!/bin/bash\n" + dualScript,
+		"outer/inner/scripts/noshebang.sh": strings.Replace(dualScript, "o pipefail", "", 1), // sh may get to run it
+		"outer/inner/scripts/nobit.sh":     "#!/usr/bin/env bash\n" + dualScript,
+		"outer/inner/scripts/nobash.sh":    "#!/no/such/bin/bash\n" + dualScript,
 	})
 	for name, mode := range map[string]os.FileMode{"mark": 0o755, "noshebang": 0o755, "nobit": 0o644} {
 		require.NoError(t, os.Chmod(filepath.Join(dir, "outer/inner/scripts", name+".sh"), mode))
