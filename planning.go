@@ -49,7 +49,7 @@ var (
 
 func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.State, lease *providers.Lease, targets []string) (p *savedPlan, err error) {
 	defer c.report.phase(ctx, PhasePlan)(&err)
-	if err := store.Module.CheckVariables(ctx); err != nil {
+	if err := cmp.Or(store.Module.CheckVariables(ctx), c.checkImports(store.Module)); err != nil {
 		return nil, err
 	}
 	c.report.Warn(ctx, store.Module.Warnings(state.Document)...)

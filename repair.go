@@ -81,6 +81,11 @@ func (r repair) changes(state guard.State) (changes []Change, err error) {
 			changes = append(changes, r.change(object.Address))
 		}
 	}
+	for _, change := range changes {
+		if change.Action == exec.Move && slices.Contains(all, change.Address) {
+			return nil, fault.Invalid.Errorf("%s is in the state already: move or remove it first", change.Address)
+		}
+	}
 	return changes, nil
 }
 

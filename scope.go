@@ -27,6 +27,16 @@ func (c *call) planOptions(targets []string) exec.PlanOptions {
 	return options
 }
 
+// checkImports refuses what Terraform would report as a failure worth retrying.
+func (c *call) checkImports(prepared *module.Module) error {
+	for to := range c.inputs.Scope.Imports {
+		if c.purpose != engine.Destroying && !prepared.Declares(to) {
+			return fault.Invalid.Errorf("the module has no resource %s to import into: check its address, or drop the import", to.Text)
+		}
+	}
+	return nil
+}
+
 // checkScope refuses an address that Terraform would pass over in silence.
 func (c *call) checkScope(prepared *module.Module, state *statefile.State, changes []Change) error {
 	known := state.Addresses()
