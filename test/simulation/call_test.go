@@ -181,6 +181,8 @@ func (c *call) Read(context.Context) (guard.State, error) {
 	switch c.lastRead = c.backend.state(); {
 	case kind == refuse:
 		return guard.State{}, errRefused
+	case c.backend.torn: // only a local file tears, and that has no replica
+		return c.show(&state{}), statefile.ErrDamaged
 	case kind == staysStale && c.staleState == nil:
 		c.staleState = c.backend.previous()
 		fallthrough
@@ -188,8 +190,6 @@ func (c *call) Read(context.Context) (guard.State, error) {
 		c.lastRead, c.staleReads = c.staleState, c.staleReads+3
 	case kind == stale:
 		c.lastRead, c.staleReads = c.backend.previous(), c.staleReads+1
-	case c.backend.torn:
-		return c.show(&state{}), statefile.ErrDamaged
 	}
 	return c.show(c.lastRead), nil
 }
@@ -210,6 +210,11 @@ func (c *call) Push(_ context.Context, next, _ guard.State) error {
 			return fault.StateLocked
 		case !c.backend.torn && !now.empty() && (now.lineage != pushed.lineage || now.serial > pushed.serial || now.serial == pushed.serial && !now.sameContent(pushed)):
 			return errors.New("cannot overwrite that state")
+		}
+		// A documented limit: a push that was paused while a person settled its run restores an old state.
+		if c.stalled && slices.Contains(c.status.Settled, c.machine.record.Apply.Run) {
+			c.letPassForStrays(pushed)
+			c.tampered = true
 		}
 		c.backend.store(pushed)
 		c.noteWrite(c.machine)

@@ -39,7 +39,8 @@ type object struct {
 	exists   bool
 	identity identity
 	// label stands for its id, or without one, for its attributes.
-	label int
+	label   int
+	drifted bool
 	// origin is the apply that created it, and the address there, as a receipt shows it.
 	origin origin
 	// stored is set once a backend has held it, and accepted once a person has let it go.

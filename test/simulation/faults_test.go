@@ -34,8 +34,8 @@ func (w *world) damageDisk(s step, m *machine) {
 
 // passThroughFirstRelease drops all that the first release does not know. It is left
 // out where that release could not have noticed the trouble at hand either: an id that
-// has drifted, another run's object in the place of a pending one, or a rollback under
-// the same serial.
+// has drifted, another run's object in the place of a pending one, a rollback under the
+// same serial, or a rescued state that the deployment has gone on without.
 func (w *world) passThroughFirstRelease(m *machine) {
 	for _, run := range slices.Concat(w.status.Runs, m.record.Receipt.Runs) {
 		for _, create := range run.Creates {
@@ -44,7 +44,8 @@ func (w *world) passThroughFirstRelease(m *machine) {
 			}
 		}
 	}
-	if w.forcedBack || w.status.State.Gone && len(w.status.Runs) > 0 || !w.idle() {
+	superseded := func(m machine) bool { return m.rescued != nil && slices.Contains(w.status.Settled, m.record.Apply.Run) }
+	if slices.ContainsFunc(w.machines[:], superseded) || w.forcedBack || w.status.State.Gone && len(w.status.Runs) > 0 || !w.idle() {
 		return
 	}
 	w.status, w.statusVersion, w.deadTokens = w.status.AsFirstRelease(), w.statusVersion+1, nil
@@ -77,6 +78,7 @@ func (w *world) tamper(what action) {
 		if next = b.backup; next == nil || len(b.versions) > 1 {
 			return
 		}
+		w.letPassForStrays(next)
 	case takeState:
 		if now.lineage == "" || b.backup != nil {
 			return
@@ -95,6 +97,16 @@ func (w *world) tamper(what action) {
 		b.versions = []*state{next}
 	}
 	w.noteWrite(nil)
+}
+
+// letPassForStrays is a documented limit: another object that a person's doing brings to
+// a create's address passes for it.
+func (w *world) letPassForStrays(next *state) {
+	for _, o := range w.strays() {
+		o.accepted = o.accepted || slices.ContainsFunc(next.entries, func(e entry) bool {
+			return e.object != o && hide(e.address) == o.origin.address && !w.backend().state().tracks(e.object)
+		})
+	}
 }
 
 // remedy is what a person does.

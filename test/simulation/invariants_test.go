@@ -151,10 +151,19 @@ func (w *world) requireConvergence() {
 	}
 }
 
+// savedADriftedID is a documented limit: an apply that has saved an object's new id on its
+// way, and then deleted that object, leaves a state that looks like somebody else's.
+func (w *world) savedADriftedID(m *machine) bool {
+	now := w.backend().state()
+	return now.serial > m.record.Apply.Base && slices.ContainsFunc(now.entries, func(e entry) bool {
+		return e.object.drifted && !m.rescued.tracks(e.object)
+	})
+}
+
 func (w *world) converge(machine int) {
 	for range 8 {
 		m := &w.machines[machine]
-		storable := m.rescued != nil && !m.rescuedCut && m.rescuedAfter == w.foreignWrites
+		storable := m.rescued != nil && !m.rescuedCut && m.rescuedAfter == w.foreignWrites && !w.savedADriftedID(m)
 		w.do(step{action: deploy, machine: machine})
 		switch err := w.lastError; {
 		case err == nil:

@@ -197,6 +197,7 @@ func (w *world) edit(s step) {
 	case s.action == vanish && held >= 0:
 		now.entries[held].object.exists = false
 	case s.action == drift && held >= 0 && r.identity != fixedID:
-		now.entries[held].object.label = w.newLabel()
+		o := now.entries[held].object
+		o.label, o.drifted = w.newLabel(), true
 	}
 }

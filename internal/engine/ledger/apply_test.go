@@ -125,7 +125,8 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 		return s
 	}
 	before, output, move := with(state(1, "a=1"), `{"v": 1}`), ledger.Plan{Outputs: []string{"o"}}, plan("move b")
-	move.Changes[0].MovedFrom = "a"
+	movedDelete := plan("delete b")
+	move.Changes[0].MovedFrom, movedDelete.Changes[0].MovedFrom = "a", "a"
 	for name, c := range map[string]struct {
 		plan ledger.Plan
 		told map[string]json.RawMessage
@@ -137,6 +138,9 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 		"a delete":                           {plan("delete a"), nil, state(2), ledger.Shown},
 		"a delete that is missing":           {plan("delete a"), nil, state(2, "a=1"), ledger.NotShown},
 		"a move that is missing":             {move, nil, before, ledger.NotShown},
+		"a moved delete":                     {movedDelete, nil, state(2), ledger.Shown},
+		"a moved delete that is missing":     {movedDelete, nil, before, ledger.NotShown},
+		"no state in place of a new output":  {output, outputs(`{"v":2}`), ledger.Snapshot{}, ledger.NotShown},
 		"an older state":                     {plan("update a"), nil, state(0, "a=1"), ledger.NotShown},
 		"an update that changed nothing":     {plan("update a"), nil, before, ledger.Unchanged},
 		"an update that undid drift":         {drifted(plan("update a"), ledger.ActionUpdate), nil, before, ledger.Shown},

@@ -39,6 +39,8 @@ func (l Ledger) Shows(plan Plan, account journal.Journal, before, now Snapshot) 
 		told, exists := account.Outputs[name]
 		had, has := before.Outputs[name], now.Outputs[name]
 		switch {
+		case has == nil && !sameJSON(told, nil):
+			return NotShown
 		case !sameJSON(had, has):
 		case account.Outputs == nil || exists && told == nil && has != nil:
 			untold = true
@@ -89,6 +91,9 @@ func (p Plan) objectsShown(before, now Snapshot) bool {
 	return !slices.ContainsFunc(p.Changes, func(c Change) bool {
 		had, has := len(before.at(c.addressBefore())), len(now.at(c.Address))
 		if c.Action == ActionDelete || c.Action == ActionForget {
+			if c.MovedFrom != "" && changes[c.MovedFrom] == 0 {
+				has += len(now.at(c.MovedFrom))
+			}
 			// A deposed object shares its address, and another change can fill its place.
 			return changes[c.Address] == 1 && has > 0 && has >= had
 		}

@@ -44,6 +44,9 @@ func (l Ledger) Rescue(rescued, now Snapshot) Decision {
 		return Stored
 	case l.Receipt.hasSettled(l.Apply.Run):
 		return Superseded
+	case l.Apply.Run == "" && slices.ContainsFunc(l.Receipt.Runs, func(run Run) bool { return run.Over && !run.Unsaved }):
+		// The record is lost, and that run is certainly another, for whose objects these could pass.
+		return Conflict
 	case now.Empty() && !related, related && now.Serial <= l.Apply.Base, related && l.isInterim(rescued, now):
 		return Push
 	default:

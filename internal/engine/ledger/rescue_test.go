@@ -46,6 +46,11 @@ func TestWhatBecomesOfARescuedState(t *testing.T) {
 	elsewhere = pass(t, accepting(elsewhere, incident(t, elsewhere, base).Token), base)
 	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.Record, nil).Rescue(rescued, base))
 
+	withoutRecord := ledger.Open(id, l.Receipt, ledger.Record{}, nil)
+	assert.Equal(t, ledger.Push, withoutRecord.Rescue(rescued, state(4, "a=1")))
+	killed := begin(elsewhere, "killed", plan("create c"), base).Start().Settle(journal.Journal{}, nil)
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, killed.Receipt, ledger.Record{}, nil).Rescue(rescued, state(4, "a=1")))
+
 	token := l.NotSaved("file", rescued, nil).Incident.Token
 	assert.Nil(t, accepting(l, token).NotSaved("file", rescued, nil).Incident)
 	assert.NotNil(t, begin(accepting(l, token), "later", plan(), base).NotSaved("file", rescued, nil).Incident)
