@@ -33,21 +33,15 @@ func (a *app) repairCommand(cmd *cobra.Command, repair func(context.Context, *tf
 		f        runFlags
 		approval approvalFlags
 	)
-	cmd.Long = cmd.Short + ". It shows what it would do, and asks." + sourceHelp
+	cmd.Long = cmd.Short + ". It shows what it would do, and asks."
 	approval.register(cmd)
-	f.register(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		engine, d, err := a.open(cmd, &f, args[0])
-		if err != nil {
-			return err
-		}
+	return a.stateCommand(cmd, &f, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment) error {
 		d.Approve = a.approver(approval)
-		result, err := repair(cmd.Context(), engine, d, args[1:])
+		result, err := repair(ctx, engine, d, cmd.Flags().Args()[1:])
 		if err == nil {
 			a.say("Done.\n")
 		}
 		a.report(result, err, f.showSensitive)
 		return err
-	}
-	return cmd
+	})
 }
