@@ -61,7 +61,7 @@ func describe(top *tfconfig.Module) Module {
 	described := Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, Providers: map[string]ProviderRequirement{}}
 	for name, v := range top.Variables {
 		variable := Variable{Type: v.Type, Description: v.Description, Required: v.Default == nil, Sensitive: v.Sensitive}
-		if !variable.Required && !v.Sensitive && !v.Ephemeral {
+		if !variable.Required && !v.Secret() {
 			encoded, _ := json.Marshal(tfvalue.Constant(v.Default)) // it is in JSON's own types
 			variable.Default = string(encoded)
 		}

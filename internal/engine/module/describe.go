@@ -30,7 +30,7 @@ func (m *Module) Describe(w io.Writer) error {
 		value, _ := json.Marshal(m.given[name]) // it came from JSON
 		leaves := redact.Leaves(m.given[name])
 		isShortSecret := len(leaves) == 1 && len(redact.Likely(leaves...)) == 0 && slices.Contains(ofTree, leaves[0])
-		if variable := m.Top().Variables[name]; variable.Sensitive || variable.Ephemeral || isShortSecret {
+		if m.Top().Variables[name].Secret() || isShortSecret {
 			value = nil
 		}
 		fmt.Fprintf(w, "variable %q %s\n", name, redactor.Text(string(value)))

@@ -67,7 +67,7 @@ func isNamedAutoVars(file string) bool {
 // learnSecrets adds the values of the deployed module's sensitive variables.
 func (m *Module) learnSecrets() {
 	for name, variable := range m.Top().Variables {
-		if variable.Sensitive || variable.Ephemeral {
+		if variable.Secret() {
 			m.run.Secrets.AddDeclared(redact.Leaves([]any{m.given[name], tfvalue.Constant(variable.Default)})...)
 		}
 	}
@@ -77,7 +77,7 @@ func (m *Module) learnSecretsOfTree() {
 	m.run.Secrets.AddMarked(m.secretsOfTree)
 	for _, module := range m.Tree {
 		for name, variable := range module.Variables {
-			if variable.Sensitive || variable.Ephemeral {
+			if variable.Secret() {
 				m.run.Secrets.AddVariable(name)
 			}
 		}
@@ -114,7 +114,7 @@ func (m *Module) secretsOfTree() []string {
 // IsSecretVariable reports whether the deployed module declares a variable so.
 func (m *Module) IsSecretVariable(name string) bool {
 	declared := m.Top().Variables[name]
-	return declared != nil && (declared.Sensitive || declared.Ephemeral)
+	return declared != nil && declared.Secret()
 }
 
 // IsSecretOutput reports whether a root output that Terraform calls sensitive really

@@ -49,6 +49,9 @@ type Variable struct {
 	Ephemeral   bool
 }
 
+// Secret reports whether the module asks for the variable's value to be hidden.
+func (v *Variable) Secret() bool { return v.Sensitive || v.Ephemeral }
+
 // TakesText reports whether Terraform takes a TF_VAR_ for the variable as it stands.
 func (v *Variable) TakesText() bool {
 	return slices.Contains([]string{"", "string", "number", "bool"}, v.Type)
