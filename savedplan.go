@@ -28,7 +28,7 @@ type savedPlan struct {
 	// shown is nil, and digest empty, until they are needed.
 	shown  *planfile.Plan
 	digest string
-	// document is what shown was read from, and hiddenDocument what callers get of that.
+	// With PlanJSON, document is what shown was read from, and hiddenDocument what callers get of that.
 	document, hiddenDocument []byte
 	forPeople                exec.Plan
 	// describeErr is the failure of the last attempt to describe it.
@@ -51,7 +51,10 @@ func (p *savedPlan) show(ctx context.Context) (*planfile.Plan, error) {
 	}
 	outputs := slices.DeleteFunc(slices.Clone(shown.Outputs), func(c planfile.Change) bool { return !p.from.store.Module.IsSecretOutput(c.Address) })
 	p.call.report.secrets.AddMarked(slices.Concat(shown.Changes, shown.Drift, outputs).Sensitive)
-	p.shown, p.document = shown, data
+	p.shown = shown
+	if p.call.deployment.PlanJSON {
+		p.document = data
+	}
 	return shown, nil
 }
 
@@ -84,7 +87,7 @@ func (p *savedPlan) describe(ctx context.Context) (err error) {
 	p.forPeople = withAttributes(*p.raw, shown, func(changes planfile.Changes) planfile.Find {
 		return changes.ListFinder(secrets.Redactor(inputs.Marked))
 	})
-	if p.call.deployment.PlanJSON && p.document != nil {
+	if p.document != nil {
 		hider := planfile.Hider{Redactor: secrets.Redactor(inputs.Marked), SecretVariable: p.from.store.Module.IsSecretVariable, OwnOutput: generate.Reserved}
 		if p.hiddenDocument, err = hider.Hide(p.document); err != nil {
 			return err

@@ -39,14 +39,11 @@ func (c *call) checkImports(prepared *module.Module) error {
 
 // checkScope refuses an address that Terraform would pass over in silence.
 func (c *call) checkScope(prepared *module.Module, state *statefile.State, changes []Change) error {
-	known := state.Addresses()
-	for _, change := range changes {
-		known = append(known, change.Address)
-	}
 	for _, target := range c.inputs.Scope.Targets {
 		// A resource may have no instance, and one that was to be destroyed may be gone already.
 		declared := prepared.Declares(target) && (!target.Keyed || c.purpose == engine.Destroying)
-		if !declared && !slices.ContainsFunc(known, target.Contains) {
+		planned := slices.ContainsFunc(changes, func(change Change) bool { return target.Contains(change.Address) })
+		if !declared && !planned && !slices.ContainsFunc(state.Addresses(), target.Contains) {
 			return fault.Invalid.Errorf("the target %s matches nothing in the module or the state: check its address", target.Text)
 		}
 	}
