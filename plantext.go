@@ -50,10 +50,11 @@ func resourceLines(c Change) []string {
 		notes += ": " + strings.ReplaceAll(strings.TrimPrefix(c.Reason, "delete_"), "_", " ")
 	}
 	lines := []string{fmt.Sprintf("  %3s %s (%s)", symbols[c.Action], c.Address, notes)}
+	if c.Action == exec.Delete {
+		return lines
+	}
 	for _, attribute := range c.Attributes {
-		if c.Action != exec.Delete {
-			lines = append(lines, attributeLines("        ", attribute)...)
-		}
+		lines = append(lines, attributeLines("        ", attribute)...)
 	}
 	return lines
 }

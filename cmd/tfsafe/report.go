@@ -120,7 +120,8 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 	if result.Revision != "" {
 		a.document["revision"] = result.Revision
 	}
-	if resources := []resourceJSON{}; err == nil || result.Resources != nil {
+	if err == nil || result.Resources != nil {
+		resources := []resourceJSON{}
 		for _, r := range result.Resources {
 			resources = append(resources, resourceJSON{r.Address, r.Type, r.Provider, r.Tainted})
 		}
