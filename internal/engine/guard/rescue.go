@@ -66,7 +66,7 @@ type tornIsEmpty struct{ Store }
 
 func (s tornIsEmpty) Read(ctx context.Context) (State, error) {
 	state, err := s.Store.Read(ctx)
-	if errors.Is(err, statefile.ErrDamaged) {
+	if state.Torn = errors.Is(err, statefile.ErrDamaged); state.Torn {
 		return state, nil
 	}
 	return state, err

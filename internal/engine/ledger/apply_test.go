@@ -71,6 +71,7 @@ func TestWhatProvesAReplacement(t *testing.T) {
 		"and somebody else has written":       {"a~1", replace, succeeded(creates{"a": made}), state(2, "a~1"), false},
 		"a saved object that keeps its id":    {"a=1", replace, succeeded(creates{"a": {Outcome: journal.Made, ID: "1"}}), state(1, "a=1"), true},
 		"a new id that the state lacks":       {"a=1", replace, succeeded(creates{"a": {Outcome: journal.Made, ID: "2"}}), state(2, "a=1"), false},
+		"a drifted id that another run saved": {"a=1", drifted(replace, ledger.ActionUpdate), succeeded(creates{"a": {Outcome: journal.Made, ID: "3"}}), state(2, "a=2"), false},
 		"a saved object that may look alike":  {"a~1", plan("replace a replace_by_triggers"), succeeded(creates{"a": made}), state(1, "a~1"), true},
 	} {
 		l := applying(t, state(1, c.before), c.plan).Settle(c.account, nil)

@@ -18,7 +18,7 @@ type Create struct {
 	// Overtaken is set if the state has gone on without this run, so that an object at
 	// the address may be another's.
 	Overtaken bool `json:"o,omitempty"`
-	// Made is the new object's fingerprint, where a rescued state has shown it.
+	// Made is the new object's fingerprint, where a rescued state or the journal has shown it.
 	Made string `json:"m,omitempty"`
 	// From is the first serial of a state that Terraform saved with the new object.
 	From uint64 `json:"f,omitempty"`
@@ -48,6 +48,9 @@ func (c Create) saved(made journal.Create, base uint64) Create {
 		return Create{}
 	case made.ID != "" && !c.Drifted:
 		return Create{Before: c.Before}
+	case made.ID != "":
+		// Another run may store the old object under its drifted id, and with that serial.
+		return Create{Before: c.Before, From: base + 1, Made: statefile.WithID(made.ID).Fingerprint}
 	default:
 		return Create{Before: c.Before, From: base + 1}
 	}

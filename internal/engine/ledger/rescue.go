@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -35,23 +36,45 @@ func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
 	return l.verifyLineage(now)
 }
 
-// Rescue compares a rescued state with what the backend holds now. A state file that
-// is torn counts as no state.
+// Rescue compares a rescued state with what the backend holds now.
 func (l Ledger) Rescue(rescued, now Snapshot) Decision {
 	related := now.Lineage == rescued.Lineage
 	switch {
 	case now.Lineage != "" && l.Receipt.State.fits(now) && now.Content() == rescued.Content():
 		return Stored
-	case l.Receipt.hasSettled(l.Apply.Run):
+	case l.Receipt.hasSettled(l.Apply.Run) && !(now.Torn && l.Receipt.State.Serial <= l.Apply.Base):
+		// A run that was taken for finished can still have torn the file, which only it can replace.
 		return Superseded
-	case l.Apply.Run == "" && slices.ContainsFunc(l.Receipt.Runs, func(run Run) bool { return run.Over && !run.Unsaved }):
-		// The record is lost, and that run is certainly another, for whose objects these could pass.
+	case l.mayBeTakenForAnothers(rescued):
 		return Conflict
 	case now.Empty() && !related, related && now.Serial <= l.Apply.Base, related && l.isInterim(rescued, now):
 		return Push
 	default:
 		return Conflict
 	}
+}
+
+// mayBeTakenForAnothers reports whether storing a rescued state could settle a run that
+// did not make it, or undo one.
+func (l Ledger) mayBeTakenForAnothers(rescued Snapshot) bool {
+	runs := l.Receipt.Runs
+	if l.Apply.Run == "" { // the record is lost, so the receipt has to tell whose state this is
+		if len(l.Receipt.Settled) == 0 && len(runs) <= 1 && !slices.ContainsFunc(runs, func(run Run) bool { return run.Over }) {
+			return false
+		}
+		if !slices.ContainsFunc(runs, func(run Run) bool { return run.Unsaved }) {
+			return true
+		}
+	}
+	find := redact.Finder(rescued.current())
+	return slices.ContainsFunc(runs, func(run Run) bool {
+		for address, create := range run.Creates {
+			if object, found := find(address); found && run.ID != l.Apply.Run && create.Made == "" && create.provedBy(object, rescued.Serial) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // isInterim reports whether now can be a state that the apply itself stored on its

@@ -45,6 +45,10 @@ func TestWhatBecomesOfARescuedState(t *testing.T) {
 	elsewhere := ledger.Open(id, l.Receipt, ledger.Record{}, nil)
 	elsewhere = pass(t, accepting(elsewhere, incident(t, elsewhere, base).Token), base)
 	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.Record, nil).Rescue(rescued, base))
+	torn := changed(noState, func(s *ledger.Snapshot) { s.Torn = true })
+	assert.Equal(t, ledger.Push, ledger.Open(id, elsewhere.Receipt, l.Record, nil).Rescue(rescued, torn))
+	assert.Equal(t, ledger.Superseded, ledger.Open(id, pass(t, elsewhere, state(4, "a=1")).Receipt, l.Record, nil).Rescue(rescued, torn))
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, elsewhere.Receipt, ledger.Record{}, nil).Rescue(rescued, noState), "no run is waiting for it")
 
 	withoutRecord := ledger.Open(id, l.Receipt, ledger.Record{}, nil)
 	assert.Equal(t, ledger.Push, withoutRecord.Rescue(rescued, state(4, "a=1")))

@@ -25,6 +25,8 @@ type Snapshot struct {
 	Outputs map[string]json.RawMessage
 	// HasData is set if it holds the result of a data source.
 	HasData bool
+	// Torn is set for a file that has been cut short, and which otherwise counts as no state.
+	Torn bool
 	// Content returns a text that is equal for states that differ only in lineage and
 	// serial. It is costly, and needed only while there is a rescued state.
 	Content func() string
