@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/engine/watch"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
@@ -26,22 +30,40 @@ const (
 	roomPerChange = 8 << 10
 )
 
+// applyPlan has Terraform apply the saved plan, behind gateways that record it.
+func (c *call) applyPlan(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, lease *providers.Lease) (Result, error) {
+	watched, err := watch.Prepare(ctx, watch.Request{
+		Store: store, Lease: lease, Workdir: planned.workdir, Changes: planned.raw.Changes, Creates: planned.creates,
+		TempDir: cmp.Or(c.inputs.Env[tempDirVariable()], os.TempDir()),
+	})
+	if err != nil {
+		return unpublished(checked.State(), planned.public()), err
+	}
+	defer watched.Close()
+	return c.apply(ctx, store, checked, planned, watched, func() ([]Diagnostic, error) {
+		warnings, err := c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
+		return warnings, lease.BlameScripts(err)
+	})
+}
+
 // apply has run carry out the plan, between the checkpoint and the reading back of the state.
-func (c *call) apply(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, run func() ([]Diagnostic, error)) (result Result, err error) {
+func (c *call) apply(
+	ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, watched watch.Watch, run func() ([]Diagnostic, error),
+) (result Result, err error) {
 	defer c.report.phase(ctx, PhaseApply)(&err)
 	afterwards, stop := outlast(ctx, c.config.Grace+readBackTime)
 	defer stop()
 	var warnings []Diagnostic
 	outcome, err := c.guard.Apply(afterwards, checked, guard.Work{
-		Plan: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs,
+		Plan: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs, Recording: watched.Header, PlannedState: watched.PlannedState,
 		Checkpoint: func(receipt ledger.Receipt) error {
 			if c.deployment.Checkpoint == nil {
 				return nil
 			}
 			return c.deployment.Checkpoint(ctx, receipt.Encode())
 		},
-		Apply: func() (_ guard.Ending, err error) {
-			warnings, err = run()
+		Apply: func(recorder *recording.Recorder) (_ guard.Ending, err error) {
+			watched.During(afterwards, recorder, func() { warnings, err = run() })
 			planned.learnSecretsOfApply(ctx, warnings, err)
 			return endingOf(err), err
 		},
@@ -102,10 +124,14 @@ func outlast(ctx context.Context, by time.Duration) (context.Context, context.Ca
 }
 
 func (p *savedPlan) forLedger() ledger.Plan {
-	plan := ledger.Plan{Drift: map[string]ledger.Action{}}
+	plan, stateOnly := ledger.Plan{Drift: map[string]ledger.Action{}}, map[string]bool{}
+	for _, create := range p.creates {
+		stateOnly[create.Address] = create.StateOnly()
+	}
 	for _, c := range p.raw.Changes {
 		plan.Changes = append(plan.Changes, ledger.Change{
-			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom, Action: ledger.Action(c.Action), Reason: c.Reason, Imported: c.Imported,
+			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom,
+			Action: ledger.Action(c.Action), Reason: c.Reason, Imported: c.Imported, StateOnly: stateOnly[c.Address],
 		})
 	}
 	for _, c := range p.raw.Drift {

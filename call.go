@@ -3,13 +3,10 @@ package tfsafe
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
@@ -54,7 +51,7 @@ func (e *Engine) doTemporary(ctx context.Context, d Deployment, job job) error {
 		return err
 	}
 	defer os.RemoveAll(runs)
-	d.ID, d.Receipt = "temporary", ""
+	d.ID, d.Receipt, d.Stash = "temporary", "", nil
 	_, err = e.doUnder(ctx, runs, d, engine.Observing, job)
 	return err
 }
@@ -106,6 +103,7 @@ func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose
 	defer c.hold.Release()
 
 	result, err = c.withSoundBinary(ctx, job)
+	c.stashReceipt(ctx)
 	if result.Receipt = d.Receipt; d.Receipt == "" || !c.guard.Receipt().Equal(given) {
 		result.Receipt = c.guard.Receipt().Encode()
 	}
@@ -150,29 +148,6 @@ func (c *call) takeTurn(ctx context.Context, runs string) (dir *rundir.Dir, err 
 		_ = dir.Close() // the next call tries again
 		return nil, fault.Canceled.Errorf("waiting for one of %d runs to end: %w", cap(c.slots), ctx.Err())
 	}
-}
-
-func (c *call) newGuard(ctx context.Context, given ledger.Receipt) (*guard.Guard, error) {
-	stored, err := c.dir.Load()
-	switch damaged := errors.Is(err, rundir.ErrDamagedRecord); {
-	case damaged && c.deployment.Receipt != "":
-		c.report.Notify(ctx, "%v: going by the caller's receipt", err)
-	case damaged:
-		return nil, fault.Invalid.Errorf("%w: pass the deployment's receipt, or delete the file", err)
-	case err != nil:
-		return nil, err
-	}
-	return guard.New(c.deployment.ID, given, c.deployment.Accept, stored, guard.Surroundings{
-		Disk:     c.dir,
-		Notify:   func(ctx context.Context, message string) { c.report.Notify(ctx, "%s", message) },
-		NewRunID: func() string { return strings.ToLower(rand.Text()[:12]) },
-		Pause: func(ctx context.Context, length time.Duration) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(length):
-			}
-		},
-	}), nil
 }
 
 // withSoundBinary runs job. If the binary did not start, or died without a message, it

@@ -115,6 +115,9 @@ type Deployment struct {
 	// Checkpoint, if set, must store the receipt durably. It is called before each
 	// apply, and if it fails nothing is applied.
 	Checkpoint func(ctx context.Context, receipt string) error
+	// Stash, if set, lets another machine recover from the loss of this one. While it
+	// fails, no call starts and no create begins.
+	Stash Stash
 	// Accept holds the tokens of the incidents to go past. See [IncidentError].
 	Accept []string
 }

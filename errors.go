@@ -49,12 +49,14 @@ type IncidentError struct {
 	Token  string
 	// Owner is the ID of the deployment that has the state (StateOwned).
 	Owner string
-	// Path is the file that holds the only current state (StateNotSaved).
+	// Path is the file that holds the only current state, if there is one (StateNotSaved).
 	Path string
 	// Addresses may have been created, and StackTrace is that of a provider that
 	// crashed meanwhile (OutcomeUnknown).
 	Addresses  []string
 	StackTrace string
+	// IDs maps those addresses whose object is known to have been made to its id.
+	IDs map[string]string
 
 	problem, remedy string
 	cause           error

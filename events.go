@@ -21,6 +21,9 @@ const (
 	EventDownload EventKind = "download"
 	// EventNotice sets Message, for a fallback, a repair, or a choice that was made.
 	EventNotice EventKind = "notice"
+	// EventRecovered sets Message and Resource.Address, for an object that an interrupted
+	// apply had made, and that is now in the state.
+	EventRecovered EventKind = "recovered"
 	// EventWarning sets Message.
 	EventWarning EventKind = "warning"
 )

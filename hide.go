@@ -86,6 +86,12 @@ func (r *reporter) publicIncident(incident *ledger.Incident) *IncidentError {
 		Addresses: slices.Clone(incident.Addresses), StackTrace: r.secrets.Text(incident.StackTrace),
 		problem: r.secrets.Text(incident.Problem), remedy: incident.Remedy,
 	}
+	for address, id := range incident.IDs {
+		if public.IDs == nil {
+			public.IDs = map[string]string{}
+		}
+		public.IDs[address] = r.secrets.Text(id)
+	}
 	if incident.Cause != nil {
 		public.cause = r.hideInError(fault.Of(incident.Cause), incident.Cause)
 	}

@@ -84,16 +84,13 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 			return unpublished(checked.State(), planned.public()), err
 		}
 	}
-	if err := errors.Join(store.Module.Keep(ctx), c.guard.Pin(lease.Versions(), store.Module.PlaceToPin())); err != nil {
+	if err := errors.Join(store.Module.Keep(ctx), c.guard.Pin(lease.Versions(), store.Module.PlaceToPin(), !planned.targeted)); err != nil {
 		return unpublished(checked.State(), planned.public()), err
 	}
 	if !planned.needsApply {
 		return c.publish(checked.State(), planned.public())
 	}
-	return c.apply(ctx, store, checked, planned, func() ([]Diagnostic, error) {
-		warnings, err := c.runApply(ctx, store, planned, len(checked.State().Document.Raw))
-		return warnings, lease.BlameScripts(err)
-	})
+	return c.applyPlan(ctx, store, checked, planned, lease)
 }
 
 // unlessUnknown puts an unknown outcome before any other error, and before success.

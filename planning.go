@@ -14,6 +14,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/engine/watch"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 )
@@ -53,6 +54,9 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 		return nil, err
 	}
 	c.report.Warn(ctx, store.Module.Warnings(state.Document)...)
+	if c.deployment.NoRefresh && c.guard.Receipt().State.Unread {
+		c.report.Notify(ctx, "refreshing in spite of NoRefresh, since objects have been recovered and not yet read")
+	}
 	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying}
 	if c.purpose == engine.Observing {
 		p.workdir, err = store.ForObserving(ctx)
@@ -70,6 +74,7 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	if len(targets) == 0 && !c.deployment.RefreshOnly {
 		p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
 	}
+	p.creates, p.targeted = watch.CreatesIn(p.raw.Changes, store.Module.Tree), len(targets) > 0
 	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift) > 0 || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
 		return output.Address != generate.ModuleOutput || c.purpose == engine.Deploying && store.Module.NeedsNote(state.Document)
 	})

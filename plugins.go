@@ -35,8 +35,9 @@ func (m Mode) validate(field string) error {
 // Without it, or [Config.Launcher], everything else still works.
 func Main() {
 	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
-		gateway.Role:         gateway.Serve,
-		script.ExternalRole:  script.ServeExternal,
-		script.LocalExecRole: script.ServeLocalExec,
+		gateway.Role:          gateway.Serve,
+		gateway.RecordingRole: gateway.Serve,
+		script.ExternalRole:   script.ServeExternal,
+		script.LocalExecRole:  script.ServeLocalExec,
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Purge removes what [Engine.Destroy] leaves: the empty state, where the backend
-// allows that, and the deployment's files under Dir. A notice tells of a record that
+// allows that, and the deployment's files under Dir and in its Stash. A notice tells of a record that
 // stays. It can be repeated, and needs neither the source nor the Dir of earlier calls.
 //
 // It removes nothing unless the state passes the usual checks, is not locked, and is
@@ -35,6 +35,9 @@ func (c *call) purge(ctx context.Context) error {
 	default:
 		c.report.Notify(ctx, "leaving any record in the backend, since only the module says where it is: %v", moduleErr)
 		err = statestore.RequireNoObjectsUnder(c.dir.LocalStates(), "")
+	}
+	if err == nil {
+		err = c.guard.Purge(ctx)
 	}
 	if err != nil {
 		return err

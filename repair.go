@@ -10,6 +10,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/watch"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 )
@@ -108,7 +109,7 @@ func (c *call) repair(ctx context.Context, r repair) (Result, error) {
 		return Result{}, err
 	}
 	var runErr error
-	result, err := c.apply(ctx, store, checked, planned, func() ([]Diagnostic, error) {
+	result, err := c.apply(ctx, store, checked, planned, watch.Watch{}, func() ([]Diagnostic, error) {
 		var workdir *exec.Workdir
 		if workdir, runErr = store.ForWriting(ctx); runErr == nil {
 			runErr = r.run(workdir, store.BackupFile())

@@ -88,6 +88,15 @@ func (r *reporter) progress(ctx context.Context, progress exec.Progress) {
 	r.emit(ctx, Event{Kind: EventResource, Resource: progress})
 }
 
+func (r *reporter) recovered(ctx context.Context, address string, tainted bool) {
+	address = r.secrets.Address(address)
+	message := "recovered " + address + ", which an interrupted apply had made"
+	if tainted {
+		message += "; it is tainted, since its creation may not have finished"
+	}
+	r.emit(ctx, Event{Kind: EventRecovered, Message: message, Resource: exec.Progress{Address: address}})
+}
+
 func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
 	id := slog.String("id", e.ID)
 	switch e.Kind {
@@ -103,7 +112,7 @@ func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
 		logger.InfoContext(ctx, "resource "+string(e.Resource.Stage), id, "address", e.Resource.Address, "action", e.Resource.Action)
 	case EventDownload:
 		logger.DebugContext(ctx, e.Message, id, "done", e.Done, "total", e.Total)
-	case EventNotice:
+	case EventNotice, EventRecovered:
 		logger.InfoContext(ctx, e.Message, id)
 	case EventWarning:
 		logger.WarnContext(ctx, e.Message, id)

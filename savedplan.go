@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/watch"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
@@ -19,7 +20,9 @@ type savedPlan struct {
 	raw     *exec.Plan
 	workdir *exec.Workdir
 
-	destroy, needsApply bool
+	creates []watch.Create
+
+	destroy, targeted, needsApply bool
 	// isRepair is set for one that tfsafe has made up, to stand for a command on the state.
 	isRepair bool
 	// newWorkspace is set if the workspace was created for this plan.

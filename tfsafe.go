@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -49,10 +50,16 @@ type Config struct {
 	// LocalState lets a deployment with no backend at all keep its state under
 	// Dir. Set it only if that directory is never lost.
 	LocalState bool
+	// Machine names this one in a [Stash]. The default is the host name.
+	Machine string
+	// MachineGone reports whether nothing will ever run again on the machine that had that
+	// name when it began an apply. Only then is that apply's lock freed from another. Nil says no.
+	MachineGone func(ctx context.Context, machine string) (bool, error)
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
 	// Gateway says when a provider is reached through the gateway, which spares
-	// Terraform the schemas that a run does not use. Auto means large providers.
+	// Terraform the schemas that a run does not use. Auto means large providers,
+	// and all in an apply, whose creates it records so that they survive a kill.
 	Gateway Mode
 	// Scripts says when tfsafe stands in for the external provider and local-exec,
 	// to start scripts as package platform does. Auto means where those would fail.
@@ -98,6 +105,9 @@ func New(config Config) (*Engine, error) {
 	}
 	config.InheritEnv = slices.Clone(config.InheritEnv)
 	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
+	if config.Machine == "" {
+		config.Machine, _ = os.Hostname() // the hook can tell that it is empty
+	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	e := &Engine{config: config, slots: make(chan struct{}, cmp.Or(config.MaxConcurrent, 2*runtime.GOMAXPROCS(0)))}
 

@@ -8,8 +8,8 @@ import (
 )
 
 // Unlock frees the state's lock if, when it looks, that lock has the given ID. Call
-// it only once the run that took the lock is dead: tfsafe cannot tell, and so never
-// frees a lock by itself.
+// it only once the run that took the lock is dead. By itself tfsafe frees only
+// a lock that it has noted as its own apply's, once it has proof of that apply's end.
 //
 // A state that is not locked is no error. A lock with another ID stays, and the
 // error is [ErrStateLocked] with an [exec.LockError] that describes it; so the empty

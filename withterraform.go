@@ -43,7 +43,7 @@ func (e *Engine) WithTerraform(ctx context.Context, d Deployment, use func(tf *t
 
 func (c *call) terraformFor(ctx context.Context, store *statestore.Store, lease *providers.Lease) (*tfexec.Terraform, error) {
 	// Whatever is run may write the state with these versions.
-	if err := c.guard.Pin(lease.Versions(), store.Module.PlaceToPin()); err != nil {
+	if err := c.guard.Pin(lease.Versions(), store.Module.PlaceToPin(), false); err != nil {
 		return nil, err
 	}
 	if err := store.Module.FileEnvironmentVariables(); err != nil {

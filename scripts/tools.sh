@@ -34,6 +34,7 @@ install_test() {
 
 install_large() {
 	conda large-providers --no-deps terraform-provider-aws=6.46.0 terraform-provider-azurerm=4.74.0
+	conda moto moto=5.1.22 flask flask-cors
 }
 
 install_lint() {

@@ -22,7 +22,7 @@ import (
 // runFlags describe a deployment.
 type runFlags struct {
 	engineFlags
-	id, workspace, receipt        string
+	id, workspace, receipt, stash string
 	variables                     []variableFlag
 	env, accept                   []string
 	backend                       backendFlags
@@ -54,6 +54,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	f.backend.register(cmd, "", "")
 	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name`")
 	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
+	flags.StringVar(&f.stash, "stash", "", "a `directory` that outlives this machine, from which another can recover a run that was killed")
 	flags.StringArrayVar(&f.accept, "accept", nil, "go past the incident with this `token` (repeatable)")
 	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself, which may then be written to, and not in a private copy")
 	flags.BoolVar(&f.relocate, "relocate", false, "name the private copy's directories as SOURCE's are named now")
@@ -90,6 +91,9 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
 		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
 		InPlace: f.inPlace, Relocate: f.relocate, ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
+	}
+	if f.stash != "" {
+		d.Stash = tfsafe.DirStash(f.stash)
 	}
 	var err error
 	if d.Log, err = a.openLog(f); err != nil {

@@ -70,7 +70,7 @@ func (a *app) progress(_ context.Context, event tfsafe.Event) {
 		}
 	case tfsafe.EventWarning:
 		fmt.Fprintln(a.stderr, "Warning:", termtext.Escape(event.Message))
-	case tfsafe.EventNotice, tfsafe.EventDownload:
+	case tfsafe.EventNotice, tfsafe.EventRecovered, tfsafe.EventDownload:
 		fmt.Fprintln(a.stderr, termtext.Escape(event.Message))
 	}
 }

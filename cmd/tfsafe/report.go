@@ -12,13 +12,14 @@ import (
 )
 
 type errorJSON struct {
-	Reason    string   `json:"reason"`
-	Message   string   `json:"message"`
-	Terminal  bool     `json:"terminal"`
-	Token     string   `json:"token,omitempty"`
-	Addresses []string `json:"addresses,omitempty"`
-	Path      string   `json:"path,omitempty"`
-	LockID    string   `json:"lock_id,omitempty"`
+	Reason    string            `json:"reason"`
+	Message   string            `json:"message"`
+	Terminal  bool              `json:"terminal"`
+	Token     string            `json:"token,omitempty"`
+	Addresses []string          `json:"addresses,omitempty"`
+	IDs       map[string]string `json:"ids,omitempty"`
+	Path      string            `json:"path,omitempty"`
+	LockID    string            `json:"lock_id,omitempty"`
 }
 
 type changeJSON struct {
@@ -72,7 +73,7 @@ func (a *app) finish(err error) int {
 func describeError(err error) errorJSON {
 	described := errorJSON{Reason: tfsafe.Reason(err), Message: err.Error() + hint(err), Terminal: tfsafe.IsTerminal(err)}
 	if incident, ok := errors.AsType[*tfsafe.IncidentError](err); ok {
-		described.Token, described.Addresses, described.Path = incident.Token, incident.Addresses, incident.Path
+		described.Token, described.Addresses, described.IDs, described.Path = incident.Token, incident.Addresses, incident.IDs, incident.Path
 	}
 	if lock, ok := errors.AsType[*exec.LockError](err); ok {
 		described.LockID = lock.ID

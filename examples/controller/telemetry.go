@@ -50,7 +50,7 @@ func (t *telemetry) observe(ctx context.Context, event tfsafe.Event) {
 		if resource.Stage == exec.Done || resource.Stage == exec.Failed {
 			t.resources.WithLabelValues(string(resource.Action), string(resource.Stage)).Inc()
 		}
-	case tfsafe.EventNotice, tfsafe.EventWarning:
+	case tfsafe.EventNotice, tfsafe.EventRecovered, tfsafe.EventWarning:
 		trace.SpanFromContext(ctx).AddEvent(event.Message)
 	}
 }

@@ -34,7 +34,10 @@ variable "command" {}
 resource "terraform_data" "a" {
   provisioner "local-exec" { command = var.command }
 }
-resource "terraform_data" "b" { depends_on = [terraform_data.a] }
+resource "terraform_data" "b" {
+  depends_on = [terraform_data.a]
+  provisioner "local-exec" { command = "true" }
+}
 `
 
 func TestOnlyAWholeJournalShortensTheList(t *testing.T) {

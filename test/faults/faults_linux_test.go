@@ -21,24 +21,23 @@ import (
 )
 
 // A fault's strike reports whether it found its target.
+// Only one that can kill a provider may leave an outcome unknown.
 var faults = []struct {
-	name   string
-	strike func(job, host, *stateserver.Server) bool
+	name          string
+	strike        func(job, host, *stateserver.Server) bool
+	killsProvider bool
 }{
-	{"cancel", func(_ job, h host, _ *stateserver.Server) bool { return h.Signal(syscall.SIGTERM) == nil }},
-	{"kill host", func(_ job, h host, _ *stateserver.Server) bool { return h.Kill() == nil }},
-	{"kill terraform", func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isTerraform) }},
-	{"kill provider", func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isProvider) }},
-	{"kill all", func(j job, h host, _ *stateserver.Server) bool {
-		_ = h.Signal(syscall.SIGSTOP) // so that none sees another die
-		found := j.kill(isTerraform)
-		j.kill(anyProgram)
-		_ = h.Kill()
-		return found
-	}},
-	{"refuse writes", failBackend(stateserver.RefuseWrites)},
-	{"drop backend", failBackend(stateserver.Down)},
+	{name: "cancel", strike: func(_ job, h host, _ *stateserver.Server) bool { return h.Signal(syscall.SIGTERM) == nil }},
+	{name: "kill host", strike: func(_ job, h host, _ *stateserver.Server) bool { return h.Kill() == nil }},
+	{name: "kill terraform", strike: func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isTerraform) }},
+	{name: "kill provider", strike: func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isProvider) }, killsProvider: true},
+	{name: "kill all", strike: func(j job, h host, _ *stateserver.Server) bool { return j.killAll(h) }, killsProvider: true},
+	{name: "refuse writes", strike: failBackend(stateserver.RefuseWrites)},
+	{name: "drop backend", strike: failBackend(stateserver.Down)},
 }
+
+// longRounds is the least multiple of the faults' number from 1,000 on.
+const longRounds = 1001
 
 func failBackend(fault stateserver.Fault) func(job, host, *stateserver.Server) bool {
 	return func(_ job, _ host, s *stateserver.Server) bool {
@@ -53,16 +52,18 @@ type tally struct {
 	rounds, struck int
 	// The objects that were left outside the state.
 	named, unnamed int
+	// unlocked is the rounds in which a person had to free a lock.
+	unlocked int
 }
 
 func (a tally) plus(b tally) tally {
-	return tally{a.rounds + b.rounds, a.struck + b.struck, a.named + b.named, a.unnamed + b.unnamed}
+	return tally{a.rounds + b.rounds, a.struck + b.struck, a.named + b.named, a.unnamed + b.unnamed, a.unlocked + b.unlocked}
 }
 
 func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 	rounds := 2 * len(faults)
 	if testenv.IsLong() {
-		rounds = 30 * len(faults)
+		rounds = longRounds
 	}
 	for fault, count := range runFaults(t, rounds, false) {
 		assert.Zero(t, count.unnamed, fault)
@@ -72,7 +73,7 @@ func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 // This gives the figures to compare with, and shows that the faults can lose objects.
 func TestPlainTerraformExecLosesObjects(t *testing.T) {
 	testenv.Long(t)
-	assert.Positive(t, runFaults(t, 30*len(faults), true)["kill host"].unnamed)
+	assert.Positive(t, runFaults(t, longRounds, true)["kill host"].unnamed)
 }
 
 func runFaults(t *testing.T, rounds int, plain bool) map[string]tally {
@@ -106,10 +107,15 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	fault, isFirst, count := faults[i%len(faults)], i < len(faults), tally{rounds: 1}
 	random := rand.New(rand.NewPCG(7, uint64(i)))
 	names := []string{"a", "b", "c", "d"}
+	emptyDisk := i/len(faults)%2 == 1
+	if emptyDisk {
+		j.Stash = t.TempDir()
+	}
 	if replacing := random.IntN(3) == 0; replacing {
 		require.NoError(t, j.run(t.Context()))
 		j.Generation, names = "2", []string{"a", "b", "d"}
 	}
+	old := j.Cloud.IDs("*")
 	victim := names[random.IntN(len(names))]
 	before := j.Cloud.IDs(victim)
 	j.Cloud.Order(t, victim, "wait")
@@ -137,7 +143,7 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	if inCreate && found && !h.cmd.ProcessState.Success() {
 		count.struck++
 	}
-	if emptyDisk := i/len(faults)%2 == 1; emptyDisk || j.Plain {
+	if emptyDisk || j.Plain {
 		require.Eventually(t, func() bool { return len(j.processes(isTerraform)) == 0 }, patience, tick)
 		j.kill(anyProgram) // the old pod is gone
 		if emptyDisk {
@@ -146,7 +152,15 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	}
 	server.SetFault(stateserver.Healthy)
 
-	unknown := reconcile(t, j, server)
+	made := slices.DeleteFunc(j.Cloud.IDs("*"), func(id string) bool { return slices.Contains(old, id) })
+	unknown, unlocked := reconcile(t, j, server)
+	if unlocked {
+		count.unlocked++
+	}
+	if !j.Plain {
+		assert.Subset(t, mayBeInFlight(made, fault.killsProvider), unknown, "made: %v", made)
+		assert.False(t, unlocked && len(made) > 0, "the lock is noted before the first create")
+	}
 	for _, id := range j.untracked(server) {
 		if name, _, _ := strings.Cut(id, "."); slices.Contains(unknown, addresses[name]) {
 			count.named++
@@ -158,13 +172,29 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	return count
 }
 
+// mayBeInFlight returns the creates that a provider can have had in hand when it died: c, and
+// of the others the last that has made its object, or the next.
+func mayBeInFlight(made []string, providerDied bool) []string {
+	if !providerDied {
+		return nil
+	}
+	chain := []string{"a", "b", "d"}
+	for len(chain) > 1 && slices.ContainsFunc(made, func(id string) bool { return strings.HasPrefix(id, chain[1]+".") }) {
+		chain = chain[1:]
+	}
+	if chain[0] == "d" {
+		return []string{addresses["d"]}
+	}
+	return []string{addresses["c"], addresses[chain[0]], addresses[chain[1]]}
+}
+
 // reconcile plays a person who clears a dead lock and accepts an unknown outcome,
 // and looks for no object. It returns the addresses that were named.
-func reconcile(t *testing.T, j job, server *stateserver.Server) (unknown []string) {
+func reconcile(t *testing.T, j job, server *stateserver.Server) (unknown []string, unlocked bool) {
 	for range 4 {
 		err := j.run(t.Context())
 		if err == nil {
-			return unknown
+			return unknown, unlocked
 		}
 		if incident, ok := errors.AsType[*tfsafe.IncidentError](err); ok {
 			et.RequireReason(t, tfsafe.ErrOutcomeUnknown, err)
@@ -176,7 +206,8 @@ func reconcile(t *testing.T, j job, server *stateserver.Server) (unknown []strin
 		}
 		require.Empty(t, j.processes(isTerraform))
 		server.SetHolder(et.StateName, nil)
+		unlocked = true
 	}
 	require.FailNow(t, "the deployment did not converge")
-	return nil
+	return nil, false
 }

@@ -74,37 +74,52 @@ func TestMain(m *testing.M) {
 // job is one reconcile.
 type job struct {
 	// Plain uses terraform-exec as its users do, in place of tfsafe.
-	Plain       bool
-	Binary      testenv.Binary
-	Dir, Mirror string
-	Backend     backend.Config
-	Cloud       testprovider.Cloud
-	Generation  string
-	Accept      []string
+	Plain  bool
+	Binary testenv.Binary
+	// Dir also names the machine. Any other is gone.
+	Dir     string
+	Mirrors []string
+	Backend backend.Config
+	Cloud   testprovider.Cloud
+	// Module takes a generation. Env is for its providers.
+	Module, Generation string
+	Env                map[string]string
+	// Stash is a directory, or empty for none.
+	Stash  string
+	Accept []string
 	// Status is the file that stands for an object's status field.
 	Status string
 }
 
 func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 	server, config := et.GitLab(t)
+	cloud := testprovider.NewCloud(t)
 	return job{
-		Binary: binary, Dir: et.Dir(t), Mirror: testprovider.Mirror(t), Backend: config,
-		Cloud: testprovider.NewCloud(t), Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
+		Binary: binary, Dir: et.Dir(t), Mirrors: []string{testprovider.Mirror(t)}, Backend: config,
+		Cloud: cloud, Env: cloud.Env(), Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
 	}, server
 }
 
-func (j job) engine(grace time.Duration) (*tfsafe.Engine, error) {
-	return tfsafe.New(tfsafe.Config{Dir: j.Dir, Grace: grace, Gateway: tfsafe.Always, Install: install.Config{
-		Product: install.Product(j.Binary.Product), Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror},
-	}})
+func (j job) config(grace time.Duration) tfsafe.Config {
+	return tfsafe.Config{
+		Dir: j.Dir, Grace: grace, Gateway: tfsafe.Always,
+		Machine: j.Dir, MachineGone: func(_ context.Context, machine string) (bool, error) { return machine != j.Dir, nil },
+		Install: install.Config{Product: install.Product(j.Binary.Product), Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: j.Mirrors, Offline: true},
+	}
 }
+
+func (j job) engine(grace time.Duration) (*tfsafe.Engine, error) { return tfsafe.New(j.config(grace)) }
 
 func (j job) deployment() tfsafe.Deployment {
 	receipt, _ := os.ReadFile(j.Status)
-	return tfsafe.Deployment{
-		ID: "faults", Files: et.MainTF(module), Backend: j.Backend, Env: j.Cloud.Env(), Accept: j.Accept,
+	d := tfsafe.Deployment{
+		ID: "faults", Files: et.MainTF(j.Module), Backend: j.Backend, Env: j.Env, Accept: j.Accept,
 		Vars: map[string]any{"generation": j.Generation}, Receipt: string(receipt), Checkpoint: j.store,
 	}
+	if j.Stash != "" {
+		d.Stash = tfsafe.DirStash(j.Stash)
+	}
+	return d
 }
 
 func (j job) store(_ context.Context, receipt string) error {
@@ -146,7 +161,7 @@ func (j job) runPlain(ctx context.Context) error {
 	if err := tf.SetEnv(env); err != nil {
 		return err
 	}
-	if err := tf.Init(ctx, tfexec.PluginDir(j.Mirror)); err != nil {
+	if err := tf.Init(ctx, tfexec.PluginDir(j.Mirrors[0])); err != nil {
 		return err
 	}
 	return tf.Apply(ctx, tfexec.Var("generation="+j.Generation))
@@ -203,6 +218,18 @@ func (j job) kill(match func(program string) bool) (found bool) {
 	for _, pid := range j.processes(match) {
 		found = syscall.Kill(pid, syscall.SIGKILL) == nil || found
 	}
+	return found
+}
+
+// killAll stops the host first, so that it sees nothing die. It reports whether Terraform was running.
+func (j job) killAll(h host) bool {
+	_ = h.Signal(syscall.SIGSTOP)
+	for _, pid := range j.processes(anyProgram) {
+		_ = syscall.Kill(pid, syscall.SIGSTOP)
+	}
+	found := j.kill(isTerraform)
+	j.kill(anyProgram)
+	_ = h.Kill()
 	return found
 }
 

@@ -157,7 +157,7 @@ func TestCancelAtAnyMomentLeavesNothing(t *testing.T) {
 		require.ErrorIs(t, err, syscall.ECHILD, "no child is left, not even a zombie")
 	}
 	assert.Eventually(t, func() bool { return openFiles(t) <= descriptors }, patience, tick)
-	assert.Empty(t, reconcile(t, j, server))
+	assert.NoError(t, j.run(t.Context()))
 }
 
 func openFiles(t *testing.T) int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -16,6 +17,9 @@ import (
 
 // machine is a disk, and the call that is stalled on it, if any.
 type machine struct {
+	// name changes when the disk is lost.
+	name    string
+	items   items
 	record  ledger.Record
 	journal []string
 	// journalUncut is whether the file system can vouch for the journal's end.
@@ -42,12 +46,16 @@ type call struct {
 	accept        []string
 	reached       map[point]int
 	// staleState is what every read returns from now on, if it is set.
-	staleState *state
-	staleReads int
-	lastRead   *state
-	documents  map[*statefile.State]*state
+	staleState           *state
+	staleReads, troubles int
+	lastRead             *state
+	documents            map[*statefile.State]*state
 
-	runID string
+	runID, machineName string
+	// header is nil unless its apply is recorded.
+	header                     *recording.Header
+	recorder                   *recording.Recorder
+	begun, applying, lockNoted bool
 	// applied is the state that its Terraform ended with.
 	applied              *state
 	ended, stalled       bool
@@ -76,8 +84,9 @@ func (c *call) reach(at point) mishap {
 	if c.reached[at]++; kind == "" {
 		return ""
 	}
-	c.troubled = true
+	c.troubled, c.troubles = true, c.troubles+1
 	c.struck(at, kind)
+	c.muddled = c.muddled || kind == stall || kind == unlinkJournal || kind == staysStale
 	if c.stalled = c.stalled || kind == stall; kind == crash || kind == stall && !c.yield(struct{}{}) {
 		panic(crashed{})
 	}
@@ -101,12 +110,17 @@ func (c *call) write(at point, do func() error) error {
 
 // reconcile mirrors the root package's pipeline.
 func (c *call) reconcile() error {
+	ctx := context.Background()
 	c.guard = guard.New(deploymentID, c.status, c.accept, c.machine.record, guard.Surroundings{
 		Disk: c, Notify: c.notice, Pause: func(context.Context, time.Duration) {},
+		Shelves: c.shelves(), Machine: c.machineName, Gone: c.gone, Recovered: func(context.Context, string, bool) {},
+		Stashed: c.stashedReceipt, Receipts: c.receipts(),
 		NewRunID: func() string {
-			c.runID = c.newName("run")
-			c.runs = append(c.runs, c.runID)
-			return c.runID
+			name := c.newName("run")
+			if c.checked && !c.begun { // any other is for a lineage
+				c.begun, c.runID, c.runs, c.appliers[name] = true, name, append(c.runs, name), c
+			}
+			return name
 		},
 	})
 	err := c.attempt()
@@ -114,6 +128,7 @@ func (c *call) reconcile() error {
 		err = c.attempt()
 	}
 	c.judge(err)
+	_ = c.guard.StashReceipt(ctx)
 	_ = c.write(atStatus, func() error { return c.storeStatus(c.guard.Receipt()) })
 	return err
 }
@@ -134,15 +149,21 @@ func (c *call) attempt() error {
 	if err := checked.Confirm(ctx); err != nil {
 		return err
 	}
+	var planned []byte
+	c.header, planned = c.toRecord(p)
+	c.begun = false
 	outcome, err := c.guard.Apply(ctx, checked, guard.Work{
-		Plan: p.Plan,
+		Plan: p.Plan, Recording: c.header, PlannedState: planned,
 		Checkpoint: func(receipt ledger.Receipt) error {
 			return c.write(atCheckpoint, func() error { return c.storeStatus(receipt) })
 		},
-		Apply:         func() (guard.Ending, error) { return c.apply(p) },
+		Apply: func(recorder *recording.Recorder) (guard.Ending, error) {
+			c.recorder = recorder
+			return c.apply(p)
+		},
 		OutputsDiffer: func(context.Context) bool { return true },
 	})
-	if outcome.Succeeded {
+	if c.begun = true; outcome.Succeeded {
 		c.requireShown(c.documents[outcome.State.Document])
 	}
 	return err
@@ -211,8 +232,8 @@ func (c *call) Push(_ context.Context, next, _ guard.State) error {
 		case !c.backend.torn && !now.empty() && (now.lineage != pushed.lineage || now.serial > pushed.serial || now.serial == pushed.serial && !now.sameContent(pushed)):
 			return errors.New("cannot overwrite that state")
 		}
-		// A documented limit: a push that was paused while a person settled its run restores an old state.
-		if c.stalled && slices.Contains(c.status.Settled, c.machine.record.Apply.Run) {
+		// A documented limit: a push that was paused while its run was settled, or the file torn, restores an old state.
+		if c.stalled && (c.backend.torn || slices.Contains(c.status.Settled, c.machine.record.Apply.Run)) {
 			c.letPassForStrays(pushed)
 			c.tampered = true
 		}
@@ -243,7 +264,9 @@ func (c *call) Journal() (journal.Journal, error) {
 	for _, line := range c.machine.journal {
 		reader.Line([]byte(line))
 	}
-	return reader.Journal(c.machine.journalUncut), nil
+	account := reader.Journal(c.machine.journalUncut)
+	account.Found = c.machine.journal != nil
+	return account, nil
 }
 
 func (c *call) RemoveJournal() {

@@ -30,6 +30,8 @@ type resource struct {
 	identity            identity
 	createBeforeDestroy bool
 	generation          int
+	// unrecorded passes no gateway, and stateOnly has objects whose loss does no harm.
+	unrecorded, stateOnly bool
 	// fixed is the object of a resource with fixedID.
 	fixed *object
 }
@@ -117,6 +119,9 @@ func (s *state) asRead(backend string) guard.State {
 		o := labelled[e.label].object
 		if o.Address, o.Deposed, o.HasID = e.address, e.deposed, e.object.identity != noID; e.tainted {
 			o.Fingerprint, o.Twin = o.Twin, o.Fingerprint
+		}
+		if !o.HasID {
+			o.ID = ""
 		}
 		snapshot.Objects = append(snapshot.Objects, o)
 	}

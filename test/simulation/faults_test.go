@@ -10,10 +10,14 @@ func (w *world) damageDisk(s step, m *machine) {
 	if m.resume != nil {
 		return
 	}
-	w.troubled = true
+	w.troubled, w.muddled = true, w.muddled || s.action != loseDisk && s.action != replaceMachine && s.action != reboot
 	switch s.action {
-	case loseDisk:
-		*m = machine{}
+	case loseDisk, replaceMachine:
+		*m = machine{name: m.name + "+", items: items{}}
+	case damageNotes:
+		w.damageItem(m.items, s.pick)
+	case damageStash:
+		w.damageItem(w.stash, s.pick)
 	case loseRecord:
 		m.record, m.rescuedAfter = ledger.Record{}, -1
 	case loseJournal:
@@ -90,7 +94,7 @@ func (w *world) tamper(what action) {
 	for _, e := range now.entries {
 		e.object.accepted = e.object.accepted || e.object.unprovable || succeeds && !next.tracks(e.object)
 	}
-	if w.troubled, w.tampered = true, true; next != now {
+	if w.troubled, w.tampered, w.muddled = true, true, true; next != now {
 		if b.backup == nil || len(b.versions) > 1 {
 			b.backup = now
 		}
@@ -130,6 +134,7 @@ func (w *world) remedy(what action) {
 
 func (w *world) importObject(r resource, o *object) {
 	b := w.backend()
+	w.muddled = true
 	b.store(b.state().with(func(s *state) {
 		if s.serial++; s.lineage == "" {
 			s.lineage = w.newName("lineage")

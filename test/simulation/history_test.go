@@ -35,6 +35,12 @@ const (
 	reboot       action = "reboot"
 	firstRelease action = "store receipts as the first release does"
 
+	record         action = "record applies from now on"
+	addStash       action = "add a stash"
+	replaceMachine action = "replace the machine"
+	damageNotes    action = "lose or cut an item on the disk"
+	damageStash    action = "lose or cut an item in the stash"
+
 	deleteState   action = "delete the state"
 	rollBack      action = "roll the state back"
 	forceRollBack action = "roll the state back under its newest serial"
@@ -62,6 +68,10 @@ const (
 	inCreate     point = "create in the provider"
 	atWrite      point = "final write"
 	atStatus     point = "write of the status"
+	atUnlock     point = "unlock"
+	atNote       point = "write of an item on the disk"
+	atStash      point = "write to the stash"
+	atStashRead  point = "read of the stash"
 )
 
 type mishap string
@@ -84,12 +94,14 @@ const (
 	unlinkJournal mishap = "the journal is deleted"
 )
 
-// mishaps lists what can happen at each point, and how often that point is likely to come.
-var mishaps = []struct {
+// hazard is what can happen at a point, and how often that point is likely to come.
+type hazard struct {
 	at    point
 	times int
 	kinds []mishap
-}{
+}
+
+var hazards = []hazard{
 	{atRead, 5, []mishap{crash, stall, refuse, stale, stale, staysStale}},
 	{atLockCheck, 1, []mishap{stall, refuse}},
 	{atPush, 1, []mishap{crash, stall, refuse, loseAnswer, drop}},
@@ -103,6 +115,19 @@ var mishaps = []struct {
 	{atWrite, 1, []mishap{crash, stall, refuse, loseAnswer, drop, tear}},
 	{atWrite, 1, []mishap{refuse, refuse, loseAnswer}},
 	{atStatus, 1, []mishap{crash, stall, refuse}},
+}
+
+var recordingHazards = []hazard{
+	{atUnlock, 2, []mishap{crash, refuse}},
+	{atNote, 8, []mishap{crash, stall, refuse, loseAnswer}},
+	{atStash, 12, []mishap{crash, stall, refuse, loseAnswer}},
+	{atStashRead, 8, []mishap{crash, stall, refuse}},
+	{atChange, 3, []mishap{crash, killTerraform}},
+	{inCreate, 2, []mishap{killTerraform}},
+}
+
+func (h hazard) strike(random *rand.Rand) strike {
+	return strike{h.at, random.IntN(h.times), h.kinds[random.IntN(len(h.kinds))]}
 }
 
 // strike is a mishap at the nth time that a call comes to a point.
@@ -142,6 +167,7 @@ var (
 	calls       = []action{deploy, deploy, deploy, deploy, deploy, deploy, observe, destroy}
 	edits       = []action{add, add, add, remove, replace, replace, replace, rename, reword, drift, drift, vanish}
 	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot, firstRelease}
+	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
 	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
 	remedies    = []action{unlock, unlock, accept, accept, importStray, resume, resume}
 )
@@ -167,10 +193,30 @@ func generate(seed uint64) history {
 		}
 		call := next(calls)
 		for range random.IntN(strikes + 1) {
-			m := mishaps[random.IntN(len(mishaps))]
-			call.strikes = append(call.strikes, strike{m.at, random.IntN(m.times), m.kinds[random.IntN(len(m.kinds))]})
+			call.strikes = append(call.strikes, hazards[random.IntN(len(hazards))].strike(random))
 		}
 		h = append(h, call)
+	}
+	return withRecording(h, seed, machines)
+}
+
+// withRecording gives two histories in three the gateways, a stash or both, and faults of those.
+func withRecording(plain history, seed uint64, machines int) history {
+	random := rand.New(rand.NewPCG(seed, 2))
+	setUps := []history{nil, nil, nil, {{action: record}}, {{action: record}}, {{action: addStash}}, {{action: record}, {action: addStash}}}
+	h := slices.Clone(setUps[min(random.IntN(9), len(setUps)-1)])
+	if h == nil {
+		return plain
+	}
+	faults := itemFaults[:1+random.IntN(2)*(len(itemFaults)-1)]
+	for _, s := range plain {
+		isCall := slices.Contains(calls, s.action)
+		if isCall && random.IntN(3) == 0 {
+			s.strikes = append(s.strikes, recordingHazards[random.IntN(len(recordingHazards))].strike(random))
+		}
+		if h = append(h, s); isCall && random.IntN(4) == 0 {
+			h = append(h, step{action: faults[random.IntN(len(faults))], machine: random.IntN(machines), pick: random.IntN(24)})
+		}
 	}
 	return h
 }

@@ -70,6 +70,7 @@ func (c *call) requireOwnToken(token string) {
 	issued := c.tokens[token]
 	switch issued.reason {
 	case fault.StateNotSaved:
+		c.muddled = true
 	case fault.OutcomeUnknown:
 		c.acceptedOrigins = append(c.acceptedOrigins, issued.named...)
 	default:
@@ -113,8 +114,8 @@ func (c *call) judge(err error) {
 	}
 	issued := issuedToken{reason: incident.Reason, backend: c.backend, found: c.lastRead}
 	for _, run := range c.guard.Receipt().Runs {
-		for address := range run.Creates {
-			if slices.Contains(incident.Addresses, address) {
+		for address, create := range run.Creates {
+			if slices.Contains(incident.Addresses, address) && !create.StateOnly {
 				issued.named = append(issued.named, origin{run.ID, address})
 			}
 		}
@@ -123,6 +124,9 @@ func (c *call) judge(err error) {
 
 	if !incident.Reason.Terminal() || c.stalled || c.staleReads > 2 || c.backend.torn {
 		return
+	}
+	if incident.Reason == fault.OutcomeUnknown {
+		c.requireOnlyDoubtsNamed(issued.named)
 	}
 	if holder := c.liveHolderThroughout; holder != nil && slices.ContainsFunc(issued.named, func(o origin) bool { return o.run == holder.runID }) {
 		c.violate("an outcome was called unknown while its apply held the lock")
@@ -148,6 +152,7 @@ func (w *world) requireConvergence() {
 		if p := w.plan(w.backend().state(), false); !p.changesNothing() {
 			w.violate("a deploy succeeded, and there is still work to do: %v", p.Changes)
 		}
+		w.requireNothingKept(i)
 	}
 }
 
@@ -160,10 +165,16 @@ func (w *world) savedADriftedID(m *machine) bool {
 	})
 }
 
+// hasRival is a documented limit: a rescued state waits for a person while another run
+// may have created objects too, for which its own would pass.
+func (w *world) hasRival(m *machine) bool {
+	return slices.ContainsFunc(w.status.Runs, func(run ledger.Run) bool { return run.ID != m.record.Apply.Run && len(run.Creates) > 0 })
+}
+
 func (w *world) converge(machine int) {
 	for range 8 {
 		m := &w.machines[machine]
-		storable := m.rescued != nil && !m.rescuedCut && m.rescuedAfter == w.foreignWrites && !w.savedADriftedID(m)
+		storable := m.rescued != nil && !m.rescuedCut && m.rescuedAfter == w.foreignWrites && !w.savedADriftedID(m) && !w.hasRival(m)
 		w.do(step{action: deploy, machine: machine})
 		switch err := w.lastError; {
 		case err == nil:
@@ -173,6 +184,7 @@ func (w *world) converge(machine int) {
 		case errors.Is(err, statefile.ErrDamaged):
 			w.backend().torn = false // restored from its backup
 		case fault.Of(err) == fault.StateLocked:
+			w.requireLockToNeedAPerson(m)
 			w.remedy(unlock)
 		default:
 			w.remedy(accept)

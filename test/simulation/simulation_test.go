@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,7 +52,7 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	for _, m := range mishaps {
+	for _, m := range slices.Concat(hazards, recordingHazards) {
 		for _, kind := range m.kinds {
 			_, ok := struck.Load(strike{at: m.at, kind: kind})
 			assert.True(t, ok || t.Failed() || testing.Short(), "never at a %s: %s", m.at, kind)

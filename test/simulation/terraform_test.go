@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ func (w *world) plan(base *state, destroying bool) plan {
 	})
 	change := func(address string, action ledger.Action, reason string) {
 		p.Changes = append(p.Changes, ledger.Change{
-			Address: address, Shown: hide(address), MovedFrom: movedFrom[address], Action: action, Reason: reason,
+			Address: address, Shown: hide(address), MovedFrom: movedFrom[address], Action: action, Reason: reason, StateOnly: p.resources[address].stateOnly,
 		})
 	}
 	if !destroying {
@@ -88,10 +89,11 @@ type terraform struct {
 	// closing are the errors that it prints at its end.
 	closing []string
 	// linesToLose counts down while the disk is full.
-	linesToLose                  int
-	killed, hostIsDead, unlinked bool
+	linesToLose                            int
+	killed, hostIsDead, unlinked, lockLeft bool
 	// mustKeepWrite is set once a dropped write could not be noticed by anybody.
 	mustKeepWrite bool
+	savedInterim  bool
 }
 
 var errApplyFailed = errors.New("apply failed")
@@ -103,15 +105,20 @@ func (c *call) apply(p plan) (guard.Ending, error) {
 	t := &terraform{call: c, plan: p, written: c.backend.state()}
 	c.machine.journal, c.machine.journalUncut = nil, true
 	t.print(`{"type":"version"}`)
+	c.applying = true
 	err := t.run()
+	c.applying = false
 	if t.hostIsDead {
 		panic(crashed{})
 	}
 	t.print(journal.Seal[:len(journal.Seal)-1])
-	if err == nil {
-		return guard.Succeeded, nil
+	switch {
+	case err != nil:
+		return guard.Failed, err
+	case t.lockLeft:
+		return guard.Succeeded, fault.StateLocked
 	}
-	return guard.Failed, err
+	return guard.Succeeded, nil
 }
 
 func (t *terraform) run() error {
@@ -125,6 +132,11 @@ func (t *terraform) run() error {
 	}
 	t.backend.holder = t.call
 	t.requireNothingUnaccepted()
+	if t.header != nil {
+		before := t.troubles
+		t.recorder.NoteLock(context.Background(), t.runID)
+		t.lockNoted = t.troubles == before
+	}
 	t.working = t.plan.refreshed.with(func(s *state) { s.owner = t.plan.owner })
 	for _, change := range t.plan.Changes {
 		if t.suffer(t.reach(atChange)); t.killed || t.hostIsDead {
@@ -141,7 +153,11 @@ func (t *terraform) run() error {
 		t.working = t.working.with(func(s *state) { s.output = t.plan.output })
 	}
 	t.finalWrite()
-	t.backend.holder = nil
+	if t.reach(atUnlock) != refuse {
+		t.backend.holder = nil
+	} else if len(t.closing) == 0 {
+		t.lockLeft = true
+	}
 	for _, line := range t.closing {
 		t.print(line)
 	}
@@ -162,7 +178,7 @@ func (t *terraform) suffer(kind mishap) {
 	case saveInterim:
 		if next := t.next(); next != nil {
 			t.backend.store(next)
-			t.written, t.mustKeepWrite = next, true
+			t.written, t.mustKeepWrite, t.savedInterim = next, true, true
 		}
 	case killTerraform:
 		t.killed = true
@@ -219,21 +235,33 @@ func (t *terraform) create(r resource) bool {
 		return false
 	}
 	t.print(hook("apply_start", r.address, ""))
+	answer := t.note(r)
+	if answer == nil {
+		t.closing = append(t.closing, diagnostic("The create was not begun", r.address))
+		t.print(hook("apply_errored", r.address, ""))
+		return false
+	}
 	// A create that is refused makes nothing, and every other mishap finds the object made.
 	var made *object
 	if t.upcoming(inCreate) != refuse {
 		made = t.makeObject(r, origin{t.runID, hide(r.address)})
 	}
 	kind := t.reach(inCreate)
-	if t.suffer(kind); t.killed {
+	t.suffer(kind)
+	var e *entry
+	if made != nil {
+		e = &entry{address: r.address, object: made, label: made.label, generation: r.generation, tainted: kind == halfMake}
+	}
+	if kind != killProvider {
+		answer(e, kind == refuse || kind == halfMake)
+	}
+	if t.killed {
 		return false
 	}
 	if made != nil && kind != killProvider {
-		made.unprovable = kind == halfMake || r.identity == noID && t.plan.Drift[r.address] != ""
+		made.unprovable = kind == halfMake || r.identity == noID && (t.plan.Drift[r.address] != "" || t.savedInterim)
 		t.mustKeepWrite = t.mustKeepWrite || made.unprovable
-		t.working = t.working.with(func(s *state) {
-			s.entries = append(s.entries, entry{address: r.address, object: made, label: made.label, generation: r.generation, tainted: kind == halfMake})
-		})
+		t.working = t.working.with(func(s *state) { s.entries = append(s.entries, *e) })
 	}
 	switch kind {
 	case killProvider:

@@ -28,6 +28,19 @@ type world struct {
 	backends [2]*backend
 	machines [machineCount]machine
 
+	// records is set once there are gateways, and stash once there is one.
+	records        bool
+	stash          items
+	stashedReceipt ledger.Receipt
+	// files and answered hold what a recording stands for.
+	files    []*state
+	answered []entry
+	appliers map[string]*call
+	// inDoubt holds the creates of which no answer has been kept.
+	inDoubt map[origin]bool
+	// muddled is set by anything that can leave a recording unfit to recover from.
+	muddled bool
+
 	status        ledger.Receipt
 	statusVersion int
 	// accept is the caller's list of tokens, from which none is ever removed.
@@ -59,7 +72,10 @@ func (w *world) violate(format string, args ...any) { panic(violation(fmt.Sprint
 
 // play returns the invariant that the history breaks, or "".
 func play(h history, struck func(point, mishap), trace func(string, ...any)) (broken violation) {
-	w := &world{output: 1, tokens: map[string]issuedToken{}, struck: struck, trace: trace}
+	w := &world{output: 1, tokens: map[string]issuedToken{}, appliers: map[string]*call{}, inDoubt: map[origin]bool{}, struck: struck, trace: trace}
+	for i := range w.machines {
+		w.machines[i] = machine{name: "machine-" + strconv.Itoa(i), items: items{}}
+	}
 	for i := range w.backends {
 		w.backends[i] = &backend{name: "backend-" + strconv.Itoa(i), versions: []*state{{}}}
 	}
@@ -98,7 +114,7 @@ func (w *world) makeObject(r resource, from origin) *object {
 		w.objects = append(w.objects, o)
 	}
 	if !o.exists {
-		o.exists, o.origin, o.accepted = true, from, false
+		o.exists, o.origin, o.accepted = true, from, r.stateOnly
 	}
 	return o
 }
@@ -121,9 +137,13 @@ func (w *world) do(s step) {
 		w.start(s, m)
 	case slices.Contains(calls, s.action), s.action == resume: // calls on one machine take turns
 		w.resume(m)
+	case s.action == record:
+		w.records = true
+	case s.action == addStash:
+		w.stash = items{}
 	case slices.Contains(edits, s.action):
 		w.edit(s)
-	case slices.Contains(diskFaults, s.action):
+	case slices.Contains(diskFaults, s.action), slices.Contains(itemFaults, s.action):
 		w.damageDisk(s, m)
 	case slices.Contains(stateFaults, s.action):
 		w.tamper(s.action)
@@ -132,22 +152,22 @@ func (w *world) do(s step) {
 	}
 	if w.trace != nil && (!w.calm || s.action != resume || w.lastError != nil) {
 		now := w.backend().state()
-		w.trace("%s\n  error:  %v\n  state:  %s, serial %d: %s\n  status: %v\n  record: %v", s, w.lastError, now.lineage, now.serial, now.content(), w.status, m.record)
+		w.trace("%s\n  error:  %v\n  state:  %s, serial %d: %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s", s, w.lastError, now.lineage, now.serial, now.content(), w.status, m.record, m.items, w.stashedReceipt, w.stash)
 	}
 	w.requireStraysToBeNamed()
 }
 
 func (w *world) start(s step, m *machine) {
 	c := &call{
-		world: w, machine: m, backend: w.backend(), step: s, statusVersion: w.statusVersion, accept: w.accept,
+		world: w, machine: m, machineName: m.name, backend: w.backend(), step: s, statusVersion: w.statusVersion, accept: w.accept,
 		reached: map[point]int{}, documents: map[*statefile.State]*state{}, deadTokensAtOutset: w.deadTokens,
 	}
-	if holder := c.backend.holder; holder != nil && !holder.ended {
+	if holder := c.backend.holder; holder != nil && holder.applying {
 		c.liveHolderThroughout = holder
 	}
 	m.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
-			c.ended = true
+			c.ended, c.applying = true, false
 			if cause := recover(); cause != nil && cause != (crashed{}) {
 				panic(cause)
 			}
@@ -173,6 +193,7 @@ func (w *world) edit(s step) {
 		if s.pick/6 == 0 {
 			r.address += `["hunter2"]`
 		}
+		r.unrecorded, r.stateOnly = w.records && s.pick/6 == 1 && s.machine == 1, w.records && s.pick/6 == 2 && s.machine == 1
 		if r.identity == fixedID {
 			r.fixed, r.createBeforeDestroy = &object{identity: fixedID, label: w.newLabel()}, false
 			w.objects = append(w.objects, r.fixed)
@@ -198,6 +219,6 @@ func (w *world) edit(s step) {
 		now.entries[held].object.exists = false
 	case s.action == drift && held >= 0 && r.identity != fixedID:
 		o := now.entries[held].object
-		o.label, o.drifted = w.newLabel(), true
+		o.label, o.drifted, w.muddled = w.newLabel(), true, true
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -23,6 +24,8 @@ const (
 	// Succeeded means that the whole plan was applied and saved. Freeing the lock may
 	// still have failed.
 	Succeeded
+	// notSeen is for a command that a call before this one has started.
+	notSeen
 )
 
 // Work is an approved plan, and the means to apply it.
@@ -30,7 +33,12 @@ type Work struct {
 	Plan ledger.Plan
 	// Checkpoint has the caller store the receipt.
 	Checkpoint func(ledger.Receipt) error
-	Apply      func() (Ending, error)
+	// Recording says what the gateways will record, and is nil if there are none. PlannedState
+	// is the one that the plan starts from, if that has moves in it.
+	Recording    *recording.Header
+	PlannedState []byte
+	// Apply gets nil if nothing is recorded.
+	Apply func(*recording.Recorder) (Ending, error)
 	// OutputsDiffer reports whether the plan knew a new value for an output. That costs
 	// as much as a plan, so it is asked only where nothing else can tell.
 	OutputsDiffer func(context.Context) bool
@@ -51,22 +59,36 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 	if err := checked.Allows(work.Plan); err != nil {
 		return Outcome{}, err
 	}
-	ending, applyErr := g.start(checked, work)
+	run := g.NewRunID()
+	ending, applyErr := g.start(ctx, run, checked, work)
+	recordings := []taken{{run: run}}
 	if ending == NotStarted {
 		// If this cannot be saved the next call is merely more careful.
 		_ = g.commit(g.ledger.Withdraw())
 		g.Disk.RemoveJournal()
+		g.tidy(ctx, recordings)
 		return Outcome{}, applyErr
 	}
-	account, err := g.takeJournal(ctx, checked.store, ending == Succeeded)
+	account, err := g.takeJournal(ctx, checked.store, ending)
+	var recoveryErr error
+	if err == nil && applyErr != nil {
+		recordings, recoveryErr = g.takeRecordings(ctx, checked.store, []string{run})
+	}
 	if path := g.Disk.Rescued(); path != "" {
 		rescued, _ := checked.store.ReadFile(ctx, path)
 		if incident := g.ledger.NotSaved(path, rescued.Snapshot, errors.Join(applyErr, err)).Incident; incident != nil {
 			return Outcome{}, incident
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return Outcome{}, errors.Join(err, applyErr)
+	case !account.Succeeded:
+		if err := cmp.Or(recoveryErr, g.recoverObjects(ctx, checked.store, recordings)); err != nil {
+			return Outcome{}, errors.Join(applyErr, err)
+		}
+	case ending == Succeeded && len(recordings) > 0 && recordings[0].freedLock():
+		applyErr = nil // which told of nothing but that lock
 	}
 
 	state, err := g.readBack(ctx, checked, work, account)
@@ -76,7 +98,11 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 	case err != nil:
 		return Outcome{}, cmp.Or(applyErr, err)
 	}
-	if err := g.enforce(ctx, state, g.ledger.VerifyReadBack); err != nil {
+	err = g.enforce(ctx, state, g.ledger.VerifyReadBack)
+	if err == nil || fault.Of(err) == fault.OutcomeUnknown {
+		g.tidy(ctx, recordings)
+	}
+	if err != nil {
 		if incident, ok := errors.AsType[*ledger.Incident](err); ok {
 			incident.Cause = applyErr
 			return Outcome{}, err
@@ -89,28 +115,38 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 
 // start writes the record twice, so that a crash during the caller's checkpoint
 // leaves proof that Terraform never ran.
-func (g *Guard) start(checked Checked, work Work) (Ending, error) {
+func (g *Guard) start(ctx context.Context, run string, checked Checked, work Work) (Ending, error) {
 	g.Disk.RemoveJournal()
-	if err := g.commit(g.ledger.Begin(g.NewRunID(), work.Plan, checked.state.Snapshot)); err != nil {
+	if err := g.commit(g.ledger.Begin(run, work.Plan, checked.state.Snapshot)); err != nil {
 		return NotStarted, err
 	}
-	if err := work.Checkpoint(g.ledger.Receipt); err != nil {
+	recorder, err := g.beginRecording(ctx, work)
+	if err != nil {
+		return NotStarted, fault.Failed.Errorf("nothing was applied, since its recording could not be begun: %w", err)
+	}
+	if err = work.Checkpoint(g.ledger.Receipt); err == nil {
+		err = g.StashReceipt(ctx)
+	}
+	if err != nil {
 		return NotStarted, fault.Failed.Errorf("nothing was applied, since the checkpoint failed: %w", err)
 	}
 	if err := g.commit(g.ledger.Start()); err != nil {
 		return NotStarted, err
 	}
-	return work.Apply()
+	return work.Apply(recorder)
 }
 
 // takeJournal learns what the last apply here did, whether this call made it or one
-// that died. succeeded says that this call saw it succeed, whatever the journal has lost.
-func (g *Guard) takeJournal(ctx context.Context, store Store, succeeded bool) (journal.Journal, error) {
+// that died. ending is what this call saw, whatever the journal has lost.
+func (g *Guard) takeJournal(ctx context.Context, store Store, ending Ending) (journal.Journal, error) {
 	account, err := g.Disk.Journal()
+	if err == nil && (account.Found || ending != notSeen) {
+		err = g.Shelves.End(ctx)
+	}
 	if err != nil {
 		return account, err
 	}
-	if succeeded {
+	if ending == Succeeded {
 		account.Ended, account.Saved, account.Succeeded = true, true, true
 	}
 	switch g.ledger.Apply.Stage {

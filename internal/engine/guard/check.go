@@ -55,10 +55,21 @@ func (c Checked) Confirm(ctx context.Context) error {
 // Check deals with what an earlier apply has left, reads the state and verifies it. If all
 // that is wrong is an unknown outcome, it returns the state beside that error.
 func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
-	if _, err := g.takeJournal(ctx, store, false); err != nil {
+	if _, err := g.takeJournal(ctx, store, notSeen); err != nil {
 		return Checked{}, err
 	}
-	if err := g.storeRescued(ctx, store); err != nil {
+	runs, err := g.Shelves.Runs(ctx)
+	if err != nil {
+		return Checked{}, err
+	}
+	recordings, err := g.takeRecordings(ctx, store, runs)
+	if err == nil {
+		err = g.storeRescued(ctx, store)
+	}
+	if err == nil {
+		err = g.recoverObjects(ctx, store, recordings)
+	}
+	if err != nil {
 		return Checked{}, err
 	}
 	state, err := g.readUndoubted(ctx, store, g.ledger.Verify)
@@ -70,6 +81,7 @@ func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	if err != nil && (fault.Of(err) != fault.OutcomeUnknown || !g.ledger.Equal(g.saved)) {
 		return Checked{}, err
 	}
+	g.tidy(ctx, recordings)
 	return Checked{state, store, incident}, err
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
+	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -27,11 +29,19 @@ type Store interface {
 	Read(ctx context.Context) (State, error)
 	// ReadFile is like Read for a file that this store's Terraform has written.
 	ReadFile(ctx context.Context, path string) (State, error)
+	// Parse is like ReadFile for the content of such a file.
+	Parse(ctx context.Context, data []byte) (State, error)
+	// With returns a state with more objects, and stores nothing.
+	With(state State, additions []statefile.Addition) (State, error)
+	// Unwrap returns a key that was encrypted as a state is.
+	Unwrap(ctx context.Context, wrapped []byte) (sealed.Key, error)
 	// Push stores next's document under next's lineage, serial and owner, in place of
 	// the state that was last read, over. It never replaces a later or unrelated one.
 	Push(ctx context.Context, next, over State) error
 	// Holder fails with StateLocked if somebody holds the state's lock.
 	Holder(ctx context.Context) error
+	// Free frees the lock if it has that ID. No lock, or another, is no error.
+	Free(ctx context.Context, id string) error
 }
 
 // Disk is a deployment's private directory.
@@ -43,6 +53,7 @@ type Disk interface {
 	RemoveJournal()
 	// Rescued returns the path of the rescued state, or "" if there is none.
 	Rescued() string
+	ReadRescued() ([]byte, error)
 	RemoveRescued() error
 	// AbandonRescued keeps the rescued state under a name that no call looks for.
 	AbandonRescued() (path string, err error)
@@ -50,7 +61,16 @@ type Disk interface {
 
 // Surroundings are what a Guard needs besides a Store.
 type Surroundings struct {
-	Disk Disk
+	Disk    Disk
+	Shelves recording.Shelves
+	// Receipts is nil without a stash, and Stashed is what it held as the call began.
+	Receipts ReceiptStash
+	Stashed  ledger.Receipt
+	// Machine names this one, and Gone reports whether another has ended for good.
+	Machine string
+	Gone    func(ctx context.Context, machine string) (bool, error)
+	// Recovered tells the caller of an object that has been brought into the state.
+	Recovered func(ctx context.Context, address string, tainted bool)
 	// Notify tells the caller of a repair, a fallback or an acceptance.
 	Notify func(ctx context.Context, message string)
 	// Pause waits that long, or until the context ends.
@@ -69,15 +89,25 @@ type Guard struct {
 
 // New takes the caller's receipt and tokens, and the record that the disk holds.
 func New(id string, given ledger.Receipt, accept []string, stored ledger.Record, around Surroundings) *Guard {
-	return &Guard{Surroundings: around, ledger: ledger.Open(id, given, stored, accept), saved: stored, given: given}
+	g := &Guard{Surroundings: around, saved: stored, given: given}
+	if around.Receipts != nil {
+		given = given.With(around.Stashed)
+	}
+	g.ledger = ledger.Open(id, given, stored, accept)
+	return g
 }
 
 // Receipt is the one to return to the caller, whatever has become of the call.
 func (g *Guard) Receipt() ledger.Receipt { return g.ledger.Receipt }
 
-// Pin notes the provider versions and the place that later calls keep to.
-func (g *Guard) Pin(versions map[string]string, place string) error {
-	return g.commit(g.ledger.Pin(versions, place))
+// Pin notes the provider versions and the place that later calls keep to, and whether
+// a plan has just read every object.
+func (g *Guard) Pin(versions map[string]string, place string, readAll bool) error {
+	next := g.ledger.Pin(versions, place)
+	if readAll {
+		next = next.Refreshed()
+	}
+	return g.commit(next)
 }
 
 // TracksNothing reports whether no object is known to exist, and none may.

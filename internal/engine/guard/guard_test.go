@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -62,7 +63,7 @@ func TestALiveHolderComesBeforeAnUnknownOutcome(t *testing.T) {
 	assert.Equal(t, fault.OutcomeUnknown, fault.Of(err), "on its own machine the holder is known to be dead")
 	require.ErrorIs(t, err, errBroken)
 
-	elsewhere := &site{store: s.store, record: ledger.Record{Receipt: checkpointed}}
+	elsewhere := &site{store: s.store, shelves: s.shelves, record: ledger.Record{Receipt: checkpointed}}
 	assert.Equal(t, fault.StateLocked, fault.Of(elsewhere.check(t)))
 	s.holder = nil
 	assert.Equal(t, []string{"t.a"}, incidentIn(t, elsewhere.check(t)).Addresses)
@@ -79,7 +80,7 @@ func TestAnApplyThatNeverBeganLeavesNothingUnknown(t *testing.T) {
 			}
 		},
 		"there is no room for the journal": func(_ *site, w *guard.Work) {
-			w.Apply = func() (guard.Ending, error) { return guard.NotStarted, errBroken }
+			w.Apply = func(*recording.Recorder) (guard.Ending, error) { return guard.NotStarted, errBroken }
 		},
 	} {
 		s, w := newSite(t, noState()), work("create a", nil)
@@ -158,6 +159,6 @@ func TestAHalfFailedDestroyKeepsTheOwner(t *testing.T) {
 
 func TestProvidersArePinnedOnDisk(t *testing.T) {
 	s, versions := newSite(t, noState()), map[string]string{"null": "1.0.0"}
-	require.NoError(t, s.guard().Pin(versions, ""))
+	require.NoError(t, s.guard().Pin(versions, "", false))
 	assert.Equal(t, versions, s.guard().Receipt().Providers)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
+	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -23,19 +26,27 @@ var errBroken = errors.New("broken")
 
 // state holds an object for each name, whose id is that name.
 func state(serial uint64, names ...string) guard.State {
-	document := &statefile.State{Lineage: "L", Serial: serial, Outputs: map[string]statefile.Output{}}
+	var additions []statefile.Addition
 	for _, name := range names {
-		document.Resources = append(document.Resources, statefile.Resource{
-			Mode: "managed", Type: "t", Name: name, Instances: []statefile.Instance{{Attributes: json.RawMessage(`{"id":"` + name + `"}`)}},
-		})
+		additions = append(additions, statefile.Addition{Address: "t." + name, Returned: returned(name)})
 	}
+	document, _ := new(statefile.State).With(additions)
+	document.Lineage, document.Serial = "L", serial
+	return stateOf(document)
+}
+
+func returned(id string) statefile.Returned {
+	return statefile.Returned{Attributes: json.RawMessage(`{"id":"` + id + `"}`)}
+}
+
+func stateOf(document *statefile.State) guard.State {
 	s := guard.State{Snapshot: ledger.SnapshotOf(document, "owner"), Document: document}
 	s.Owner = id
 	return s
 }
 
 func noState() guard.State {
-	return guard.State{Snapshot: ledger.SnapshotOf(&statefile.State{}, "owner")}
+	return guard.State{Snapshot: ledger.SnapshotOf(&statefile.State{}, "owner"), Document: &statefile.State{}}
 }
 
 // store holds one state, and answers with those in stale first.
@@ -47,6 +58,8 @@ type store struct {
 
 	readErr, fileErr, pushErr, holder error
 	dropsPushes                       bool
+	// lock is the ID of the one that holder stands for.
+	lock string
 }
 
 func (s *store) Read(context.Context) (guard.State, error) {
@@ -60,6 +73,24 @@ func (s *store) Read(context.Context) (guard.State, error) {
 
 func (s *store) ReadFile(context.Context, string) (guard.State, error) { return s.file, s.fileErr }
 func (s *store) Holder(context.Context) error                          { return s.holder }
+
+func (s *store) Parse(context.Context, []byte) (guard.State, error) { return s.file, s.fileErr }
+
+func (s *store) Unwrap(_ context.Context, wrapped []byte) (sealed.Key, error) {
+	return sealed.Key(wrapped), s.fileErr
+}
+
+func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {
+	document, err := from.Document.With(additions)
+	return stateOf(document), err
+}
+
+func (s *store) Free(_ context.Context, id string) error {
+	if s.readErr == nil && id == s.lock {
+		s.holder = nil
+	}
+	return s.readErr
+}
 
 func (s *store) Push(_ context.Context, next, _ guard.State) error {
 	if s.pushErr == nil && !s.dropsPushes {
@@ -77,6 +108,10 @@ type site struct {
 	saveErr, journalErr error
 	notices             string
 	runs                int
+	shelves             recording.Shelves
+	stash               *receiptStash
+	// othersGone is the answer about any other machine.
+	othersGone bool
 }
 
 func (s *site) Save(record ledger.Record) error {
@@ -96,6 +131,13 @@ func (s *site) Rescued() string {
 	return ""
 }
 
+func (s *site) ReadRescued() ([]byte, error) {
+	if s.rescued {
+		return []byte("{}"), nil
+	}
+	return nil, fs.ErrNotExist
+}
+
 func (s *site) RemoveRescued() error {
 	s.rescued = false
 	return nil
@@ -108,20 +150,40 @@ func (s *site) AbandonRescued() (string, error) {
 
 // newSite has checked the state once.
 func newSite(t *testing.T, held guard.State) *site {
-	s := &site{store: &store{name: "here", state: held}}
+	s := &site{store: &store{name: "here", state: held}, shelves: recording.Shelves{Disk: recording.Dir(t.TempDir())}}
 	require.NoError(t, s.check(t))
 	return s
 }
 
 func (s *site) guard(accept ...string) *guard.Guard {
-	return guard.New(id, ledger.Receipt{}, accept, s.record, guard.Surroundings{
-		Disk: s, Pause: func(context.Context, time.Duration) {},
+	around := guard.Surroundings{
+		Gone: func(context.Context, string) (bool, error) { return s.othersGone, nil },
+		Recovered: func(_ context.Context, address string, tainted bool) {
+			s.notices += fmt.Sprintln("recovered", address, tainted)
+		},
+		Disk: s, Shelves: s.shelves, Pause: func(context.Context, time.Duration) {},
 		Notify: func(_ context.Context, message string) { s.notices += message + "\n" },
 		NewRunID: func() string {
 			s.runs++
 			return fmt.Sprint("run", s.runs)
 		},
-	})
+	}
+	if s.stash != nil {
+		around.Receipts, around.Stashed = s.stash, s.stash.receipt
+	}
+	return guard.New(id, ledger.Receipt{}, accept, s.record, around)
+}
+
+type receiptStash struct {
+	receipt ledger.Receipt
+	err     error
+}
+
+func (s *receiptStash) GetReceipt(context.Context) (ledger.Receipt, error) { return s.receipt, s.err }
+
+func (s *receiptStash) PutReceipt(_ context.Context, receipt ledger.Receipt) error {
+	s.receipt = receipt
+	return nil
 }
 
 func (s *site) check(t *testing.T, accept ...string) error {
@@ -134,7 +196,7 @@ func work(change string, apply func() (guard.Ending, error)) guard.Work {
 	action, name, _ := strings.Cut(change, " ")
 	return guard.Work{
 		Plan:       ledger.Plan{Changes: []ledger.Change{{Action: ledger.Action(action), Address: "t." + name, Shown: "t." + name}}},
-		Checkpoint: func(ledger.Receipt) error { return nil }, Apply: apply,
+		Checkpoint: func(ledger.Receipt) error { return nil }, Apply: func(*recording.Recorder) (guard.Ending, error) { return apply() },
 	}
 }
 

@@ -29,6 +29,8 @@ type Change struct {
 	// Reason is Terraform's own, such as "tainted".
 	Reason   string
 	Imported bool
+	// StateOnly is set for a resource whose objects are nowhere but in the state.
+	StateOnly bool
 }
 
 // Action is Terraform's word for a change.
@@ -46,7 +48,8 @@ const (
 	ActionInvoke  Action = "invoke"
 )
 
-func (a Action) creates() bool {
+// Creates reports whether the action may create an object.
+func (a Action) Creates() bool {
 	return !slices.Contains([]Action{ActionUpdate, ActionDelete, ActionForget, ActionMove, ActionImport, ActionInvoke}, a)
 }
 
@@ -91,7 +94,7 @@ func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
 			l.Apply.Touched = append(l.Apply.Touched, digest.Of(change.Address, object.Fingerprint))
 			if drift := cmp.Or(plan.Drift[change.Address], plan.Drift[object.Address]); !object.Deposed {
 				create = Create{
-					Before: object.Fingerprint, Drifted: drift == ActionUpdate,
+					Before: object.Fingerprint, Drifted: drift == ActionUpdate || drift != "" && l.Receipt.State.Contested,
 					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
 				}
 			}
@@ -99,7 +102,7 @@ func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
 		if change.Imported {
 			l.Receipt = l.Receipt.importing(change.Shown)
 		}
-		if change.Action.creates() {
+		if create.StateOnly = change.StateOnly; change.Action.Creates() {
 			run.Creates[change.Shown] = create
 		}
 	}
@@ -135,10 +138,13 @@ func (l Ledger) Settle(account journal.Journal, rescued *Snapshot) Ledger {
 	left := map[string]Create{}
 	for address, create := range run.Creates {
 		logged, began := findCreate(address)
+		create.Finished = logged.Outcome == journal.Made
 		switch {
 		case !began && account.Whole, logged.Outcome == journal.Failed && account.Saved:
 		case account.Succeeded && !create.MayRepeat, logged.Outcome == journal.Made && account.Saved:
-			left[address] = create.saved(logged, l.Apply.Base)
+			saved := create.saved(logged, l.Apply.Base)
+			saved.StateOnly, saved.Finished = create.StateOnly, true
+			left[address] = saved
 		case logged.Outcome == journal.Unknown || rescued == nil:
 			left[address] = create
 		default:

@@ -43,6 +43,8 @@ type encoded struct {
 
 	Inventory string   `json:"i,omitempty"`
 	Gone      bool     `json:"g,omitempty"`
+	Contested bool     `json:"k,omitempty"`
+	Unread    bool     `json:"v,omitempty"`
 	Settled   []string `json:"d,omitempty"`
 	Passed    uint64   `json:"t,omitempty"`
 	Offered   string   `json:"a,omitempty"`
@@ -55,6 +57,7 @@ type encoded struct {
 func (r Receipt) Encode() string {
 	e := r.firstRelease()
 	e.Inventory, e.Gone, e.Settled, e.Passed, e.Offered = r.State.Inventory, r.State.Gone, r.Settled, r.Passed, r.Offered
+	e.Contested, e.Unread = r.State.Contested, r.State.Unread
 	version := 1
 	if e.Place = r.Place; r.Place != "" {
 		version = format
@@ -95,7 +98,10 @@ func (r Receipt) firstRelease() encoded {
 func (e encoded) receipt() Receipt {
 	r := Receipt{
 		Owner: e.Owner, Sequence: e.Sequence, Providers: e.Providers, Runs: e.Runs, Settled: e.Settled, Passed: e.Passed, Offered: e.Offered, Place: e.Place,
-		State: Mark{Epoch: e.Epoch, Backend: e.Backend, Lineage: e.Lineage, Serial: e.Serial, Objects: e.Objects, Gone: e.Gone, Inventory: e.Inventory},
+		State: Mark{
+			Epoch: e.Epoch, Backend: e.Backend, Lineage: e.Lineage, Serial: e.Serial, Objects: e.Objects,
+			Gone: e.Gone, Inventory: e.Inventory, Contested: e.Contested, Unread: e.Unread,
+		},
 	}
 	if len(e.Runs) == 0 && e.Run != "" {
 		run := Run{ID: e.Run, Unsaved: e.Unsaved, Creates: make(map[string]Create, len(e.Creates))}

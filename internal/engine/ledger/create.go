@@ -22,6 +22,10 @@ type Create struct {
 	Made string `json:"m,omitempty"`
 	// From is the first serial of a state that Terraform saved with the new object.
 	From uint64 `json:"f,omitempty"`
+	// StateOnly is set if the object is nowhere but in the state, so that losing it does no harm.
+	StateOnly bool `json:"s,omitempty"`
+	// Finished is set if the journal has shown its end, which comes after any provisioners.
+	Finished bool `json:"e,omitempty"`
 }
 
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
@@ -49,8 +53,8 @@ func (c Create) saved(made journal.Create, base uint64) Create {
 	case made.ID != "" && !c.Drifted:
 		return Create{Before: c.Before}
 	case made.ID != "":
-		// Another run may store the old object under its drifted id, and with that serial.
-		return Create{Before: c.Before, From: base + 1, Made: statefile.WithID(made.ID).Fingerprint}
+		// Another run may store the old object under its drifted id.
+		return Create{Before: c.Before, Made: statefile.WithID(made.ID).Fingerprint}
 	default:
 		return Create{Before: c.Before, From: base + 1}
 	}
@@ -66,6 +70,16 @@ func (r Run) missingFrom(find func(address string) (statefile.Object, bool), ser
 	}
 	r.Creates = missing
 	return r
+}
+
+// leftOutside returns the addresses whose objects would outlive their loss from the state.
+func (r Run) leftOutside() (addresses []string) {
+	for address, create := range r.Creates {
+		if !create.StateOnly {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }
 
 func (r Run) overtaken() Run {

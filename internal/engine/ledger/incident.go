@@ -16,6 +16,7 @@ type Incident struct { //nolint:errname // the rules return it as a finding, not
 	Token           string
 	Owner, Path     string
 	Addresses       []string
+	IDs             map[string]string
 	StackTrace      string
 	Problem, Remedy string
 	// Cause is the failure that led to the incident, if this call saw one.

@@ -19,6 +19,8 @@ type Ledger struct {
 	Record
 	id     string
 	accept []string
+	// ids maps addresses, as a receipt shows them, to what providers have answered. No receipt holds them.
+	ids map[string]string
 }
 
 // Record is what a machine keeps between calls: the receipt, and what only this
@@ -52,6 +54,9 @@ func Open(id string, given Receipt, stored Record, accept []string) Ledger {
 	return l
 }
 
+// With joins two receipts. Where only one can be right about the state, that is r.
+func (r Receipt) With(other Receipt) Receipt { return merge(r, other) }
+
 // After returns the ledger as the successor of an earlier one. The sequence advances
 // only with news, so that a caller's status is not updated in vain.
 func (l Ledger) After(earlier Ledger) Ledger {
@@ -64,6 +69,12 @@ func (l Ledger) After(earlier Ledger) Ledger {
 // Pin notes the provider versions and the place that later calls keep to.
 func (l Ledger) Pin(versions map[string]string, place string) Ledger {
 	l.Receipt.Providers, l.Receipt.Place = versions, place
+	return l
+}
+
+// Refreshed notes that a plan has read every object.
+func (l Ledger) Refreshed() Ledger {
+	l.Receipt.State.Unread = false
 	return l
 }
 

@@ -22,16 +22,16 @@ func merge(given, stored Receipt) Receipt {
 		merged.Providers = other.Providers
 	}
 	merged.Place = cmp.Or(merged.Place, other.Place)
-	onlyOther := slices.DeleteFunc(slices.Clone(other.Settled), merged.hasSettled)
+	onlyOther := slices.DeleteFunc(slices.Clone(other.Settled), merged.HasSettled)
 	merged.Settled = slices.Concat(onlyOther, merged.Settled)
 	merged.Settled = merged.Settled[max(0, len(merged.Settled)-settledLimit):]
 
 	for _, run := range slices.Concat(given.Runs, stored.Runs) {
 		known, unsettled := merged.run(run.ID)
 		switch {
-		case given.hasSettled(run.ID) || stored.hasSettled(run.ID):
+		case given.HasSettled(run.ID) || stored.HasSettled(run.ID):
 			merged = merged.settling(run.ID)
-		case !given.knows(run.ID) && wentOnWithout(given, stored):
+		case !given.Knows(run.ID) && wentOnWithout(given, stored):
 			merged = merged.with(run.overtaken())
 		case unsettled:
 			merged = merged.with(known.joined(run))
@@ -71,19 +71,19 @@ func hasNews(given, stored Receipt) bool {
 	if given.Sequence > stored.Sequence {
 		return true
 	}
-	mayHaveDroppedOut := len(stored.Settled) == settledLimit && !slices.ContainsFunc(given.Settled, stored.hasSettled)
+	mayHaveDroppedOut := len(stored.Settled) == settledLimit && !slices.ContainsFunc(given.Settled, stored.HasSettled)
 	return !mayHaveDroppedOut && knowsLaterRun(given, stored)
 }
 
 func knowsLaterRun(given, stored Receipt) bool {
-	return slices.ContainsFunc(given.Runs, func(run Run) bool { return !stored.knows(run.ID) }) ||
-		len(given.Settled) > 0 && !stored.knows(given.Settled[len(given.Settled)-1])
+	return slices.ContainsFunc(given.Runs, func(run Run) bool { return !stored.Knows(run.ID) }) ||
+		len(given.Settled) > 0 && !stored.Knows(given.Settled[len(given.Settled)-1])
 }
 
 // wentOnWithout reports whether another machine has changed the state since the two
 // receipts parted, and the caller's would still name every run that it had heard of.
 func wentOnWithout(given, stored Receipt) bool {
-	namesAll := len(given.Settled) < settledLimit || slices.ContainsFunc(stored.Settled, given.hasSettled)
+	namesAll := len(given.Settled) < settledLimit || slices.ContainsFunc(stored.Settled, given.HasSettled)
 	changed := given.State.Serial > stored.State.Serial || given.State.Lineage != stored.State.Lineage
 	return namesAll && changed && knowsLaterRun(given, stored)
 }
@@ -96,6 +96,7 @@ func (r Run) joined(other Run) Run {
 			creates[address] = Create{
 				Before: min(a.Before, b.Before), Made: cmp.Or(a.Made, b.Made), From: max(a.From, b.From),
 				Drifted: a.Drifted || b.Drifted, MayRepeat: a.MayRepeat || b.MayRepeat, Overtaken: a.Overtaken || b.Overtaken,
+				StateOnly: a.StateOnly || b.StateOnly, Finished: a.Finished || b.Finished,
 			}
 		}
 	}

@@ -45,6 +45,10 @@ type Mark struct {
 	Gone bool
 	// Inventory is a digest of which objects those were. The first release kept none.
 	Inventory string
+	// Contested is set if a run was settled that may be alive, and may yet write the next serial.
+	Contested bool
+	// Unread is set while the state may have recovered objects that no plan has read since.
+	Unread bool
 }
 
 // Run is an apply that may have created objects.
@@ -76,11 +80,13 @@ func (r Receipt) run(id string) (Run, bool) {
 	return Run{}, false
 }
 
-func (r Receipt) hasSettled(id string) bool { return slices.Contains(r.Settled, id) }
+// HasSettled reports whether that run is among the latest that are settled.
+func (r Receipt) HasSettled(id string) bool { return slices.Contains(r.Settled, id) }
 
-func (r Receipt) knows(id string) bool {
+// Knows reports whether the receipt names that run, settled or not.
+func (r Receipt) Knows(id string) bool {
 	_, unsettled := r.run(id)
-	return unsettled || r.hasSettled(id)
+	return unsettled || r.HasSettled(id)
 }
 
 // with adds a run, or replaces the one of its ID.

@@ -30,7 +30,7 @@ const (
 // is gone or rolled back passes if the rescued one replaces all that is known of it.
 func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
 	was := l.Receipt.State
-	if l.Receipt.hasSettled(l.Apply.Run) || !was.elsewhere(now) && was.Lineage == rescued.Lineage && was.Serial <= l.Apply.Base {
+	if l.Receipt.HasSettled(l.Apply.Run) || !was.elsewhere(now) && was.Lineage == rescued.Lineage && was.Serial <= l.Apply.Base {
 		return l, Verdict{}
 	}
 	return l.verifyLineage(now)
@@ -38,11 +38,12 @@ func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
 
 // Rescue compares a rescued state with what the backend holds now.
 func (l Ledger) Rescue(rescued, now Snapshot) Decision {
-	related := now.Lineage == rescued.Lineage
+	related, was := now.Lineage == rescued.Lineage, l.Receipt.State
+	isOld := now.Lineage == was.Lineage && now.Serial < was.Serial
 	switch {
-	case now.Lineage != "" && l.Receipt.State.fits(now) && now.Content() == rescued.Content():
+	case now.Lineage != "" && !isOld && was.fits(now) && now.Content() == rescued.Content():
 		return Stored
-	case l.Receipt.hasSettled(l.Apply.Run) && !(now.Torn && l.Receipt.State.Serial <= l.Apply.Base):
+	case l.Receipt.HasSettled(l.Apply.Run) && (!now.Torn || was.Serial > l.Apply.Base):
 		// A run that was taken for finished can still have torn the file, which only it can replace.
 		return Superseded
 	case l.mayBeTakenForAnothers(rescued):

@@ -3,7 +3,71 @@ package ledger
 import (
 	"maps"
 	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 )
+
+// verifyCreates settles every run, unless one may have made an object that the
+// state does not have.
+func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
+	if len(l.Receipt.Runs) == 0 {
+		return l.withoutFinishedApply(), v
+	}
+	find := redact.Finder(now.current())
+	for _, run := range l.Receipt.Runs {
+		run = run.missingFrom(find, now.Serial)
+		if v.MayBeRunning = v.MayBeRunning || !run.Over && len(run.Creates) > 0; len(run.leftOutside()) > 0 {
+			l.Receipt = l.Receipt.with(run)
+			continue
+		}
+		if l.Receipt = l.Receipt.givingUpOn(run); run.Unsaved {
+			v.Notices = append(v.Notices, "the last apply's state was not stored, but lacks no object: the plan will catch up with it")
+		}
+	}
+	if len(l.Receipt.Runs) > 0 && l.passes(&v, l.outcomeUnknown()) {
+		for _, run := range l.Receipt.Runs {
+			l.Receipt = l.Receipt.givingUpOn(run)
+		}
+	}
+	return l.withoutFinishedApply(), v
+}
+
+// givingUpOn settles a run, whether or not it is over.
+func (r Receipt) givingUpOn(run Run) Receipt {
+	r.State.Contested = r.State.Contested || !run.Over
+	return r.settling(run.ID)
+}
+
+func (l Ledger) outcomeUnknown() *Incident {
+	incident := &Incident{Reason: fault.OutcomeUnknown, Remedy: "Look for those objects, import (Imports, --import) or delete any that exist, then go on"}
+	var runs, described []string
+	unsaved := false
+	for _, run := range l.Receipt.Runs {
+		runs, unsaved = append(runs, run.ID), unsaved || run.Unsaved
+		incident.Addresses = append(incident.Addresses, run.leftOutside()...)
+		if run.ID == l.Apply.Run {
+			incident.StackTrace = l.Apply.StackTrace
+		}
+	}
+	slices.Sort(runs)
+	slices.Sort(incident.Addresses)
+	incident.Addresses = slices.Compact(incident.Addresses)
+	incident.Token = l.token("unknown", append(runs, incident.Addresses...)...)
+	incident.IDs = maps.Clone(l.ids)
+	maps.DeleteFunc(incident.IDs, func(address, _ string) bool { return !slices.Contains(incident.Addresses, address) })
+	for _, address := range incident.Addresses {
+		if id, known := incident.IDs[address]; known {
+			address += " (made, with the id " + id + ")"
+		}
+		described = append(described, address)
+	}
+	incident.Problem = "an apply may have created " + SomeOf(described) + " without the state getting to know"
+	if unsaved {
+		incident.Problem += " (the backend refused that state; the machine that ran the apply may still have it)"
+	}
+	return incident
+}
 
 // Allows reports whether a plan may be applied although the incident, an unknown outcome,
 // still stands. It may if it imports every object in question, or else creates nothing.
@@ -18,7 +82,7 @@ func (i *Incident) Allows(plan Plan) bool {
 			delete(missing, change.Shown)
 		case change.MovedFrom != "" && missing[change.Shown]: // it would pass for the object in question
 			return false
-		case change.Action.creates():
+		case change.Action.Creates():
 			creates = true
 		}
 	}

@@ -4,17 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
 // Verify checks that a state is the one last seen or a successor, that it is this
 // deployment's, and that it has every object that an apply may have created.
 func (l Ledger) Verify(now Snapshot) (Ledger, Verdict) {
+	l, v := l.VerifyState(now)
+	if v.Incident != nil {
+		return l, v
+	}
+	return l.verifyCreates(now, v)
+}
+
+// VerifyState is Verify without the look for objects.
+func (l Ledger) VerifyState(now Snapshot) (Ledger, Verdict) {
 	l, v := l.verifyLineage(now)
 	if v.Incident != nil || !l.passes(&v, l.ownerIncident(now)) {
 		l.Questioned = true
@@ -24,7 +31,7 @@ func (l Ledger) Verify(now Snapshot) (Ledger, Verdict) {
 		l = l.retireTokens()
 	}
 	l.Receipt.State = l.Receipt.State.advancedTo(now)
-	return l.verifyCreates(now, v)
+	return l, v
 }
 
 // fits reports whether a state is the marked one, or a successor.
@@ -54,6 +61,7 @@ func (m Mark) cannotFollow(now Snapshot) bool {
 // another lineage, by which old receipts are still told from new ones.
 func (m Mark) advancedTo(now Snapshot) Mark {
 	related := m.Lineage == "" || m.Lineage == now.Lineage
+	m.Contested = m.Contested && now.Serial == m.Serial
 	m.Backend, m.Objects, m.Gone, m.Inventory = now.Backend, len(now.Objects) > 0, false, ""
 	switch follows := related && now.Serial >= m.Serial; {
 	case !follows && !m.Objects:
@@ -165,52 +173,4 @@ func (l Ledger) retireTokens() Ledger {
 		l.Receipt.Passed, l.Receipt.Offered, l.Questioned = l.Receipt.Passed+1, offered, false
 	}
 	return l
-}
-
-// verifyCreates settles every run, unless one may have made an object that the
-// state does not have.
-func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
-	if len(l.Receipt.Runs) == 0 {
-		return l.withoutFinishedApply(), v
-	}
-	find := redact.Finder(now.current())
-	for _, run := range l.Receipt.Runs {
-		if run = run.missingFrom(find, now.Serial); len(run.Creates) > 0 {
-			l.Receipt, v.MayBeRunning = l.Receipt.with(run), v.MayBeRunning || !run.Over
-			continue
-		}
-		if l.Receipt = l.Receipt.settling(run.ID); run.Unsaved {
-			v.Notices = append(v.Notices, "the last apply's state was not stored, but lacks no object: the plan will catch up with it")
-		}
-	}
-	if len(l.Receipt.Runs) > 0 && l.passes(&v, l.outcomeUnknown()) {
-		for _, run := range l.Receipt.Runs {
-			l.Receipt = l.Receipt.settling(run.ID)
-		}
-	}
-	return l.withoutFinishedApply(), v
-}
-
-func (l Ledger) outcomeUnknown() *Incident {
-	incident := &Incident{Reason: fault.OutcomeUnknown, Remedy: "Look for those objects, import (Imports, --import) or delete any that exist, then go on"}
-	var runs []string
-	unsaved := false
-	for _, run := range l.Receipt.Runs {
-		runs, unsaved = append(runs, run.ID), unsaved || run.Unsaved
-		for address := range run.Creates {
-			incident.Addresses = append(incident.Addresses, address)
-		}
-		if run.ID == l.Apply.Run {
-			incident.StackTrace = l.Apply.StackTrace
-		}
-	}
-	slices.Sort(runs)
-	slices.Sort(incident.Addresses)
-	incident.Addresses = slices.Compact(incident.Addresses)
-	incident.Token = l.token("unknown", append(runs, incident.Addresses...)...)
-	incident.Problem = "an apply may have created " + SomeOf(incident.Addresses) + " without the state getting to know"
-	if unsaved {
-		incident.Problem += " (the backend refused that state; the machine that ran the apply may still have it)"
-	}
-	return incident
 }

@@ -56,7 +56,7 @@ func (m *Module) CheckVariables(ctx context.Context) error {
 // ApplyNeedsVariables reports whether those in the saved plan are not enough: it
 // lacks ephemeral ones, and encryption is set up before it is read.
 func (m *Module) ApplyNeedsVariables() bool {
-	if m.run.Features.OpenTofu && (m.Top().Encrypts || m.run.Inputs.Env["TF_ENCRYPTION"] != "") {
+	if m.Encrypts() {
 		return true
 	}
 	for _, variable := range m.Top().Variables {
@@ -65,4 +65,9 @@ func (m *Module) ApplyNeedsVariables() bool {
 		}
 	}
 	return false
+}
+
+// Encrypts reports whether OpenTofu may encrypt the state or the plan.
+func (m *Module) Encrypts() bool {
+	return m.run.Features.OpenTofu && (m.Top().Encrypts || m.run.Inputs.Env["TF_ENCRYPTION"] != "")
 }

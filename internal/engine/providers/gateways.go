@@ -22,11 +22,11 @@ const (
 	largeSchema     = 256 << 10
 )
 
-// serveGateways points entries of overrides at gateways where that pays, and reports
-// whether it did. Maintenance gets none, since an import by hand may name any type.
-func (r Request) serveGateways(ctx context.Context, providers []install.Provider, overrides map[string]string) (served bool, err error) {
+// serveGateways points entries of overrides at gateways where that pays, and returns their
+// schemas by provider. Maintenance gets none, since an import by hand may name any type.
+func (r Request) serveGateways(ctx context.Context, providers []install.Provider, overrides map[string]string) (map[string]gateway.Schema, error) {
 	if r.Gateway == Never || r.Purpose == engine.Maintaining {
-		return false, nil
+		return nil, nil
 	}
 	large := slices.DeleteFunc(slices.Clone(providers), func(provider install.Provider) bool {
 		info, err := os.Stat(provider.Path)
@@ -34,46 +34,48 @@ func (r Request) serveGateways(ctx context.Context, providers []install.Provider
 		return err != nil || replaced || r.Gateway == Auto && info.Size() < largeExecutable
 	})
 	if len(large) == 0 {
-		return false, nil
+		return nil, nil
 	}
 	executable, err := launcher.Find(r.Launcher)
 	switch {
 	case err != nil:
-		return false, err
+		return nil, err
 	case executable == "" && r.Gateway == Always:
-		return false, fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", LauncherRemedy)
+		return nil, fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", LauncherRemedy)
 	case executable == "":
 		r.Run.Report.Notify(ctx, "running %s at plain speed, as there is no launcher for the provider gateway: %s", large[0].Source, LauncherRemedy)
-		return false, nil
+		return nil, nil
 	}
 
 	_ = os.RemoveAll(r.Run.Dir.Gateways()) // those of a call that died
-	names := gateway.Names(r.Module.Tree, r.State)
+	names, served := gateway.Names(r.Module.Tree, r.State), map[string]gateway.Schema{}
 	for i, provider := range large {
+		schema, err := r.schemaOf(ctx, provider)
+		if err == nil && r.Gateway == Auto && schema.Size() < largeSchema {
+			continue
+		}
 		dir := filepath.Join(r.Run.Dir.Gateways(), strconv.Itoa(i))
-		placed, err := r.placeGateway(ctx, executable, dir, provider, names)
+		if err == nil {
+			schema, err = schema.Trim(names)
+		}
+		if err == nil {
+			err = gateway.Place(executable, dir, provider.Path, schema, nil)
+		}
 		switch {
 		case ctx.Err() != nil:
-			return false, ctx.Err()
+			return nil, ctx.Err()
 		case err != nil:
 			r.Run.Report.Notify(ctx, "running %s without the provider gateway: %v", provider.Source, err)
-		case placed:
-			overrides[provider.Source], served = dir, true
+		default:
+			overrides[provider.Source], served[provider.Source] = dir, schema
 		}
 	}
 	return served, nil
 }
 
-func (r Request) placeGateway(ctx context.Context, executable, dir string, provider install.Provider, names map[string]bool) (bool, error) {
+func (r Request) schemaOf(ctx context.Context, provider install.Provider) (gateway.Schema, error) {
 	cache := gateway.Cache{r.CacheDir, r.Run.Dir.SchemaCache()}
-	schema, err := cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env})
-	if err != nil || r.Gateway == Auto && schema.Size() < largeSchema {
-		return false, err
-	}
-	if schema, err = schema.Trim(names); err != nil {
-		return false, err
-	}
-	return true, gateway.Place(executable, dir, provider.Path, schema)
+	return cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env})
 }
 
 // gatewayTrouble says why a gateway may have caused a failure, or returns "".

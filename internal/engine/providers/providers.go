@@ -13,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -87,8 +88,10 @@ type Lease struct {
 	providers []install.Provider
 	// unserved are the scripts that are left to the stock plugins for want of a launcher.
 	unserved []scan.Site
-	// throughGateway is set if any provider is behind one.
-	throughGateway, repaired bool
+	// overrides has each provider's directory, and trimmed the schemas of those behind a gateway.
+	overrides map[string]string
+	trimmed   map[string]gateway.Schema
+	repaired  bool
 }
 
 // Supply makes each provider an override. Terraform then neither installs nor hashes
@@ -124,12 +127,13 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 	if l.unserved, err = l.request.serveScripts(ctx, overrides); err != nil {
 		return err
 	}
-	if l.throughGateway, err = l.request.serveGateways(ctx, l.providers, overrides); err != nil {
+	if l.trimmed, err = l.request.serveGateways(ctx, l.providers, overrides); err != nil {
 		return err
 	}
 	if err := l.request.hideDataDir(l.providers, overrides); err != nil {
 		return err
 	}
+	l.overrides = overrides
 	return l.request.Run.UseProviders(overrides)
 }
 
@@ -154,7 +158,7 @@ func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
 	if failure == nil || ctx.Err() != nil {
 		return false, nil
 	}
-	if why := gatewayTrouble(failure); why != "" && l.throughGateway {
+	if why := gatewayTrouble(failure); why != "" && len(l.trimmed) > 0 {
 		// For the rest of the call, so that a plan, its diff and its apply get the same providers.
 		l.request.Run.Report.Notify(ctx, "planning again without the provider gateway, since %s", why)
 		l.request.Gateway = Never

@@ -63,6 +63,9 @@ func (d *Dir) Rescued() string {
 	return path
 }
 
+// ReadRescued implements guard.Disk.
+func (d *Dir) ReadRescued() ([]byte, error) { return os.ReadFile(d.Path(secretfile.RescuedState)) }
+
 // RemoveRescued implements guard.Disk.
 func (d *Dir) RemoveRescued() error { return os.Remove(d.Path(secretfile.RescuedState)) }
 

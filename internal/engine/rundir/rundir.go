@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
@@ -120,6 +121,9 @@ func (d *Dir) LocalStates() string { return d.Path("state") }
 
 // ScratchStates stands in for a workspace that does not exist. It never holds a state.
 func (d *Dir) ScratchStates() string { return d.Path("scratch") }
+
+// Recordings holds the notes and answers of the applies that are not settled.
+func (d *Dir) Recordings() recording.Dir { return recording.Dir(d.Path(secretfile.Recordings)) }
 
 // Gateways holds the provider gateways of one call.
 func (d *Dir) Gateways() string { return d.Path("gateways") }

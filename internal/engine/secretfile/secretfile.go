@@ -17,6 +17,8 @@ const (
 	Plan             = "plan"
 	PushedState      = "pushed.tfstate"
 	DebugLog         = "debug.log"
+	// ScratchState is for OpenTofu to encrypt or decrypt.
+	ScratchState = "scratch.tfstate"
 	// CredentialFiles is a directory.
 	CredentialFiles = "credentials"
 	// CommandLog and LockCheckLog are the stems of commands' output files.
@@ -47,6 +49,8 @@ const (
 	RescuedState = "unsaved.tfstate"
 	// AbandonedPrefix starts the name of a rescued state that will not be stored.
 	AbandonedPrefix = "abandoned-"
+	// Recordings is the directory for the gateway's notes and the providers' answers.
+	Recordings = "recordings"
 )
 
 // DataDir, in the private directory, is Terraform's TF_DATA_DIR. BackendRecord, in there,
@@ -69,7 +73,7 @@ func RemoveTransient(private, rootModule string) {
 	for _, entry := range entries {
 		for _, pattern := range []string{
 			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, DebugLog, CredentialFiles,
-			CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*",
+			CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*", ScratchState + "*",
 		} {
 			if matched, _ := filepath.Match(pattern, entry.Name()); matched {
 				_ = os.RemoveAll(filepath.Join(private, entry.Name()))

@@ -1,10 +1,12 @@
 package statestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
@@ -34,6 +36,29 @@ func (s *Store) checkLock(ctx context.Context) error {
 		return err
 	}
 	return s.workdir.CheckLock(ctx)
+}
+
+// OutlivesHolder reports whether the state has a lock that a dead Terraform would leave behind.
+func (s *Store) OutlivesHolder() bool {
+	return s.At.Capabilities().Locking.Support == backend.Yes && !s.At.LockEndsWithHolder() && !s.At.Hosted()
+}
+
+// HeldLock returns the ID of the lock that somebody holds. It may run beside an apply.
+func (s *Store) HeldLock(ctx context.Context) (string, error) {
+	err := s.workdir.CheckLock(ctx)
+	if lock, held := errors.AsType[*exec.LockError](err); held && !lock.Left && lock.ID != "" {
+		return lock.ID, nil
+	}
+	return "", cmp.Or(err, errors.New("the backend shows no lock"))
+}
+
+// Free implements [guard.Store].
+func (s *Store) Free(ctx context.Context, id string) error {
+	err := s.Unlock(ctx, id)
+	if lock, held := errors.AsType[*exec.LockError](err); held && !lock.Left && lock.ID != id {
+		return nil
+	}
+	return err
 }
 
 // Unlock frees the state's lock if that has the given ID.

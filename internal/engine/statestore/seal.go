@@ -1,38 +1,66 @@
 package statestore
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/sha256"
+	"context"
+	"errors"
 	"os"
+
+	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/sealed"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// seal encrypts a file under a key made from a text. Only a call that has the same
-// text can open it, so a file that holds a part of that text gives nothing away.
+// seal encrypts a file. Only a call that has the whole key can open it, so a file that
+// holds a part of that key gives nothing away.
 func seal(key, from, to string) error {
 	plain, err := os.ReadFile(from)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, cipherFor(key).Seal(nil, nil, plain, nil), 0o600)
+	return os.WriteFile(to, sealed.Key(key).Seal(plain), 0o600)
 }
 
 // unseal undoes seal. It fails for another key, and for a file that is damaged.
 func unseal(key, from, to string) error {
-	sealed, err := os.ReadFile(from)
+	data, err := os.ReadFile(from)
 	if err != nil {
 		return err
 	}
-	plain, err := cipherFor(key).Open(nil, nil, sealed, nil)
+	plain, err := sealed.Key(key).Open(data)
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(to, plain, 0o600)
 }
 
-func cipherFor(key string) cipher.AEAD {
-	sum := sha256.Sum256([]byte(key))
-	block, _ := aes.NewCipher(sum[:])             // the key has a valid size
-	gcm, _ := cipher.NewGCMWithRandomNonce(block) // the cipher is AES
-	return gcm
+// keyOutput is where a wrapped key is in its state.
+const keyOutput = "key"
+
+// Wrap has OpenTofu encrypt a key as it would the state, by storing it as a local one.
+func (s *Store) Wrap(ctx context.Context, key sealed.Key) ([]byte, error) {
+	path := s.Run.Dir.Path(secretfile.ScratchState)
+	defer os.Remove(path)
+	file, err := s.openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	state := guard.State{Snapshot: ledger.Snapshot{Lineage: keyOutput, Serial: 1}, Document: new(statefile.State).WithText(keyOutput, string(key))}
+	if err := file.push(ctx, state); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// Unwrap implements [guard.Store].
+func (s *Store) Unwrap(ctx context.Context, wrapped []byte) (sealed.Key, error) {
+	state, err := s.Parse(ctx, wrapped)
+	if err != nil {
+		return "", err
+	}
+	if key := state.Document.Text(keyOutput); key != "" {
+		return sealed.Key(key), nil
+	}
+	return "", errors.New("it holds no key")
 }

@@ -114,11 +114,31 @@ func (s *Store) Read(ctx context.Context) (guard.State, error) {
 
 // ReadFile implements [guard.Store]. OpenTofu decrypts a file by using it as a local state.
 func (s *Store) ReadFile(ctx context.Context, path string) (guard.State, error) {
-	file, err := s.open(location.Request{Type: "local", Settings: map[string]any{"path": path}})
+	file, err := s.openFile(path)
 	if err != nil {
 		return s.state(nil), err
 	}
 	document, err := file.driver.read(ctx)
+	return s.state(document), err
+}
+
+func (s *Store) openFile(path string) (*Store, error) {
+	return s.open(location.Request{Type: "local", Settings: map[string]any{"path": path}})
+}
+
+// Parse implements [guard.Store].
+func (s *Store) Parse(ctx context.Context, data []byte) (guard.State, error) {
+	path := s.Run.Dir.Path(secretfile.ScratchState)
+	defer os.Remove(path)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return s.state(nil), err
+	}
+	return s.ReadFile(ctx, path)
+}
+
+// With implements [guard.Store].
+func (s *Store) With(state guard.State, additions []statefile.Addition) (guard.State, error) {
+	document, err := state.Document.With(additions)
 	return s.state(document), err
 }
 

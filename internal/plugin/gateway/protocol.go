@@ -31,18 +31,20 @@ const (
 )
 
 // methods are the provider's calls that the gateway knows by name.
-type methods struct{ types, identities, stop string }
+type methods struct{ types, identities, stop, configure, plan, apply string }
 
 func methodsOf(protocol int) (methods, error) {
+	service := fmt.Sprintf("/tfplugin%d.Provider/", protocol)
+	m := methods{identities: service + "GetResourceIdentitySchemas", plan: service + "PlanResourceChange", apply: service + "ApplyResourceChange"}
 	switch protocol {
 	case 5:
-		const service = "/tfplugin5.Provider/"
-		return methods{service + "GetSchema", service + "GetResourceIdentitySchemas", service + "Stop"}, nil
+		m.types, m.stop, m.configure = service+"GetSchema", service+"Stop", service+"Configure"
 	case 6:
-		const service = "/tfplugin6.Provider/"
-		return methods{service + "GetProviderSchema", service + "GetResourceIdentitySchemas", service + "StopProvider"}, nil
+		m.types, m.stop, m.configure = service+"GetProviderSchema", service+"StopProvider", service+"ConfigureProvider"
+	default:
+		return methods{}, fmt.Errorf("plugin protocol %d is unknown", protocol)
 	}
-	return methods{}, fmt.Errorf("plugin protocol %d is unknown", protocol)
+	return m, nil
 }
 
 // frame is a message that is not decoded.

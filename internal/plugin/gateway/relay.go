@@ -22,6 +22,9 @@ type relay struct {
 	// life is canceled when the gateway should exit, with the reason as its cause.
 	life context.Context
 	end  context.CancelCauseFunc
+	// unstopped also ends when Terraform tells the provider to stop.
+	unstopped context.Context
+	stop      context.CancelFunc
 
 	mu       sync.Mutex // held throughout a start
 	provider *provider
@@ -34,7 +37,8 @@ func newRelay(ctx context.Context, s settings) (*relay, error) {
 		return nil, err
 	}
 	life, end := context.WithCancelCause(ctx)
-	return &relay{settings: s, methods: known, life: life, end: end, running: make(chan struct{})}, nil
+	unstopped, stop := context.WithCancel(life)
+	return &relay{settings: s, methods: known, life: life, end: end, unstopped: unstopped, stop: stop, running: make(chan struct{})}, nil
 }
 
 // wait returns once the gateway should exit and its provider has exited.
@@ -63,7 +67,7 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 		defer r.end(nil)
 		return answer(call, nil)
 	case r.methods.stop:
-		if r.started() == nil {
+		if r.stop(); r.started() == nil {
 			return answer(call, nil)
 		}
 	case stdioMethod, brokerMethod: // Terraform opens these streams with every plugin, so they need no provider yet
@@ -79,6 +83,9 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 	if err != nil {
 		// This is the code that Terraform gets from a provider that has died.
 		return status.Error(codes.Unavailable, err.Error())
+	}
+	if r.Line != nil && (method == r.methods.configure || method == r.methods.plan || method == r.methods.apply) {
+		return r.record(call, p, method)
 	}
 	return forward(call, p.conn, method)
 }
@@ -126,7 +133,10 @@ var errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled
 func (r *relay) launch() (*provider, error) {
 	cmd := exec.Command(r.Provider)
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
-	p, err := startProvider(r.life, startPlainly, cmd, os.Stdout)
+	if r.Line != nil { // a write to the pipe of a Terraform that has died would end the provider
+		cmd.Stderr, cmd.WaitDelay = forgiving{os.Stderr}, drainTimeout
+	}
+	p, err := startProvider(r.life, startPlainly, cmd, forgiving{os.Stdout})
 	switch {
 	case err != nil:
 		return nil, err
@@ -140,6 +150,14 @@ func (r *relay) launch() (*provider, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// forgiving drops what it cannot write.
+type forgiving struct{ to io.Writer }
+
+func (f forgiving) Write(p []byte) (int, error) {
+	_, _ = f.to.Write(p)
+	return len(p), nil
 }
 
 // forward treats every call as a two-way stream, which is how gRPC sends all calls.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
 // Schema is a provider's replies to the two schema calls, still encoded.
@@ -26,8 +28,10 @@ const (
 	identitiesDiagnostics protowire.Number = 2
 	diagnosticSeverity    protowire.Number = 1
 	diagnosticSummary     protowire.Number = 2
-	mapKey                protowire.Number = 1
+	diagnosticDetail      protowire.Number = 3
 )
+
+const severityError = 1
 
 // typesByName are the maps of resources, data sources, ephemeral resources, list
 // resources and actions. Functions, state stores and unknown fields stay whole.
@@ -44,19 +48,19 @@ func (s Schema) Trim(names map[string]bool) (Schema, error) {
 	return s, errors.Join(typesErr, identitiesErr)
 }
 
-func trim(message []byte, maps []protowire.Number, names map[string]bool) (kept []byte, err error) {
-	err = eachField(message, func(f field) {
-		if !slices.Contains(maps, f.number) || names[string(find(f.value, mapKey))] {
-			kept = append(kept, f.whole...)
+func trim(message wire.Message, maps []protowire.Number, names map[string]bool) (kept []byte, err error) {
+	err = message.Each(func(f wire.Field) {
+		if !slices.Contains(maps, f.Number) || names[f.Value.Key()] {
+			kept = append(kept, f.Whole...)
 		}
 	})
-	return kept, err
+	return kept, malformed(err)
 }
 
 // mustBeAsked reports whether the provider relies on getting the schema call
 // before any other, as all do that do not declare otherwise.
 func (s Schema) mustBeAsked() bool {
-	return !isOne(find(find(s.Types, typesCapabilities), capabilityNoSchema))
+	return wire.Message(s.Types).Get(typesCapabilities).Get(capabilityNoSchema).Number() == 0
 }
 
 // check refuses replies that are malformed or report an error.
@@ -64,51 +68,19 @@ func (s Schema) check() error {
 	return errors.Join(checkReply(s.Types, typesDiagnostics), checkReply(s.Identities, identitiesDiagnostics))
 }
 
-func checkReply(message []byte, diagnostics protowire.Number) error {
+func checkReply(message wire.Message, diagnostics protowire.Number) error {
 	var reported error
-	err := eachField(message, func(f field) {
-		if f.number == diagnostics && isOne(find(f.value, diagnosticSeverity)) {
-			reported = fmt.Errorf("the provider reports: %s", find(f.value, diagnosticSummary))
+	err := message.Each(func(f wire.Field) {
+		if f.Number == diagnostics && f.Value.Get(diagnosticSeverity).Number() == severityError {
+			reported = fmt.Errorf("the provider reports: %s", f.Value.Get(diagnosticSummary))
 		}
 	})
-	return errors.Join(err, reported)
+	return errors.Join(malformed(err), reported)
 }
 
-// field is one field of an encoded message. Its value has no tag or length.
-type field struct {
-	number       protowire.Number
-	whole, value []byte
-}
-
-func eachField(message []byte, visit func(field)) error {
-	for len(message) > 0 {
-		number, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return fmt.Errorf("the schema is malformed: %w", protowire.ParseError(size))
-		}
-		_, _, tagSize := protowire.ConsumeTag(message)
-		value := message[tagSize:size]
-		if kind == protowire.BytesType {
-			value, _ = protowire.ConsumeBytes(value)
-		}
-		visit(field{number, message[:size], value})
-		message = message[size:]
+func malformed(cause error) error {
+	if cause == nil {
+		return nil
 	}
-	return nil
-}
-
-// find returns a field's value, or nil.
-func find(message []byte, number protowire.Number) (value []byte) {
-	_ = eachField(message, func(f field) { // what is malformed is not found
-		if f.number == number {
-			value = f.value
-		}
-	})
-	return value
-}
-
-// isOne reports whether a value is true, or an enumeration's first.
-func isOne(value []byte) bool {
-	number, _ := protowire.ConsumeVarint(value)
-	return number == 1
+	return fmt.Errorf("the schema is malformed: %w", cause)
 }

@@ -37,9 +37,9 @@ func Serve(encoded json.RawMessage) error {
 	if !slices.Contains(strings.Split(os.Getenv(versionsEnv), ","), protocol) || os.Getenv(multiplexEnv) != "" {
 		return fmt.Errorf("the gateway was not started by a Terraform that speaks plain plugin protocol %s", protocol)
 	}
-	// Like any plugin it leaves an interrupt to Terraform. Ignoring the signal
-	// outright would pass that on to the provider's children.
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	// Like any plugin it leaves an interrupt to Terraform, and it outlives that one's
+	// pipes. Ignoring the signals outright would pass that on to the provider's children.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	r, err := newRelay(ctx, s)
@@ -50,7 +50,7 @@ func Serve(encoded json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	listener, err := listen()
+	listener, err := listen(os.TempDir())
 	if err != nil {
 		return err
 	}
@@ -82,9 +82,9 @@ func serverTLS() (*tls.Config, error) {
 }
 
 // listen picks a name no longer than a provider's, as a socket's path is limited.
-func listen() (net.Listener, error) {
+func listen(tempDir string) (net.Listener, error) {
 	if runtime.GOOS == "windows" {
 		return net.Listen("tcp", "127.0.0.1:0")
 	}
-	return net.Listen("unix", filepath.Join(os.TempDir(), "plugin"+rand.Text()[:9]))
+	return net.Listen("unix", filepath.Join(tempDir, "plugin"+rand.Text()[:9]))
 }

@@ -24,7 +24,9 @@ func (l Log) Stderr() string { return string(l) + ".err" }
 
 // Remove deletes the files.
 func (l Log) Remove() {
-	_, _, _ = os.Remove(l.Stdout()), os.Remove(l.Stderr()), os.Remove(l.notePath())
+	for _, path := range append(l.holds(), l.Stdout(), l.Stderr(), l.notePath()) {
+		_ = os.Remove(path)
+	}
 }
 
 // Running reports whether the program that writes this log is alive, whichever

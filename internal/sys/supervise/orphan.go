@@ -24,6 +24,9 @@ func (l Log) Wait(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := l.awaitHolds(ctx, l.readNote().Grace); err != nil {
+		return err
+	}
 	sweep(0, l.mark())
 	return nil
 }

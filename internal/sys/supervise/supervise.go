@@ -112,7 +112,9 @@ func Run(ctx context.Context, c Command) (Result, error) {
 		close(exited)
 	}()
 	go func() {
-		stop, unsent = escalate(ctx, group, c.Log, noted, exited)
+		if stop, unsent = escalate(ctx, group, c.Log, noted, exited); stop == NotStopped {
+			_ = c.Log.awaitHolds(context.WithoutCancel(ctx), c.Grace) // which takes no longer than a cancellation may
+		}
 		finish(ctx, group, c.Log.mark(), c.MayLinger && stop == NotStopped && cmd.ProcessState.Exited())
 		// This shares the program's offset, so a file that was cut meanwhile shows a gap.
 		_, _ = files.stdout.WriteString(c.Seal)

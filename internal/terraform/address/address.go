@@ -2,6 +2,8 @@
 package address
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
@@ -67,6 +70,31 @@ func Parse(text, child string) (Address, error) {
 	}
 	a.Module, a.Resource = strings.Join(calls, "."), strings.Join(rest, ".")
 	return a, nil
+}
+
+// Instance is the address of a managed resource's instance, as a state spells it.
+type Instance struct {
+	// Module is like module.a[0].module.b, or empty.
+	Module, Type, Name string
+	// Key is nil for a resource without count and for_each.
+	Key json.RawMessage
+}
+
+// Split takes apart an address that Terraform has given.
+func Split(text string) (instance Instance, err error) {
+	a, err := Parse(text, "")
+	if err != nil || !a.Managed() {
+		return instance, fmt.Errorf("%.200q is no address of a resource", text)
+	}
+	steps, _ := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos)
+	end := len(text)
+	if last, keyed := steps[len(steps)-1].(hcl.TraverseIndex); keyed {
+		end = last.SrcRange.Start.Byte
+		instance.Key, err = ctyjson.Marshal(last.Key, last.Key.Type())
+	}
+	instance.Module = strings.TrimSuffix(strings.TrimSuffix(text[:end], a.Resource), ".")
+	instance.Type, instance.Name, _ = strings.Cut(a.Resource, ".")
+	return instance, err
 }
 
 // Managed reports whether it names a resource that is no data source.

@@ -24,11 +24,12 @@ func (f Files) ProviderLog() string { return filepath.Join(string(f), "providers
 // system has not restarted since the apply, which could have lost its last writes.
 func (f Files) Read(sameBoot bool) (Journal, error) {
 	var reader Reader
-	if err := f.Log().Lines(reader.Line); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := f.Log().Lines(reader.Line)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Journal{}, err
 	}
 	journal := reader.Journal(sameBoot && f.Log().HasRoom())
-	journal.StackTrace = f.StackTrace()
+	journal.Found, journal.StackTrace = err == nil, f.StackTrace()
 	return journal, nil
 }
 

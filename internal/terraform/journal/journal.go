@@ -35,6 +35,9 @@ type Create struct {
 
 // Journal is the account of one apply. The zero value proves nothing.
 type Journal struct {
+	// Found is set if there is a journal at all. Terraform holds a lock on it for as long as
+	// it lives, so without one it may be alive.
+	Found bool
 	// Whole is set if no create can have begun without being in Creates.
 	Whole bool
 	// Ended is set if Terraform reached its end, and was not killed or made to quit.

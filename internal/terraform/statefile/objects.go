@@ -24,6 +24,8 @@ type Object struct {
 	// Fingerprint goes into receipts, so it is too short to confirm a guessed value.
 	// It covers whether the object is tainted, and Twin is what it would be otherwise.
 	Fingerprint, Twin string
+	// ID is the id attribute as JSON, or empty. It may be a secret.
+	ID string
 }
 
 // Is reports whether the object has that fingerprint, tainted or not.
@@ -33,14 +35,15 @@ func (o Object) Is(fingerprint string) bool {
 
 // WithID returns an object of which only the id attribute is known.
 func WithID(id string) Object {
-	return Object{HasID: true, Fingerprint: fingerprint("", quote(id)), Twin: fingerprint(tainted, quote(id))}
+	return Object{HasID: true, ID: string(quote(id)), Fingerprint: fingerprint("", quote(id)), Twin: fingerprint(tainted, quote(id))}
 }
 
 // Objects returns those of the managed resources, sorted by address.
 func (s *State) Objects() []Object {
 	var objects []Object
 	for _, r := range s.Resources {
-		for _, instance := range r.Instances {
+		// This is Terraform's own order, which a state that tfsafe has added to gets only once it is stored.
+		for _, instance := range slices.SortedStableFunc(slices.Values(r.Instances), func(a, b Instance) int { return strings.Compare(a.Deposed, b.Deposed) }) {
 			if r.Managed() {
 				objects = append(objects, instance.object(r.Address(instance)))
 			}
@@ -61,7 +64,9 @@ func (i Instance) object(address string) Object {
 	if o.HasID = !slices.Contains([]string{"", "null", `""`}, string(identity)); !o.HasID {
 		identity = i.Attributes
 	}
-	identity = compact(identity)
+	if identity = compact(identity); o.HasID {
+		o.ID = string(identity)
+	}
 	o.Fingerprint, o.Twin = fingerprint("", identity), fingerprint(tainted, identity)
 	if i.Tainted() {
 		o.Fingerprint, o.Twin = o.Twin, o.Fingerprint

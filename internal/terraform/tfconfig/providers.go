@@ -186,3 +186,18 @@ func Requirements(modules []*Module) map[string]string {
 	}
 	return required
 }
+
+// KeyedProviders returns the addresses of those that have a block with OpenTofu's for_each.
+func KeyedProviders(modules []*Module) map[string]bool {
+	keyed := map[string]bool{}
+	for _, m := range modules {
+		for _, file := range m.Files {
+			for _, block := range Blocks(file.Body, "provider", "name") {
+				if Attribute(block.Body, "for_each") != nil {
+					keyed[m.Providers[block.Labels[0]].Source] = true
+				}
+			}
+		}
+	}
+	return keyed
+}

@@ -86,8 +86,7 @@ func (w *walker) visit(key, dir string) error {
 	w.modules = append(w.modules, &m)
 
 	for _, name := range slices.Sorted(maps.Keys(m.Calls)) {
-		childKey := strings.TrimPrefix(key+"."+name, ".")
-		childDir := w.installed[childKey]
+		childDir := w.installed[childKey(key, name)]
 		if call := m.Calls[name]; call.Local() {
 			childDir = w.locate(dir, filepath.FromSlash(call.Path()))
 			if _, err := os.Stat(childDir); errors.Is(err, fs.ErrNotExist) {
@@ -97,7 +96,7 @@ func (w *walker) visit(key, dir string) error {
 			w.incomplete = true
 			continue
 		}
-		if err := w.visit(childKey, childDir); err != nil {
+		if err := w.visit(childKey(key, name), childDir); err != nil {
 			return err
 		}
 	}

@@ -42,9 +42,10 @@ func (p *process) Stop() {
 
 // launch is one attempt to start a server.
 type launch struct {
-	program string
-	args    []string
-	ready   func() error
+	// program is among the servers, unless it has a path.
+	program, path string
+	args          []string
+	ready         func() error
 	// quit is the signal that ends it with its children. The default is a kill.
 	quit os.Signal
 	// notRoot is for a program that refuses to run as root.
@@ -52,7 +53,10 @@ type launch struct {
 }
 
 func (l launch) command(t testing.TB, dir string) *exec.Cmd {
-	cmd := exec.Command(testenv.Server(t, l.program), l.args...)
+	if l.path == "" {
+		l.path = testenv.Server(t, l.program)
+	}
+	cmd := exec.Command(l.path, l.args...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "CHECKPOINT_DISABLE=1"}
 	confine(cmd, l.quit, l.notRoot)
 	return cmd

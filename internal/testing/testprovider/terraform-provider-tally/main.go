@@ -1,6 +1,6 @@
 // Command terraform-provider-tally is a provider for tests. Each object is a file
 // in the directory TALLY_DIR, so that real creates can be counted whatever
-// happens to the state.
+// happens to the state. With TALLY_PROTOCOL_5 set it speaks that, and otherwise 6.
 package main
 
 import (
@@ -26,9 +26,11 @@ import (
 )
 
 func main() {
-	err := providerserver.Serve(context.Background(), func() provider.Provider { return tally{} },
-		providerserver.ServeOpts{Address: "example.com/test/tally"})
-	if err != nil {
+	options := providerserver.ServeOpts{Address: "example.com/test/tally"}
+	if os.Getenv("TALLY_PROTOCOL_5") != "" {
+		options.ProtocolVersion = 5
+	}
+	if err := providerserver.Serve(context.Background(), func() provider.Provider { return tally{} }, options); err != nil {
 		log.Fatal(err)
 	}
 }

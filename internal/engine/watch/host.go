@@ -1,0 +1,119 @@
+package watch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/sealed"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+)
+
+// turnLength ends a turn whose create never came, as after an error of Terraform's own.
+// One that is merely late is then noted along with the next, and neither can be recovered.
+const turnLength = 3 * time.Second
+
+// host tells which create a request is for, and has it noted.
+//
+// A request names only a type. But Terraform plans each create once more, writes its address
+// to the journal, and only then sends the request. So the creates of a type take turns from
+// the plan's reply to the request, and each finds one new address in the journal.
+type host struct {
+	ctx      context.Context
+	recorder *recording.Recorder
+	disk     recording.Dir
+	key      sealed.Key
+	// noteLock runs only once.
+	noteLock func()
+
+	mu      sync.Mutex
+	journal *journal.Tail
+	// indexes maps the addresses of the header's creates to their places in it.
+	indexes map[string]int
+	byType  map[string]*queue
+}
+
+// queue is the creates of one type.
+type queue struct {
+	// unclaimed are those that no request is known to be for.
+	unclaimed map[int]bool
+	// turn holds a value during one, and endTurn ends the latest.
+	turn    chan struct{}
+	endTurn func()
+}
+
+func newHost(files journal.Files, creates []Create) *host {
+	h := &host{journal: files.Tail(), indexes: map[string]int{}, byType: map[string]*queue{}}
+	for i, create := range creates {
+		if h.byType[create.Type] == nil {
+			h.byType[create.Type] = &queue{unclaimed: map[int]bool{}, turn: make(chan struct{}, 1), endTurn: func() {}}
+		}
+		h.indexes[create.Address], h.byType[create.Type].unclaimed[i] = i, true
+	}
+	return h
+}
+
+// Configuring implements [gateway.Host].
+func (h *host) Configuring(context.Context) { h.noteLock() }
+
+// AwaitTurn implements [gateway.Host].
+func (h *host) AwaitTurn(ctx context.Context, resourceType string) {
+	q := h.byType[resourceType]
+	if q == nil {
+		return
+	}
+	select {
+	case q.turn <- struct{}{}:
+	case <-ctx.Done():
+		return
+	}
+	end := sync.OnceFunc(func() { <-q.turn })
+	timer := time.AfterFunc(turnLength, end)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	q.endTurn = func() {
+		timer.Stop()
+		end()
+	}
+}
+
+// Note implements [gateway.Host].
+func (h *host) Note(resourceType string) (gateway.Ticket, error) {
+	h.noteLock()
+	candidates := h.claim(resourceType)
+	if err := h.recorder.Note(h.ctx, candidates...); err != nil || len(candidates) != 1 {
+		return gateway.Ticket{}, err
+	}
+	return gateway.Ticket{Create: candidates[0], File: h.disk.Path(h.recorder.AnswerName(candidates[0])), Key: h.key}, nil
+}
+
+// claim returns the creates that a request can be for, which is nearly always one.
+func (h *host) claim(resourceType string) (candidates []int) {
+	q := h.byType[resourceType]
+	if q == nil {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer q.endTurn()
+	announced, whole := h.journal.Creating()
+	for _, address := range announced {
+		if index, planned := h.indexes[address]; planned && q.unclaimed[index] {
+			candidates = append(candidates, index)
+		}
+	}
+	if len(candidates) == 0 || !whole {
+		candidates = slices.Collect(maps.Keys(q.unclaimed))
+	}
+	if len(candidates) == 1 {
+		delete(q.unclaimed, candidates[0])
+	}
+	return candidates
+}
+
+// Answered implements [gateway.Host].
+func (h *host) Answered(create int, answer []byte) { h.recorder.StashAnswer(h.ctx, create, answer) }

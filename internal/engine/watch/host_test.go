@@ -1,0 +1,55 @@
+package watch
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+func TestARequestIsMatchedOnlyForCertain(t *testing.T) {
+	files := journal.Files(t.TempDir())
+	log, err := os.Create(files.Log().Stdout())
+	require.NoError(t, err)
+	defer log.Close()
+	write := func(text string) {
+		_, err := log.WriteString(text)
+		require.NoError(t, err)
+	}
+	line := func(kind, address string) string {
+		return `{"type":"apply_` + kind + `","hook":{"resource":{"addr":"` + address + `"},"action":"create"}}` + "\n"
+	}
+	h := newHost(files, []Create{{Address: "t.a", Type: "t"}, {Address: "t.b", Type: "t"}, {Address: "t.c", Type: "t"}, {Address: "t.d", Type: "t"}, {Address: "u.a", Type: "u"}})
+	defer h.journal.Close()
+
+	h.AwaitTurn(t.Context(), "t")
+	h.AwaitTurn(t.Context(), "u")
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	h.AwaitTurn(stopped, "t")
+	write(line("start", "u.a") + line("start", "t.b") + line("start", "t.c")[:20])
+	assert.Equal(t, []int{1}, h.claim("t"))
+	assert.Empty(t, h.byType["t"].turn, "the turn has ended")
+	assert.Equal(t, []int{4}, h.claim("u"))
+	assert.Empty(t, h.claim("unplanned"))
+
+	write(line("start", "t.c")[20:] + line("start", "t.a"))
+	assert.ElementsMatch(t, []int{0, 2}, h.claim("t"))
+	write(line("errored", "t.a") + "a torn line\n")
+	assert.ElementsMatch(t, []int{0, 2, 3}, h.claim("t"))
+}
+
+func TestWhichObjectsAreOnlyInTheState(t *testing.T) {
+	for provider, want := range map[string]bool{
+		tfconfig.BuiltinProvider: true, "registry.terraform.io/hashicorp/random": true, "registry.opentofu.org/hashicorp/time": true,
+		"registry.terraform.io/hashicorp/local": false, "example.com/hashicorp/tls": false, "registry.terraform.io/other/null": false, "": false,
+	} {
+		assert.Equal(t, want, Create{Resource: tfconfig.Resource{Provider: provider}}.StateOnly(), provider)
+		assert.False(t, Create{Resource: tfconfig.Resource{Provider: provider, Provisioned: true}}.StateOnly(), provider)
+	}
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"github.com/zclconf/go-cty/cty/msgpack"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tfsafe/tfsafe/internal/engine/recording"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/wire"
+)
+
+// Fields of a create's reply, and of the schemas that give its values their types.
+const (
+	appliedState    protowire.Number = 1
+	appliedPrivate  protowire.Number = 2
+	appliedIdentity protowire.Number = 5
+	identityData    protowire.Number = 1
+	valueMsgpack    protowire.Number = 1
+	valueJSON       protowire.Number = 2
+
+	typesResources     protowire.Number = 2
+	schemaVersion      protowire.Number = 1
+	schemaBlock        protowire.Number = 2
+	blockAttributes    protowire.Number = 2
+	blockBlocks        protowire.Number = 3
+	identityAttributes protowire.Number = 2
+	attributeName      protowire.Number = 1
+	attributeType      protowire.Number = 2
+	attributeSensitive protowire.Number = 7
+	attributeNested    protowire.Number = 10
+	nestedAttributes   protowire.Number = 1
+	nestedBlock        protowire.Number = 2
+	nestedMode         protowire.Number = 3
+
+	modeList, modeSet, modeMap = 2, 3, 4
+)
+
+// answer turns a create's reply into what Terraform would save of it.
+func (s Schema) answer(resourceType string, reply wire.Message) (recording.Answer, error) {
+	answer := recording.Answer{Failed: reportsError(reply, appliedDiagnostics)}
+	if isNull(reply.Get(appliedState)) {
+		if !answer.Failed {
+			return answer, errors.New("a create has succeeded without an object, which may exist all the same")
+		}
+		return answer, nil
+	}
+	schema := wire.Message(s.Types).Lookup(typesResources, resourceType)
+	block := schema.Get(schemaBlock)
+	attributes, err := toJSON(reply.Get(appliedState), blockType(block))
+	answer.Object = &statefile.Returned{SchemaVersion: schema.Get(schemaVersion).Number(), Attributes: attributes, Private: reply.Get(appliedPrivate)}
+	answer.SecretID = slices.ContainsFunc(block.All(blockAttributes), func(attribute wire.Message) bool {
+		return string(attribute.Get(attributeName)) == "id" && attribute.Get(attributeSensitive).Number() == 1
+	})
+	if identity := reply.Get(appliedIdentity).Get(identityData); !isNull(identity) {
+		schema := wire.Message(s.Identities).Lookup(identitiesByType, resourceType)
+		answer.Object.IdentityVersion = schema.Get(schemaVersion).Number()
+		answer.Object.Identity, _ = toJSON(identity, cty.Object(attributeTypes(schema.All(identityAttributes)))) // the next read gives it too
+	}
+	return answer, err
+}
+
+func isNull(value wire.Message) bool {
+	const msgpackNil = "\xc0"
+	encoded := string(value.Get(valueMsgpack)) + string(value.Get(valueJSON))
+	return encoded == "" || encoded == msgpackNil || encoded == "null"
+}
+
+// toJSON makes null of what a failed create has left unknown.
+func toJSON(encoded wire.Message, t cty.Type) (json.RawMessage, error) {
+	unmarshal, data := msgpack.Unmarshal, encoded.Get(valueMsgpack)
+	if len(data) == 0 {
+		unmarshal, data = ctyjson.Unmarshal, encoded.Get(valueJSON)
+	}
+	value, err := unmarshal(data, t)
+	if err != nil {
+		return nil, err
+	}
+	return ctyjson.Marshal(cty.UnknownAsNull(value), t)
+}
+
+func blockType(block wire.Message) cty.Type {
+	types := attributeTypes(block.All(blockAttributes))
+	for _, nested := range block.All(blockBlocks) {
+		t := collectionOf(blockType(nested.Get(nestedBlock)), nested.Get(nestedMode))
+		if t.HasDynamicTypes() && (t.IsListType() || t.IsMapType()) { // whose blocks can then differ in type
+			t = cty.DynamicPseudoType
+		}
+		types[string(nested.Get(attributeName))] = t
+	}
+	return cty.Object(types)
+}
+
+func attributeTypes(attributes []wire.Message) map[string]cty.Type {
+	types := map[string]cty.Type{}
+	for _, attribute := range attributes {
+		t, err := ctyjson.UnmarshalType(attribute.Get(attributeType))
+		if nested := attribute.Get(attributeNested); err != nil { // only protocol 6 has attributes without a type
+			t = collectionOf(cty.Object(attributeTypes(nested.All(nestedAttributes))), nested.Get(nestedMode))
+		}
+		types[string(attribute.Get(attributeName))] = t.WithoutOptionalAttributesDeep()
+	}
+	return types
+}
+
+func collectionOf(element cty.Type, mode wire.Message) cty.Type {
+	switch mode.Number() {
+	case modeList:
+		return cty.List(element)
+	case modeSet:
+		return cty.Set(element)
+	case modeMap:
+		return cty.Map(element)
+	default:
+		return element
+	}
+}

@@ -1,0 +1,158 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/sealed"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+)
+
+// Host is what the gateways of an apply call on, in the process that has started it.
+// A context ends when the gateway no longer waits.
+type Host interface {
+	// Configuring is called while Terraform waits for a provider, and so holds the state's lock.
+	Configuring(ctx context.Context)
+	// AwaitTurn is called before Terraform may go on to announce a create of that type.
+	AwaitTurn(ctx context.Context, resourceType string)
+	// Note is called with the request for that create, which is refused if it fails.
+	Note(resourceType string) (Ticket, error)
+	// Answered is called once the answer has been written, and before Terraform gets it.
+	Answered(create int, answer []byte)
+}
+
+// Ticket says where a create's answer goes.
+type Ticket struct {
+	Create int
+	// File is empty if the answer is not wanted.
+	File string
+	Key  sealed.Key
+}
+
+// Line is how a gateway reaches its host. It is for the gateways of one apply only.
+type Line struct {
+	Network, Address, Token string
+	// Log is the apply's, and Grace is how long a create gets to finish once Terraform has died.
+	Log   supervise.Log
+	Grace time.Duration
+}
+
+type subject int
+
+const (
+	configuring subject = iota
+	awaitingTurn
+	noting
+	answered
+)
+
+type question struct {
+	Subject subject
+	Type    string
+	Create  int
+	Answer  []byte
+}
+
+type reply struct {
+	Ticket Ticket
+	Error  string
+}
+
+// ask makes one exchange on a connection of its own.
+func (l Line) ask(ctx context.Context, q question) (Ticket, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, l.Network, l.Address)
+	if err != nil {
+		return Ticket{}, errHostGone
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	var r reply
+	if _, err := io.WriteString(conn, l.Token); err != nil || json.NewEncoder(conn).Encode(q) != nil || json.NewDecoder(conn).Decode(&r) != nil {
+		return Ticket{}, errHostGone
+	}
+	if r.Error != "" {
+		return Ticket{}, errors.New(r.Error)
+	}
+	return r.Ticket, nil
+}
+
+var errHostGone = errors.New("the program that started this apply is gone")
+
+// Listener is the host's end of a Line.
+type Listener struct {
+	Line
+	socket net.Listener
+}
+
+// Listen opens a socket in tempDir.
+func Listen(tempDir string, log supervise.Log, grace time.Duration) (*Listener, error) {
+	socket, err := listen(tempDir)
+	if err != nil {
+		return nil, fmt.Errorf("opening a socket for the gateways: %w", err)
+	}
+	return &Listener{Line{socket.Addr().Network(), socket.Addr().String(), rand.Text(), log, grace}, socket}, nil
+}
+
+// Close may be called more than once.
+func (l *Listener) Close() { _ = l.socket.Close() }
+
+// Serve passes the gateways' calls to host. Once stop has returned, none is under way.
+func (l *Listener) Serve(host Host) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		for {
+			conn, err := l.socket.Accept()
+			if err != nil {
+				l.Close() // so that no gateway waits in vain
+				return
+			}
+			calls.Go(func() { l.exchange(ctx, conn, host) })
+		}
+	})
+	return func() {
+		cancel()
+		l.Close()
+		calls.Wait()
+	}
+}
+
+func (l *Listener) exchange(ctx context.Context, conn net.Conn, host Host) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	var q question
+	token := make([]byte, len(l.Token))
+	if _, err := io.ReadFull(conn, token); err != nil || subtle.ConstantTimeCompare(token, []byte(l.Token)) != 1 || json.NewDecoder(conn).Decode(&q) != nil {
+		return
+	}
+	watcher.Go(func() {
+		_, _ = io.Copy(io.Discard, conn) // until the gateway hangs up
+		cancel()
+	})
+	var r reply
+	switch q.Subject {
+	case configuring:
+		host.Configuring(ctx)
+	case awaitingTurn:
+		host.AwaitTurn(ctx, q.Type)
+	case noting:
+		var err error
+		if r.Ticket, err = host.Note(q.Type); err != nil {
+			r.Error = err.Error()
+		}
+	case answered:
+		host.Answered(q.Create, q.Answer)
+	}
+	_ = json.NewEncoder(conn).Encode(r) // a gateway that gets none takes the host for gone
+}

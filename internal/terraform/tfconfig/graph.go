@@ -1,0 +1,180 @@
+package tfconfig
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Resource is what a configuration says of a managed resource.
+type Resource struct {
+	// Provider is the full source address.
+	Provider string
+	// Provisioned is set if it has a provisioner that runs when it is created.
+	Provisioned bool
+	// DependsOn lists the managed resources that it builds on, as a state does.
+	DependsOn []string
+}
+
+// Graph is the references within a tree of modules. It is not safe for concurrent use.
+type Graph struct {
+	modules map[string]*Module
+	// resources holds the managed ones, and edges what each node refers to.
+	resources map[node]Resource
+	edges     map[node][]node
+}
+
+// node is a resource, data source, local value, variable or output, named as in a reference.
+// Two more stand for the start of a module and for its end.
+type node struct{ module, name string }
+
+const moduleStart, moduleEnd = "start", "end"
+
+// NewGraph reads a tree. An override file adds references, and takes none away.
+func NewGraph(tree []*Module) *Graph {
+	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}}
+	for _, m := range tree {
+		g.modules[m.Key] = m
+	}
+	for _, m := range tree {
+		providers := m.resourceProviders()
+		for _, file := range m.Files {
+			g.addResources(m, file, providers)
+			g.addValues(m, file.Body)
+		}
+	}
+	return g
+}
+
+// Resource looks one up by the dotted path of calls, and a name like "aws_vpc.a". It
+// returns the zero value for one that is not declared.
+func (g *Graph) Resource(module, name string) Resource {
+	start := node{module, name}
+	resource, declared := g.resources[start]
+	if !declared || resource.DependsOn != nil {
+		return resource
+	}
+	found, seen := map[string]bool{}, map[node]bool{start: true}
+	for queue := []node{start}; len(queue) > 0; queue = queue[1:] {
+		for _, next := range g.edges[queue[0]] {
+			if seen[next] {
+				continue
+			}
+			seen[next], queue = true, append(queue, next)
+			if _, managed := g.resources[next]; managed {
+				found[next.address()] = true
+			}
+		}
+	}
+	resource.DependsOn = append([]string{}, slices.Sorted(maps.Keys(found))...)
+	g.resources[start] = resource
+	return resource
+}
+
+func (n node) address() string {
+	if n.module == "" {
+		return n.name
+	}
+	return "module." + strings.ReplaceAll(n.module, ".", ".module.") + "." + n.name
+}
+
+func (g *Graph) addResources(m *Module, file File, providers map[string]string) {
+	for _, block := range ResourceBlocks(file.Body) {
+		name := strings.Join(block.Labels, ".")
+		n := node{m.Key, strings.TrimPrefix(block.Type+"."+name, "resource.")}
+		g.edges[n] = append(g.edges[n], node{m.Key, moduleStart})
+		g.edges[node{m.Key, moduleEnd}] = append(g.edges[node{m.Key, moduleEnd}], n)
+		g.refer(n, m.Key, referencesIn(block.Body))
+		if block.Type != "resource" {
+			continue
+		}
+		resource := g.resources[n]
+		resource.Provider = m.Providers[providers["resource."+name]].Source
+		for _, provisioner := range Blocks(block.Body, "provisioner", "type") {
+			when := Attribute(provisioner.Body, "when")
+			resource.Provisioned = resource.Provisioned || when == nil || !slices.Equal(reference(when), []string{"destroy"})
+		}
+		g.resources[n] = resource
+	}
+}
+
+func (g *Graph) addValues(m *Module, body hcl.Body) {
+	for _, block := range Blocks(body, "locals") {
+		attributes, _ := block.Body.JustAttributes()
+		for name, attribute := range attributes {
+			g.refer(node{m.Key, "local." + name}, m.Key, referencesOf(attribute))
+		}
+	}
+	for _, block := range Blocks(body, "output", "name") {
+		n := node{m.Key, "output." + block.Labels[0]}
+		g.edges[n] = append(g.edges[n], node{m.Key, moduleStart})
+		g.refer(n, m.Key, referencesIn(block.Body))
+	}
+	for _, block := range Blocks(body, "module", "name") {
+		child := childKey(m.Key, block.Labels[0])
+		g.edges[node{child, moduleStart}] = append(g.edges[node{child, moduleStart}], node{m.Key, moduleStart})
+		g.edges[node{m.Key, moduleEnd}] = append(g.edges[node{m.Key, moduleEnd}], node{child, moduleEnd})
+		attributes, _ := block.Body.JustAttributes()
+		for name, attribute := range attributes {
+			n := node{child, "var." + name}
+			if name == "count" || name == "for_each" || name == "depends_on" {
+				n.name = moduleStart
+			}
+			g.edges[node{child, moduleEnd}] = append(g.edges[node{child, moduleEnd}], n)
+			g.refer(n, m.Key, referencesOf(attribute))
+		}
+	}
+}
+
+func childKey(parent, call string) string { return strings.TrimPrefix(parent+"."+call, ".") }
+
+// refer adds an edge for each reference that is made in a module. One that names no
+// node, such as each.key, leads nowhere.
+func (g *Graph) refer(from node, module string, references [][]string) {
+	for _, names := range references {
+		names = append(names, "", "")
+		to := node{module, names[0] + "." + names[1]}
+		switch names[0] {
+		case "data", "ephemeral":
+			to.name += "." + names[2]
+		case "module":
+			to = node{childKey(module, names[1]), moduleEnd}
+			if child := g.modules[to.module]; child != nil && child.Outputs[names[2]] != nil {
+				to.name = "output." + names[2]
+			}
+		}
+		g.edges[from] = append(g.edges[from], to)
+	}
+}
+
+func referencesIn(body hcl.Body) (references [][]string) {
+	attributes, _ := body.JustAttributes() // in JSON these are the blocks too
+	for _, attribute := range attributes {
+		references = append(references, referencesOf(attribute)...)
+	}
+	if native, ok := body.(*hclsyntax.Body); ok {
+		for _, block := range native.Blocks {
+			references = append(references, referencesIn(block.Body)...)
+		}
+	}
+	return references
+}
+
+func referencesOf(attribute *hcl.Attribute) (references [][]string) {
+	if attribute.Name == "depends_on" {
+		items, _ := hcl.ExprList(attribute.Expr)
+		for _, item := range items {
+			if names := reference(item); len(names) > 0 {
+				references = append(references, names)
+			}
+		}
+		return references
+	}
+	for _, steps := range attribute.Expr.Variables() {
+		references = append(references, namesIn(&hclsyntax.ScopeTraversalExpr{Traversal: steps}))
+	}
+	return references
+}
