@@ -41,6 +41,7 @@ func TestBackendContract(t *testing.T) {
 	t.Parallel()
 	cases := map[string]func(contract, *testing.T){
 		"life": contract.life, "owners": contract.owners, "workspaces": contract.workspaces, "locks": contract.locks, "move": contract.move,
+		"kill": contract.kill,
 	}
 	for name, start := range stateServers {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -94,9 +95,15 @@ type job struct {
 func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 	server, config := et.GitLab(t)
 	cloud := testprovider.NewCloud(t)
+	// Killed plugins leave their sockets, whose paths must be shorter than the test's own directory allows.
+	sockets, err := os.MkdirTemp("", "sockets")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(sockets) })
+	env := cloud.Env()
+	env["TMPDIR"] = sockets
 	return job{
 		Binary: binary, Dir: et.Dir(t), Mirrors: []string{testprovider.Mirror(t)}, Backend: config,
-		Cloud: cloud, Env: cloud.Env(), Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
+		Cloud: cloud, Env: env, Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
 	}, server
 }
 
@@ -156,7 +163,7 @@ func (j job) runPlain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	env := j.Cloud.Env()
+	env := maps.Clone(j.Env)
 	env["CHECKPOINT_DISABLE"], env["TF_CLI_CONFIG_FILE"] = "1", filepath.Join(work, "cli.tfrc")
 	if err := tf.SetEnv(env); err != nil {
 		return err

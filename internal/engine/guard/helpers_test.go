@@ -77,7 +77,10 @@ func (s *store) Holder(context.Context) error                          { return 
 func (s *store) Parse(context.Context, []byte) (guard.State, error) { return s.file, s.fileErr }
 
 func (s *store) Unwrap(_ context.Context, wrapped []byte) (sealed.Key, error) {
-	return sealed.Key(wrapped), s.fileErr
+	if s.fileErr != nil {
+		return "", s.fileErr
+	}
+	return sealed.Key(wrapped), nil
 }
 
 func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {

@@ -52,7 +52,9 @@ func files(t *testing.T, c *workcopy.Copy) tree {
 		}
 		name, _ := filepath.Rel(c.Root(), path)
 		if target, err := os.Readlink(path); err == nil {
-			found[filepath.ToSlash(name)] = "-> " + target
+			if filepath.Dir(target) != filepath.Clean(os.TempDir()) { // whose links last if it is crowded
+				found[filepath.ToSlash(name)] = "-> " + target
+			}
 			return nil
 		}
 		data, err := os.ReadFile(path)

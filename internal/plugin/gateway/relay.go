@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -133,6 +135,8 @@ var errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled
 func (r *relay) launch() (*provider, error) {
 	cmd := exec.Command(r.Provider)
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
+	// The data directory is tfsafe's choice, and a Terraform that the provider starts would take it for its own.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
 	if r.Line != nil { // a write to the pipe of a Terraform that has died would end the provider
 		cmd.Stderr, cmd.WaitDelay = forgiving{os.Stderr}, drainTimeout
 	}

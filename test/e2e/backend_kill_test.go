@@ -1,0 +1,38 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe"
+	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+)
+
+// kill has Terraform die with an object made and the lock held.
+func (c contract) kill(t *testing.T) {
+	testenv.Mirror(t)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	e, d := et.New(t, c.binary, func(config *tfsafe.Config) { config.Launcher, config.LockTimeout = self, time.Minute }), c.d
+	d.Vars = map[string]any{"file": filepath.Join(t.TempDir(), "managed")}
+	d.Files = et.MainTF(oneFile + `
+resource "local_file" "b" {
+  filename = "${local_file.a.filename}.b"
+  content  = local_file.a.filename
+  provisioner "local-exec" { command = "kill -9 $PPID" }
+}`)
+	if d.Backend.Type == "s3" && !c.noLocks { // whose lock is noted only on AWS
+		d.Backend = d.Backend.With("use_lockfile", false)
+	}
+	_, err = e.Deploy(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrFailed, err)
+	assert.Equal(t, []string{"replace local_file.b"}, et.Actions(e.MustObserve(t, d).Plan.Changes))
+}
