@@ -32,7 +32,7 @@ import (
 //   - any change of Source, Version, Files, Vars or Providers updates every resource;
 //   - plans have no attributes and no changes to outputs unless Plan adds some, and always a digest;
 //   - a target brings no other resource with it, and only importing all of its objects ends an unknown outcome;
-//   - it ignores the backend, so IDs never share a state;
+//   - it ignores the backend and the stash, so IDs never share a state;
 //   - its receipts are of no use to an engine, and it redacts nothing.
 type Fake struct {
 	// Outputs gives a deployment's outputs, as for [outputs.Of]. Nil means none.

@@ -19,9 +19,15 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-// onGitLab returns a deployment of oneResource, and its state server.
+// oneProvisioned is oneResource with an effect outside the state, so that its outcome can be unknown.
+var oneProvisioned = strings.Replace(oneResource, "{ input = var.input }", `{
+  input = var.input
+  provisioner "local-exec" { command = "exit 0" }
+}`, 1)
+
+// onGitLab returns a deployment of oneProvisioned, and its state server.
 func onGitLab(t *testing.T) (tfsafe.Deployment, *stateserver.Server) {
-	d := et.Inline(oneResource)
+	d := et.Inline(oneProvisioned)
 	server, config := et.GitLab(t)
 	d.Backend = config
 	return d, server
@@ -131,7 +137,7 @@ func TestARefusedStateIsKeptAndStoredFirst(t *testing.T) {
 			e := et.New(t, binary)
 			d, server := onGitLab(t)
 			if onlyPrinted {
-				d.Files = et.MainTF(oneResource + `resource "terraform_data" "b" {
+				d.Files = et.MainTF(oneProvisioned + `resource "terraform_data" "b" {
 				  provisioner "local-exec" { command = "mkdir errored.tfstate" }
 				}`)
 			}

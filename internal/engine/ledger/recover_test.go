@@ -80,7 +80,9 @@ func TestAnObjectThatIsOnlyInTheStateIsNeverUnknown(t *testing.T) {
 	p.Changes[0].StateOnly = true
 	l := applying(t, noState, p).Settle(journal.Journal{}, nil)
 	assert.Equal(t, []string{"real"}, unknown(l, noState))
-	assert.Empty(t, unknown(l, state(1, "real=1")))
+	_, verdict := l.Verify(state(1, "real=1"))
+	assert.Nil(t, verdict.Incident)
+	assert.Contains(t, verdict.Notices[0], "may have made random")
 	decoded, err := ledger.Decode(l.Receipt.Encode(), id)
 	assert.NoError(t, err)
 	assert.True(t, decoded.Equal(l.Receipt))

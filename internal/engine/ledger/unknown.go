@@ -21,7 +21,11 @@ func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
 			l.Receipt = l.Receipt.with(run)
 			continue
 		}
-		if l.Receipt = l.Receipt.givingUpOn(run); run.Unsaved {
+		switch l.Receipt = l.Receipt.givingUpOn(run); {
+		case len(run.Creates) > 0:
+			v.Notices = append(v.Notices, "an earlier apply may have made "+SomeOf(slices.Sorted(maps.Keys(run.Creates)))+
+				" without the state getting to know; such objects exist nowhere else, so the plan makes them anew")
+		case run.Unsaved:
 			v.Notices = append(v.Notices, "the last apply's state was not stored, but lacks no object: the plan will catch up with it")
 		}
 	}
