@@ -138,7 +138,7 @@ func (l Ledger) Settle(account journal.Journal, rescued *Snapshot) Ledger {
 	left := map[string]Create{}
 	for address, create := range run.Creates {
 		logged, began := findCreate(address)
-		create.Finished = logged.Outcome == journal.Made
+		create.Finished, create.CutOff = logged.Outcome == journal.Made, began && account.Whole && !account.Ended && logged.Outcome != journal.Made
 		switch {
 		case !began && account.Whole, logged.Outcome == journal.Failed && account.Saved:
 		case account.Succeeded && !create.MayRepeat, logged.Outcome == journal.Made && account.Saved:

@@ -24,8 +24,10 @@ type Create struct {
 	From uint64 `json:"f,omitempty"`
 	// StateOnly is set if the object is nowhere but in the state, so that losing it does no harm.
 	StateOnly bool `json:"s,omitempty"`
-	// Finished is set if the journal has shown its end, which comes after any provisioners.
+	// Finished is set if the journal has shown its end, which comes after any provisioners, and
+	// CutOff if that shows Terraform to have died before it.
 	Finished bool `json:"e,omitempty"`
+	CutOff   bool `json:"c,omitempty"`
 }
 
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {

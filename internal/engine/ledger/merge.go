@@ -96,7 +96,7 @@ func (r Run) joined(other Run) Run {
 			creates[address] = Create{
 				Before: min(a.Before, b.Before), Made: cmp.Or(a.Made, b.Made), From: max(a.From, b.From),
 				Drifted: a.Drifted || b.Drifted, MayRepeat: a.MayRepeat || b.MayRepeat, Overtaken: a.Overtaken || b.Overtaken,
-				StateOnly: a.StateOnly || b.StateOnly, Finished: a.Finished || b.Finished,
+				StateOnly: a.StateOnly || b.StateOnly, Finished: a.Finished || b.Finished, CutOff: a.CutOff || b.CutOff,
 			}
 		}
 	}

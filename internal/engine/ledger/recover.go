@@ -45,6 +45,7 @@ type Recorded struct {
 	// Writable is set if all that a state needs of the object is known, and KeepsOld if the
 	// one before it was to be deleted only afterwards.
 	Writable, KeepsOld bool
+	Provisioned        bool
 }
 
 // Made returns the addresses whose provider has answered with an object.
@@ -60,8 +61,10 @@ func (a Account) Made() (addresses []string) {
 // Recovery is an object to add to the state.
 type Recovery struct {
 	Address string
-	// Finished is set if its provisioners are known to have.
-	Finished bool
+	// Unprovisioned is set if it has provisioners that are not known to have finished.
+	Unprovisioned bool
+	// Present is set if the state has it, and lacks only that taint.
+	Present bool
 }
 
 // Pending returns the run of that ID, unless it is settled.
@@ -134,10 +137,14 @@ func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery
 		recorded, _ := find(shown)
 		made, before := recorded.Object, account.Begun.Creates[shown].Before
 		held, occupied := stored[made.Address]
+		looksAsBefore := made.Is(before)
+		// A state that Terraform saves on its way does not show which provisioners are still running.
+		if recorded.Provisioned && create.CutOff && occupied && held.Fingerprint == made.Fingerprint && !looksAsBefore && writable && recorded.Writable {
+			recoveries = append(recoveries, Recovery{Address: made.Address, Unprovisioned: true, Present: true})
+		}
 		if recorded.Fate != Made || occupied && create.provedBy(held, now.Serial) && (!made.HasID || held.Is(made.Fingerprint)) {
 			continue
 		}
-		looksAsBefore := made.Is(before)
 		if !looksAsBefore {
 			create.Made = made.Fingerprint
 			run.Creates[shown] = create
@@ -147,7 +154,7 @@ func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery
 		case occupied && !held.Is(before): // it is the new one, or somebody else's
 		case occupied && looksAsBefore && recorded.KeepsOld && from.Serial > account.Apply.Base: // it may be the new one
 		default:
-			recoveries = append(recoveries, Recovery{made.Address, create.Finished})
+			recoveries = append(recoveries, Recovery{Address: made.Address, Unprovisioned: recorded.Provisioned && !create.Finished})
 		}
 	}
 	l.Receipt = l.Receipt.with(run)

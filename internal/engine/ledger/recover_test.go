@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,6 +60,27 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 		}
 		assert.Equal(t, c.want, got, name)
 		assert.Equal(t, got == recovered, l.Receipt.State.Unread, name)
+	}
+}
+
+func TestAnObjectThatWasSavedDuringItsProvisionerIsTainted(t *testing.T) {
+	for name, c := range map[string]struct {
+		account journal.Journal
+		held    string
+		want    bool
+	}{
+		"it was cut off":        {journal.Journal{Whole: true, Creates: creates{"t.a": inFlight}}, "t.a=1", true},
+		"it is tainted already": {journal.Journal{Whole: true, Creates: creates{"t.a": inFlight}}, "t.a=1!", false},
+		"it has finished":       {journal.Journal{Whole: true, Creates: creates{"t.a": made}}, "t.a=1", false},
+		"nothing is known":      {journal.Journal{Creates: creates{"t.a": inFlight}}, "t.a=1", false},
+	} {
+		l, now := applying(t, noState, plan("create t.a")), state(1, c.held)
+		account := answered(l, "t.a=1")
+		recorded := account.Creates["t.a"]
+		recorded.Provisioned = true
+		account.Creates["t.a"] = recorded
+		_, recoveries := l.Settle(c.account, nil).Recover(account, now, now)
+		assert.Equal(t, c.want, slices.Equal(recoveries, []ledger.Recovery{{Address: "t.a", Unprovisioned: true, Present: true}}), name)
 	}
 }
 

@@ -23,8 +23,7 @@ type Contents struct {
 	// Refused and Planned are states of the run's own, or nil.
 	Refused, Planned []byte
 
-	additions   map[string]statefile.Addition
-	provisioned map[string]bool
+	additions map[string]statefile.Addition
 }
 
 // Read gets the answers. One that is damaged, or under another key, counts as not given.
@@ -33,9 +32,9 @@ func (r *Recording) Read(ctx context.Context, key sealed.Key) (c Contents, err e
 		Apply: ledger.Apply{Run: r.Run.ID, Base: r.Base, Touched: r.Touched}, Begun: r.Run,
 		MovedFrom: r.MovedFrom, Creates: map[string]ledger.Recorded{},
 	}
-	c.additions, c.provisioned = map[string]statefile.Addition{}, map[string]bool{}
+	c.additions = map[string]statefile.Addition{}
 	for i, create := range r.Creates {
-		recorded := ledger.Recorded{Writable: create.Provider != "", KeepsOld: create.KeepsOld}
+		recorded := ledger.Recorded{Writable: create.Provider != "", KeepsOld: create.KeepsOld, Provisioned: create.Provisioned}
 		recorded.Object.Address = create.Address
 		switch answer, err := r.answer(ctx, key, i); {
 		case err != nil:
@@ -49,7 +48,7 @@ func (r *Recording) Read(ctx context.Context, key sealed.Key) (c Contents, err e
 				_ = json.Unmarshal([]byte(recorded.Object.ID), &recorded.ID) // only text is shown
 			}
 			addition.Tainted = answer.Failed
-			c.additions[create.Address], c.provisioned[create.Address] = addition, create.Provisioned
+			c.additions[create.Address] = addition
 		}
 		c.Creates[create.Address] = recorded
 	}
@@ -88,7 +87,7 @@ func (c Create) marksID() bool {
 func (c Contents) Additions(recoveries []ledger.Recovery) (additions []statefile.Addition) {
 	for _, recovery := range recoveries {
 		addition := c.additions[recovery.Address]
-		addition.Tainted = addition.Tainted || c.provisioned[recovery.Address] && !recovery.Finished
+		addition.Tainted, addition.KeepsOld = addition.Tainted || recovery.Unprovisioned, addition.KeepsOld && !recovery.Present
 		additions = append(additions, addition)
 	}
 	return additions
