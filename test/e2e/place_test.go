@@ -88,7 +88,7 @@ func TestADeploymentOfTheFirstReleaseKeepsItsPathUntilItIsRelocated(t *testing.T
 
 func TestInPlaceKeepsTerraformsPathAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		dir := checkout(t, "prod")
 		state := filepath.Join(dir, "terraform.tfstate")
 		testenv.WriteFiles(t, dir, map[string]string{

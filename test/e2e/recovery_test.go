@@ -82,7 +82,7 @@ func TestALostStateStopsEveryCallUntilItIsAccepted(t *testing.T) {
 
 func TestOrdinaryEventsRaiseNoAlarm(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		e := et.New(t, binary)
 		d, server := onGitLab(t)
 		var inFlight string
@@ -245,7 +245,7 @@ func TestAStateFilledBetweenCheckAndPlanIsNotTouched(t *testing.T) {
 
 func TestAStalePlanIsMadeAgain(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		e := et.New(t, binary)
 		d, _ := onGitLab(t)
 		replica, approvals := d, 0

@@ -115,7 +115,7 @@ func TestGitRefsAreFollowedAndFetchedOnce(t *testing.T) {
 
 func TestChildrenFromGitAreFollowedAndKeptForDestroy(t *testing.T) {
 	t.Parallel()
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		e, repo, log := et.New(t, binary), t.TempDir(), filepath.Join(t.TempDir(), "log")
 		server, fetches := serveGit(t, repo, "git-password")
 		child := func(text string) map[string]string {
@@ -234,7 +234,7 @@ func TestArchivesAndRegistries(t *testing.T) {
 func TestProviderSettingsMergeAndStayText(t *testing.T) {
 	t.Parallel()
 	testenv.Mirror(t)
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		// Each data source asks the proxy that its provider is configured with.
 		var users sync.Map
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -33,7 +33,7 @@ func (j job) cancelAt(t *testing.T, name string) context.Context {
 }
 
 func TestACleanCancelSavesUnlocksAndReconciles(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		j, server := newJob(t, binary)
 		j.Cloud.Order(t, "b", "wait")
 		err := j.run(j.cancelAt(t, "b"))
@@ -54,7 +54,7 @@ func TestACleanCancelSavesUnlocksAndReconciles(t *testing.T) {
 }
 
 func TestTheHostsDeathStopsTerraformInOrder(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		j, server := newJob(t, binary)
 		j.Cloud.Order(t, "b", "wait")
 		h := j.start(t)
@@ -83,7 +83,7 @@ func withoutC(actions []string) (rest []string) {
 }
 
 func TestAProviderCrashIsNamedUntilItIsResolved(t *testing.T) {
-	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		j, server := newJob(t, binary)
 		j.Cloud.Order(t, "d", "panic")
 		for range 2 {

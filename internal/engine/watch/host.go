@@ -27,8 +27,11 @@ type host struct {
 	recorder *recording.Recorder
 	disk     recording.Dir
 	key      sealed.Key
-	// noteLock runs only once.
-	noteLock func()
+	// heldLock asks the backend only once. It returns no ID for a lock that needs no noting.
+	heldLock func() (string, error)
+	noteLock sync.Once
+	// lockErr is why the lock has not been noted.
+	lockErr error
 
 	mu      sync.Mutex
 	journal *journal.Tail
@@ -57,8 +60,18 @@ func newHost(files journal.Files, creates []Create) *host {
 	return h
 }
 
-// Configuring implements [gateway.Host].
-func (h *host) Configuring(context.Context) { h.noteLock() }
+// FindLock implements [gateway.Host].
+func (h *host) FindLock() { _, _ = h.heldLock() }
+
+// ConfirmLock implements [gateway.Host].
+func (h *host) ConfirmLock() {
+	h.noteLock.Do(func() {
+		var id string
+		if id, h.lockErr = h.heldLock(); id != "" {
+			h.recorder.NoteLock(h.ctx, id)
+		}
+	})
+}
 
 // AwaitTurn implements [gateway.Host].
 func (h *host) AwaitTurn(ctx context.Context, resourceType string) {
@@ -83,19 +96,18 @@ func (h *host) AwaitTurn(ctx context.Context, resourceType string) {
 
 // Note implements [gateway.Host].
 func (h *host) Note(resourceType string) (gateway.Ticket, error) {
-	h.noteLock()
-	candidates := h.claim(resourceType)
-	if err := h.recorder.Note(h.ctx, candidates...); err != nil || len(candidates) != 1 {
+	candidates, certain := h.claim(resourceType)
+	if err := h.recorder.Note(h.ctx, candidates...); err != nil || !certain {
 		return gateway.Ticket{}, err
 	}
 	return gateway.Ticket{Create: candidates[0], File: h.disk.Path(h.recorder.AnswerName(candidates[0])), Key: h.key}, nil
 }
 
 // claim returns the creates that a request can be for, which is nearly always one.
-func (h *host) claim(resourceType string) (candidates []int) {
+func (h *host) claim(resourceType string) (candidates []int, certain bool) {
 	q := h.byType[resourceType]
 	if q == nil {
-		return nil
+		return nil, false
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -106,13 +118,14 @@ func (h *host) claim(resourceType string) (candidates []int) {
 			candidates = append(candidates, index)
 		}
 	}
-	if len(candidates) == 0 || !whole {
-		candidates = slices.Collect(maps.Keys(q.unclaimed))
+	switch {
+	case len(candidates) == 0 || !whole:
+		return slices.Collect(maps.Keys(q.unclaimed)), false
+	case len(candidates) > 1:
+		return candidates, false
 	}
-	if len(candidates) == 1 {
-		delete(q.unclaimed, candidates[0])
-	}
-	return candidates
+	delete(q.unclaimed, candidates[0])
+	return candidates, true
 }
 
 // Answered implements [gateway.Host].

@@ -27,21 +27,29 @@ func TestARequestIsMatchedOnlyForCertain(t *testing.T) {
 	h := newHost(files, []Create{{Address: "t.a", Type: "t"}, {Address: "t.b", Type: "t"}, {Address: "t.c", Type: "t"}, {Address: "t.d", Type: "t"}, {Address: "u.a", Type: "u"}})
 	defer h.journal.Close()
 
+	claims := func(resourceType string, wantCertain bool, want ...int) {
+		t.Helper()
+		candidates, certain := h.claim(resourceType)
+		assert.ElementsMatch(t, want, candidates)
+		assert.Equal(t, wantCertain, certain)
+	}
+
+	claims("u", false, 4) // the request may be for a create that is not in the header
 	h.AwaitTurn(t.Context(), "t")
 	h.AwaitTurn(t.Context(), "u")
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	h.AwaitTurn(stopped, "t")
 	write(line("start", "u.a") + line("start", "t.b") + line("start", "t.c")[:20])
-	assert.Equal(t, []int{1}, h.claim("t"))
+	claims("t", true, 1)
 	assert.Empty(t, h.byType["t"].turn, "the turn has ended")
-	assert.Equal(t, []int{4}, h.claim("u"))
-	assert.Empty(t, h.claim("unplanned"))
+	claims("u", true, 4)
+	claims("unplanned", false)
 
 	write(line("start", "t.c")[20:] + line("start", "t.a"))
-	assert.ElementsMatch(t, []int{0, 2}, h.claim("t"))
+	claims("t", false, 0, 2)
 	write(line("errored", "t.a") + "a torn line\n")
-	assert.ElementsMatch(t, []int{0, 2, 3}, h.claim("t"))
+	claims("t", false, 0, 2, 3)
 }
 
 func TestWhichObjectsAreOnlyInTheState(t *testing.T) {

@@ -126,23 +126,18 @@ func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply f
 	files := journal.Files(run.Dir.Path())
 	h := newHost(files, w.creates)
 	h.ctx, h.recorder, h.disk, h.key = ctx, recorder, run.Dir.Recordings(), w.key
-	var lockErr error
-	h.noteLock = sync.OnceFunc(func() {
+	h.heldLock = sync.OnceValues(func() (string, error) {
 		if !w.store.OutlivesHolder() {
-			return
+			return "", nil
 		}
-		var id string
-		// Terraform is waiting for a gateway. If it is alive afterwards, it has held the lock throughout.
-		if id, lockErr = w.store.HeldLock(ctx); lockErr == nil && files.Log().Running() {
-			recorder.NoteLock(ctx, id)
-		}
+		return w.store.HeldLock(ctx)
 	})
 	stop := w.listener.Serve(h)
 	defer func() {
 		stop()
 		h.journal.Close()
-		if lockErr != nil {
-			run.Report.Notify(ctx, "the apply's lock was not noted, so a kill would have left it for a person to free: %v", lockErr)
+		if h.lockErr != nil {
+			run.Report.Notify(ctx, "the apply's lock was not noted, so a kill would have left it for a person to free: %v", h.lockErr)
 		}
 	}()
 	apply()

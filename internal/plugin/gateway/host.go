@@ -17,11 +17,13 @@ import (
 )
 
 // Host is what the gateways of an apply call on, in the process that has started it.
-// A context ends when the gateway no longer waits.
 type Host interface {
-	// Configuring is called while Terraform waits for a provider, and so holds the state's lock.
-	Configuring(ctx context.Context)
+	// FindLock is called while Terraform waits for a provider, and so holds the state's lock.
+	// ConfirmLock follows if it is still waiting, which proves that lock to be its own.
+	FindLock()
+	ConfirmLock()
 	// AwaitTurn is called before Terraform may go on to announce a create of that type.
+	// The context ends when the gateway no longer waits.
 	AwaitTurn(ctx context.Context, resourceType string)
 	// Note is called with the request for that create, which is refused if it fails.
 	Note(resourceType string) (Ticket, error)
@@ -48,7 +50,8 @@ type Line struct {
 type subject int
 
 const (
-	configuring subject = iota
+	findingLock subject = iota
+	confirmingLock
 	awaitingTurn
 	noting
 	answered
@@ -142,8 +145,10 @@ func (l *Listener) exchange(ctx context.Context, conn net.Conn, host Host) {
 	})
 	var r reply
 	switch q.Subject {
-	case configuring:
-		host.Configuring(ctx)
+	case findingLock:
+		host.FindLock()
+	case confirmingLock:
+		host.ConfirmLock()
 	case awaitingTurn:
 		host.AwaitTurn(ctx, q.Type)
 	case noting:

@@ -39,14 +39,14 @@ func (r *relay) record(call grpc.ServerStream, p *provider, method string) error
 	switch {
 	case method == r.methods.configure:
 		var asking sync.WaitGroup
-		asking.Go(func() { _, _ = r.Line.ask(r.unstopped, question{Subject: configuring}) }) // without a host, no create begins
+		asking.Go(func() { r.noteLock(ctx) })
 		err = invoke(ctx)
 		asking.Wait()
 	case !isNull(wire.Message(request).Get(requestPriorState)):
 		err = invoke(ctx)
 	case method == r.methods.plan:
 		if err = invoke(ctx); err == nil && !reportsError(wire.Message(reply), plannedDiagnostics) {
-			_, _ = r.Line.ask(r.unstopped, question{Subject: awaitingTurn, Type: resourceType}) // likewise
+			_, _ = r.Line.ask(r.unstopped, question{Subject: awaitingTurn, Type: resourceType}) // without a host, the create is refused
 		}
 	default:
 		reply, err = r.create(ctx, p, resourceType, func(ctx context.Context) (frame, error) {
@@ -58,6 +58,13 @@ func (r *relay) record(call grpc.ServerStream, p *provider, method string) error
 		return err
 	}
 	return call.SendMsg(&reply)
+}
+
+// noteLock gives up once Terraform is stopping or gone, since the lock may then change hands.
+func (r *relay) noteLock(terraform context.Context) {
+	if _, err := r.Line.ask(r.unstopped, question{Subject: findingLock}); err == nil && terraform.Err() == nil {
+		_, _ = r.Line.ask(r.unstopped, question{Subject: confirmingLock})
+	}
 }
 
 // create has the host note a create, and records the answer, even if Terraform dies meanwhile.

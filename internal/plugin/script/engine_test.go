@@ -118,7 +118,7 @@ func deployAndDestroyFaultyModule(t *testing.T, binary testenv.Binary) {
 
 func TestFaultyScriptsDeploy(t *testing.T) {
 	testenv.Mirror(t)
-	testenv.EachBinary(t, deployAndDestroyFaultyModule)
+	testenv.EachProduct(t, deployAndDestroyFaultyModule)
 }
 
 // The test starts itself again in a namespace of its own, and there hides every
