@@ -73,7 +73,7 @@ func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 // This gives the figures to compare with, and shows that the faults can lose objects.
 func TestPlainTerraformExecLosesObjects(t *testing.T) {
 	testenv.Long(t)
-	assert.Positive(t, runFaults(t, longRounds, true)["kill host"].unnamed)
+	assert.Positive(t, runFaults(t, 30*len(faults), true)["kill host"].unnamed)
 }
 
 func runFaults(t *testing.T, rounds int, plain bool) map[string]tally {
