@@ -22,6 +22,11 @@ func merge(given, stored Receipt) Receipt {
 		merged.Providers = other.Providers
 	}
 	merged.Place = cmp.Or(merged.Place, other.Place)
+	if other.State.Objects && merged.State.Objects && other.State.Lineage != merged.State.Lineage {
+		// A run that another state has settled may have left its objects there.
+		other.Settled = slices.DeleteFunc(slices.Clone(other.Settled), merged.Knows)
+	}
+	settled := slices.Concat(merged.Settled, other.Settled)
 	onlyOther := slices.DeleteFunc(slices.Clone(other.Settled), merged.HasSettled)
 	merged.Settled = slices.Concat(onlyOther, merged.Settled)
 	merged.Settled = merged.Settled[max(0, len(merged.Settled)-settledLimit):]
@@ -29,7 +34,7 @@ func merge(given, stored Receipt) Receipt {
 	for _, run := range slices.Concat(given.Runs, stored.Runs) {
 		known, unsettled := merged.run(run.ID)
 		switch {
-		case given.HasSettled(run.ID) || stored.HasSettled(run.ID):
+		case slices.Contains(settled, run.ID):
 			merged = merged.settling(run.ID)
 		case !given.Knows(run.ID) && wentOnWithout(given, stored):
 			merged = merged.with(run.overtaken())

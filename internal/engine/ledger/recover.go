@@ -209,10 +209,13 @@ func (l Ledger) Recovered(id string, addresses []string, stored Snapshot) Ledger
 	}
 	find := redact.Finder(made)
 	run.Unsaved, run.Creates = false, maps.Clone(run.Creates)
-	for shown := range run.Creates {
+	for shown, create := range run.Creates {
 		if fingerprint, _ := find(shown); fingerprint != "" {
-			run.Creates[shown] = Create{Made: fingerprint}
+			create = Create{Made: fingerprint}
+		} else if create.From >= stored.Serial { // that serial is not Terraform's after all
+			create.From = stored.Serial + 1
 		}
+		run.Creates[shown] = create
 	}
 	l.Receipt = l.Receipt.with(run)
 	return l

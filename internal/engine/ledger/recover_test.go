@@ -84,6 +84,21 @@ func TestAnObjectThatWasSavedDuringItsProvisionerIsTainted(t *testing.T) {
 	}
 }
 
+func TestTheSerialOfARecoveryProvesNoOtherReplacement(t *testing.T) {
+	l := applying(t, state(1, "a~1"), plan("replace a", "create t.b"))
+	stored := state(2, "a~1", "t.b=2")
+	l = l.Settle(journal.Journal{Whole: true, Saved: true, Creates: creates{"a": made, "t.b": made}}, nil).Recovered("run", []string{"t.b"}, stored)
+	_, verdict := l.VerifyReadBack(stored)
+	assert.Equal(t, []string{"a"}, verdict.Incident.Addresses)
+}
+
+func TestARunThatAnotherStateHasSettledStaysUnsettled(t *testing.T) {
+	l, recovered := applying(t, noState, plan("create a", "create b")), changed(state(1, "a=1"), func(s *ledger.Snapshot) { s.Lineage = "M" })
+	elsewhere, _ := l.Verify(recovered)
+	here := pass(t, l, state(1, "a=1", "b=2"))
+	assert.Equal(t, []string{"b"}, unknown(ledger.Open(id, elsewhere.Receipt, here.Record, nil), recovered))
+}
+
 func TestARecoveredObjectNeverPassesForAnotherRuns(t *testing.T) {
 	l := applying(t, noState, plan("create t.a"))
 	account := answered(l, "t.a=1")
