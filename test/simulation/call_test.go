@@ -233,7 +233,8 @@ func (c *call) Push(_ context.Context, next, _ guard.State) error {
 			return errors.New("cannot overwrite that state")
 		}
 		// A documented limit: a push that was paused while its run was settled, or the file torn, restores an old state.
-		if c.stalled && (c.backend.torn || slices.Contains(c.status.Settled, c.machine.record.Apply.Run)) {
+		isSettled := func(run ledger.Run) bool { return c.status.HasSettled(run.ID) }
+		if c.stalled && (c.backend.torn || c.status.HasSettled(c.machine.record.Apply.Run) || slices.ContainsFunc(c.guard.Receipt().Runs, isSettled)) {
 			c.letPassForStrays(pushed)
 			c.tampered = true
 		}

@@ -43,6 +43,8 @@ type object struct {
 	// label stands for its id, or without one, for its attributes.
 	label   int
 	drifted bool
+	// stateOnly is set if deleting one entry of it leaves any other as it is.
+	stateOnly bool
 	// origin is the apply that created it, and the address there, as a receipt shows it.
 	origin origin
 	// stored is set once a backend has held it, and accepted once a person has let it go.

@@ -224,7 +224,8 @@ func (t *terraform) setDeposed(o *object, deposed bool) {
 
 func (t *terraform) delete(chosen func(entry) bool) {
 	if i := slices.IndexFunc(t.working.entries, chosen); i >= 0 && !t.killed {
-		t.working.entries[i].object.exists = false
+		o := t.working.entries[i].object
+		o.exists = o.exists && o.stateOnly
 		t.working = t.working.with(func(s *state) { s.entries = slices.Delete(s.entries, i, i+1) })
 	}
 }

@@ -114,7 +114,7 @@ func (w *world) makeObject(r resource, from origin) *object {
 		w.objects = append(w.objects, o)
 	}
 	if !o.exists {
-		o.exists, o.origin, o.accepted = true, from, r.stateOnly
+		o.exists, o.origin, o.accepted, o.stateOnly = true, from, r.stateOnly, r.stateOnly
 	}
 	return o
 }
