@@ -90,9 +90,13 @@ func (w *world) tamper(what action) {
 		next = now.with(func(s *state) { s.owner, s.serial = "another", s.serial+1 })
 	}
 	// A later serial of the same lineage is a successor, like one after "state rm".
-	succeeds := next.lineage == now.lineage && next.serial > now.serial
+	found := next
+	if what == switchBackend {
+		found = w.backend().state()
+	}
+	succeeds := found.lineage == now.lineage && found.serial > now.serial
 	for _, e := range now.entries {
-		e.object.accepted = e.object.accepted || e.object.unprovable || succeeds && !next.tracks(e.object)
+		e.object.accepted = e.object.accepted || e.object.unprovable || succeeds && !found.tracks(e.object)
 	}
 	if w.troubled, w.tampered, w.muddled = true, true, true; next != now {
 		if b.backup == nil || len(b.versions) > 1 {

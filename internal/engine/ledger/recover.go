@@ -136,22 +136,23 @@ func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery
 	for shown, create := range run.Creates {
 		recorded, _ := find(shown)
 		made, before := recorded.Object, account.Begun.Creates[shown].Before
-		held, occupied := stored[made.Address]
+		held, isStored := stored[made.Address]
+		inPlace, occupied := current[made.Address]
 		looksAsBefore := made.Is(before)
 		// A state that Terraform saves on its way does not show which provisioners are still running.
-		if recorded.Provisioned && create.CutOff && occupied && held.Fingerprint == made.Fingerprint && !looksAsBefore && writable && recorded.Writable {
+		if recorded.Provisioned && create.CutOff && occupied && inPlace.Fingerprint == made.Fingerprint && !looksAsBefore && writable && recorded.Writable {
 			recoveries = append(recoveries, Recovery{Address: made.Address, Unprovisioned: true, Present: true})
 		}
-		if recorded.Fate != Made || occupied && create.provedBy(held, now.Serial) && (!made.HasID || held.Is(made.Fingerprint)) {
+		if recorded.Fate != Made || isStored && occupied && create.provedBy(held, now.Serial) && (!made.HasID || held.Is(made.Fingerprint)) {
 			continue
 		}
 		if !looksAsBefore {
 			create.Made = made.Fingerprint
 			run.Creates[shown] = create
 		}
-		switch held, occupied := current[made.Address]; {
+		switch {
 		case !writable, !recorded.Writable, standing.Creates[shown].Overtaken, ambiguous[made.Address] && !create.StateOnly:
-		case occupied && !held.Is(before): // it is the new one, or somebody else's
+		case occupied && !inPlace.Is(before): // it is the new one, or somebody else's
 		case occupied && looksAsBefore && recorded.KeepsOld && from.Serial > account.Apply.Base: // it may be the new one
 		default:
 			recoveries = append(recoveries, Recovery{Address: made.Address, Unprovisioned: recorded.Provisioned && !create.Finished})

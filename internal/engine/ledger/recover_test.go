@@ -99,6 +99,14 @@ func TestARunThatAnotherStateHasSettledStaysUnsettled(t *testing.T) {
 	assert.Equal(t, []string{"b"}, unknown(ledger.Open(id, elsewhere.Receipt, here.Record, nil), recovered))
 }
 
+func TestThePlannedStateGetsWhatOnlyTheStoredOneHas(t *testing.T) {
+	now, planned := state(1, "t.a=1"), state(1)
+	l := applying(t, now, drifted(plan("create t.a"), ledger.ActionDelete))
+	account := answered(l, "t.a=1")
+	_, recoveries := l.Settle(succeeded(creates{"t.a": {Outcome: journal.Made, ID: "1"}}), nil).Recover(account, planned, now)
+	assert.Len(t, recoveries, 1)
+}
+
 func TestARecoveredObjectNeverPassesForAnotherRuns(t *testing.T) {
 	l := applying(t, noState, plan("create t.a"))
 	account := answered(l, "t.a=1")
