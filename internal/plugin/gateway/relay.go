@@ -135,10 +135,11 @@ var errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled
 func (r *relay) launch() (*provider, error) {
 	cmd := exec.Command(r.Provider)
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
-	// The data directory is tfsafe's choice, and a Terraform that the provider starts would take it for its own.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
-	if r.Line != nil { // a write to the pipe of a Terraform that has died would end the provider
+	if r.Line != nil {
+		// A write to the pipe of a Terraform that has died would end the provider.
 		cmd.Stderr, cmd.WaitDelay = forgiving{os.Stderr}, drainTimeout
+		// This gateway also stands in for the script that hides the data directory from a provider's programs.
+		cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
 	}
 	p, err := startProvider(r.life, startPlainly, cmd, forgiving{os.Stdout})
 	switch {
