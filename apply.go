@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -32,10 +31,8 @@ const (
 
 // applyPlan has Terraform apply the saved plan, behind gateways that record it.
 func (c *call) applyPlan(ctx context.Context, store *statestore.Store, checked guard.Checked, planned *savedPlan, lease *providers.Lease) (Result, error) {
-	watched, err := watch.Prepare(ctx, watch.Request{
-		Store: store, Lease: lease, Workdir: planned.workdir, Changes: planned.raw.Changes, Creates: planned.creates,
-		TempDir: cmp.Or(c.inputs.Env[tempDirVariable()], os.TempDir()),
-	})
+	lease.BeginApply(planned.raw.Changes)
+	watched, err := watch.Prepare(ctx, watch.Request{Store: store, Lease: lease, Workdir: planned.workdir, Changes: planned.raw.Changes, Creates: planned.creates()})
 	if err != nil {
 		return unpublished(checked.State(), planned.public()), err
 	}
@@ -125,7 +122,7 @@ func outlast(ctx context.Context, by time.Duration) (context.Context, context.Ca
 
 func (p *savedPlan) forLedger() ledger.Plan {
 	plan, stateOnly := ledger.Plan{Drift: map[string]ledger.Action{}}, map[string]bool{}
-	for _, create := range p.creates {
+	for _, create := range p.creates() {
 		stateOnly[create.Address] = create.StateOnly()
 	}
 	for _, c := range p.raw.Changes {

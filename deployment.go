@@ -90,6 +90,10 @@ type Deployment struct {
 	// NoRefresh plans from the state without reading the objects. RefreshOnly changes no object,
 	// and only brings the state up to date.
 	NoRefresh, RefreshOnly bool
+	// MaxAge lets Deploy do without a plan for that long after one that found nothing to do, while the
+	// module, the inputs and the state are the same. Drift goes unseen meanwhile. The plan that counts
+	// is that of a Deploy with MaxAge and this Dir. Targets, NoRefresh, RefreshOnly, Upgrade and PlanJSON switch it off.
+	MaxAge time.Duration
 	// NoLock has Observe plan without the state's lock. Other calls ignore it.
 	NoLock bool
 	// Parallelism bounds Terraform's operations under way. Zero is its default, 10.
@@ -136,8 +140,8 @@ func (d Deployment) validate(purpose engine.Purpose) error {
 		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
 	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
 		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
-	case d.Parallelism < 0 || d.LockTimeout < 0:
-		return fault.Invalid.Errorf("Parallelism and LockTimeout cannot be negative")
+	case d.Parallelism < 0 || d.LockTimeout < 0 || d.MaxAge < 0:
+		return fault.Invalid.Errorf("Parallelism, LockTimeout and MaxAge cannot be negative")
 	case d.RefreshOnly && (d.NoRefresh || len(d.Replace) > 0 || purpose == engine.Destroying):
 		return fault.Invalid.Errorf("RefreshOnly changes no object: use it without NoRefresh and Replace, and not to destroy")
 	case !slices.Contains(logLevels, strings.ToUpper(d.LogLevel)) || d.LogLevel != "" && d.Log == nil:

@@ -6,12 +6,14 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
+	"github.com/tfsafe/tfsafe/internal/engine/lastcheck"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 )
 
 // Deploy makes the infrastructure match the deployment: it plans, asks for
 // approval, and applies exactly that plan. With nothing to change it applies
 // nothing, unless the configuration has changed: Terraform may then have orderings to store.
+// With [Deployment.MaxAge] it may not even plan.
 //
 // Store the Result's Receipt whatever the error is.
 func (e *Engine) Deploy(ctx context.Context, d Deployment) (Result, error) {
@@ -39,14 +41,14 @@ func (c *call) converge(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	defer func() { result.Revision = store.Module.Revision }()
-	if result, err = c.attempt(ctx, store, checked); !errors.Is(err, guard.ErrStalePlan) {
+	if result, err = c.attemptIfDue(ctx, store, checked); !errors.Is(err, guard.ErrStalePlan) {
 		return result, err
 	}
 	c.report.Notify(ctx, "the state changed after it was checked: starting again")
 	if checked, err = c.check(ctx, store); err != nil && !c.plansInSpiteOf(checked, store) {
 		return Result{}, err
 	}
-	return c.attempt(ctx, store, checked)
+	return c.attemptIfDue(ctx, store, checked)
 }
 
 // plansInSpiteOf an unknown outcome to show what is pending, or to import what is missing.
@@ -54,7 +56,7 @@ func (c *call) plansInSpiteOf(checked guard.Checked, store *statestore.Store) bo
 	return checked.Unknown() != nil && (c.purpose == engine.Observing || c.purpose == engine.Deploying && store.Module.Imports())
 }
 
-func (c *call) attempt(ctx context.Context, store *statestore.Store, checked guard.Checked) (Result, error) {
+func (c *call) attempt(ctx context.Context, store *statestore.Store, checked guard.Checked, basis *lastcheck.Basis) (result Result, err error) {
 	switch {
 	case c.purpose == engine.Destroying && checked.State().Empty():
 		return c.destroyNothing(ctx, store, checked.State())
@@ -65,13 +67,14 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 	if err != nil {
 		return Result{}, unlessUnknown(checked, err)
 	}
-	defer lease.Close()
+	defer lease.Close(ctx)
 
 	planned, err := c.planWithinLimits(ctx, store, checked, lease)
 	if err != nil {
 		return Result{}, unlessUnknown(checked, err)
 	}
 	defer planned.close()
+	defer func() { result.CheckedAt = planned.began }()
 	if c.purpose == engine.Observing {
 		result, err := c.publish(checked.State(), planned.public())
 		return result, unlessUnknown(checked, err)
@@ -80,7 +83,7 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 		if err := checked.Confirm(ctx); err != nil {
 			return Result{}, err
 		}
-		if err := c.approve(ctx, store, planned); err != nil {
+		if err := lease.Await(func() error { return c.approve(ctx, store, planned) }); err != nil {
 			return unpublished(checked.State(), planned.public()), err
 		}
 	}
@@ -88,6 +91,7 @@ func (c *call) attempt(ctx context.Context, store *statestore.Store, checked gua
 		return unpublished(checked.State(), planned.public()), err
 	}
 	if !planned.needsApply {
+		c.noteCheck(ctx, planned, basis)
 		return c.publish(checked.State(), planned.public())
 	}
 	return c.applyPlan(ctx, store, checked, planned, lease)

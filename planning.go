@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine"
@@ -14,7 +15,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
-	"github.com/tfsafe/tfsafe/internal/engine/watch"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 )
@@ -57,7 +57,7 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	if c.deployment.NoRefresh && c.guard.Receipt().State.Unread {
 		c.report.Notify(ctx, "refreshing in spite of NoRefresh, since objects have been recovered and not yet read")
 	}
-	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying}
+	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying, began: time.Now().UTC()}
 	if c.purpose == engine.Observing {
 		p.workdir, err = store.ForObserving(ctx)
 	} else {
@@ -74,10 +74,15 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 	if len(targets) == 0 && !c.deployment.RefreshOnly {
 		p.raw.Drift = withUnreportedDrift(p.raw, lease.Unused())
 	}
-	p.creates, p.targeted = watch.CreatesIn(p.raw.Changes, store.Module.Tree), len(targets) > 0
+	p.targeted = len(targets) > 0
 	p.needsApply = p.destroy || len(p.raw.Changes)+len(p.raw.Drift) > 0 || slices.ContainsFunc(p.raw.Outputs, func(output Change) bool {
 		return output.Address != generate.ModuleOutput || c.purpose == engine.Deploying && store.Module.NeedsNote(state.Document)
 	})
+	if p.needsApply {
+		if err := c.lastCheck().Forget(); err != nil {
+			return nil, err
+		}
+	}
 	p.raw.Outputs = slices.DeleteFunc(p.raw.Outputs, func(c Change) bool { return generate.Reserved(c.Address) })
 	if c.deployment.Log != nil && (len(p.raw.Changes) > 0 || c.deployment.LogLevel != "") {
 		if _, err := p.show(ctx); err != nil { // for the secrets in it, which the log may be about to get

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
 )
 
 // Installed is what a deployment needs from the store.
@@ -13,20 +14,26 @@ type Installed struct {
 }
 
 // Install stores the binary and, if the deployment has a module, the providers that
-// it and its children need. Deploy does the same by itself: this is for an image or
-// an init container, and leaves nothing in Dir that another user could not use.
+// it and its children need, with their schemas. Deploy does the same by itself: this is
+// for an image or an init container, and leaves nothing in Dir that another user could not use.
 func (e *Engine) Install(ctx context.Context, d Deployment) (Installed, error) {
-	return e.prefetch(ctx, d, e.installer.Binary, e.installer.Providers)
+	return e.prefetch(ctx, d, e.installer.Binary, func(ctx context.Context, request providers.Request) ([]install.Provider, error) {
+		installed, err := e.installer.Providers(ctx, request.Wanted())
+		request.StoreSchemas(ctx, installed)
+		return installed, err
+	})
 }
 
-// Check reports whether Install has nothing left to do. It never writes to Dir.
+// Check reports whether the binary and providers that Install would store are there. It never writes to Dir.
 func (e *Engine) Check(ctx context.Context, d Deployment) (Installed, error) {
-	return e.prefetch(ctx, d, e.installer.Check, e.installer.CheckProviders)
+	return e.prefetch(ctx, d, e.installer.Check, func(ctx context.Context, request providers.Request) ([]install.Provider, error) {
+		return e.installer.CheckProviders(ctx, request.Wanted())
+	})
 }
 
 func (e *Engine) prefetch(ctx context.Context, d Deployment,
 	binary func(context.Context) (install.Binary, error),
-	providers func(context.Context, install.ProviderRequest) ([]install.Provider, error),
+	store func(context.Context, providers.Request) ([]install.Provider, error),
 ) (installed Installed, err error) {
 	if installed.Binary, err = binary(ctx); err != nil || d.Source == "" && d.Files == nil {
 		return installed, err
@@ -35,7 +42,7 @@ func (e *Engine) prefetch(ctx context.Context, d Deployment,
 		run := c.runner(ctx, installed.Binary)
 		prepared, err := c.prepareModule(ctx, run, opening{})
 		if err == nil {
-			installed.Providers, err = providers(ctx, c.providerRequest(run, prepared).Wanted())
+			installed.Providers, err = store(ctx, c.providerRequest(run, prepared))
 		}
 		return Result{}, err
 	})

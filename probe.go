@@ -62,7 +62,7 @@ func (c *call) probe(ctx context.Context, tryLocking bool) (found backend.Capabi
 	if err != nil {
 		return found, err
 	}
-	defer lease.Close()
+	defer lease.Close(ctx)
 	found.Locking, err = store.ProbeLocking(ctx)
 	return found, lease.BlameScripts(err)
 }

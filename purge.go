@@ -42,6 +42,7 @@ func (c *call) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.config.Pool.inner().Forget(c.dir.Path())
 	return c.dir.Purge()
 }
 

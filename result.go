@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
@@ -25,6 +26,9 @@ type Result struct {
 	Resources []Resource
 	// Revision is the commit of a git source, or the version of a registry's, that was planned.
 	Revision string
+	// CheckedAt is when the Plan began to be made: in this call, or with
+	// [Deployment.MaxAge], in an earlier one. It is zero if Terraform made none.
+	CheckedAt time.Time `json:",omitzero"`
 	// Receipt is short text without secrets, for the next call's
 	// [Deployment.Receipt]. It changes only when there is news.
 	Receipt  string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
@@ -19,8 +20,7 @@ type savedPlan struct {
 	from    basis
 	raw     *exec.Plan
 	workdir *exec.Workdir
-
-	creates []watch.Create
+	began   time.Time
 
 	destroy, targeted, needsApply bool
 	// isRepair is set for one that tfsafe has made up, to stand for a command on the state.
@@ -113,6 +113,10 @@ func withAttributes(plan exec.Plan, shown *planfile.Plan, finder func(planfile.C
 		}
 	}
 	return plan
+}
+
+func (p *savedPlan) creates() []watch.Create {
+	return watch.CreatesIn(p.raw.Changes, p.from.store.Module.Graph())
 }
 
 func (p *savedPlan) close() { p.closed = true }

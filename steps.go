@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/install"
@@ -123,7 +124,8 @@ func (c *call) check(ctx context.Context, store *statestore.Store) (checked guar
 func (c *call) providerRequest(run runner.Runner, prepared *module.Module) providers.Request {
 	return providers.Request{
 		Run: run, Module: prepared, Purpose: c.purpose, Pinned: c.guard.Receipt().Providers,
-		Installer: c.installer, Hold: c.hold, CacheDir: filepath.Join(c.config.Dir, "cache"),
+		Installer: c.installer, Hold: c.hold, Pool: c.config.Pool.inner(),
+		CacheDir: filepath.Join(c.config.Dir, "cache"), TempDir: cmp.Or(c.inputs.Env[tempDirVariable()], os.TempDir()),
 		Upgrade: c.deployment.Upgrade, POSIXShell: c.deployment.POSIXShell, Launcher: c.config.Launcher,
 		Gateway: providers.Mode(c.config.Gateway), Scripts: providers.Mode(c.config.Scripts), Interpreters: c.config.Interpreters,
 	}

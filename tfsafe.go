@@ -58,9 +58,11 @@ type Config struct {
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
 	// Gateway says when a provider is reached through the gateway, which spares
-	// Terraform the schemas that a run does not use. Auto means large providers,
-	// and all in an apply, whose creates it records so that they survive a kill.
+	// a run the schemas that it does not use, and all starts of a provider but one. Auto means
+	// large providers, and all in an apply, whose creates it records so that they survive a kill.
 	Gateway Mode
+	// Pool, if set, keeps providers running between calls.
+	Pool *Pool
 	// Scripts says when tfsafe stands in for the external provider and local-exec,
 	// to start scripts as package platform does. Auto means where those would fail.
 	Scripts Mode

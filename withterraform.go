@@ -27,7 +27,7 @@ func (e *Engine) WithTerraform(ctx context.Context, d Deployment, use func(tf *t
 		if err != nil {
 			return Result{}, err
 		}
-		defer lease.Close()
+		defer lease.Close(ctx)
 		tf, err := c.terraformFor(ctx, store, lease)
 		if err != nil {
 			return Result{}, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/features"
 )
 
 // base is what every run inherits.
@@ -94,5 +95,5 @@ func environ(layers ...map[string]string) []string {
 			entries = append(entries, name+"="+value)
 		}
 	}
-	return append(entries, "TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1", "GIT_TERMINAL_PROMPT=0")
+	return append(entries, features.Unattended...)
 }

@@ -29,6 +29,7 @@ install_test() {
 	done
 	conda providers --no-deps terraform-provider-random=3.9.0 terraform-provider-null=3.3.0 \
 		terraform-provider-local=2.9.0 terraform-provider-external=2.4.0 terraform-provider-tls=4.3.0
+	conda kubernetes-provider --no-deps terraform-provider-kubernetes=3.1.0
 	conda servers postgresql=18.6 consul=1.7.3 seaweedfs=4.18 kubernetes-server=1.34.3 etcd=3.4.16
 }
 

@@ -25,7 +25,7 @@ import (
 // The zero value is ready, and is safe for concurrent use once its fields are set.
 //
 // Like the engine it creates once, updates when the inputs change, asks Approve,
-// calls Checkpoint, emits events, honours the context and acceptances, and notices
+// calls Checkpoint, emits events, honours the context, acceptances and MaxAge, and notices
 // a lost state by the receipt. Unlike the engine:
 //   - it reads no module, so it checks no variable, and Outputs and Resources say
 //     what there is;
@@ -209,6 +209,14 @@ type object struct {
 	serial  uint64
 	stored  ledger.Record // as in the engine's directory
 	failure error
+	// lastCheck is the last plan that found nothing to do, for MaxAge.
+	lastCheck check
+}
+
+type check struct {
+	began time.Time
+	// basis stands for the inputs and the state.
+	basis string
 }
 
 func (f *Fake) with(id string, use func(*object)) {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
@@ -62,6 +63,9 @@ func (r *run) makePlan(ctx context.Context, destroy bool) (err error) {
 	}
 	if r.Plan != nil {
 		plan = r.Plan(r.d, plan)
+	}
+	if r.checkedAt = time.Now().UTC(); plan.HasChanges() || len(plan.Drift) > 0 {
+		r.with(r.d.ID, func(o *object) { o.lastCheck = check{} })
 	}
 	r.describe(plan)
 	return nil

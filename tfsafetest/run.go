@@ -27,8 +27,9 @@ type run struct {
 	d     tfsafe.Deployment
 	given ledger.Receipt
 	// wanted stands for the module and its inputs.
-	wanted string
-	plan   *tfsafe.Plan
+	wanted    string
+	plan      *tfsafe.Plan
+	checkedAt time.Time
 }
 
 func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job func(*run, context.Context) error) (tfsafe.Result, error) {
@@ -65,7 +66,7 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 		return result, err
 	}
 	err = job(r, ctx)
-	result.Receipt, result.Plan, result.Exists = r.stored.Receipt.Encode(), r.plan, r.exists
+	result.Receipt, result.Plan, result.Exists, result.CheckedAt = r.stored.Receipt.Encode(), r.plan, r.exists, r.checkedAt
 	if err == nil && r.exists {
 		result.Outputs = r.outputs
 		for _, tracked := range r.tracked {
@@ -105,8 +106,22 @@ func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt) error {
 func (r *run) observe(ctx context.Context) error { return r.makePlan(ctx, false) }
 
 func (r *run) deploy(ctx context.Context) error {
-	if err := r.makePlan(ctx, false); err != nil || r.exists && !r.plan.HasChanges() && len(r.plan.Drift) == 0 {
+	d := r.d
+	mayStand := d.MaxAge > 0 && len(d.Targets) == 0 && !d.NoRefresh && !d.RefreshOnly && !d.Upgrade && !d.PlanJSON
+	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.Replace, d.Imports, r.lineage, r.serial)
+	if mayStand && r.lastCheck.basis == basis && time.Since(r.lastCheck.began) < d.MaxAge {
+		r.describe(tfsafe.Plan{})
+		r.checkedAt = r.lastCheck.began
+		return nil
+	}
+	if err := r.makePlan(ctx, false); err != nil {
 		return err
+	}
+	if r.exists && !r.plan.HasChanges() && len(r.plan.Drift) == 0 {
+		if mayStand {
+			r.with(d.ID, func(o *object) { o.lastCheck = check{r.checkedAt, basis} })
+		}
+		return nil
 	}
 	var values map[string]any
 	if r.Outputs != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -65,6 +66,10 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 	flags.Bool("accept-unknown", false, "go on although an earlier apply may have created objects that the state lacks")
 	flags.Bool("start-over", false, "go on although the state is lost, or the backend no longer holds it")
 	flags.Bool("take-over", false, "go on although the state belongs to another ID")
+	var maxAge time.Duration
+	if cmd.Name() == "deploy" {
+		flags.DurationVar(&maxAge, "max-age", 0, "make no plan if one found nothing to do less than this long ago, and no input has changed")
+	}
 	shape.register(cmd, cmd.Name() == "destroy")
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -73,7 +78,9 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		var writeErr error
-		d.Upgrade, d.Approve = *upgrade, func(ctx context.Context, plan *tfsafe.Plan) error {
+		began := time.Now()
+		d.Upgrade, d.MaxAge = *upgrade, maxAge
+		d.Approve = func(ctx context.Context, plan *tfsafe.Plan) error {
 			if writeErr = shape.writeJSON(plan); writeErr != nil {
 				return writeErr
 			}
@@ -98,6 +105,8 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			a.say("Done.\n")
 		case result.Plan.Destroy && !result.Exists:
 			a.say("Nothing to destroy: the deployment %q has no resources. If it was deployed under another path or ID, pass --id.\n", d.ID)
+		case maxAge > 0 && result.CheckedAt.Before(began):
+			a.say("No changes as of %s, which is within --max-age.\n", result.CheckedAt.Format(time.RFC3339))
 		default:
 			a.say("No changes.\n")
 		}

@@ -21,7 +21,7 @@ func (a *app) installCommand() *cobra.Command {
 		Use:   "install [SOURCE]",
 		Short: "Install a verified binary, and a module's providers",
 		Long: "Install prints the path of the pinned binary, which it first installs or repairs if need be.\n" +
-			"With SOURCE it also stores the providers that the module needs." + sourceHelp,
+			"With SOURCE it also stores the providers that the module needs, and their schemas." + sourceHelp,
 		Example: "  tfsafe install --version 1.14.9 --dir /data\n  tfsafe install ./db --product opentofu --version 1.11.5",
 	})
 }

@@ -118,6 +118,9 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 			a.document["digest"] = plan.Digest
 		}
 	}
+	if !result.CheckedAt.IsZero() {
+		a.document["checked_at"] = result.CheckedAt
+	}
 	if result.Revision != "" {
 		a.document["revision"] = result.Revision
 	}

@@ -35,6 +35,17 @@ func (m *Module) Describe(w io.Writer) error {
 		}
 		fmt.Fprintf(w, "variable %q %s\n", name, redactor.Text(string(value)))
 	}
+	return m.describeFiles(w, redactor)
+}
+
+// DescribeExactly is like Describe, with the secrets. The text is for a digest that stays private.
+func (m *Module) DescribeExactly(w io.Writer) error {
+	given, _ := json.Marshal(m.given) // it came from JSON
+	fmt.Fprintf(w, "name %q %q %s\n", m.Name, m.PlaceNote(), given)
+	return m.describeFiles(w, redact.New(nil))
+}
+
+func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 	// Children that were downloaded are known by their configuration and their revision.
 	for _, module := range m.Tree {
 		for _, file := range module.Files {

@@ -80,6 +80,7 @@ type Module struct {
 	revisions map[string]string
 	// given holds each variable's values, in rising precedence.
 	given map[string][]any
+	graph *tfconfig.Graph
 }
 
 // Prepare brings the working tree up to date. Beside an error it returns as much of
@@ -204,6 +205,14 @@ func (m *Module) complete(ctx context.Context) (err error) {
 
 // Top is the deployed module.
 func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }
+
+// Graph returns the references within the tree, which it reads at the first call.
+func (m *Module) Graph() *tfconfig.Graph {
+	if m.graph == nil {
+		m.graph = tfconfig.NewGraph(m.Tree)
+	}
+	return m.graph
+}
 
 // Declares reports whether the configuration has the module or resource, whatever its instances.
 func (m *Module) Declares(a address.Address) bool {

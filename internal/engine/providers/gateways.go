@@ -22,60 +22,88 @@ const (
 	largeSchema     = 256 << 10
 )
 
-// serveGateways points entries of overrides at gateways where that pays, and returns their
-// schemas by provider. Maintenance gets none, since an import by hand may name any type.
-func (r Request) serveGateways(ctx context.Context, providers []install.Provider, overrides map[string]string) (map[string]gateway.Schema, error) {
+// serveGateways points entries of the overrides at gateways where that pays. Maintenance
+// gets none, since an import by hand may name any type.
+func (l *Lease) serveGateways(ctx context.Context) error {
+	r := l.request
+	l.trimmed, l.inexact = map[string]gateway.Schema{}, false
 	if r.Gateway == Never || r.Purpose == engine.Maintaining {
-		return nil, nil
+		return nil
 	}
-	large := slices.DeleteFunc(slices.Clone(providers), func(provider install.Provider) bool {
+	large := slices.DeleteFunc(slices.Clone(l.providers), func(provider install.Provider) bool {
 		info, err := os.Stat(provider.Path)
-		replaced := overrides[provider.Source] != provider.Dir
+		replaced := l.overrides[provider.Source] != provider.Dir
 		return err != nil || replaced || r.Gateway == Auto && info.Size() < largeExecutable
 	})
 	if len(large) == 0 {
-		return nil, nil
+		return nil
 	}
 	executable, err := launcher.Find(r.Launcher)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case executable == "" && r.Gateway == Always:
-		return nil, fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", LauncherRemedy)
+		return fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", LauncherRemedy)
 	case executable == "":
 		r.Run.Report.Notify(ctx, "running %s at plain speed, as there is no launcher for the provider gateway: %s", large[0].Source, LauncherRemedy)
-		return nil, nil
+		return nil
 	}
 
 	_ = os.RemoveAll(r.Run.Dir.Gateways()) // those of a call that died
-	names, served := gateway.Names(r.Module.Tree, r.State), map[string]gateway.Schema{}
+	l.openLender(ctx)
+	names := gateway.Names(r.Module.Tree, r.State)
 	for i, provider := range large {
-		schema, err := r.schemaOf(ctx, provider)
-		if err == nil && r.Gateway == Auto && schema.Size() < largeSchema {
-			continue
-		}
-		dir := filepath.Join(r.Run.Dir.Gateways(), strconv.Itoa(i))
-		if err == nil {
-			schema, err = schema.Trim(names)
-		}
-		if err == nil {
-			err = gateway.Place(executable, dir, provider.Path, schema, nil)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case err != nil:
+		err := l.serveGateway(ctx, provider, names, executable, filepath.Join(r.Run.Dir.Gateways(), strconv.Itoa(i)))
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
 			r.Run.Report.Notify(ctx, "running %s without the provider gateway: %v", provider.Source, err)
-		default:
-			overrides[provider.Source], served[provider.Source] = dir, schema
 		}
 	}
-	return served, nil
+	return nil
 }
 
-func (r Request) schemaOf(ctx context.Context, provider install.Provider) (gateway.Schema, error) {
-	cache := gateway.Cache{r.CacheDir, r.Run.Dir.SchemaCache()}
-	return cache.Schema(ctx, gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env})
+func (l *Lease) serveGateway(ctx context.Context, provider install.Provider, names map[string]bool, executable, dir string) error {
+	schema, err := l.schemaToPlanWith(ctx, provider)
+	if err != nil || l.request.Gateway == Auto && schema.Size() < largeSchema {
+		return err
+	}
+	if schema, err = schema.Trim(names); err != nil {
+		return err
+	}
+	if err := gateway.Place(executable, dir, gateway.Settings{Provider: provider.Path, Schema: schema, Lender: l.offer(provider, schema)}); err != nil {
+		return err
+	}
+	l.overrides[provider.Source], l.trimmed[provider.Source] = dir, schema
+	return nil
+}
+
+func (l *Lease) schemaToPlanWith(ctx context.Context, provider install.Provider) (gateway.Schema, error) {
+	r := l.request
+	if l.retried {
+		return r.cache().Schema(ctx, r.source(provider))
+	}
+	schema, exact, err := r.cache().Nearest(ctx, r.source(provider))
+	l.inexact = l.inexact || !exact
+	return schema, err
+}
+
+// StoreSchemas fills the cache for later calls, which could otherwise do that themselves.
+func (r Request) StoreSchemas(ctx context.Context, providers []install.Provider) {
+	for _, provider := range providers {
+		if r.Gateway == Never || ctx.Err() != nil {
+			return
+		}
+		if err := r.cache().Install(ctx, r.source(provider)); err != nil {
+			r.Run.Report.Notify(ctx, "the schema of %s is not stored, so the first call that needs it takes longer: %v", provider.Source, err)
+		}
+	}
+}
+
+func (r Request) cache() gateway.Cache { return gateway.Cache{r.CacheDir, r.Run.Dir.SchemaCache()} }
+
+func (r Request) source(provider install.Provider) gateway.Source {
+	return gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env}
 }
 
 // gatewayTrouble says why a gateway may have caused a failure, or returns "".

@@ -13,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -46,8 +47,10 @@ type Request struct {
 
 	Installer *install.Installer
 	Hold      *install.Hold
-	// CacheDir keeps providers' schemas.
-	CacheDir string
+	// CacheDir keeps providers' schemas, and TempDir takes sockets.
+	CacheDir, TempDir string
+	// Pool can be nil.
+	Pool *Pool
 
 	Upgrade, POSIXShell bool
 	Launcher            string
@@ -91,7 +94,12 @@ type Lease struct {
 	// overrides has each provider's directory, and trimmed the schemas of those behind a gateway.
 	overrides map[string]string
 	trimmed   map[string]gateway.Schema
-	repaired  bool
+	// lending is nil unless gateways borrow their providers.
+	lending *lending
+	// inexact is set if a schema was stored for another environment.
+	inexact bool
+	// planned is set while the last plan has succeeded, and the others once Recover has done that.
+	planned, retried, repaired bool
 }
 
 // Supply makes each provider an override. Terraform then neither installs nor hashes
@@ -110,35 +118,36 @@ func Supply(ctx context.Context, request Request) (*Lease, error) {
 	}
 	lease := &Lease{request: request}
 	if err := lease.supply(ctx); err != nil {
-		lease.Close()
+		lease.Close(ctx)
 		return nil, err
 	}
 	return lease, nil
 }
 
 func (l *Lease) supply(ctx context.Context) (err error) {
+	l.closeLender(ctx, false)
 	if l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted()); err != nil {
 		return err
 	}
-	overrides := map[string]string{}
+	l.overrides = map[string]string{}
 	for _, provider := range l.providers {
-		overrides[provider.Source] = provider.Dir
+		l.overrides[provider.Source] = provider.Dir
 	}
-	if l.unserved, err = l.request.serveScripts(ctx, overrides); err != nil {
+	if l.unserved, err = l.request.serveScripts(ctx, l.overrides); err != nil {
 		return err
 	}
-	if l.trimmed, err = l.request.serveGateways(ctx, l.providers, overrides); err != nil {
+	if err := l.serveGateways(ctx); err != nil {
 		return err
 	}
-	if err := l.request.hideDataDir(l.providers, overrides); err != nil {
+	if err := l.request.hideDataDir(l.providers, l.overrides); err != nil {
 		return err
 	}
-	l.overrides = overrides
-	return l.request.Run.UseProviders(overrides)
+	return l.request.Run.UseProviders(l.overrides)
 }
 
-// Close removes the gateways.
-func (l *Lease) Close() {
+// Close removes the gateways, and ends the providers or leaves them to the pool.
+func (l *Lease) Close(ctx context.Context) {
+	l.closeLender(ctx, l.planned)
 	_ = l.request.Run.UseProviders(nil)
 	_ = os.RemoveAll(l.request.Run.Dir.Gateways())
 }
@@ -152,11 +161,16 @@ func (l *Lease) Versions() map[string]string {
 	return versions
 }
 
-// Recover looks at the failure of a plan. If it can give the providers another form,
-// or repair one, it does, and reports that the plan is worth making again.
+// Recover looks at how a plan has ended. If it has failed, and Recover can give the providers
+// another form, or repair one, it does, and reports that the plan is worth making again.
 func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
-	if failure == nil || ctx.Err() != nil {
+	if l.planned = failure == nil; l.planned || ctx.Err() != nil {
 		return false, nil
+	}
+	if why := l.shortcutTaken(); why != "" && fault.Of(failure) != fault.StateLocked {
+		l.request.Run.Report.Notify(ctx, "planning again, since the plan has failed with %s", why)
+		l.retried = true
+		return true, l.supply(ctx)
 	}
 	if why := gatewayTrouble(failure); why != "" && len(l.trimmed) > 0 {
 		// For the rest of the call, so that a plan, its diff and its apply get the same providers.
@@ -172,6 +186,18 @@ func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
 		return false, err
 	}
 	return true, l.supply(ctx)
+}
+
+// shortcutTaken names what a plan got from an earlier call, and a second one would get afresh.
+func (l *Lease) shortcutTaken() string {
+	switch {
+	case l.lending != nil && l.lending.kept:
+		return "a provider that the pool had kept"
+	case l.inexact:
+		return "a schema that was stored for another environment"
+	default:
+		return ""
+	}
 }
 
 // Unused returns the addresses of the state's objects whose provider no module uses.

@@ -24,13 +24,13 @@ func (l *Lease) WhyNotRecording() (string, error) {
 
 // Record puts every provider behind a gateway that reports to the listener, which the caller
 // must close. It returns the addresses of those for which that has worked.
-func (l *Lease) Record(ctx context.Context, tempDir string) (_ *gateway.Listener, recorded map[string]bool, err error) {
+func (l *Lease) Record(ctx context.Context) (_ *gateway.Listener, recorded map[string]bool, err error) {
 	r := l.request
 	executable, err := launcher.Find(r.Launcher)
 	if err != nil {
 		return nil, nil, err
 	}
-	listener, err := gateway.Listen(tempDir, journal.Files(r.Run.Dir.Path()).Log(), r.Run.Grace)
+	listener, err := gateway.Listen(r.TempDir, journal.Files(r.Run.Dir.Path()).Log(), r.Run.Grace)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -41,13 +41,15 @@ func (l *Lease) Record(ctx context.Context, tempDir string) (_ *gateway.Listener
 		}
 		// An apply cannot be tried again without the gateway, so only a schema that has served the plan is trimmed.
 		var err error
-		schema, trimmed := l.trimmed[provider.Source]
-		if !trimmed {
-			schema, err = r.schemaOf(ctx, provider)
+		settings := gateway.Settings{Provider: provider.Path, Line: &listener.Line}
+		if trimmed, served := l.trimmed[provider.Source]; served {
+			settings.Schema, settings.Lender = trimmed, l.offer(provider, trimmed)
+		} else {
+			settings.Schema, err = r.cache().Schema(ctx, r.source(provider))
 		}
 		dir := filepath.Join(r.Run.Dir.Gateways(), "recording-"+strconv.Itoa(i))
 		if err == nil {
-			err = gateway.Place(executable, dir, provider.Path, schema, &listener.Line)
+			err = gateway.Place(executable, dir, settings)
 		}
 		if err != nil {
 			r.Run.Report.Notify(ctx, "the creates of %s are not recorded, so a kill can leave their outcome unknown: %v", provider.Source, err)

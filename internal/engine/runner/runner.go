@@ -5,6 +5,7 @@ package runner
 import (
 	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -67,6 +68,16 @@ func (r Runner) backendEnv(tokens map[string]string) map[string]string {
 // of a saved plan. A Terraform that a provisioner starts then inherits no TF_DATA_DIR.
 func (r Runner) PlainWorkdir() (*exec.Workdir, error) {
 	return r.workdir(r.Cwd(), maps.Clone(r.Inputs.Env))
+}
+
+// PluginEnv is the environment that an apply passes on to its plugins, sorted.
+func (r Runner) PluginEnv() []string {
+	env := []string{"TF_CLI_CONFIG_FILE=" + r.Dir.Path(secretfile.CLIConfig)}
+	for name, value := range r.Inputs.Env {
+		env = append(env, name+"="+value)
+	}
+	slices.Sort(env)
+	return append(env, features.Unattended...)
 }
 
 func (r Runner) workdir(dir string, env map[string]string) (*exec.Workdir, error) {

@@ -53,6 +53,10 @@ const (
 	Recordings = "recordings"
 )
 
+// LastCheck stays between calls. It holds a salted digest of the inputs and the state, which
+// would let a reader test a guess at a secret.
+const LastCheck = "last-check.json"
+
 // DataDir, in the private directory, is Terraform's TF_DATA_DIR. BackendRecord, in there,
 // is init's copy of the backend's settings, and lasts no longer than a call.
 // SealedBackendRecord is that file encrypted, which stays so that init need not run again.

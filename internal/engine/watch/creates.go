@@ -17,15 +17,11 @@ type Create struct {
 	tfconfig.Resource
 }
 
-// CreatesIn picks them from a plan of the tree.
-func CreatesIn(changes []exec.Change, tree []*tfconfig.Module) (creates []Create) {
-	var graph *tfconfig.Graph
+// CreatesIn picks them from a plan of the graph's modules.
+func CreatesIn(changes []exec.Change, graph *tfconfig.Graph) (creates []Create) {
 	for _, change := range changes {
 		if !ledger.Action(change.Action).Creates() {
 			continue
-		}
-		if graph == nil {
-			graph = tfconfig.NewGraph(tree)
 		}
 		at, _ := address.Parse(change.Address, "")
 		create := Create{Address: change.Address, Resource: graph.Resource(at.Module, at.Resource)}

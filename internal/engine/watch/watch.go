@@ -29,7 +29,6 @@ type Request struct {
 	Workdir *exec.Workdir
 	Changes []exec.Change
 	Creates []Create
-	TempDir string
 }
 
 // Watch is the gateways of one apply. The zero value records nothing.
@@ -64,7 +63,7 @@ func Prepare(ctx context.Context, r Request) (w Watch, err error) {
 			return Watch{}, fmt.Errorf("encrypting the key for the providers' answers: %w", err)
 		}
 	}
-	listener, recorded, err := r.Lease.Record(ctx, r.TempDir)
+	listener, recorded, err := r.Lease.Record(ctx)
 	if err != nil {
 		return Watch{}, err
 	}

@@ -71,13 +71,16 @@ func isNull(value wire.Message) bool {
 	return encoded == "" || encoded == msgpackNil || encoded == "null"
 }
 
+func decode(encoded wire.Message, t cty.Type) (cty.Value, error) {
+	if data := encoded.Get(valueMsgpack); len(data) > 0 {
+		return msgpack.Unmarshal(data, t)
+	}
+	return ctyjson.Unmarshal(encoded.Get(valueJSON), t)
+}
+
 // toJSON makes null of what a failed create has left unknown.
 func toJSON(encoded wire.Message, t cty.Type) (json.RawMessage, error) {
-	unmarshal, data := msgpack.Unmarshal, encoded.Get(valueMsgpack)
-	if len(data) == 0 {
-		unmarshal, data = ctyjson.Unmarshal, encoded.Get(valueJSON)
-	}
-	value, err := unmarshal(data, t)
+	value, err := decode(encoded, t)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (c Cache) Schema(ctx context.Context, source Source) (Schema, error) {
 	key := source.key()
 	var refusals []error
 	for _, dir := range c {
-		e := entry{filepath.Join(dir, subdir, key), key}
+		e := entryIn(dir, key)
 		if schema, err := e.read(); err == nil {
 			return schema, nil
 		}
@@ -53,8 +53,35 @@ func (c Cache) Schema(ctx context.Context, source Source) (Schema, error) {
 	return Schema{}, fmt.Errorf("there is no place to cache its schema: %w", errors.Join(refusals...))
 }
 
+// Install stores a provider's schema in the first directory, also for Nearest to find.
+func (c Cache) Install(ctx context.Context, source Source) error {
+	schema, err := c[:1].Schema(ctx, source)
+	e := entryIn(c[0], source.installKey())
+	if _, absent := e.read(); err != nil || absent == nil {
+		return err
+	}
+	return e.write(schema)
+}
+
+// Nearest is like Schema, but before it asks the provider, it takes what Install has stored with
+// the same switches. That is not exact: it may require an argument that a variable now provides.
+func (c Cache) Nearest(ctx context.Context, source Source) (_ Schema, exact bool, err error) {
+	for _, dir := range c {
+		if schema, err := entryIn(dir, source.key()).read(); err == nil {
+			return schema, true, nil
+		}
+	}
+	if schema, err := entryIn(c[0], source.installKey()).read(); err == nil {
+		return schema, false, nil
+	}
+	schema, err := c.Schema(ctx, source)
+	return schema, true, err
+}
+
 // entry is a file of the key, a header, the two replies and a checksum.
 type entry struct{ path, key string }
+
+func entryIn(dir, key string) entry { return entry{filepath.Join(dir, subdir, key), key} }
 
 type header struct {
 	Protocol      uint8

@@ -1,13 +1,13 @@
 // Package gateway stands between Terraform and a large provider. Most of a run
 // with such a provider goes into producing and digesting its schema, so the
-// gateway answers that call from a cache, trimmed to the types in use. It starts
-// the provider at the first other call, and forwards all the rest unread.
+// gateway answers that call from a cache, trimmed to the types in use.
+//
+// Terraform starts a provider anew to validate, to plan and to apply. A gateway borrows
+// one from the host's [Lender] instead, so that one process does all three for one
+// configuration. If there is none to borrow, it starts its own.
 //
 // In an apply it stands before every provider, and records each create and its answer,
 // so that they outlive a Terraform that is killed.
-//
-// Terraform starts one gateway wherever it would have started one provider, so
-// each provider configuration keeps a process of its own.
 package gateway
 
 import (
@@ -24,21 +24,24 @@ const (
 	RecordingRole launcher.Role = "recording gateway"
 )
 
-// settings are all that a gateway knows. It never reads the cache, so nothing
+// Settings are all that a gateway knows. It never reads the cache, so nothing
 // that happens to that can disturb an apply.
-type settings struct {
+type Settings struct {
+	// Provider is the executable.
 	Provider string `json:"provider"`
 	Schema   Schema `json:"schema"`
-	Line     *Line  `json:"line,omitempty"`
+	// With a Line it records, and with a Lender it borrows.
+	Line   *Line     `json:"line,omitempty"`
+	Lender *Endpoint `json:"lender,omitempty"`
 }
 
 // Place puts a gateway in dir, for a dev_overrides entry to name. It takes the
-// name of the provider's executable, which Terraform's messages quote. With a line, it records.
-func Place(executable, dir, provider string, schema Schema, line *Line) error {
-	name, role := strings.TrimSuffix(filepath.Base(provider), ".exe"), Role
-	if line != nil {
+// name of the provider's executable, which Terraform's messages quote.
+func Place(executable, dir string, s Settings) error {
+	name, role := strings.TrimSuffix(filepath.Base(s.Provider), ".exe"), Role
+	if s.Line != nil {
 		role = RecordingRole
 	}
-	_, err := launcher.Place(executable, dir, name, role, settings{provider, schema, line})
+	_, err := launcher.Place(executable, dir, name, role, s)
 	return err
 }

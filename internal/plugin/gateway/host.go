@@ -2,11 +2,8 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -41,7 +38,7 @@ type Ticket struct {
 
 // Line is how a gateway reaches its host. It is for the gateways of one apply only.
 type Line struct {
-	Network, Address, Token string
+	Endpoint
 	// Log is the apply's, and Grace is how long a create gets to finish once Terraform has died.
 	Log   supervise.Log
 	Grace time.Duration
@@ -71,14 +68,14 @@ type reply struct {
 
 // ask makes one exchange on a connection of its own.
 func (l Line) ask(ctx context.Context, q question) (Ticket, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, l.Network, l.Address)
+	conn, err := dial(ctx, l.Endpoint, q)
 	if err != nil {
-		return Ticket{}, errHostGone
+		return Ticket{}, err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var r reply
-	if _, err := io.WriteString(conn, l.Token); err != nil || json.NewEncoder(conn).Encode(q) != nil || json.NewDecoder(conn).Decode(&r) != nil {
+	if json.NewDecoder(conn).Decode(&r) != nil {
 		return Ticket{}, errHostGone
 	}
 	if r.Error != "" {
@@ -87,58 +84,28 @@ func (l Line) ask(ctx context.Context, q question) (Ticket, error) {
 	return r.Ticket, nil
 }
 
-var errHostGone = errors.New("the program that started this apply is gone")
-
 // Listener is the host's end of a Line.
 type Listener struct {
 	Line
-	socket net.Listener
+	socket
 }
 
 // Listen opens a socket in tempDir.
 func Listen(tempDir string, log supervise.Log, grace time.Duration) (*Listener, error) {
-	socket, err := listen(tempDir)
-	if err != nil {
-		return nil, fmt.Errorf("opening a socket for the gateways: %w", err)
-	}
-	return &Listener{Line{socket.Addr().Network(), socket.Addr().String(), rand.Text(), log, grace}, socket}, nil
+	s, err := openSocket(tempDir)
+	return &Listener{Line{s.endpoint, log, grace}, s}, err
 }
-
-// Close may be called more than once.
-func (l *Listener) Close() { _ = l.socket.Close() }
 
 // Serve passes the gateways' calls to host. Once stop has returned, none is under way.
 func (l *Listener) Serve(host Host) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var calls sync.WaitGroup
-	calls.Go(func() {
-		for {
-			conn, err := l.socket.Accept()
-			if err != nil {
-				l.Close() // so that no gateway waits in vain
-				return
-			}
-			calls.Go(func() { l.exchange(ctx, conn, host) })
-		}
-	})
-	return func() {
-		cancel()
-		l.Close()
-		calls.Wait()
-	}
+	return serve(l.socket, func(ctx context.Context, conn net.Conn, q question) { exchange(ctx, conn, q, host) })
 }
 
-func (l *Listener) exchange(ctx context.Context, conn net.Conn, host Host) {
+func exchange(ctx context.Context, conn net.Conn, q question, host Host) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	defer cancel()
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	var q question
-	token := make([]byte, len(l.Token))
-	if _, err := io.ReadFull(conn, token); err != nil || subtle.ConstantTimeCompare(token, []byte(l.Token)) != 1 || json.NewDecoder(conn).Decode(&q) != nil {
-		return
-	}
+	defer conn.Close()
 	watcher.Go(func() {
 		_, _ = io.Copy(io.Discard, conn) // until the gateway hangs up
 		cancel()

@@ -42,7 +42,7 @@ func startGateway(t *testing.T, schema gateway.Schema) placed {
 	dir, provider := t.TempDir(), probePath(t, "probe6")
 	self, err := os.Executable()
 	require.NoError(t, err)
-	require.NoError(t, gateway.Place(self, dir, provider, schema, nil))
+	require.NoError(t, gateway.Place(self, dir, gateway.Settings{Provider: provider, Schema: schema}))
 	g := placed{log: filepath.Join(dir, "log"), stdout: filepath.Join(dir, "stdout")}
 	stdout, err := os.Create(g.stdout)
 	require.NoError(t, err)

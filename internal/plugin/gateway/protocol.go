@@ -7,8 +7,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 	"math"
+	"path"
+	"strings"
 	"time"
 )
 
@@ -23,6 +26,7 @@ const (
 	serverName       = "localhost"
 
 	shutdownMethod = "/plugin.GRPCController/Shutdown"
+	healthMethod   = "/grpc.health.v1.Health/Check"
 	stdioMethod    = "/plugin.GRPCStdio/StreamStdio"
 	brokerMethod   = "/plugin.GRPCBroker/StartStream"
 
@@ -30,8 +34,16 @@ const (
 	maxMessage = math.MaxInt32
 )
 
+// pluginEnv is what Terraform adds to a plugin's environment, but for its certificate.
+var pluginEnv = []string{cookie, versionsEnv + "=5,6", "PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000"}
+
 // methods are the provider's calls that the gateway knows by name.
-type methods struct{ types, identities, stop, configure, plan, apply string }
+type methods struct{ types, identities, stop, validateProvider, configure, plan, apply string }
+
+// validates reports whether a call only checks some part of the configuration.
+func (m methods) validates(method string) bool {
+	return method == m.validateProvider || strings.HasPrefix(path.Base(method), "Validate")
+}
 
 func methodsOf(protocol int) (methods, error) {
 	service := fmt.Sprintf("/tfplugin%d.Provider/", protocol)
@@ -39,8 +51,10 @@ func methodsOf(protocol int) (methods, error) {
 	switch protocol {
 	case 5:
 		m.types, m.stop, m.configure = service+"GetSchema", service+"Stop", service+"Configure"
+		m.validateProvider = service + "PrepareProviderConfig"
 	case 6:
 		m.types, m.stop, m.configure = service+"GetProviderSchema", service+"StopProvider", service+"ConfigureProvider"
+		m.validateProvider = service + "ValidateProviderConfig"
 	default:
 		return methods{}, fmt.Errorf("plugin protocol %d is unknown", protocol)
 	}
@@ -72,11 +86,18 @@ func (verbatim) Unmarshal(data []byte, v any) error {
 	return nil
 }
 
-// newCertificate makes an identity that lives only in this process.
-func newCertificate() (tls.Certificate, error) {
+// identity is a certificate and its key, in DER. It is never written to a file.
+type identity struct{ Certificate, Key []byte }
+
+func (i identity) forTLS() (tls.Certificate, error) {
+	key, err := x509.ParseECPrivateKey(i.Key)
+	return tls.Certificate{Certificate: [][]byte{i.Certificate}, PrivateKey: key}, err
+}
+
+func newIdentity() (identity, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return tls.Certificate{}, err
+		return identity{}, err
 	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: serverName}, DNSNames: []string{serverName},
@@ -85,6 +106,7 @@ func newCertificate() (tls.Certificate, error) {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 		IsCA:        true, BasicConstraintsValid: true,
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	certificate, certificateErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	private, keyErr := x509.MarshalECPrivateKey(key)
+	return identity{certificate, private}, errors.Join(certificateErr, keyErr)
 }

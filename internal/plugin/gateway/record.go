@@ -5,11 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
@@ -24,40 +21,24 @@ const (
 	appliedDiagnostics protowire.Number = 3
 )
 
-// record is forward for the calls that an apply's host has to know of.
-func (r *relay) record(call grpc.ServerStream, p *provider, method string) error {
-	var request, reply frame
-	if err := call.RecvMsg(&request); err != nil {
-		return err
-	}
-	invoke := func(ctx context.Context) error {
-		header, _ := metadata.FromIncomingContext(ctx)
-		return p.conn.Invoke(metadata.NewOutgoingContext(ctx, header), method, &request, &reply)
-	}
-	ctx, resourceType := call.Context(), string(wire.Message(request).Get(requestType))
-	var err error
-	switch {
-	case method == r.methods.configure:
-		var asking sync.WaitGroup
-		asking.Go(func() { r.noteLock(ctx) })
-		err = invoke(ctx)
-		asking.Wait()
-	case !isNull(wire.Message(request).Get(requestPriorState)):
-		err = invoke(ctx)
-	case method == r.methods.plan:
-		if err = invoke(ctx); err == nil && !reportsError(wire.Message(reply), plannedDiagnostics) {
-			_, _ = r.Line.ask(r.unstopped, question{Subject: awaitingTurn, Type: resourceType}) // without a host, the create is refused
-		}
-	default:
-		reply, err = r.create(ctx, p, resourceType, func(ctx context.Context) (frame, error) {
-			err := invoke(ctx)
-			return reply, err
-		})
-	}
+// record passes on the calls that plan and apply a change, and tells the apply's host of creates.
+func (r *relay) record(ctx context.Context, method string, request frame) (frame, error) {
+	p, err := r.start("")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return call.SendMsg(&reply)
+	if !isNull(wire.Message(request).Get(requestPriorState)) {
+		return p.invoke(ctx, method, request)
+	}
+	resourceType := string(wire.Message(request).Get(requestType))
+	if method == r.methods.apply {
+		return r.create(ctx, p, resourceType, request)
+	}
+	reply, err := p.invoke(ctx, method, request)
+	if err == nil && !reportsError(wire.Message(reply), plannedDiagnostics) {
+		_, _ = r.Line.ask(r.unstopped, question{Subject: awaitingTurn, Type: resourceType}) // without a host, the create is refused
+	}
+	return reply, err
 }
 
 // noteLock gives up once Terraform is stopping or gone, since the lock may then change hands.
@@ -68,7 +49,7 @@ func (r *relay) noteLock(terraform context.Context) {
 }
 
 // create has the host note a create, and records the answer, even if Terraform dies meanwhile.
-func (r *relay) create(terraform context.Context, p *provider, resourceType string, invoke func(context.Context) (frame, error)) (frame, error) {
+func (r *relay) create(terraform context.Context, p *upstream, resourceType string, request frame) (frame, error) {
 	if release, err := r.Line.Log.Hold(); err == nil { // without it the create merely gets no time to finish
 		defer release()
 	}
@@ -83,10 +64,10 @@ func (r *relay) create(terraform context.Context, p *provider, resourceType stri
 		case <-done:
 		case <-time.After(r.Line.Grace):
 			// A provider that is told to stop reports what it has made so far.
-			_, _ = p.ask(r.life, r.methods.stop)
+			_, _ = p.invoke(r.life, r.methods.stop, nil)
 		}
 	})()
-	reply, err := invoke(context.WithoutCancel(terraform))
+	reply, err := p.invoke(context.WithoutCancel(terraform), r.methods.apply, request)
 	if err != nil || ticket.File == "" {
 		return reply, err
 	}

@@ -10,16 +10,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
 
 // relay answers Terraform's calls, itself or through the provider.
 type relay struct {
-	settings
+	Settings
 	methods methods
 	// life is canceled when the gateway should exit, with the reason as its cause.
 	life context.Context
@@ -29,27 +29,47 @@ type relay struct {
 	stop      context.CancelFunc
 
 	mu       sync.Mutex // held throughout a start
-	provider *provider
+	provider *upstream
 	running  chan struct{}
+
+	memory memory
+	// unsettled counts the calls that are under way, have broken off, or have stopped the
+	// provider. While there is one, the provider is not fit for another gateway.
+	unsettled atomic.Int32
 }
 
-func newRelay(ctx context.Context, s settings) (*relay, error) {
+// upstream is the provider behind a gateway, started or borrowed.
+type upstream struct {
+	*connection
+	exited <-chan struct{}
+	// configuration is what an earlier gateway has configured it with.
+	configuration exchanged
+	// release ends it, or with a report, gives a borrowed one back.
+	release func(*report)
+}
+
+func newRelay(ctx context.Context, s Settings) (*relay, error) {
 	known, err := methodsOf(s.Schema.Protocol)
 	if err != nil {
 		return nil, err
 	}
 	life, end := context.WithCancelCause(ctx)
 	unstopped, stop := context.WithCancel(life)
-	return &relay{settings: s, methods: known, life: life, end: end, unstopped: unstopped, stop: stop, running: make(chan struct{})}, nil
+	r := &relay{Settings: s, methods: known, life: life, end: end, unstopped: unstopped, stop: stop, running: make(chan struct{})}
+	r.memory.learnt.Validations = map[key]frame{}
+	return r, nil
 }
 
 // wait returns once the gateway should exit and its provider has exited.
 func (r *relay) wait() error {
 	<-r.life.Done()
-	if p := r.started(); p != nil {
-		p.close()
+	cause := context.Cause(r.life)
+	if p := r.started(); p != nil && errors.Is(cause, errShutDown) && r.unsettled.Load() == 0 {
+		p.release(r.memory.report())
+	} else if p != nil {
+		p.release(nil)
 	}
-	if cause := context.Cause(r.life); !errors.Is(cause, context.Canceled) {
+	if !errors.Is(cause, context.Canceled) {
 		return cause
 	}
 	return nil
@@ -66,30 +86,57 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 		}
 		return answer(call, r.Schema.Identities)
 	case shutdownMethod:
-		defer r.end(nil)
+		defer r.end(errShutDown)
 		return answer(call, nil)
 	case r.methods.stop:
+		r.unsettled.Add(1)
 		if r.stop(); r.started() == nil {
 			return answer(call, nil)
 		}
 	case stdioMethod, brokerMethod: // Terraform opens these streams with every plugin, so they need no provider yet
 		select {
 		case <-r.running:
+			return forward(call, r.started().conn, method)
 		case <-r.life.Done():
 			return nil
 		case <-call.Context().Done():
 			return nil
 		}
 	}
-	p, err := r.start()
+	r.unsettled.Add(1)
+	err := r.pass(call, method)
+	if completed(err) {
+		r.unsettled.Add(-1)
+	}
+	return err
+}
+
+// pass deals with a call that is for the provider.
+func (r *relay) pass(call grpc.ServerStream, method string) error {
+	var respond func(ctx context.Context, method string, request frame) (frame, error)
+	switch {
+	case method == r.methods.configure:
+		respond = r.configure
+	case r.Lender != nil && r.methods.validates(method) && !r.memory.isConfigured():
+		respond = r.validate
+	case r.Line != nil && (method == r.methods.plan || method == r.methods.apply):
+		respond = r.record
+	default:
+		p, err := r.start("")
+		if err != nil {
+			return err
+		}
+		return forward(call, p.conn, method)
+	}
+	var request frame
+	if err := call.RecvMsg(&request); err != nil {
+		return err
+	}
+	reply, err := respond(onward(call), method, request)
 	if err != nil {
-		// This is the code that Terraform gets from a provider that has died.
-		return status.Error(codes.Unavailable, err.Error())
+		return err
 	}
-	if r.Line != nil && (method == r.methods.configure || method == r.methods.plan || method == r.methods.apply) {
-		return r.record(call, p, method)
-	}
-	return forward(call, p.conn, method)
+	return call.SendMsg(&reply)
 }
 
 func answer(call grpc.ServerStream, reply frame) error {
@@ -100,61 +147,61 @@ func answer(call grpc.ServerStream, reply frame) error {
 }
 
 // started waits out a start that is under way, and returns the provider or nil.
-func (r *relay) started() *provider {
+func (r *relay) started() *upstream {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.provider
 }
 
-// start never starts a second provider, which would not be configured.
-func (r *relay) start() (*provider, error) {
+// start returns the gateway's one provider. At the first call it gets one that has no
+// configuration, or that with this key.
+func (r *relay) start(configuration key) (*upstream, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.provider != nil || r.life.Err() != nil {
-		return r.provider, context.Cause(r.life)
+	if r.provider == nil && r.life.Err() == nil {
+		if p, err := r.obtain(configuration); err != nil {
+			r.end(fmt.Errorf("starting %s: %w", r.Provider, err))
+		} else {
+			r.provider = p
+			close(r.running)
+			go func() {
+				<-p.exited
+				r.end(errProviderEnded)
+			}()
+		}
 	}
-	p, err := r.launch()
-	if err != nil {
-		r.end(fmt.Errorf("starting %s: %w", r.Provider, err))
-		return nil, err
+	if r.life.Err() != nil {
+		// This is the code that Terraform gets from a provider that has died.
+		return nil, status.Error(codes.Unavailable, context.Cause(r.life).Error())
 	}
-	r.provider = p
-	close(r.running)
-	go func() {
-		<-p.exited
-		r.end(errProviderEnded)
-	}()
-	return p, nil
+	return r.provider, nil
 }
 
-// errProviderEnded counts as a cancellation so that the gateway prints nothing,
+// These count as a cancellation so that the gateway prints nothing,
 // which Terraform would take for a part of the provider's stack trace.
-var errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled)
+var (
+	errProviderEnded = fmt.Errorf("the provider has ended: %w", context.Canceled)
+	errShutDown      = fmt.Errorf("the gateway was shut down: %w", context.Canceled)
+)
 
-// launch gives the provider this process's directory, environment and streams.
-func (r *relay) launch() (*provider, error) {
+// obtain borrows a provider, or else gives one this process's directory, environment and streams.
+func (r *relay) obtain(configuration key) (*upstream, error) {
+	if r.Lender != nil {
+		if p, err := borrow(r.life, *r.Lender, loanRequest{Provider: r.Provider, Configuration: configuration}); err == nil {
+			return p, nil
+		}
+	}
 	cmd := exec.Command(r.Provider)
-	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
-	if r.Line != nil {
-		// A write to the pipe of a Terraform that has died would end the provider.
-		cmd.Stderr, cmd.WaitDelay = forgiving{os.Stderr}, drainTimeout
-		// This gateway also stands in for the script that hides the data directory from a provider's programs.
-		cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
-	}
-	p, err := startProvider(r.life, startPlainly, cmd, forgiving{os.Stdout})
-	switch {
-	case err != nil:
-		return nil, err
-	case p.protocol != r.Schema.Protocol:
-		err = fmt.Errorf("it speaks protocol %d, and its cached schema is for %d", p.protocol, r.Schema.Protocol)
-	case r.Schema.mustBeAsked():
-		_, err = p.schema(r.life)
-	}
+	// A write to the pipe of a Terraform that has died would end the provider.
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = os.Stdin, forgiving{os.Stderr}, drainTimeout
+	// A Terraform that the provider starts would take the data directory for its own.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
+	tieToParent(cmd)
+	p, err := r.Schema.start(r.life, startPlainly, cmd, forgiving{os.Stdout})
 	if err != nil {
-		p.close()
 		return nil, err
 	}
-	return p, nil
+	return &upstream{connection: p.connection, exited: p.exited, release: func(*report) { p.close() }}, nil
 }
 
 // forgiving drops what it cannot write.
@@ -163,43 +210,4 @@ type forgiving struct{ to io.Writer }
 func (f forgiving) Write(p []byte) (int, error) {
 	_, _ = f.to.Write(p)
 	return len(p), nil
-}
-
-// forward treats every call as a two-way stream, which is how gRPC sends all calls.
-func forward(call grpc.ServerStream, conn *grpc.ClientConn, method string) error {
-	header, _ := metadata.FromIncomingContext(call.Context())
-	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(call.Context(), header))
-	defer cancel()
-	onward, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
-	if err != nil {
-		return err
-	}
-	go func() {
-		// A failure on either side also ends the replies, with its status.
-		if pump(call, onward) == nil {
-			_ = onward.CloseSend()
-		}
-	}()
-	err = pump(onward, call)
-	call.SetTrailer(onward.Trailer())
-	return err
-}
-
-type stream interface {
-	SendMsg(any) error
-	RecvMsg(any) error
-}
-
-func pump(from, to stream) error {
-	for {
-		var message frame
-		if err := from.RecvMsg(&message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := to.SendMsg(&message); err != nil {
-			return err
-		}
-	}
 }

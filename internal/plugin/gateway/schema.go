@@ -57,6 +57,11 @@ func trim(message wire.Message, maps []protowire.Number, names map[string]bool) 
 	return kept, malformed(err)
 }
 
+// hasTypes reports whether any type is left after Trim.
+func (s Schema) hasTypes() bool {
+	return slices.ContainsFunc(typesByName, func(field protowire.Number) bool { return len(wire.Message(s.Types).All(field)) > 0 })
+}
+
 // mustBeAsked reports whether the provider relies on getting the schema call
 // before any other, as all do that do not declare otherwise.
 func (s Schema) mustBeAsked() bool {

@@ -29,7 +29,7 @@ const drainTimeout = 250 * time.Millisecond
 
 // Serve plays the gateway, until Terraform shuts it down or the provider ends.
 func Serve(encoded json.RawMessage) error {
-	var s settings
+	var s Settings
 	if err := json.Unmarshal(encoded, &s); err != nil {
 		return err
 	}
@@ -74,9 +74,13 @@ func serverTLS() (*tls.Config, error) {
 	if !terraform.AppendCertsFromPEM([]byte(os.Getenv(clientCertEnv))) {
 		return nil, errors.New("the gateway got no certificate from Terraform")
 	}
-	identity, err := newCertificate()
+	own, err := newIdentity()
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := own.forTLS()
 	return &tls.Config{
-		Certificates: []tls.Certificate{identity}, ClientCAs: terraform,
+		Certificates: []tls.Certificate{certificate}, ClientCAs: terraform,
 		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
 	}, err
 }

@@ -27,11 +27,15 @@ func newLifeline(cmd *exec.Cmd) (*lifeline, error) {
 
 // arm ignores errors: without a lifeline the program runs on until [Log.Wait]
 // stops it.
-func (l *lifeline) arm(pid int) {
-	if _, err := unix.FcntlInt(l.read.Fd(), unix.F_SETSIG, int(unix.SIGTERM)); err == nil {
-		_, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETOWN, pid)
-		_, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETFL, unix.O_ASYNC)
+func (l *lifeline) arm(pid int) { _ = l.signalAtEnd(pid, unix.SIGTERM) }
+
+func (l *lifeline) signalAtEnd(pid int, signal unix.Signal) error {
+	for _, setting := range [][2]int{{unix.F_SETSIG, int(signal)}, {unix.F_SETOWN, pid}, {unix.F_SETFL, unix.O_ASYNC}} {
+		if _, err := unix.FcntlInt(l.read.Fd(), setting[0], setting[1]); err != nil {
+			return os.NewSyscallError("fcntl", err)
+		}
 	}
+	return nil
 }
 
 func (l *lifeline) disarm() { _, _ = unix.FcntlInt(l.read.Fd(), unix.F_SETFL, 0) }

@@ -50,3 +50,6 @@ func Of(openTofu bool, version string) Set {
 		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"),
 	}
 }
+
+// Unattended are the variables that keep every version from prompting, or looking for a newer one.
+var Unattended = []string{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1", "GIT_TERMINAL_PROMPT=0"}

@@ -1,7 +1,6 @@
 package tfconfig
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,6 +24,8 @@ type Graph struct {
 	// resources holds the managed ones, and edges what each node refers to.
 	resources map[node]Resource
 	edges     map[node][]node
+	// providers has the address for each node of provider blocks.
+	providers map[node]string
 }
 
 // node is a resource, data source, local value, variable or output, named as in a reference.
@@ -35,7 +36,7 @@ const moduleStart, moduleEnd = "start", "end"
 
 // NewGraph reads a tree. An override file adds references, and takes none away.
 func NewGraph(tree []*Module) *Graph {
-	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}}
+	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}, providers: map[node]string{}}
 	for _, m := range tree {
 		g.modules[m.Key] = m
 	}
@@ -44,6 +45,7 @@ func NewGraph(tree []*Module) *Graph {
 		for _, file := range m.Files {
 			g.addResources(m, file, providers)
 			g.addValues(m, file.Body)
+			g.addProviders(m, file.Body)
 		}
 	}
 	return g
@@ -57,7 +59,30 @@ func (g *Graph) Resource(module, name string) Resource {
 	if !declared || resource.DependsOn != nil {
 		return resource
 	}
-	found, seen := map[string]bool{}, map[node]bool{start: true}
+	resource.DependsOn = []string{}
+	for _, n := range g.resourcesUnder(start) {
+		resource.DependsOn = append(resource.DependsOn, n.address())
+	}
+	slices.Sort(resource.DependsOn)
+	g.resources[start] = resource
+	return resource
+}
+
+// ProvidersBuiltOn returns the addresses of those with a configuration that builds on a
+// managed resource for which chosen holds. It takes names like Resource does.
+func (g *Graph) ProvidersBuiltOn(chosen func(module, name string) bool) map[string]bool {
+	found := map[string]bool{}
+	for start, provider := range g.providers {
+		if slices.ContainsFunc(g.resourcesUnder(start), func(n node) bool { return chosen(n.module, n.name) }) {
+			found[provider] = true
+		}
+	}
+	return found
+}
+
+// resourcesUnder returns the managed resources that a node leads to, however indirectly.
+func (g *Graph) resourcesUnder(start node) (found []node) {
+	seen := map[node]bool{start: true}
 	for queue := []node{start}; len(queue) > 0; queue = queue[1:] {
 		for _, next := range g.edges[queue[0]] {
 			if seen[next] {
@@ -65,13 +90,11 @@ func (g *Graph) Resource(module, name string) Resource {
 			}
 			seen[next], queue = true, append(queue, next)
 			if _, managed := g.resources[next]; managed {
-				found[next.address()] = true
+				found = append(found, next)
 			}
 		}
 	}
-	resource.DependsOn = append([]string{}, slices.Sorted(maps.Keys(found))...)
-	g.resources[start] = resource
-	return resource
+	return found
 }
 
 func (n node) address() string {
@@ -98,6 +121,14 @@ func (g *Graph) addResources(m *Module, file File, providers map[string]string) 
 			resource.Provisioned = resource.Provisioned || when == nil || !slices.Equal(reference(when), []string{"destroy"})
 		}
 		g.resources[n] = resource
+	}
+}
+
+func (g *Graph) addProviders(m *Module, body hcl.Body) {
+	for _, block := range Blocks(body, "provider", "name") {
+		n := node{m.Key, "provider " + block.Labels[0]}
+		g.providers[n] = m.Providers[block.Labels[0]].Source
+		g.refer(n, m.Key, referencesIn(block.Body))
 	}
 }
 

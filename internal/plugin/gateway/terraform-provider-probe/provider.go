@@ -81,8 +81,9 @@ func (process) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasou
 	dir, _ := os.Getwd()
 	var names []string
 	for _, pair := range os.Environ() {
-		name, _, _ := strings.Cut(pair, "=")
-		names = append(names, name)
+		if name, _, _ := strings.Cut(pair, "="); name != "TF_DATA_DIR" { // which only a gateway hides
+			names = append(names, name)
+		}
 	}
 	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("dir"), filepath.Base(dir))...)
 	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("variables"), names)...)

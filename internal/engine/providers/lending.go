@@ -1,0 +1,110 @@
+package providers
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+)
+
+// lending is a call's provider processes, and how its gateways reach them.
+type lending struct {
+	*group
+	endpoint *gateway.Endpoint
+	// kept is set if they are from an earlier call.
+	kept bool
+}
+
+// openLender leaves l.lending nil if each gateway is to start its own provider.
+func (l *Lease) openLender(ctx context.Context) {
+	r := l.request
+	if !supervise.HasServices {
+		if r.Pool != nil {
+			r.Run.Report.Notify(ctx, "the pool keeps no provider, since that needs Linux")
+		}
+		return
+	}
+	fresh, err := l.newGroup()
+	if err == nil {
+		g := r.Pool.take(fresh)
+		l.lending = &lending{group: g, kept: g != fresh}
+		l.lending.endpoint, err = g.Open(r.TempDir)
+	}
+	if err != nil {
+		l.closeLender(ctx, false)
+		r.Run.Report.Notify(ctx, "each step starts its own providers: %v", err)
+	}
+}
+
+func (l *Lease) newGroup() (*group, error) {
+	r := l.request
+	launch := gateway.Launch{Dir: r.Run.Cwd(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
+	cwd, err := os.Stat(launch.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// The state counts because an apply, here or elsewhere, can outdate what a provider has cached.
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %q\n", launch.Dir, launch.Env, r.Run.Inputs.CLI.Render(), r.Run.Binary.Path)
+	if r.State != nil && len(r.State.Resources) > 0 {
+		fmt.Fprintf(hash, "%q %d\n", r.State.Lineage, r.State.Serial)
+	}
+	for _, provider := range l.providers {
+		fmt.Fprintf(hash, "%q %q\n", provider.Path, provider.Hash)
+	}
+	return &group{Lender: gateway.NewLender(launch), deployment: r.Run.Dir.Path(), setting: string(hash.Sum(nil)), cwd: cwd, born: time.Now()}, nil
+}
+
+// offer returns where a provider's gateways can borrow it, or nil.
+func (l *Lease) offer(provider install.Provider, trimmed gateway.Schema) *gateway.Endpoint {
+	if l.lending == nil {
+		return nil
+	}
+	l.lending.Offer(provider.Path, trimmed)
+	return l.lending.endpoint
+}
+
+func (l *Lease) closeLender(ctx context.Context, mayKeep bool) {
+	if l.lending == nil {
+		return
+	}
+	if err := l.request.Pool.giveBack(l.lending.group, mayKeep); err != nil {
+		l.request.Run.Report.Notify(ctx, "the pool does not keep this deployment's providers: %v", err)
+	}
+	l.lending = nil
+}
+
+// Await calls wait. If that takes so long that the providers' logins are stale, it ends them meanwhile.
+func (l *Lease) Await(wait func() error) error {
+	if l.lending != nil {
+		defer time.AfterFunc(gateway.LoginFreshness, l.lending.EndIdle).Stop()
+	}
+	return wait()
+}
+
+// BeginApply lets the processes that have planned these changes go on to apply them, if
+// a new process would act the same. It might not if its settings come from an object that changes.
+func (l *Lease) BeginApply(changes []exec.Change) {
+	if l.lending == nil {
+		return
+	}
+	changing := map[[2]string]bool{}
+	for _, change := range changes {
+		at, _ := address.Parse(change.Address, "")
+		changing[[2]string{at.Module, at.Resource}] = true
+	}
+	builtOnChanges := l.request.Module.Graph().ProvidersBuiltOn(func(module, name string) bool { return changing[[2]string{module, name}] })
+	outdated := map[string]bool{}
+	for _, provider := range l.providers {
+		outdated[provider.Path] = builtOnChanges[provider.Source]
+	}
+	l.lending.BeginApply(outdated)
+}

@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/wire"
+)
+
+// key is equal for two calls that a provider would answer alike. It is a digest of
+// secrets, and stays in memory.
+type key string
+
+// Fields that lead to a provider's settings and their schema, which protocols 5 and 6 share.
+const (
+	typesProvider     protowire.Number = 1
+	validatedSettings protowire.Number = 1
+	configureSettings protowire.Number = 2
+)
+
+// maxLoginFile is the size up to which a file is known by its content, and not by its time.
+const maxLoginFile = 1 << 20
+
+// loginFiles are read by providers without being named.
+var loginFiles = []string{
+	"~/.aws/config", "~/.aws/credentials", "~/.azure/azureProfile.json", "~/.config/gcloud/application_default_credentials.json",
+	"~/.kube/config", "~/.docker/config.json", "~/.vault-token", "~/.netrc", "/var/run/secrets/kubernetes.io/serviceaccount/token",
+}
+
+// keyOf covers, for a provider's own settings, every file that it may log in with. So a
+// kubeconfig that was rotated, or that an apply has just written, makes another configuration.
+func (r *relay) keyOf(method string, request frame) key {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %x\n", r.Provider, method, sha256.Sum256(request))
+	if field, isOwn := map[string]protowire.Number{r.methods.validateProvider: validatedSettings, r.methods.configure: configureSettings}[method]; isOwn {
+		names := slices.Concat(loginFiles, r.Schema.textsIn(wire.Message(request).Get(field)))
+		for _, variable := range os.Environ() {
+			if name, value, _ := strings.Cut(variable, "="); !strings.HasPrefix(name, "TF_") && name != "_" {
+				names = append(names, filepath.SplitList(value)...)
+			}
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			describeFile(hash, name)
+		}
+	}
+	return key(hex.EncodeToString(hash.Sum(nil)))
+}
+
+// textsIn returns the known strings in a provider's settings.
+func (s Schema) textsIn(settings wire.Message) (texts []string) {
+	value, err := decode(settings, blockType(wire.Message(s.Types).Get(typesProvider).Get(schemaBlock)))
+	if err != nil {
+		return nil // the provider cannot read them either
+	}
+	for _, part := range cty.DeepValues(value) {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+			texts = append(texts, part.AsString())
+		}
+	}
+	return texts
+}
+
+// describeFile writes nothing for a text that names no ordinary file.
+func describeFile(w io.Writer, name string) {
+	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+		home, _ := os.UserHomeDir()
+		name = filepath.Join(home, rest)
+	}
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	fmt.Fprintf(w, "%q %d\n", name, info.Size())
+	if info.Size() > maxLoginFile {
+		fmt.Fprintln(w, info.ModTime().UnixNano())
+	} else if file, err := os.Open(name); err == nil {
+		defer file.Close()
+		_, _ = io.CopyN(w, file, info.Size()) // the provider would get as far
+	}
+}
