@@ -37,5 +37,5 @@ cross:
 ROUNDS ?= 5
 bench:
 	scripts/tools.sh $(TFSAFE_TOOLS) test large
-	go test -run '^$$' -bench 'AWS|Small' -benchtime $(ROUNDS)x -timeout 2h ./test/bench
+	go test -run '^$$' -bench Compare -benchtime $(ROUNDS)x -timeout 2h ./test/bench
 	go test -run '^$$' -bench Growth -benchtime 1x -timeout 2h ./test/bench

@@ -93,7 +93,7 @@ func (e *Engine) doUnder(ctx context.Context, runs string, d Deployment, purpose
 			c.report.Warn(ctx, Diagnostic{Warning: true, Summary: "The call could not clear up", Detail: err.Error()})
 		}
 	}()
-	if err := errors.Join(c.startDebugLog(), c.inputs.WriteCredentialFiles(c.dir.Path(secretfile.CredentialFiles), d.CredentialFiles)); err != nil {
+	if err := errors.Join(c.startDebugLog(), c.inputs.WriteCredentialFiles(c.dir.Path(secretfile.CredentialFiles))); err != nil {
 		return result, err
 	}
 	if c.guard, err = c.newGuard(ctx, given); err != nil {

@@ -4,105 +4,76 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"text/tabwriter"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfsafe/tfsafe"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
-	"github.com/tfsafe/tfsafe/internal/testing/testenv"
-	"github.com/tfsafe/tfsafe/internal/testing/testservers"
 )
 
-const smallModule = `
-variable "name" {}
-resource "random_id" "this" { byte_length = 8 }
-resource "null_resource" "this" { triggers = { id = random_id.this.hex } }
-resource "local_file" "this" {
-  filename = "${var.name}.txt"
-  content  = random_id.this.hex
-}
-output "id" { value = random_id.this.hex }
-`
-
-// awsModule takes the two keys. Its endpoint comes from the environment, since an
-// endpoints block costs the provider seconds at each start.
-const awsModule = `
-variable "name" {}
-provider "aws" {
-  region                      = "us-east-1"
-  access_key                  = %q
-  secret_key                  = %q
-  s3_use_path_style           = true
-  skip_credentials_validation = true
-  skip_metadata_api_check     = true
-  skip_region_validation      = true
-  skip_requesting_account_id  = true
-}
-resource "aws_s3_bucket" "this" { bucket = var.name }
-resource "aws_s3_object" "this" {
-  bucket  = aws_s3_bucket.this.id
-  key     = "greeting"
-  content = "hello"
-}
-output "etag" { value = aws_s3_object.this.etag }
-`
-
-func BenchmarkSmallProviders(b *testing.B) {
-	compare(b, job{Binary: testenv.Terraform(b), Mirror: testenv.Mirror(b), Module: smallModule}, func(job) {})
-}
-
-func BenchmarkAWS(b *testing.B) {
-	mirror, s3 := testenv.LargeMirror(b), testservers.StartS3(b)
-	module := fmt.Sprintf(awsModule, s3.AccessKey, s3.SecretKey)
-	compare(b, job{Binary: testenv.Terraform(b), Mirror: mirror, Module: module, Endpoint: s3.Endpoint}, func(j job) {
-		require.Equal(b, []string{"greeting"}, s3.Keys(b, j.Name))
-	})
-}
+const (
+	baseline = "terraform-exec"
+	// atOnce is how many deployments are checked at a time for the throughput: twice the cores.
+	atOnce = 4
+)
 
 // compare takes the contenders in turn, so that a change of load meets them all.
-func compare(b *testing.B, base job, verify func(job)) {
-	fresh := func(dir string, mode tfsafe.Mode) job {
+func compare(b *testing.B, base job) {
+	fresh := func(dir string) job {
 		j := base
-		j.Dir, j.Gateway, j.Name = dir, mode, "b-"+strings.ToLower(rand.Text())
+		j.Dir, j.Name = dir, "b-"+strings.ToLower(rand.Text())
 		return j
 	}
 	var t table
 	record := func(scene, contender string, j job) {
 		c := j.measure(b)
 		if testing.Verbose() {
-			fmt.Printf("%s, %s: %.2f, load average %s\n", scene, contender, c, loadAverage())
+			fmt.Printf("%s, %s: %.2f\n", scene, contender, c)
 		}
 		t.add(scene, contender, c)
-		verify(j)
 	}
 	plainDir, engineDir := b.TempDir(), et.Dir(b)
-	fresh(engineDir, tfsafe.Auto).with(engineDeploy).measure(b) // warms the store
+	fresh(engineDir).with(engineDeploy).measure(b) // fills the store
 
+	var plains, safes []job
 	for b.Loop() {
-		plain, safe, bare := fresh(plainDir, ""), fresh(engineDir, tfsafe.Auto), fresh(plainDir, "")
+		plain, safe, first := fresh(plainDir), fresh(engineDir), fresh(et.Dir(b))
+		plains, safes = append(plains, plain), append(safes, safe)
 		record("deploy", baseline, plain.with(execDeploy))
 		record("deploy", "tfsafe", safe.with(engineDeploy))
-		safe.with(engineNoChange).measure(b) // stores the defaults that a first refresh finds
+		first.with(engineInstall).measure(b)
+		record("deploy", "tfsafe, first after install", first.with(engineDeploy))
+		safe.with(engineSettle).measure(b)
 		record("no change", baseline, plain.with(execNoChange))
+		record("no change", "bare terraform plan", plain.with(barePlan))
 		record("no change", "tfsafe", safe.with(engineNoChange))
-		bare.with(bareInit).measure(b)
-		record("deploy", "bare terraform apply", bare.with(bareApply))
+		record("no change", "tfsafe, with a pool", safe.with(enginePooled))
+		record("no change", "tfsafe, within MaxAge", safe.with(engineNotDue))
 	}
-	off := fresh(engineDir, tfsafe.Never)
-	record("deploy", "tfsafe, no gateway (once)", off.with(engineDeploy))
-	settling := off
-	settling.Gateway = tfsafe.Auto
-	settling.with(engineNoChange).measure(b)
-	record("no change", "tfsafe, no gateway (once)", off.with(engineNoChange))
-	record("deploy", "tfsafe, no cached schema (once)", fresh(et.Dir(b), tfsafe.Auto).with(engineDeploy))
-	record("deploy", "tfsafe, empty store (once)", fresh(b.TempDir(), tfsafe.Auto).with(engineDeploy))
+	record("deploy", "tfsafe, empty store (once)", fresh(b.TempDir()).with(engineDeploy))
 	t.print(b)
+	if len(safes) >= atOnce {
+		fmt.Printf("checks in ten minutes, %d at a time: %s %.0f, tfsafe %.0f, with a pool %.0f\n", atOnce, baseline,
+			throughput(b, plains, execNoChange, 2), throughput(b, safes, engineNoChange, 8), throughput(b, safes, enginePooled, 16))
+	}
 }
 
-const baseline = "terraform-exec"
+// throughput checks some deployments side by side, each that many times, and scales the pace to ten minutes.
+func throughput(b *testing.B, deployments []job, f flow, times int) float64 {
+	walls := make([]float64, atOnce)
+	var running sync.WaitGroup
+	for i, j := range deployments[:atOnce] {
+		j.Times = times
+		running.Go(func() { walls[i] = j.with(f).measure(b).wall })
+	}
+	running.Wait()
+	return float64(atOnce*times) / slices.Max(walls) * (10 * time.Minute).Seconds()
+}
 
 type row struct{ scene, contender string }
 
@@ -128,7 +99,7 @@ func (t *table) print(b *testing.B) {
 	fmt.Fprintln(w, "\t\twall\tCPU\tpeak memory\ttimes faster\ttimes less CPU\tshare of memory")
 	for _, r := range t.rows {
 		c, base := medians(t.costs[r]), medians(t.costs[row{r.scene, baseline}])
-		fmt.Fprintf(w, "%s\t%s\t%.2f s\t%.2f s\t%.0f MB\t%.1f\t%.1f\t%.2f\n",
+		fmt.Fprintf(w, "%s\t%s\t%.3f s\t%.3f s\t%.0f MB\t%.1f\t%.1f\t%.2f\n",
 			r.scene, r.contender, c.wall, c.cpu, c.memory, base.wall/c.wall, base.cpu/c.cpu, c.memory/base.memory)
 	}
 	require.NoError(b, w.Flush())

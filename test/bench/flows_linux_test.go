@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,12 +11,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/install"
-	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
@@ -44,10 +46,13 @@ type flow string
 const (
 	execDeploy     flow = "version, get, init, apply, show"
 	execNoChange   flow = "workspace select, plan, state list, output"
-	bareInit       flow = "init"
-	bareApply      flow = "apply"
+	barePlan       flow = "plan"
+	engineInstall  flow = "Install, without the deployment's environment"
 	engineDeploy   flow = "Deploy"
+	engineSettle   flow = "Deploy until the defaults that a first refresh finds are stored"
 	engineNoChange flow = "Deploy again"
+	enginePooled   flow = "Deploy again, after one that has filled the pool"
+	engineNotDue   flow = "Deploy again, within MaxAge"
 )
 
 // job is one flow for one deployment. Dir is the engine's, or else holds the
@@ -55,10 +60,10 @@ const (
 type job struct {
 	Flow                      flow
 	Binary                    testenv.Binary
-	Dir, Mirror, Module, Name string
-	// Endpoint is the loopback S3. As it is also the proxy, no request can go elsewhere.
-	Endpoint string
-	Gateway  tfsafe.Mode
+	Dir, Mirror, Source, Name string
+	Env                       map[string]string
+	// Times is how often the flow runs, if more than once.
+	Times int
 }
 
 func (j job) with(f flow) job {
@@ -67,25 +72,35 @@ func (j job) with(f flow) job {
 }
 
 func (j job) env() map[string]string {
-	return map[string]string{
-		"HOME": j.Dir, "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_ENDPOINT_URL": j.Endpoint, "HTTP_PROXY": j.Endpoint, "HTTPS_PROXY": j.Endpoint,
-	}
+	env := map[string]string{"HOME": j.Dir}
+	maps.Copy(env, j.Env)
+	return env
 }
 
 func (j job) run(ctx context.Context) error {
-	if j.Flow == engineDeploy || j.Flow == engineNoChange {
+	switch j.Flow {
+	case execDeploy, execNoChange, barePlan:
+		return j.repeat(func() error { return j.runPlainly(ctx) })
+	default:
 		return j.runEngine(ctx)
 	}
+}
+
+func (j job) repeat(once func() error) (err error) {
+	for i := 0; i < max(j.Times, 1) && err == nil; i++ {
+		err = once()
+	}
+	return err
+}
+
+func (j job) runPlainly(ctx context.Context) error {
 	tf, bare, err := j.prepare(ctx)
 	if err != nil {
 		return err
 	}
 	switch j.Flow {
-	case bareInit:
-		return tf.Init(ctx)
-	case bareApply:
-		return bare("apply", "-auto-approve")
+	case barePlan:
+		return bare("plan", "-detailed-exitcode")
 	case execDeploy:
 		_, _, err := tf.Version(ctx, true)
 		err = errors.Join(err, tf.Get(ctx), tf.Init(ctx), tf.Apply(ctx))
@@ -108,29 +123,49 @@ func (j job) expect(changed bool) error {
 }
 
 func (j job) runEngine(ctx context.Context) error {
-	engine, err := tfsafe.New(tfsafe.Config{Dir: j.Dir, Gateway: j.Gateway, Install: install.Config{
-		Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror}, Offline: true,
-	}})
+	config := tfsafe.Config{Dir: j.Dir, Install: install.Config{Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror}, Offline: true}}
+	d := tfsafe.Deployment{ID: j.Name, Source: j.Source, Backend: backend.Local(""), Env: j.env(), Vars: map[string]any{"name": j.Name}}
+	switch j.Flow {
+	case enginePooled:
+		config.Pool = tfsafe.NewPool(tfsafe.PoolConfig{})
+		defer config.Pool.Close()
+	case engineSettle, engineNotDue:
+		d.MaxAge = time.Hour
+	}
+	engine, err := tfsafe.New(config)
 	if err != nil {
 		return err
 	}
-	d := et.Inline(j.Module)
-	d.ID, d.Env, d.Vars = j.Name, j.env(), map[string]any{"name": j.Name}
-	result, err := engine.Deploy(ctx, d)
-	if err != nil {
-		return err
+	deploy := func() error {
+		began := time.Now()
+		result, err := engine.Deploy(ctx, d)
+		if err == nil && j.Flow != engineSettle && result.CheckedAt.Before(began) != (j.Flow == engineNotDue) {
+			return fmt.Errorf("%s: the check is from %s", j.Flow, result.CheckedAt)
+		}
+		return cmp.Or(err, j.expect(result.Plan.HasChanges()))
 	}
-	return j.expect(result.Plan.HasChanges())
+	switch j.Flow {
+	case engineInstall:
+		_, err := engine.Install(ctx, tfsafe.Deployment{Source: j.Source})
+		return err
+	case engineSettle:
+		return errors.Join(deploy(), deploy())
+	case enginePooled:
+		return errors.Join(deploy(), reportCostOf(func() error { return j.repeat(deploy) }))
+	default:
+		return j.repeat(deploy)
+	}
 }
 
 // prepare returns terraform-exec, and a way to run the binary without it.
 func (j job) prepare(ctx context.Context) (*tfexec.Terraform, func(...string) error, error) {
 	work := filepath.Join(j.Dir, j.Name)
-	if err := os.MkdirAll(work, 0o700); err != nil {
-		return nil, nil, err
+	if j.Flow == execDeploy {
+		if err := os.CopyFS(work, os.DirFS(j.Source)); err != nil {
+			return nil, nil, err
+		}
 	}
 	for name, content := range map[string]string{
-		"main.tf":          j.Module,
 		"terraform.tfvars": fmt.Sprintf("name = %q\n", j.Name),
 		"cli.tfrc":         fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", j.Mirror),
 	} {

@@ -24,9 +24,9 @@ type cost struct{ wall, cpu, memory float64 }
 func (j job) measure(b *testing.B) (c cost) {
 	encoded, err := json.Marshal(j)
 	require.NoError(b, err)
-	var stderr bytes.Buffer
+	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = []string{jobVariable + "=" + string(encoded)}, &stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{jobVariable + "=" + string(encoded)}, &stdout, &stderr
 	start := time.Now()
 	require.NoError(b, cmd.Start())
 	exited := make(chan error)
@@ -36,11 +36,39 @@ func (j job) measure(b *testing.B) (c cost) {
 		case err := <-exited:
 			require.NoError(b, err, "%s", &stderr)
 			c.wall, c.cpu = time.Since(start).Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+			if stdout.Len() > 0 {
+				_, err := fmt.Fscan(&stdout, &c.wall, &c.cpu)
+				require.NoError(b, err)
+			}
 			return c
 		case <-time.After(sampleInterval):
 			c.memory = max(c.memory, float64(resident(strconv.Itoa(cmd.Process.Pid), ""))/1e6)
 		}
 	}
+}
+
+// reportCostOf is for a host of whose life only a part counts. It prints that part's wall and CPU time.
+func reportCostOf(part func() error) error {
+	start, cpu := time.Now(), cpuTime("self")
+	err := part()
+	fmt.Println(time.Since(start).Seconds(), cpuTime("self")-cpu)
+	return err
+}
+
+// cpuTime adds up the seconds of a process and its descendants, alive or ended.
+func cpuTime(pid string) (seconds float64) {
+	const ticksPerSecond, firstTime = 100, 11 // counted from after the command's name
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > firstTime {
+		for _, field := range fields[firstTime : firstTime+4] {
+			ticks, _ := strconv.ParseFloat(string(field), 64)
+			seconds += ticks / ticksPerSecond
+		}
+	}
+	for _, child := range children(pid) {
+		seconds += cpuTime(child)
+	}
+	return seconds
 }
 
 // resident adds up the memory of a process and its descendants. A child with its
@@ -51,14 +79,19 @@ func resident(pid, parent string) (total int) {
 	if _, err := fmt.Sscan(string(statm), &size, &pages); err != nil || string(statm) == parent {
 		return 0
 	}
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			total += resident(child, string(statm))
-		}
+	for _, child := range children(pid) {
+		total += resident(child, string(statm))
 	}
 	return total + pages*os.Getpagesize()
+}
+
+func children(pid string) (pids []string) {
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		pids = append(pids, strings.Fields(string(text))...)
+	}
+	return pids
 }
 
 func medians(costs []cost) cost {

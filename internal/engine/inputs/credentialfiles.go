@@ -39,10 +39,10 @@ func Servers(content []byte) (hosts []string) {
 }
 
 // WriteCredentialFiles puts each into dir, and its path into the variable of that name.
-func (in Inputs) WriteCredentialFiles(dir string, files map[string][]byte) (err error) {
-	for i, name := range slices.Sorted(maps.Keys(files)) {
+func (in Inputs) WriteCredentialFiles(dir string) (err error) {
+	for i, name := range slices.Sorted(maps.Keys(in.CredentialFiles)) {
 		in.Env[name] = filepath.Join(dir, strconv.Itoa(i))
-		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], files[name], 0o600))
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], in.CredentialFiles[name], 0o600))
 	}
 	return err
 }

@@ -39,15 +39,16 @@ type Inputs struct {
 	Vars      map[string]any
 	Providers map[string]map[string]any
 	// Env is Terraform's whole environment.
-	Env         map[string]string
-	Credentials map[string]string
-	CLI         *cliconfig.Config
-	Scope       Scope
+	Env             map[string]string
+	Credentials     map[string]string
+	CredentialFiles map[string][]byte
+	CLI             *cliconfig.Config
+	Scope           Scope
 }
 
 // Resolve also adds to secrets the values that are secret by their nature or name.
 func Resolve(spec Spec, secrets *Secrets) (Inputs, error) {
-	in := Inputs{Providers: map[string]map[string]any{}, Credentials: spec.Credentials}
+	in := Inputs{Providers: map[string]map[string]any{}, Credentials: spec.Credentials, CredentialFiles: spec.CredentialFiles}
 	var err error
 	env := map[string]string{}
 	maps.Copy(env, spec.Env)

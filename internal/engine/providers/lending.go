@@ -53,7 +53,7 @@ func (l *Lease) newGroup() (*group, error) {
 	}
 	// The state counts because an apply, here or elsewhere, can outdate what a provider has cached.
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q\n", launch.Dir, launch.Env, r.Run.Inputs.CLI.Render(), r.Run.Binary.Path)
+	fmt.Fprintf(hash, "%q %q %q %q %q\n", launch.Dir, launch.Env, r.Run.Inputs.CredentialFiles, r.Run.Inputs.CLI.Render(), r.Run.Binary.Path)
 	if r.State != nil && len(r.State.Resources) > 0 {
 		fmt.Fprintf(hash, "%q %d\n", r.State.Lineage, r.State.Serial)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	osexec "os/exec"
 	"path/filepath"
@@ -141,6 +142,30 @@ func TestASchemaThatDependsOnTheEnvironmentIsNotShared(t *testing.T) {
 	s.MustObserve(t, d)
 }
 
+func TestInstallStoresSchemasForAnyPod(t *testing.T) {
+	s := forced(t)
+	d := s.module("provider \"probe\" {}\n" + thing("thing", "a"))
+	d.Env["PROBE_NEEDS_REGION"] = "true"
+	_, err := s.Install(t.Context(), d)
+	require.NoError(t, err)
+	stored := s.schemas("cache")
+	require.NotEmpty(t, stored)
+
+	// A login that the image lacks is no reason to ask the provider.
+	inPod := s.module(`provider "probe" { region = "north" }` + "\n" + thing("thing", "a"))
+	maps.Copy(inPod.Env, map[string]string{"PROBE_NEEDS_REGION": "true", "PROBE_TOKEN": "some-token", "WEB_SERVICE_PORT": "1"})
+	s.MustDeploy(t, inPod)
+	assert.Equal(t, stored, s.schemas("cache"))
+	assert.NotContains(t, s.Notices(), "schema")
+
+	// This variable makes an argument optional, which the stored schema cannot know.
+	d.Env["PROBE_REGION"] = "north"
+	s.MustObserve(t, d)
+	assert.Contains(t, s.Notices(), "a schema that was stored for another environment")
+	s.MustObserve(t, d)
+	assert.NotContains(t, s.Notices(), "schema")
+}
+
 func TestTheEscapeHatchGetsEveryType(t *testing.T) {
 	s := forced(t)
 	_, err := s.WithTerraform(t.Context(), s.module(thing("thing", "a")), func(tf *tfexec.Terraform, _ string) error {
@@ -179,7 +204,7 @@ func TestWithoutALauncherOnlyALargeProviderIsWorthANotice(t *testing.T) {
 	program, err := os.ReadFile(probe)
 	require.NoError(t, err)
 	mirror := t.TempDir()
-	padded := filepath.Join(mirror, "example.com/test/padded/1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-padded")
+	padded := filepath.Join(mirror, "example.com/test/padded", small.version, runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-padded")
 	require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(padded), 0o700), os.WriteFile(padded, program, 0o700), os.Truncate(padded, 41<<20)))
 	large := newSite(t, binary, "padded", tfsafe.Auto, func(c *tfsafe.Config) {
 		c.Dir, c.Install.ProviderMirrors = t.TempDir(), []string{mirror}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -69,7 +70,9 @@ func probePath(t *testing.T, flavor string) string {
 // site is an engine with one deployment of the probe provider.
 type site struct {
 	*et.Engine
-	flavor, state, log string
+	flavor, version, id, state, log string
+	// env is added to each deployment's.
+	env map[string]string
 }
 
 func newSite(t *testing.T, binary testenv.Binary, flavor string, mode tfsafe.Mode, adjust ...func(*tfsafe.Config)) site {
@@ -77,13 +80,38 @@ func newSite(t *testing.T, binary testenv.Binary, flavor string, mode tfsafe.Mod
 	engine := et.New(t, binary, append([]func(*tfsafe.Config){func(c *tfsafe.Config) {
 		c.Gateway, c.Install.ProviderMirrors = mode, []string{mirror}
 	}}, adjust...)...)
-	return site{engine, flavor, filepath.Join(dir, "state.json"), filepath.Join(dir, "log")}
+	return site{engine, flavor, strings.TrimPrefix(filepath.Base(mirror), "probe-"), "test", filepath.Join(dir, "state.json"), filepath.Join(dir, "log"), nil}
 }
 
 func (s site) module(config string) tfsafe.Deployment {
-	d := et.Inline(fmt.Sprintf("terraform {\n  required_providers {\n    probe = { source = \"example.com/test/%s\" }\n  }\n}\n%s", s.flavor, config))
-	d.Backend, d.Env = backend.Local(s.state), map[string]string{"PROBE_LOG": s.log}
+	d := et.Inline(fmt.Sprintf("terraform {\n  required_providers {\n    probe = { source = \"example.com/test/%s\", version = %q }\n  }\n}\n%s", s.flavor, s.version, config))
+	d.ID, d.Backend, d.Env = s.id, backend.Local(s.state), map[string]string{"PROBE_LOG": s.log}
+	maps.Copy(d.Env, s.env)
 	return d
+}
+
+// another returns a second deployment of the same engine.
+func (s site) another(t *testing.T, id string) site {
+	dir := t.TempDir()
+	s.id, s.state, s.log = id, filepath.Join(dir, "state.json"), filepath.Join(dir, "log")
+	return s
+}
+
+// noted returns the provider's notes of one kind of event since the last call of starts.
+func (s site) noted(event string) (notes []note) {
+	log, _ := os.ReadFile(s.log)
+	for line := range strings.Lines(string(log)) {
+		var n note
+		if count, _ := fmt.Sscanf(line, event+" %d %s", &n.pid, &n.detail); count > 0 {
+			notes = append(notes, n)
+		}
+	}
+	return notes
+}
+
+type note struct {
+	pid    int
+	detail string
 }
 
 // starts counts the providers that have started since the last call.

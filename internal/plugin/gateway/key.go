@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,12 @@ const (
 	configureSettings protowire.Number = 2
 )
 
+// The fields of a configuration in which Terraform says that changes may be deferred.
+const (
+	configureCapabilities protowire.Number = 3
+	capabilityDeferral    protowire.Number = 1
+)
+
 // maxLoginFile is the size up to which a file is known by its content, and not by its time.
 const maxLoginFile = 1 << 20
 
@@ -36,15 +43,24 @@ var loginFiles = []string{
 	"~/.kube/config", "~/.docker/config.json", "~/.vault-token", "~/.netrc", "/var/run/secrets/kubernetes.io/serviceaccount/token",
 }
 
-// keyOf covers, for a provider's own settings, every file that it may log in with. So a
+// loginName matches the settings and variables that can name such a file. Others are left out,
+// since they may name one that the provider writes, such as a log.
+var loginName = regexp.MustCompile(`(?i)auth|cert|config|cred|identity|jwt|key|login|netrc|pass|profile|secret|token|(^|_)ca(_|$)`)
+
+// keyOf covers, for a provider's own settings, the files that it may log in with. So a
 // kubeconfig that was rotated, or that an apply has just written, makes another configuration.
 func (r *relay) keyOf(method string, request frame) key {
+	if method == r.methods.configure {
+		// Only an apply allows that, and it has nothing to defer that its plan did not.
+		whole := wire.Message(request)
+		request = frame(whole.Without(configureCapabilities).With(configureCapabilities, whole.Get(configureCapabilities).Without(capabilityDeferral)))
+	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %x\n", r.Provider, method, sha256.Sum256(request))
 	if field, isOwn := map[string]protowire.Number{r.methods.validateProvider: validatedSettings, r.methods.configure: configureSettings}[method]; isOwn {
-		names := slices.Concat(loginFiles, r.Schema.textsIn(wire.Message(request).Get(field)))
+		names := slices.Concat(loginFiles, r.Schema.loginsIn(wire.Message(request).Get(field)))
 		for _, variable := range os.Environ() {
-			if name, value, _ := strings.Cut(variable, "="); !strings.HasPrefix(name, "TF_") && name != "_" {
+			if name, value, _ := strings.Cut(variable, "="); loginName.MatchString(name) && !strings.HasPrefix(name, "TF_") {
 				names = append(names, filepath.SplitList(value)...)
 			}
 		}
@@ -56,14 +72,18 @@ func (r *relay) keyOf(method string, request frame) key {
 	return key(hex.EncodeToString(hash.Sum(nil)))
 }
 
-// textsIn returns the known strings in a provider's settings.
-func (s Schema) textsIn(settings wire.Message) (texts []string) {
+// loginsIn returns the known strings of those settings that loginName matches.
+func (s Schema) loginsIn(settings wire.Message) (texts []string) {
 	value, err := decode(settings, blockType(wire.Message(s.Types).Get(typesProvider).Get(schemaBlock)))
 	if err != nil {
 		return nil // the provider cannot read them either
 	}
-	for _, part := range cty.DeepValues(value) {
-		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+	isLogin := func(step cty.PathStep) bool {
+		attribute, named := step.(cty.GetAttrStep)
+		return named && loginName.MatchString(attribute.Name)
+	}
+	for path, part := range cty.DeepValues(value) {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && slices.ContainsFunc(path, isLogin) {
 			texts = append(texts, part.AsString())
 		}
 	}

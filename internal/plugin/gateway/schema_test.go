@@ -109,3 +109,18 @@ func TestOnlyUnusedEntriesExpire(t *testing.T) {
 	assert.FileExists(t, used.path)
 	assert.NoFileExists(t, unused.path)
 }
+
+func TestWhichVariablesDiscardASchema(t *testing.T) {
+	type effect struct{ onKey, onInstallKey bool }
+	for variable, want := range map[string]effect{
+		"HOSTNAME=web-5d8f": {}, "SHLVL=1": {}, "JOB_COMPLETION_INDEX=0": {}, "https_proxy=http://proxy": {}, "TF_VAR_on=true": {}, "EMPTY=": {},
+		"KUBERNETES_SERVICE_HOST=10.0.0.1": {}, "KUBERNETES_PORT_443_TCP_PROTO=tcp": {}, "MY_DB_SERVICE_HOST=fd00::a": {}, "MY_DB_SERVICE_PORT_SQL=5432": {},
+		"MY_DB_PORT=tcp://10.0.0.7:5432": {}, "MY_DB_PORT_53_UDP=udp://10.0.0.7:53": {}, "MY_DB_PORT_5432_TCP_ADDR=10.0.0.7": {},
+		"PG_PORT=5432": {onKey: true}, "VAULT_SERVICE_HOST=vault.internal": {onKey: true}, "AWS_REGION=eu-west-1": {onKey: true},
+		"ARM_FIVEPOINTZERO_BETA=true": {true, true}, "FEATURE=Off": {true, true},
+	} {
+		name, value, _ := strings.Cut(variable, "=")
+		plain, set := Source{Hash: "h"}, Source{Hash: "h", Env: map[string]string{name: value}}
+		assert.Equal(t, want, effect{set.key() != plain.key(), set.installKey() != plain.installKey()}, variable)
+	}
+}

@@ -77,3 +77,13 @@ func (m Message) With(number protowire.Number, value []byte) Message {
 func (m Message) WithNumber(number protowire.Number, value uint64) Message {
 	return protowire.AppendVarint(protowire.AppendTag(m, number, protowire.VarintType), value)
 }
+
+// Without returns a copy of the message that lacks the fields of that number.
+func (m Message) Without(number protowire.Number) (rest Message) {
+	_ = m.Each(func(f Field) {
+		if f.Number != number {
+			rest = append(rest, f.Whole...)
+		}
+	})
+	return rest
+}

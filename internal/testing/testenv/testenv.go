@@ -108,6 +108,9 @@ func Mirror(t testing.TB) string { return tool(t, "providers", "plugins") }
 // install it, so only benchmarks and long runs may use it.
 func LargeMirror(t testing.TB) string { return tool(t, "large-providers", "plugins") }
 
+// KubernetesMirror is like Mirror, with the kubernetes provider.
+func KubernetesMirror(t testing.TB) string { return tool(t, "kubernetes-provider", "plugins") }
+
 // Moto returns the path of that server, which is installed along with LargeMirror.
 func Moto(t testing.TB) string { return tool(t, "moto", "bin", "moto_server") }
 

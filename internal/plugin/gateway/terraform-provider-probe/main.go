@@ -3,8 +3,9 @@
 // speaks: protocol 6, protocol 5 ("probe5"), or like a provider from before the
 // schema call became optional ("legacy").
 //
-// It notes each start in the file PROBE_LOG, and fails to start while
-// PROBE_LOG.broken exists.
+// It notes each start, configuration and create in the file PROBE_LOG, with its process ID.
+// It fails to start while PROBE_LOG.broken exists, and reads and creates nothing while
+// PROBE_LOG.wait does. Its login counts as expired while PROBE_LOG.expired-PID exists.
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
@@ -24,8 +26,8 @@ import (
 
 func main() {
 	const address = "example.com/test/probe"
-	note(fmt.Sprint("start ", os.Getpid()))
-	if _, err := os.Stat(os.Getenv("PROBE_LOG") + ".broken"); err == nil {
+	note("start", "")
+	if ordered("broken") {
 		log.Fatal("probe was told not to start")
 	}
 	var err error
@@ -43,9 +45,23 @@ func main() {
 	}
 }
 
-func note(line string) {
+func ordered(order string) bool {
+	_, err := os.Stat(os.Getenv("PROBE_LOG") + "." + order)
+	return err == nil
+}
+
+func awaitLeave() {
+	for noted := false; ordered("wait"); time.Sleep(5 * time.Millisecond) {
+		if !noted {
+			note("wait", "")
+			noted = true
+		}
+	}
+}
+
+func note(event, detail string) {
 	if file, err := os.OpenFile(os.Getenv("PROBE_LOG"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
-		fmt.Fprintln(file, line)
+		fmt.Fprintln(file, event, os.Getpid(), detail)
 		_ = file.Close()
 	}
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -32,12 +34,21 @@ func (*probe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *prov
 
 // Schema depends on the environment, as that of many real providers does.
 func (*probe) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
-	needed := os.Getenv("PROBE_NEEDS_REGION") == "true"
-	resp.Schema.Attributes = map[string]schema.Attribute{"region": schema.StringAttribute{Required: needed, Optional: !needed}}
+	needed := os.Getenv("PROBE_NEEDS_REGION") == "true" && os.Getenv("PROBE_REGION") == ""
+	resp.Schema.Attributes = map[string]schema.Attribute{
+		"region":     schema.StringAttribute{Required: needed, Optional: !needed},
+		"login_file": schema.StringAttribute{Optional: true},
+	}
 }
 
 func (p *probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("region"), &p.region)...)
+	var file types.String
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("login_file"), &file)...)
+	if login, err := os.ReadFile(cmp.Or(file.ValueString(), os.Getenv("PROBE_LOGIN_FILE"))); err == nil {
+		p.region = types.StringValue(string(login))
+	}
+	note("configure", p.region.ValueString())
 }
 
 func (p *probe) Resources(context.Context) (all []func() resource.Resource) {
@@ -47,8 +58,8 @@ func (p *probe) Resources(context.Context) (all []func() resource.Resource) {
 	return all
 }
 
-func (*probe) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{func() datasource.DataSource { return process{} }}
+func (p *probe) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return process{p} }}
 }
 
 func (*probe) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
@@ -63,8 +74,9 @@ func (*probe) Actions(context.Context) []func() action.Action {
 	return []func() action.Action{func() action.Action { return ring{} }}
 }
 
-// process tells of the provider's directory and environment.
-type process struct{}
+// process tells of the provider's directory, environment and region. With PROBE_TUNNEL
+// set, it leaves a program running.
+type process struct{ provider *probe }
 
 func (process) Metadata(_ context.Context, _ datasource.MetadataRequest, resp *datasource.MetadataResponse) {
 	resp.TypeName = "probe_process"
@@ -72,16 +84,24 @@ func (process) Metadata(_ context.Context, _ datasource.MetadataRequest, resp *d
 
 func (process) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema.Attributes = map[string]dataschema.Attribute{
+		"region":    dataschema.StringAttribute{Computed: true},
 		"dir":       dataschema.StringAttribute{Computed: true},
 		"variables": dataschema.SetAttribute{Computed: true, ElementType: types.StringType},
 	}
 }
 
-func (process) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
+func (p process) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
+	if awaitLeave(); ordered(fmt.Sprint("expired-", os.Getpid())) {
+		resp.Diagnostics.AddError("Expired", "log in again")
+	}
+	if tunnel := exec.Command("sleep", "600"); os.Getenv("PROBE_TUNNEL") != "" && tunnel.Start() == nil {
+		note("tunnel", fmt.Sprint(tunnel.Process.Pid))
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("region"), p.provider.region)...)
 	dir, _ := os.Getwd()
 	var names []string
 	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); name != "TF_DATA_DIR" { // which only a gateway hides
+		if name, _, _ := strings.Cut(pair, "="); name != "TF_DATA_DIR" && !strings.HasPrefix(name, "TF_LOG") { // which tfsafe sets for some commands
 			names = append(names, name)
 		}
 	}

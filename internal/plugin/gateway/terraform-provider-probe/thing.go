@@ -46,7 +46,8 @@ func (thing) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest,
 func (t thing) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
-	if m.Name.ValueString() == "crash" {
+	note("create", t.provider.region.ValueString())
+	if awaitLeave(); m.Name.ValueString() == "crash" {
 		panic("probe was told to crash")
 	}
 	m.Region = t.provider.region
