@@ -19,6 +19,11 @@ import (
 	"github.com/tfsafe/tfsafe/tfsafetest"
 )
 
+func TestMain(m *testing.M) {
+	tfsafe.Main()
+	m.Run()
+}
+
 const redis = `
 variable "context" {}
 variable "size" { type = number }
@@ -73,8 +78,7 @@ func TestAStateFromTerraformExecIsAdoptedUnchanged(t *testing.T) {
 		assert.Equal(t, []string{"undeclared"}, sensitive.Names())
 
 		require.NoError(t, os.RemoveAll(repo))
-		_, err = engine.Delete(t.Context(), request)
-		require.NoError(t, err)
-		assert.NotContains(t, string(server.State("redis")), after)
+		require.NoError(t, engine.Delete(t.Context(), request))
+		assert.Empty(t, server.State("redis"))
 	})
 }

@@ -7,19 +7,21 @@ package recipe
 
 import (
 	"context"
+	"errors"
+	"io"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
-	"github.com/tfsafe/tfsafe/outputs"
 )
+
+const contextVariable = "context"
 
 // Terraform is met by *tfsafe.Engine, and in tests by *tfsafetest.Fake.
 type Terraform interface {
 	tfsafe.Deployer
 	Describe(context.Context, tfsafe.Deployment) (tfsafe.Module, error)
+	Purge(context.Context, tfsafe.Deployment) error
 }
 
 // Engine runs the recipes of one environment.
@@ -28,103 +30,92 @@ type Engine struct {
 	Backend   backend.Config
 	// Providers holds settings for any provider that a recipe might use.
 	Providers map[string]map[string]any
+	// Env is added to Terraform's environment.
+	Env map[string]string
 	// Credentials maps the host of a private git server or registry to a token.
 	Credentials map[string]string
+	// LogLevel, from "ERROR" to "TRACE", adds Terraform's own log to that of a request.
+	LogLevel string
 }
 
 // Recipe is a registered module.
 type Recipe struct {
 	Name, Source, Version string
-	Parameters            map[string]any
+	// Parameters are the operator's. They win over the module's defaults.
+	Parameters map[string]any
 }
 
 // Request is an application's call for a recipe.
 type Request struct {
 	ResourceID string
 	Recipe     Recipe
+	// Parameters are the application's. They win over the operator's.
+	Parameters map[string]any
 	// Context describes the resource and its environment.
 	Context map[string]any
-	// Receipt is that of the last Output.
-	Receipt string
+	// Receipt is the last one that SaveReceipt got for this resource. That is called before
+	// each apply and after each call, and has to store it durably.
+	Receipt     string
+	SaveReceipt func(ctx context.Context, receipt string) error
+	// Log, if set, gets Terraform's output, with secrets hidden.
+	Log io.Writer
 }
 
-// Output is what a recipe made.
-type Output struct {
-	// Values are for anyone to see, and Secrets are not.
-	Values, Secrets outputs.Set
-	// Others are the recipe's other outputs. Each is flagged sensitive if it is
-	// declared so, or if Terraform marks any part of it.
-	Others outputs.Set
-	// Resources are the IDs that the recipe lists, and the Azure and AWS ones in its state.
-	Resources []string
-	// Receipt is to be stored, also after an error.
-	Receipt string
+// Parameters returns those that a recipe takes, each with its type and default.
+func (e *Engine) Parameters(ctx context.Context, recipe Recipe) (map[string]tfsafe.Variable, error) {
+	module, err := e.Terraform.Describe(ctx, tfsafe.Deployment{Source: recipe.Source, Version: recipe.Version, Credentials: e.Credentials})
+	parameters := maps.Clone(module.Variables)
+	delete(parameters, contextVariable)
+	return parameters, err
 }
 
 // Execute creates or updates the resources of a request.
 func (e *Engine) Execute(ctx context.Context, request Request) (Output, error) {
 	d, err := e.deployment(ctx, request)
 	if err != nil {
-		return Output{Receipt: request.Receipt}, err
+		return Output{}, err
 	}
 	result, err := e.Terraform.Deploy(ctx, d)
-	if err != nil {
-		return Output{Receipt: result.Receipt}, err
+	if err := request.finish(ctx, result, err); err != nil {
+		return Output{}, err
 	}
-	return split(result)
+	return outputOf(result)
 }
 
-// Delete destroys them, and returns the receipt.
-func (e *Engine) Delete(ctx context.Context, request Request) (string, error) {
+// Delete destroys them, and then removes their state.
+func (e *Engine) Delete(ctx context.Context, request Request) error {
 	d, _ := e.deployment(ctx, request) // Destroy can do without the source
 	result, err := e.Terraform.Destroy(ctx, d)
-	return result.Receipt, err
+	// The receipt is stored first: with the previous one, a purged state would look lost.
+	if err := request.finish(ctx, result, err); err != nil {
+		return err
+	}
+	d.Receipt = result.Receipt
+	return e.Terraform.Purge(ctx, d)
+}
+
+// finish stores the receipt whatever the call's error, and also after a cancellation.
+func (r Request) finish(ctx context.Context, result tfsafe.Result, err error) error {
+	if r.SaveReceipt == nil {
+		return err
+	}
+	return errors.Join(err, r.SaveReceipt(context.WithoutCancel(ctx), result.Receipt))
 }
 
 func (e *Engine) deployment(ctx context.Context, request Request) (tfsafe.Deployment, error) {
 	d := tfsafe.Deployment{
-		ID: request.ResourceID, Receipt: request.Receipt,
-		Source: request.Recipe.Source, Version: request.Recipe.Version, ModuleName: request.Recipe.Name,
-		Vars: map[string]any{"context": request.Context}, Providers: e.Providers, Credentials: e.Credentials, Backend: e.Backend,
+		ID: request.ResourceID, Receipt: request.Receipt, Checkpoint: request.SaveReceipt, Backend: e.Backend,
+		Source: request.Recipe.Source, Version: request.Recipe.Version, ModuleName: request.Recipe.Name, Credentials: e.Credentials,
+		Vars: map[string]any{}, Providers: e.Providers, Env: e.Env, Log: request.Log,
+	}
+	if d.Log != nil {
+		d.LogLevel = e.LogLevel
 	}
 	maps.Copy(d.Vars, request.Recipe.Parameters)
+	maps.Copy(d.Vars, request.Parameters)
 	module, err := e.Terraform.Describe(ctx, d)
-	if _, declared := module.Variables["context"]; err == nil && !declared {
-		delete(d.Vars, "context")
+	if _, declared := module.Variables[contextVariable]; declared || err != nil {
+		d.Vars[contextVariable] = request.Context
 	}
 	return d, err
-}
-
-func split(result tfsafe.Result) (Output, error) {
-	output := Output{Receipt: result.Receipt, Others: result.Outputs.Without("result")}
-	var all struct {
-		Result struct {
-			Values    map[string]any `json:"values,omitempty"`
-			Secrets   map[string]any `json:"secrets,omitempty"`
-			Resources []string       `json:"resources,omitempty"`
-		} `json:"result,omitzero"`
-	}
-	err := result.Outputs.Decode(&all)
-	if err != nil {
-		return output, err
-	}
-	// Terraform flags "result" as a whole, so the recipe's own split decides.
-	if output.Values, err = outputs.Of(all.Result.Values); err != nil {
-		return output, err
-	}
-	if output.Secrets, err = outputs.Of(all.Result.Secrets); err != nil {
-		return output, err
-	}
-	output.Secrets, output.Resources = output.Secrets.MarkSensitive(output.Secrets.Names()...), all.Result.Resources
-	for _, resource := range result.Resources {
-		// Only these are IDs in a cloud: some resources' IDs are secrets.
-		for attribute, prefix := range map[string]string{"id": "/subscriptions/", "arn": "arn:"} {
-			if id, _ := outputs.Get[string](resource.Attributes, attribute); strings.HasPrefix(id, prefix) {
-				output.Resources = append(output.Resources, id)
-			}
-		}
-	}
-	slices.Sort(output.Resources)
-	output.Resources = slices.Compact(output.Resources)
-	return output, nil
 }

@@ -1,7 +1,10 @@
 package recipe_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +28,7 @@ func TestTheResultIsSplit(t *testing.T) {
 	attributes, err := outputs.Of(map[string]any{"id": "cache", "arn": "arn:aws:elasticache:cache"})
 	require.NoError(t, err)
 	engine := recipe.Engine{Terraform: &tfsafetest.Fake{
-		Resources: []tfsafe.Resource{{Address: "module.default.aws_elasticache_cluster.this", Attributes: attributes}},
+		Resources: []tfsafe.Resource{{Address: "module.default.aws_elasticache_cluster.this", Provider: "registry.terraform.io/hashicorp/aws", Attributes: attributes}},
 		Outputs: func(tfsafe.Deployment) map[string]any {
 			return map[string]any{"result": map[string]any{
 				"values": map[string]any{"port": 6379}, "secrets": map[string]any{"password": "hunter2"}, "resources": []string{"/listed"},
@@ -59,6 +62,68 @@ func TestALostStateIsNotDeletedInSilence(t *testing.T) {
 	_, err := engine.Execute(t.Context(), request)
 	require.NoError(t, err)
 	fake.LoseState(request.ResourceID)
-	_, err = engine.Delete(t.Context(), request)
-	assert.ErrorIs(t, err, tfsafe.ErrStateLost)
+	assert.ErrorIs(t, engine.Delete(t.Context(), request), tfsafe.ErrStateLost)
+}
+
+func TestKubernetesObjectsGetIDs(t *testing.T) {
+	type object = map[string]any
+	resource := func(resourceType string, values object) tfsafe.Resource {
+		attributes, err := outputs.Of(values)
+		require.NoError(t, err)
+		return tfsafe.Resource{Address: resourceType + ".this", Type: resourceType, Provider: "registry.terraform.io/hashicorp/kubernetes", Attributes: attributes}
+	}
+	named := object{"metadata": []object{{"name": "a", "namespace": "team"}}}
+	const prefix = "/planes/kubernetes/local/namespaces/team/providers/"
+	output, err := (&recipe.Engine{Terraform: &tfsafetest.Fake{
+		Resources: []tfsafe.Resource{
+			resource("kubernetes_deployment", named), resource("kubernetes_config_map_v1", named), resource("kubernetes_service", named),
+			resource("kubernetes_namespace_v1", object{"metadata": []object{{"name": "team"}}}),
+			resource("kubernetes_manifest", object{"manifest": object{"apiVersion": "dapr.io/v1", "kind": "Component", "metadata": object{"name": "b", "namespace": "team"}}}),
+		},
+		Outputs: func(tfsafe.Deployment) object {
+			return object{"result": object{"resources": []string{prefix + "core/service/a"}}}
+		},
+	}}).Execute(t.Context(), request)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{
+		prefix + "core/service/a", prefix + "apps/Deployment/a", prefix + "core/ConfigMap/a", prefix + "dapr.io/Component/b",
+		"/planes/kubernetes/local/providers/core/Namespace/team",
+	}, output.Resources)
+}
+
+func TestAMalformedResultIsRefused(t *testing.T) {
+	for _, result := range []any{
+		"text", []string{"a"}, map[string]any{"value": map[string]any{}}, map[string]any{"values": "text"}, map[string]any{"resources": []int{1}},
+	} {
+		fake := &tfsafetest.Fake{Outputs: func(tfsafe.Deployment) map[string]any { return map[string]any{"result": result} }}
+		_, err := (&recipe.Engine{Terraform: fake}).Execute(t.Context(), request)
+		assert.ErrorIs(t, err, tfsafe.ErrOutputMismatch, "%v", result)
+	}
+}
+
+func TestParametersComeInLayers(t *testing.T) {
+	size := tfsafe.Variable{Type: "number", Default: "1"}
+	fake := &tfsafetest.Fake{Module: tfsafe.Module{Variables: map[string]tfsafe.Variable{"size": size, "context": {}}}}
+	engine := recipe.Engine{Terraform: fake, LogLevel: "DEBUG"}
+	parameters, err := engine.Parameters(t.Context(), request.Recipe)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]tfsafe.Variable{"size": size}, parameters)
+
+	own := request
+	own.Parameters, own.Log = map[string]any{"size": 3, "context": "forged"}, io.Discard
+	_, err = engine.Execute(t.Context(), own)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]any{"size": 3, "context": request.Context}, fake.Calls()[2].Deployment.Vars)
+	assert.Equal(t, "DEBUG", fake.Calls()[2].Deployment.LogLevel)
+}
+
+func TestNothingIsAppliedUnlessTheReceiptIsSaved(t *testing.T) {
+	fake, full := &tfsafetest.Fake{}, errors.New("the database is full")
+	unsaved := request
+	unsaved.SaveReceipt = func(context.Context, string) error { return full }
+	_, err := (&recipe.Engine{Terraform: fake}).Execute(t.Context(), unsaved)
+	require.ErrorIs(t, err, full)
+	state, err := fake.Show(t.Context(), tfsafe.Deployment{ID: request.ResourceID})
+	require.NoError(t, err)
+	assert.False(t, state.Exists)
 }

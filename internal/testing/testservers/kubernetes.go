@@ -122,6 +122,12 @@ func (s *Kubernetes) Do(t testing.TB, method, path, body string) []byte {
 	return reply
 }
 
+// TryPatch applies a JSON Patch as the administrator, which may fail.
+func (s *Kubernetes) TryPatch(path, patch string) error {
+	_, err := call(s.client, http.MethodPatch, s.Host+path, patch, http.Header{"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json-patch+json"}})
+	return err
+}
+
 // Namespace creates a namespace, and returns its name.
 func (s *Kubernetes) Namespace(t testing.TB) string {
 	t.Helper()
