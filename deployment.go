@@ -71,7 +71,7 @@ type Deployment struct {
 	POSIXShell bool
 	// Secrets are values to hide in errors, events and plans. An output that holds
 	// one is flagged sensitive. There is no need to list what Terraform marks sensitive, nor
-	// settings and variables with names such as "password" or "API_TOKEN".
+	// settings and environment variables with names such as "password" or "API_TOKEN".
 	Secrets []string
 
 	// Backend says where the state is. The zero value is the module's own block.

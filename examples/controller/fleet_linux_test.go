@@ -2,182 +2,103 @@ package main
 
 import (
 	"fmt"
-	"net/http"
-	"strconv"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
-	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
 )
-
-const module = testprovider.Require + `
-variable "name" {}
-variable "generation" { default = "1" }
-resource "tally_object" "this" {
-  name       = var.name
-  generation = var.generation
-}
-output "id" { value = tally_object.this.id }
-output "password" {
-  value     = "password-of-${var.name}"
-  sensitive = true
-}
-`
 
 func TestOnARealCluster(t *testing.T) {
 	c := newCluster(t)
-	if t.Run("two shards, one stopped in mid-apply", c.twoShards) {
-		t.Run("trouble that needs a person", c.trouble)
+	if t.Run("an operator's day", c.operatorsDay) {
+		t.Run("a fleet whose pods are killed", c.fleet)
 	}
 }
 
-func (c *cluster) twoShards(t *testing.T) {
-	count := 10
+// fleet is two shards, whose pods are killed at random moments.
+type fleet struct {
+	*cluster
+	pods     [2]pod
+	interval time.Duration
+	random   *rand.Rand
+	// accepted has the tokens that a person has had to deal with.
+	accepted map[string]bool
+	kills    int
+}
+
+func (c *cluster) fleet(t *testing.T) {
+	count, interval := 20, 20*time.Second
 	if testenv.IsLong() {
-		count = 50
+		count, interval = 200, 5*time.Minute
 	}
-	interval := time.Duration(count) * 1500 * time.Millisecond
-	var names []string
-	c.cloud.Order(t, "o0", "wait")
+	f := &fleet{cluster: c, interval: interval, random: rand.New(rand.NewPCG(18, 0)), accepted: map[string]bool{}}
+	shards := []string{"a", "b"}
 	for i := range count {
-		names = append(names, fmt.Sprint("o", i))
-		c.create(t, names[i], []string{"a", "b"}[i%2])
+		c.create(t, fmt.Sprint("o", i), shards[i%2])
 	}
-	a, b := c.startPod(t, "a", interval), c.startPod(t, "b", interval)
-
-	eventually(t, func(collect *assert.CollectT) { assert.Len(collect, c.cloud.IDs("o0"), 1) })
-	tainted := c.cloud.IDs("o0")
-	a.terminate(t)
-	assert.Equal(t, "Canceled", c.reason(t, "o0"))
-	c.cloud.Order(t, "o0", "")
-	a = c.startPod(t, "a", interval)
-	c.awaitConverged(t, names...)
-	assert.NotEqual(t, tainted, c.cloud.IDs("o0"), "the tainted object was replaced")
-
-	var secret corev1.Secret
-	require.NoError(t, c.Get(t.Context(), key("o1-outputs"), &secret))
-	assert.Equal(t, "password-of-o1", string(secret.Data["password"]))
-	assert.NotContains(t, c.get(t, "o1").Status.Outputs, "password")
+	for i, shard := range shards {
+		f.pods[i] = c.startPod(t, shard, interval)
+	}
+	converged := func(objects []TerraformDeployment) bool {
+		return len(objects) == count && !slices.ContainsFunc(objects, func(o TerraformDeployment) bool {
+			return !meta.IsStatusConditionTrue(o.Status.Conditions, ready) || !slices.Equal(c.cloud.IDs(o.Name), []string{o.Status.Outputs["id"]})
+		})
+	}
+	f.killUntil(t, "all are ready", converged)
 	assert.Empty(t, c.get(t, "hello").Finalizers, "an object without the label is neither shard's")
 
 	for _, id := range c.cloud.IDs("*") {
 		c.cloud.Delete(t, id)
 	}
-	c.awaitConverged(t, names...)
+	f.killUntil(t, "the drift is healed", converged)
 
-	c.deleteAll(t, names...)
-	assert.Empty(t, c.cloud.IDs("*"))
-	a.terminate(t)
-	b.terminate(t)
-}
-
-func (c *cluster) trouble(t *testing.T) {
-	const name = "troubled"
-	c.cloud.Order(t, name, "wait")
-	c.create(t, name, "a")
-	p := c.startPod(t, "a", time.Hour)
-	eventually(t, func(collect *assert.CollectT) { assert.Len(collect, c.cloud.IDs(name), 1) })
-	p.killAll()
-	c.cloud.Order(t, name, "")
-	p = c.startPod(t, "a", time.Hour)
-
-	c.annotate(t, name, unlockAnnotation, c.await(t, name, "StateLocked").Unlock)
-	status := c.await(t, name, "OutcomeUnknown")
-	assert.Contains(t, status.Conditions[0].Message, "tally_object.this")
-	c.cloud.Delete(t, c.cloud.IDs(name)[0]) // as the message asks
-	c.annotate(t, name, acceptAnnotation, status.Accept)
-	c.awaitConverged(t, name)
-
-	before := c.cloud.IDs(name)
-	c.patch(t, name, `{"spec": {"vars": {"generation": 2}}}`)
-	status = c.await(t, name, "Refused")
-	assert.Equal(t, before, c.cloud.IDs(name))
-	c.annotate(t, name, approveAnnotation, status.Approve)
-	c.awaitConverged(t, name)
-	assert.NotEqual(t, before, c.cloud.IDs(name))
-
-	c.Do(t, http.MethodDelete, "/api/v1/namespaces/tfsafe/secrets/"+c.Secrets(t, "tfsafe")[0], "")
-	c.annotate(t, name, "example.com/look", "now")
-	status = c.await(t, name, "StateLost")
-	c.cloud.Delete(t, c.cloud.IDs(name)[0])
-	c.annotate(t, name, acceptAnnotation, status.Accept)
-	c.awaitConverged(t, name)
-
-	var events eventsv1.EventList
-	require.NoError(t, c.List(t.Context(), &events, client.InNamespace("default"), client.MatchingFields{"reason": "StateLost"}))
-	assert.NotEmpty(t, events.Items)
-	c.deleteAll(t, name)
-	p.terminate(t)
-}
-
-func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: "default", Name: name} }
-
-func (c *cluster) create(t *testing.T, name, shard string) {
-	require.NoError(t, c.Create(t.Context(), &TerraformDeployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, Labels: map[string]string{shardLabel: shard}},
-		Spec:       Spec{Inline: module, Vars: map[string]runtime.RawExtension{"name": {Raw: []byte(strconv.Quote(name))}}},
-	}))
-}
-
-func (c *cluster) get(t *testing.T, name string) *TerraformDeployment {
-	object := &TerraformDeployment{}
-	assert.NoError(t, c.Get(t.Context(), key(name), object))
-	return object
-}
-
-func (c *cluster) reason(t *testing.T, name string) string {
-	if conditions := c.get(t, name).Status.Conditions; len(conditions) > 0 {
-		return conditions[0].Reason
-	}
-	return ""
-}
-
-func (c *cluster) patch(t *testing.T, name, patch string) {
-	require.NoError(t, c.Patch(t.Context(), c.get(t, name), client.RawPatch(types.MergePatchType, []byte(patch))))
-}
-
-func (c *cluster) annotate(t *testing.T, name, annotation, value string) {
-	require.NotEmpty(t, value)
-	c.patch(t, name, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, annotation, value))
-}
-
-func (c *cluster) await(t *testing.T, name, reason string) Status {
-	t.Helper()
-	eventually(t, func(collect *assert.CollectT) { assert.Equal(collect, reason, c.reason(t, name)) })
-	return c.get(t, name).Status
-}
-
-// awaitConverged waits until each has exactly one object, and that is its state's.
-func (c *cluster) awaitConverged(t *testing.T, names ...string) {
-	t.Helper()
-	for _, name := range names {
-		eventually(t, func(collect *assert.CollectT) {
-			assert.Equal(collect, "Deployed", c.reason(t, name), name)
-			assert.Equal(collect, []string{c.get(t, name).Status.Outputs["id"]}, c.cloud.IDs(name))
-		})
+	require.NoError(t, c.DeleteAllOf(t.Context(), &TerraformDeployment{}, client.InNamespace("default"), client.HasLabels{shardLabel}))
+	f.killUntil(t, "all are deleted", func(objects []TerraformDeployment) bool { return len(objects) == 0 })
+	c.requireNothingLeft(t)
+	assert.LessOrEqual(t, len(f.accepted), f.kills*concurrency)
+	for _, p := range f.pods {
+		p.terminate(t)
 	}
 }
 
-func (c *cluster) deleteAll(t *testing.T, names ...string) {
-	for _, name := range names {
-		require.NoError(t, c.Delete(t.Context(), c.get(t, name)))
-	}
-	eventually(t, func(collect *assert.CollectT) {
+// killUntil also plays the person for a create whose provider was killed in it. Any other
+// call for a person fails the test, as does a second object of one name.
+func (f *fleet) killUntil(t *testing.T, goal string, reached func([]TerraformDeployment) bool) {
+	began, nextKill := time.Now(), time.Now().Add(3*time.Second)
+	for ; ; time.Sleep(time.Second) {
 		var list TerraformDeploymentList
-		assert.NoError(collect, c.List(t.Context(), &list, client.HasLabels{shardLabel}))
-		assert.Empty(collect, list.Items)
-	})
-	assert.Empty(t, c.Secrets(t, "default"))
-	assert.Empty(t, c.Secrets(t, "tfsafe"))
-	assert.ElementsMatch(t, []string{"tfsafe-controller-a", "tfsafe-controller-b"}, c.Leases(t, "tfsafe"), "only the leaders' are left")
+		require.NoError(t, f.List(t.Context(), &list, client.HasLabels{shardLabel}))
+		if reached(list.Items) {
+			t.Logf("%s after %s; so far %d kills, and %d unknown outcomes", goal, time.Since(began).Round(time.Second), f.kills, len(f.accepted))
+			return
+		}
+		for _, object := range list.Items {
+			made := f.cloud.IDs(object.Name)
+			require.LessOrEqual(t, len(made), 1, "%s is duplicated", object.Name)
+			if time.Since(began) > patience+6*f.interval && !meta.IsStatusConditionTrue(object.Status.Conditions, ready) {
+				t.Errorf("%s: %v", object.Name, object.Status.Conditions)
+			}
+			if stall := meta.FindStatusCondition(object.Status.Conditions, stalled); stall != nil && !f.accepted[object.Status.Accept] {
+				require.Equal(t, "OutcomeUnknown", stall.Reason, "%s: %s", object.Name, stall.Message)
+				for _, id := range made {
+					f.cloud.Delete(t, id)
+				}
+				f.accepted[object.Status.Accept] = true
+				f.annotate(t, object.Name, acceptAnnotation, object.Status.Accept)
+			}
+		}
+		require.Less(t, time.Since(began), patience+6*f.interval+time.Second, "it never came about that %s", goal)
+		if time.Now().After(nextKill) {
+			victim := f.random.IntN(len(f.pods))
+			f.pods[victim], f.kills = f.pods[victim].replace(t, f.interval), f.kills+1
+			nextKill = time.Now().Add(5*time.Second + time.Duration(f.random.Int64N(int64(15*time.Second))))
+		}
+	}
 }

@@ -1,27 +1,27 @@
 // Command controller is a Kubernetes controller that keeps Terraform modules
-// deployed. Its pods need no disk: states are in Secrets, and receipts in statuses.
+// deployed. Its pods need no disk: states and the stash are in Secrets, and receipts in statuses.
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"log/slog"
+	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
@@ -31,9 +31,11 @@ import (
 const afterGrace = 15 * time.Second
 
 type options struct {
-	engine                           tfsafe.Config
-	namespace, shard, metricsAddress string
-	interval                         time.Duration
+	engine                        tfsafe.Config
+	pool                          tfsafe.PoolConfig
+	namespace, shard, podPrefix   string
+	metricsAddress, healthAddress string
+	interval                      time.Duration
 }
 
 func main() {
@@ -48,6 +50,10 @@ func main() {
 	flag.StringVar(&o.namespace, "namespace", "tfsafe", "the namespace of the states and the leader's Lease")
 	flag.StringVar(&o.shard, "shard", "", "reconcile the objects with this value of "+shardLabel+" (default: those without it)")
 	flag.StringVar(&o.metricsAddress, "metrics-address", ":8080", "where to serve metrics; 0 turns that off")
+	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz; 0 turns that off")
+	flag.StringVar(&o.podPrefix, "pod-prefix", "", "how the names of the controller's pods begin, so that a dead one's locks can be freed")
+	flag.Int64Var(&o.pool.Memory, "pool-bytes", 1<<30, "how much memory providers may take between reconciles")
+	flag.DurationVar(&o.pool.MaxAge, "pool-age", 30*time.Minute, "how long a provider is kept, and so its login")
 	flag.DurationVar(&o.interval, "interval", 10*time.Minute, "how often to look for drift")
 	flag.Parse()
 
@@ -72,30 +78,38 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer flush()
-	o.engine.OnEvent = newTelemetry(metrics.Registry).observe
-	engine, err := tfsafe.New(o.engine)
-	if err != nil {
-		return err
-	}
 	manager, err := newManager(o)
 	if err != nil {
 		return err
 	}
-	states := backend.Kubernetes(o.namespace)
-	if kubeconfig := cmp.Or(flag.Lookup("kubeconfig").Value.String(), os.Getenv("KUBECONFIG")); kubeconfig != "" {
-		states = states.With("config_path", kubeconfig)
+	host, err := os.Hostname()
+	if err != nil {
+		return err
 	}
-	err = ctrl.NewControllerManagedBy(manager).
-		For(&TerraformDeployment{}).
-		WithEventFilter(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})).
-		WithOptions(controller.Options{
-			MaxConcurrentReconciles: o.engine.MaxConcurrent,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, o.interval),
-		}).
-		Complete(&reconciler{
-			client: manager.GetClient(), recorder: manager.GetEventRecorder(group + "/controller"),
-			terraform: engine, backend: states, shard: o.shard, interval: o.interval,
-		})
+	own := pods{manager.GetClient(), o.namespace, o.podPrefix}
+	o.engine.Machine, o.engine.MachineGone = machineName(host, time.Now()), own.machineIsGone
+	o.engine.OnEvent, o.engine.Pool = newTelemetry(metrics.Registry).observe, tfsafe.NewPool(o.pool)
+	defer o.engine.Pool.Close()
+	engine, err := tfsafe.New(o.engine)
+	if err != nil {
+		return err
+	}
+	kubeconfig, err := filepath.Abs(filepath.Join(o.engine.Dir, "kubeconfig"))
+	if err != nil {
+		return err
+	}
+	r := &reconciler{
+		client: manager.GetClient(), recorder: manager.GetEventRecorder(group + "/controller"), terraform: engine, pods: own,
+		backend:   backend.Kubernetes(o.namespace).With("config_path", kubeconfig),
+		namespace: o.namespace, shard: o.shard, interval: o.interval,
+	}
+	// A pod is ready once it could deploy, whether or not it leads.
+	installed := func(request *http.Request) error {
+		_, err := engine.Check(request.Context(), tfsafe.Deployment{})
+		return err
+	}
+	err = errors.Join(writeKubeconfig(kubeconfig, manager.GetConfig()), r.watch(ctx, manager, o.engine.MaxConcurrent),
+		manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("terraform", installed))
 	if err != nil {
 		return err
 	}
@@ -120,10 +134,13 @@ func newManager(o options) (ctrl.Manager, error) {
 		return nil, err
 	}
 	return ctrl.NewManager(config, ctrl.Options{
-		Scheme:  scheme,
-		Cache:   cache.Options{ByObject: map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}}},
-		Client:  client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &TerraformDeployment{}}}},
-		Metrics: metricsserver.Options{BindAddress: o.metricsAddress},
+		Scheme: scheme,
+		Cache:  cache.Options{ByObject: map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}}},
+		Client: client.Options{Cache: &client.CacheOptions{
+			DisableFor: []client.Object{&TerraformDeployment{}, &corev1.Secret{}, &corev1.ConfigMap{}, &corev1.Pod{}},
+		}},
+		HealthProbeBindAddress: o.healthAddress,
+		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
 		// Each shard has one leader, which keeps its Lease until its runs have stopped.
 		LeaderElection: true, LeaderElectionNamespace: o.namespace, LeaderElectionReleaseOnCancel: true,
 		LeaderElectionID:        strings.TrimSuffix("tfsafe-controller-"+o.shard, "-"),

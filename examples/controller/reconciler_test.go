@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +14,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/tfsafetest"
 )
 
@@ -33,9 +38,9 @@ type fixture struct {
 func newFixture(t *testing.T, terraform *tfsafetest.Fake, others ...client.Object) fixture {
 	scheme, err := newScheme()
 	require.NoError(t, err)
-	object := &TerraformDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db", UID: "uid"}, Spec: Spec{Source: "./db"}}
+	object := &TerraformDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db", UID: "uid"}, Spec: Spec{Module: Module{Source: "./db"}}}
 	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(others, object)...).WithStatusSubresource(object).Build()
-	return fixture{&reconciler{client: cluster, recorder: &events.FakeRecorder{}, terraform: terraform, interval: time.Minute}, object}
+	return fixture{&reconciler{client: cluster, recorder: &events.FakeRecorder{}, terraform: terraform, namespace: "tfsafe", interval: time.Minute}, object}
 }
 
 // step sets annotations, reconciles once, and returns the condition's reason.
@@ -45,7 +50,7 @@ func (f fixture) step(t *testing.T, annotations map[string]string) (reason strin
 	key := client.ObjectKeyFromObject(f.object)
 	_, err := f.Reconcile(t.Context(), ctrl.Request{NamespacedName: key})
 	require.NoError(t, f.client.Get(t.Context(), key, f.object))
-	return f.object.Status.Conditions[0].Reason, err != nil
+	return meta.FindStatusCondition(f.object.Status.Conditions, ready).Reason, err != nil
 }
 
 func TestAnnotationsClearWhatTheStatusNames(t *testing.T) {
@@ -72,6 +77,138 @@ func TestAnotherSecretIsNotOverwritten(t *testing.T) {
 	reason, _ := f.step(t, nil)
 	assert.Equal(t, "Failed", reason)
 	assert.NotEmpty(t, f.object.Status.Receipt)
+}
+
+func lastCall(terraform *tfsafetest.Fake) tfsafetest.Call {
+	calls := terraform.Calls()
+	return calls[len(calls)-1]
+}
+
+func TestTheSpecReachesTheEngine(t *testing.T) {
+	holding := func(name, key, value string) client.Object {
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name}, Data: map[string][]byte{key: []byte(value)}}
+	}
+	terraform := &tfsafetest.Fake{}
+	f := newFixture(t, terraform, holding("git", "git.example.com", "a-token"), holding("files", "KUBE_CONFIG_PATH", "a-file"), holding("env", "KEY", "a-key"))
+	require.NoError(t, json.Unmarshal([]byte(`{
+		"gitSecret": "git", "filesSecret": "files", "envSecret": "env", "env": {"REGION": "north"},
+		"providers": {"aws.west": {"region": "west"}}, "targets": ["fake.this"], "replace": ["fake.this"]}`), &f.object.Spec))
+	reason, _ := f.step(t, nil)
+	require.Equal(t, "Deployed", reason)
+	d := lastCall(terraform).Deployment
+	assert.Equal(t, map[string]string{"git.example.com": "a-token"}, d.Credentials)
+	assert.Equal(t, map[string][]byte{"KUBE_CONFIG_PATH": []byte("a-file")}, d.CredentialFiles)
+	assert.Equal(t, map[string]string{"KEY": "a-key", "REGION": "north"}, d.Env)
+	assert.Equal(t, map[string]map[string]any{"aws.west": {"region": json.RawMessage(`"west"`)}}, d.Providers)
+	assert.Equal(t, []string{"fake.this"}, d.Targets)
+	assert.Equal(t, []string{"fake.this"}, d.Replace)
+	assert.Equal(t, time.Minute, d.MaxAge)
+
+	f.step(t, nil)
+	assert.Empty(t, lastCall(terraform).Deployment.Replace, "it is replaced once")
+
+	f.object.Spec.Env["KUBE_HOST"] = "elsewhere"
+	reason, retried := f.step(t, nil)
+	assert.Equal(t, "Invalid", reason)
+	assert.False(t, retried)
+}
+
+func TestDriftWaitsForTheIntervalOrARequest(t *testing.T) {
+	terraform := &tfsafetest.Fake{}
+	f, observed := newFixture(t, terraform), func() bool {
+		result, err := terraform.Observe(t.Context(), tfsafe.Deployment{ID: fakeID, Source: "./db"})
+		require.NoError(t, err)
+		return len(result.Plan.Drift) > 0
+	}
+	f.step(t, nil)
+	f.step(t, nil)
+	terraform.Drift(fakeID)
+	f.step(t, map[string]string{"unrelated": "edit"})
+	require.True(t, observed())
+	f.step(t, map[string]string{checkAnnotation: "now"})
+	assert.False(t, observed())
+}
+
+func TestSuspendAndPlanOnlyHoldUpADeletion(t *testing.T) {
+	terraform := &tfsafetest.Fake{}
+	f := newFixture(t, terraform)
+	f.step(t, nil)
+	require.NoError(t, f.client.Delete(t.Context(), f.object))
+	require.NoError(t, f.client.Get(t.Context(), client.ObjectKeyFromObject(f.object), f.object))
+
+	f.object.Spec.Suspend = true
+	reason, _ := f.step(t, nil)
+	assert.Equal(t, "Suspended", reason)
+	assert.Len(t, terraform.Calls(), 1)
+
+	f.object.Spec.Suspend, f.object.Spec.PlanOnly = false, true
+	reason, _ = f.step(t, nil)
+	assert.Equal(t, "Refused", reason)
+	assert.Contains(t, f.object.Status.Plan, "fake.this")
+}
+
+func TestAnObjectOfTheFirstReleaseKeepsItsID(t *testing.T) {
+	terraform := &tfsafetest.Fake{}
+	before, err := terraform.Deploy(t.Context(), tfsafe.Deployment{ID: fakeID, Source: "./db"})
+	require.NoError(t, err)
+	for _, status := range []Status{{Receipt: before.Receipt}, {Conditions: []metav1.Condition{{Type: ready, Reason: "Failed"}}}} {
+		f := newFixture(t, terraform)
+		f.object.Finalizers = []string{finalizer}
+		require.NoError(t, f.client.Update(t.Context(), f.object))
+		f.object.Status = status
+		require.NoError(t, f.client.Status().Update(t.Context(), f.object))
+		reason, _ := f.step(t, nil)
+		assert.Equal(t, "Deployed", reason)
+		assert.Equal(t, fakeID, f.object.Status.DeploymentID)
+	}
+}
+
+func TestARestoredObjectAsksWhateverCameFirst(t *testing.T) {
+	terraform := &tfsafetest.Fake{}
+	f := newFixture(t, terraform)
+	f.object.Finalizers, f.object.Generation, f.object.Spec.Suspend = []string{finalizer}, 1, true
+	f.step(t, nil)
+	f.object.Spec.Suspend = false
+	reason, _ := f.step(t, nil)
+	assert.Equal(t, "Restored", reason)
+	assert.Empty(t, terraform.Calls())
+
+	f.object.Finalizers = nil
+	reason, _ = f.step(t, nil)
+	assert.Equal(t, "Deployed", reason)
+}
+
+func TestOnlyTheLockOfAnEndedContainerIsFreed(t *testing.T) {
+	locked := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	podSince := func(name string, started time.Time) client.Object {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "tfsafe", Name: name}, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
+			{Name: containerName, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}},
+			{Name: "sidecar", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(locked.Add(time.Hour))}}},
+		}}}
+	}
+	f := newFixture(t, nil, podSince("controller-alive", locked.Add(-time.Hour)), podSince("controller-restarted", locked.Add(time.Minute)))
+	own := pods{f.client, "tfsafe", "controller-"}
+	for host, want := range map[string]bool{"controller-alive": false, "controller-restarted": true, "controller-deleted": true, "laptop": false} {
+		assert.Equal(t, want, own.holderIsGone(t.Context(), &exec.LockError{Who: "user@" + host, Created: locked}), host)
+		gone, err := own.machineIsGone(t.Context(), machineName(host, locked))
+		require.NoError(t, err)
+		assert.Equal(t, want, gone, host)
+	}
+}
+
+func TestALargePlanStillNamesItsChanges(t *testing.T) {
+	plan := &tfsafe.Plan{}
+	for i := range 20_000 {
+		plan.Changes = append(plan.Changes, tfsafe.Change{
+			Address: fmt.Sprintf("fake.this[%d]", i), Action: exec.Delete, Attributes: []exec.Attribute{{Path: "text", Before: strings.Repeat("x", 2000)}},
+		})
+	}
+	text := planText(&tfsafe.Plan{Changes: plan.Changes[:1000]})
+	assert.Contains(t, text, "fake.this[999]")
+	assert.Less(t, len(text), maxPlan+1000)
+	text = planText(plan)
+	assert.Contains(t, text[len(text)-100:], "20000")
+	assert.Less(t, len(text), maxPlan+1000)
 }
 
 func TestEventsBecomeMetricsAndSpans(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -13,55 +12,148 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/outputs"
 )
 
 const (
-	statusTimeout = 5 * time.Second
-	// The API server's limits.
-	maxMessage, maxNote = 32768, 1024
+	// The API server's limits. That of a plan leaves room for JSON's escapes within an object's 1.5 MB.
+	maxMessage, maxNote, maxPlan = 32768, 1024, 128 << 10
+
+	// These are the conditions that kubectl wait and kstatus know.
+	ready, reconciling, stalled = "Ready", "Reconciling", "Stalled"
 )
 
-// report stores a call's outcome, and returns its error or that of the storing.
-func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, result tfsafe.Result, err error) error {
-	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Deployed", ObservedGeneration: object.Generation}
-	switch {
-	case err != nil:
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, tfsafe.Reason(err), cut(err.Error(), maxMessage)
-		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, ready.Reason, "Reconcile", "%s", cut(ready.Message, maxNote))
-	case !result.Exists:
-		ready.Status, ready.Reason = metav1.ConditionFalse, "Destroyed"
-	case result.Plan.HasChanges():
-		r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "Applied", "Reconcile",
-			"Applied %d changes; %d resources had drifted", len(result.Plan.Changes), len(result.Plan.Drift))
-	}
-	storeErr := r.editStatus(ctx, object, func(status *Status) {
-		meta.SetStatusCondition(&status.Conditions, ready)
-		status.Receipt, status.Approve, status.Accept, status.Unlock = result.Receipt, "", "", ""
-		if incident, ok := errors.AsType[*tfsafe.IncidentError](err); ok {
-			status.Accept = incident.Token
-		}
-		if lock, ok := errors.AsType[*exec.LockError](err); ok {
-			status.Unlock = lock.ID
-		}
-		if errors.Is(err, tfsafe.ErrRefused) {
-			status.Approve = result.Plan.Digest
-		}
-		if err == nil {
-			public, _ := result.Outputs.Split()
-			status.Outputs, _ = public.Strings() // a state's outputs all have values
-		}
-	})
-	return cmp.Or(storeErr, err)
+// problem is an error of the controller's own, with a reason like one of tfsafe's.
+type problem struct {
+	reason, message string
+	terminal        bool
 }
 
-// editStatus also works during a shutdown, which is when the receipt matters most.
+func (p *problem) Error() string { return p.message }
+
+func reasonOf(err error) string {
+	if own, ok := errors.AsType[*problem](err); ok {
+		return own.reason
+	}
+	return tfsafe.Reason(err)
+}
+
+func isTerminal(err error) bool {
+	own, ok := errors.AsType[*problem](err)
+	return ok && own.terminal || tfsafe.IsTerminal(err)
+}
+
+// standing is the Ready condition, and which other condition is true beside it, if any.
+type standing struct {
+	ready           metav1.ConditionStatus
+	also            string
+	reason, message string
+}
+
+var suspended = standing{metav1.ConditionUnknown, "", "Suspended", "spec.suspend is set"}
+
+func working(object *TerraformDeployment) standing {
+	if object.isDeleted() {
+		return standing{metav1.ConditionFalse, reconciling, "Destroying", ""}
+	}
+	return standing{metav1.ConditionUnknown, reconciling, "Progressing", ""}
+}
+
+func (s *Status) set(object *TerraformDeployment, to standing) {
+	s.ObservedGeneration = object.Generation
+	condition := metav1.Condition{Type: ready, Status: to.ready, Reason: to.reason, Message: cut(to.message, maxMessage), ObservedGeneration: object.Generation}
+	meta.SetStatusCondition(&s.Conditions, condition)
+	for _, other := range []string{reconciling, stalled} {
+		if condition.Type, condition.Status = other, metav1.ConditionTrue; other == to.also {
+			meta.SetStatusCondition(&s.Conditions, condition)
+		} else {
+			meta.RemoveStatusCondition(&s.Conditions, other)
+		}
+	}
+}
+
+// outcome is how a call has ended. Only err is set if there was no call.
+type outcome struct {
+	tfsafe.Result
+	id  string
+	err error
+}
+
+func (o outcome) standing(object *TerraformDeployment) standing {
+	switch {
+	case isTerminal(o.err):
+		return standing{metav1.ConditionFalse, stalled, reasonOf(o.err), o.err.Error()}
+	case o.err != nil:
+		return standing{metav1.ConditionFalse, reconciling, reasonOf(o.err), o.err.Error()}
+	case object.isDeleted():
+		return working(object)
+	case object.Spec.PlanOnly && o.Plan.HasChanges():
+		return standing{metav1.ConditionFalse, stalled, "PlanOnly", "status.plan has changes, and spec.planOnly is set"}
+	default:
+		return standing{metav1.ConditionTrue, "", "Deployed", ""}
+	}
+}
+
+// report stores an outcome, and returns its error or that of the storing.
+func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o outcome) error {
+	applied := o.err == nil && !object.Spec.PlanOnly
+	if o.err != nil {
+		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, reasonOf(o.err), "Reconcile", "%s", cut(o.err.Error(), maxNote))
+	} else if applied && o.Plan.HasChanges() {
+		r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "Applied", "Reconcile", "Applied %d changes", len(o.Plan.Changes))
+	}
+	storeErr := r.editStatus(ctx, object, func(status *Status) {
+		status.set(object, o.standing(object))
+		status.Receipt, status.Plan, status.Approve, status.Accept, status.Unlock = cmp.Or(o.Receipt, status.Receipt), "", "", "", ""
+		if incident, ok := errors.AsType[*tfsafe.IncidentError](o.err); ok {
+			status.Accept = incident.Token
+		}
+		if lock := lockIn(o.err); lock != nil {
+			status.Unlock = lock.ID
+		}
+		if refused := errors.Is(o.err, tfsafe.ErrRefused); refused || object.Spec.PlanOnly && o.Plan.HasChanges() {
+			status.Plan, status.Approve = planText(o.Plan), o.Plan.Digest
+		}
+		if applied {
+			status.Revision, status.Replaced = o.Revision, object.Spec.Replace
+		}
+		if o.err == nil {
+			public, _ := o.Outputs.Split()
+			status.Outputs, _ = public.Strings() // a state's outputs all have values
+			status.DeploymentID, status.CheckedAt, status.Check = o.id, metav1.NewTime(o.CheckedAt).Rfc3339Copy(), object.Annotations[checkAnnotation]
+		}
+	})
+	return cmp.Or(storeErr, o.err)
+}
+
+// planText leaves out the values first, since an approver has to see every change.
+func planText(plan *tfsafe.Plan) string {
+	text := plan.Text()
+	if len(text) <= maxPlan {
+		return text
+	}
+	bare := tfsafe.Plan{Destroy: plan.Destroy}
+	for _, change := range plan.Changes {
+		change.Attributes = nil
+		bare.Changes = append(bare.Changes, change)
+	}
+	text = bare.Text()
+	if len(text) <= maxPlan {
+		return "The plan is too large to show with its values.\n\n" + text
+	}
+	summary := text[strings.LastIndexByte(strings.TrimSpace(text), '\n'):]
+	return "The plan is too large to show in full.\n\n" + cut(text, maxPlan) + "\n…" + summary
+}
+
+// outliving returns a context for a write that must also work during a shutdown, or after the
+// timeout. That is when the receipt matters most.
+func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+}
+
 func (r *reconciler) editStatus(ctx context.Context, object *TerraformDeployment, edit func(*Status)) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTimeout)
+	ctx, cancel := outliving(ctx)
 	defer cancel()
 	edited := object.deepCopy()
 	if edit(&edited.Status); equality.Semantic.DeepEqual(edited.Status, object.Status) {
@@ -77,29 +169,3 @@ func (r *reconciler) editStatus(ctx context.Context, object *TerraformDeployment
 }
 
 func cut(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }
-
-func outputsSecret(object *TerraformDeployment) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name + "-outputs"}}
-}
-
-// writeSecret stores all outputs, the sensitive ones too.
-func (r *reconciler) writeSecret(ctx context.Context, object *TerraformDeployment, set outputs.Set) error {
-	secret := outputsSecret(object)
-	_, err := controllerutil.CreateOrUpdate(ctx, r.client, secret, func() (err error) {
-		if secret.ResourceVersion != "" && !metav1.IsControlledBy(secret, object) {
-			return fmt.Errorf("the Secret %s is not this object's: rename one of them", secret.Name)
-		}
-		secret.Data, err = set.Bytes()
-		return errors.Join(err, controllerutil.SetControllerReference(object, secret, r.client.Scheme()))
-	})
-	return err
-}
-
-func (r *reconciler) deleteSecret(ctx context.Context, object *TerraformDeployment) error {
-	secret := outputsSecret(object)
-	err := r.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	if err == nil && metav1.IsControlledBy(secret, object) {
-		err = r.client.Delete(ctx, secret)
-	}
-	return client.IgnoreNotFound(err)
-}

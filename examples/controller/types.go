@@ -1,8 +1,7 @@
 package main
 
 import (
-	"maps"
-	"slices"
+	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,10 +14,14 @@ const (
 
 	finalizer  = group + "/destroy"
 	shardLabel = group + "/shard"
+	// objectLabel is on what the controller keeps for an object. It outlasts a change of UID.
+	objectLabel = group + "/object"
 	// These annotations take what the status shows under the same name.
 	approveAnnotation = group + "/approve"
 	acceptAnnotation  = group + "/accept"
 	unlockAnnotation  = group + "/unlock"
+	// checkAnnotation asks for a plan now, whenever it gets a new value.
+	checkAnnotation = group + "/check"
 )
 
 // TerraformDeployment is a module that the controller keeps deployed.
@@ -31,23 +34,60 @@ type TerraformDeployment struct {
 	Status Status `json:"status,omitzero"`
 }
 
-// Spec is what to deploy.
+// Spec is what to deploy, and how.
 type Spec struct {
-	Source     string                          `json:"source,omitempty"`
-	Version    string                          `json:"version,omitempty"`
-	Inline     string                          `json:"inline,omitempty"`
-	Vars       map[string]runtime.RawExtension `json:"vars,omitempty"`
-	VarsSecret string                          `json:"varsSecret,omitempty"`
+	Module `json:",inline"`
+
+	DeploymentID   string            `json:"deploymentID,omitempty"`
+	Suspend        bool              `json:"suspend,omitempty"`
+	PlanOnly       bool              `json:"planOnly,omitempty"`
+	DeletionPolicy DeletionPolicy    `json:"deletionPolicy,omitempty"`
+	Timeout        metav1.Duration   `json:"timeout,omitzero"`
+	Targets        []string          `json:"targets,omitempty"`
+	Replace        []string          `json:"replace,omitempty"`
+	Imports        map[string]string `json:"imports,omitempty"`
 }
+
+// Module is the part of a spec that it also takes to destroy what was applied.
+type Module struct {
+	Source      string                                `json:"source,omitempty"`
+	Version     string                                `json:"version,omitempty"`
+	Inline      string                                `json:"inline,omitempty"`
+	Vars        map[string]json.RawMessage            `json:"vars,omitempty"`
+	Providers   map[string]map[string]json.RawMessage `json:"providers,omitempty"`
+	Env         map[string]string                     `json:"env,omitempty"`
+	VarsSecret  string                                `json:"varsSecret,omitempty"`
+	EnvSecret   string                                `json:"envSecret,omitempty"`
+	FilesSecret string                                `json:"filesSecret,omitempty"`
+	GitSecret   string                                `json:"gitSecret,omitempty"`
+	HiddenKeys  []string                              `json:"hiddenKeys,omitempty"`
+}
+
+// DeletionPolicy says what deleting the object does. The default destroys with what was last applied.
+type DeletionPolicy string
+
+// The other policies.
+const (
+	DestroyFromSpec DeletionPolicy = "DestroyFromSpec"
+	Orphan          DeletionPolicy = "Orphan"
+)
 
 // Status is what the last reconcile found.
 type Status struct {
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	Receipt    string             `json:"receipt,omitempty"`
-	Outputs    map[string]string  `json:"outputs,omitempty"`
-	Approve    string             `json:"approve,omitempty"`
-	Accept     string             `json:"accept,omitempty"`
-	Unlock     string             `json:"unlock,omitempty"`
+	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	DeploymentID       string             `json:"deploymentID,omitempty"`
+	Receipt            string             `json:"receipt,omitempty"`
+	Revision           string             `json:"revision,omitempty"`
+	CheckedAt          metav1.Time        `json:"checkedAt,omitzero"`
+	Outputs            map[string]string  `json:"outputs,omitempty"`
+	Plan               string             `json:"plan,omitempty"`
+	Approve            string             `json:"approve,omitempty"`
+	Accept             string             `json:"accept,omitempty"`
+	Unlock             string             `json:"unlock,omitempty"`
+	// Check and Replaced are the annotation and the spec's list that have been acted on.
+	Check    string   `json:"check,omitempty"`
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // TerraformDeploymentList is a list of them.
@@ -58,14 +98,11 @@ type TerraformDeploymentList struct {
 	Items []TerraformDeployment `json:"items"`
 }
 
+// deepCopy goes by way of JSON, which spares the example a code generator.
 func (d *TerraformDeployment) deepCopy() *TerraformDeployment {
-	c := *d
-	d.DeepCopyInto(&c.ObjectMeta)
-	c.Spec.Vars = maps.Clone(d.Spec.Vars)
-	for name, value := range c.Spec.Vars {
-		c.Spec.Vars[name] = *value.DeepCopy()
-	}
-	c.Status.Conditions, c.Status.Outputs = slices.Clone(d.Status.Conditions), maps.Clone(d.Status.Outputs)
+	var c TerraformDeployment
+	encoded, _ := json.Marshal(d) // it came from JSON
+	_ = json.Unmarshal(encoded, &c)
 	return &c
 }
 

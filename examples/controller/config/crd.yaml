@@ -36,16 +36,58 @@ spec:
                   type: object
                   description: The module's variables.
                   x-kubernetes-preserve-unknown-fields: true
-                varsSecret: {type: string, description: A Secret whose keys are further variables. Keep it until this object is gone.}
+                providers:
+                  type: object
+                  description: Settings by provider, such as aws or aws.west. They merge over the module's own block.
+                  additionalProperties: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                env:
+                  type: object
+                  description: Variables for Terraform, its providers and scripts.
+                  additionalProperties: {type: string}
+                varsSecret: {type: string, description: A Secret whose keys are further variables of the module.}
+                envSecret: {type: string, description: A Secret whose keys are further variables of the environment.}
+                filesSecret: {type: string, description: "A Secret of files. Each key is the variable that gets the file's path, such as KUBE_CONFIG_PATH."}
+                gitSecret: {type: string, description: "A Secret that maps the host of a git server or registry to a token, or to user:password."}
+                hiddenKeys:
+                  type: array
+                  description: Keys of varsSecret and envSecret to hide, beyond sensitive variables and names such as password.
+                  items: {type: string}
+                deploymentID: {type: string, maxLength: 4096, description: "Names the deployment, and so its state. The default is NAMESPACE/NAME/UID of the first object of this name."}
+                suspend: {type: boolean, description: "Do nothing, not even on deletion."}
+                planOnly: {type: boolean, description: "Write status.plan, and apply nothing."}
+                deletionPolicy:
+                  type: string
+                  description: Destroy, the default, uses what was last applied. Orphan leaves the objects and the state.
+                  enum: [Destroy, DestroyFromSpec, Orphan]
+                timeout:
+                  type: string
+                  description: How long a reconcile may take before Terraform is interrupted. The default is 1h.
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - {rule: duration(self) > duration('0s'), message: give a duration such as 30m}
+                targets: {type: array, items: {type: string}, description: Limit plans to these addresses.}
+                replace: {type: array, items: {type: string}, description: Instances to replace once. Change or clear the list to ask again.}
+                imports:
+                  type: object
+                  description: Maps an address to the ID of an object to adopt there.
+                  additionalProperties: {type: string}
             status:
               type: object
+              default: {observedGeneration: -1}
               properties:
+                observedGeneration: {type: integer, format: int64}
+                deploymentID: {type: string, description: The ID that the state belongs to.}
                 receipt: {type: string, description: What tfsafe needs from one run to the next. Keep it in backups.}
+                revision: {type: string, description: The commit or version that was last applied.}
+                checkedAt: {type: string, format: date-time, description: When the last plan began.}
+                check: {type: string, description: The value of the check annotation that has been acted on.}
+                replaced: {type: array, items: {type: string}, description: The value of spec.replace that has been acted on.}
                 outputs:
                   type: object
                   description: The outputs that are not sensitive. The Secret NAME-outputs has all.
                   additionalProperties: {type: string}
-                approve: {type: string, description: The digest of a destructive plan that waits for approval.}
+                plan: {type: string, description: "The plan that waits for approval, with secrets hidden."}
+                approve: {type: string, description: The digest of that plan.}
                 accept: {type: string, description: The token of an incident that waits for a decision.}
                 unlock: {type: string, description: The ID of the lock that holds the state.}
                 conditions:

@@ -1,4 +1,4 @@
-# One shard. For another, copy this with a new name and --shard=NAME.
+# One shard. For another, copy this with a name that also begins with "controller-", labels of its own, and --shard=NAME.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: controller, namespace: tfsafe}
@@ -21,10 +21,12 @@ spec:
       containers:
         - name: controller
           image: tfsafe-controller
-          command: [controller, --dir=/data, --terraform-version=1.14.9, --grace=20s]
-          ports: [{name: metrics, containerPort: 8080}]
+          command: [controller, --dir=/data, --terraform-version=1.14.9, --grace=20s, --pod-prefix=controller-]
+          ports: [{name: metrics, containerPort: 8080}, {name: health, containerPort: 8081}]
+          livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: health}, timeoutSeconds: 10}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 500m, memory: 3Gi} # --pool-bytes, and about 500 MB for each of --concurrency
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true}
           volumeMounts: [{name: data, mountPath: /data}, {name: tmp, mountPath: /tmp}]
       volumes:

@@ -13,8 +13,9 @@ rules:
   - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments], verbs: [get, list, watch, patch]}
   - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments/status], verbs: [patch]}
   - {apiGroups: [tfsafe.example.com], resources: [terraformdeployments/finalizers], verbs: [update]}
-  # Variables and outputs.
-  - {apiGroups: [""], resources: [secrets], verbs: [get, create, update, delete]}
+  # Inputs, outputs and logs.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,12 +25,12 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tfsafe-c
 subjects:
   - {kind: ServiceAccount, name: controller, namespace: tfsafe}
 ---
-# The states, their locks, and leader election.
+# The states and their locks, leader election, and telling whether a pod is gone. The ClusterRole covers the Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: controller, namespace: tfsafe}
 rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -137,8 +137,8 @@ func Decode(text, id string) (Receipt, error) {
 		return Receipt{}, damaged
 	}
 	if e.Owner != digest.Of(id) {
-		return Receipt{}, fault.Invalid.Errorf("the receipt is another deployment's: pass the one returned for %q, "+
-			"or none if this is a new ID", id)
+		return Receipt{}, fault.Invalid.Errorf("the receipt was returned for another ID than %q. If this deployment was restored or renamed, "+
+			"give it the ID that it had: under a new ID, and without the receipt, all its objects would be created again", id)
 	}
 	return e.receipt(), nil
 }

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
+)
+
+const (
+	recordKey = "record.json"
+	// A record has these labels, for the object's name and for the ID.
+	recordLabel = group + "/record-of-object"
+	idLabel     = group + "/record-of-id"
+)
+
+// record is kept in a Secret beside a deployment's state, from its first apply until it is purged.
+type record struct {
+	ID     string           `json:"id"`
+	Object client.ObjectKey `json:"object"`
+	// Applied is nil until there has been an apply.
+	Applied *inputs `json:"applied"`
+}
+
+var (
+	errClaimed  = &problem{reason: "Claimed", terminal: true, message: "the deployment belongs to another object"}
+	errRestored = &problem{reason: "Restored", terminal: true, message: "this object was restored or copied without its status, " +
+		"and no state was found for it. To go on with a state, restore that and set spec.deploymentID to the original's status.deploymentID, " +
+		"which is NAMESPACE/NAME/UID unless it was named. To create everything anew, remove the finalizer"}
+)
+
+// identify finds the deployment that an object stands for. A restored object has a new
+// UID, so that is only the last resort.
+func (r *reconciler) identify(ctx context.Context, object *TerraformDeployment) (record, error) {
+	id := cmp.Or(object.Spec.DeploymentID, object.Status.DeploymentID)
+	kept, err := r.findRecord(ctx, object, id)
+	if err != nil {
+		return kept, err
+	} else if kept.ID != "" {
+		return kept, r.requireUnclaimed(ctx, object, kept)
+	}
+	kept.ID = cmp.Or(id, fmt.Sprintf("%s/%s/%s", object.Namespace, object.Name, object.UID))
+	if !object.lostItsStatus() {
+		return kept, nil
+	}
+	if id == "" {
+		return kept, errRestored
+	}
+	state, err := r.terraform.Show(ctx, tfsafe.Deployment{ID: id, Backend: r.backend})
+	if err == nil && !state.Exists {
+		err = errRestored
+	}
+	return kept, err
+}
+
+// lostItsStatus relies on the ID being in the status before the finalizer is added. The first
+// release of the controller wrote no ID, and no observedGeneration either.
+func (d *TerraformDeployment) lostItsStatus() bool {
+	status := d.Status
+	ofFirstRelease := status.Receipt != "" || status.ObservedGeneration <= 0 && len(status.Conditions) > 0
+	return controllerutil.ContainsFinalizer(d, finalizer) && status.DeploymentID == "" && !ofFirstRelease
+}
+
+// findRecord goes by the ID, or without one by the object's name. It returns a blank record if there is none.
+func (r *reconciler) findRecord(ctx context.Context, object *TerraformDeployment, id string) (kept record, err error) {
+	var found corev1.SecretList
+	var which client.ListOption = client.MatchingLabels{recordLabel: nameOf(object)}
+	if id != "" {
+		which = client.MatchingLabels{idLabel: backend.Name(id)}
+	}
+	if err := r.client.List(ctx, &found, client.InNamespace(r.namespace), which); err != nil || len(found.Items) == 0 {
+		return kept, err
+	}
+	if len(found.Items) > 1 {
+		return kept, &problem{reason: "Invalid", terminal: true, message: "several deployments were left by objects of this name: set spec.deploymentID"}
+	}
+	return kept, json.Unmarshal(found.Items[0].Data[recordKey], &kept)
+}
+
+// requireUnclaimed keeps two objects from undoing each other's changes.
+func (r *reconciler) requireUnclaimed(ctx context.Context, object *TerraformDeployment, kept record) error {
+	if kept.Object == client.ObjectKeyFromObject(object) {
+		return nil
+	}
+	if err := r.client.Get(ctx, kept.Object, &TerraformDeployment{}); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return fmt.Errorf("%w, %s: change spec.deploymentID, or delete that one with the policy Orphan", errClaimed, kept.Object)
+}
+
+func (r *reconciler) recordSecret(id string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "record-" + backend.Name(id)}}
+}
+
+func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment, id string, applied inputs) error {
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	secret := r.recordSecret(id)
+	_, err := controllerutil.CreateOrUpdate(ctx, r.client, secret, func() error {
+		var before record
+		var claimed error
+		if json.Unmarshal(secret.Data[recordKey], &before) == nil {
+			claimed = r.requireUnclaimed(ctx, object, before)
+		}
+		data, err := json.Marshal(record{id, client.ObjectKeyFromObject(object), &applied})
+		secret.Labels, secret.Data = map[string]string{recordLabel: nameOf(object), idLabel: backend.Name(id)}, map[string][]byte{recordKey: data}
+		return errors.Join(claimed, err)
+	})
+	return err
+}
+
+// nameOf is fit for a label's value.
+func nameOf(object *TerraformDeployment) string {
+	return backend.Name(object.Namespace + "/" + object.Name)
+}
