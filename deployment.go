@@ -25,7 +25,8 @@ const maxIDLength = 4096
 // its ID and source.
 type Deployment struct {
 	// ID names the deployment for life, and is recorded in its state. It can be any
-	// text. A controller should include the object's UID.
+	// text. Under a new ID all objects are created again, so it must survive a restore
+	// from backup, which the UID of a Kubernetes object does not.
 	ID string
 
 	// Source is the module: a directory, an archive file or URL, a git address as

@@ -1,9 +1,41 @@
 // Package tfsafe runs Terraform or OpenTofu unattended, without losing state,
 // duplicating resources or leaking secrets.
 //
-// An [Engine] deploys, observes and destroys modules. Each call takes the whole
-// description of a [Deployment] and makes the world match it, so a controller can
-// simply call again: until it succeeds, or [IsTerminal] says that it cannot.
+// Call [Main] first in main, and make one [Engine] with [New]. The engine installs and verifies
+// the pinned binary and the providers by itself. Each call takes the whole description of a
+// [Deployment], which is a module with its inputs and its backend, and makes the world match it.
+// [Engine.Deploy] plans and applies, [Engine.Observe] only plans, and [Engine.Destroy] deletes.
+// So a controller can simply call again, until that succeeds or [IsTerminal] says that it cannot.
+//
+//	result, err := engine.Deploy(ctx, tfsafe.Deployment{
+//		ID: "team-a/db", Source: "./db", Backend: backend.Kubernetes("tfstate"),
+//		Receipt: status.Receipt, Checkpoint: saveReceipt,
+//	})
+//	status.Receipt, status.Reason = result.Receipt, tfsafe.Reason(err) // whatever err is
+//
+// # The receipt
+//
+// To Terraform, a lost state looks like a new deployment, and it creates everything again.
+// So each call returns a receipt: a short text that names the state and any creates under way.
+// Store it, and pass it to the next call. If the state no longer fits it, or a create may have
+// happened that the state lacks, the call stops with an [IncidentError] for a person to decide on.
+//
+// # Kills
+//
+// When the context ends, Terraform gets time to save its state and unlock. If it is killed
+// instead, the next call recovers the objects that it had made. With a [Stash], so does another machine.
+//
+// # Approval
+//
+// [Deployment.Approve] sees each plan before it is applied. [RefuseDestructive] lets only safe
+// plans pass, and [AcceptDigest] applies exactly the plan that a person has seen.
+//
+// # Speed
+//
+// [Deployment.MaxAge] spares a plan when nothing is due, and a [Pool] keeps providers running between calls.
+//
+// Package backend says where a state is, package outputs decodes [Result.Outputs], and package
+// tfsafetest has a fake engine for unit tests. The manual is in the repository's docs directory.
 package tfsafe
 
 import (

@@ -167,7 +167,7 @@ func (c *call) publishBinary(ctx context.Context, s subject, w *pkgstore.Writer,
 	return err
 }
 
-// makeExecutable mends what many ways of copying and zipping lose.
+// makeExecutable restores what many ways of copying and zipping lose.
 func makeExecutable(ctx context.Context, s subject, path, shown string, file archive.File) error {
 	if file.Executable || pkgstore.Executable(0) {
 		return nil

@@ -17,7 +17,7 @@ type call struct {
 	depth     pkgstore.Depth
 	// hold, if set, gets each package that the call returns.
 	hold *Hold
-	// changed records that the call stored or mended something.
+	// changed records that the call stored or repaired something.
 	changed bool
 }
 
@@ -84,7 +84,7 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 	w, err := j.entry.Lock(ctx)
 	if err == nil {
 		defer w.Unlock()
-		marker, err = c.mend(ctx, j, w)
+		marker, err = c.restore(ctx, j, w)
 	}
 	if unwritable(err) {
 		if errors.Is(problem, pkgstore.ErrAbsent) {
@@ -95,7 +95,7 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 	return marker, err
 }
 
-func (c *call) mend(ctx context.Context, j job, w *pkgstore.Writer) (*pkgstore.Marker, error) {
+func (c *call) restore(ctx context.Context, j job, w *pkgstore.Writer) (*pkgstore.Marker, error) {
 	marker, problem := j.inspect(ctx, pkgstore.Changed)
 	damage, damaged := errors.AsType[*pkgstore.DamageError](problem)
 	c.changed = true // by this call or, if all is well now, by another

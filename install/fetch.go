@@ -72,7 +72,7 @@ func (f *fetch) fill(ctx context.Context, w *pkgstore.Writer, stored *pkgstore.M
 					f.emit(ctx, Fallback, "a source was passed over: %v", failure)
 				}
 			}
-			if err == nil || ctx.Err() != nil || fault.Of(err) == fault.Failed { // no source can mend our disk
+			if err == nil || ctx.Err() != nil || fault.Of(err) == fault.Failed { // no source can fix our disk
 				return err
 			}
 			failures = append(failures, err)

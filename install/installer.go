@@ -94,7 +94,7 @@ func (i *Installer) cliConfig() (*cliconfig.Config, error) {
 // Repair is for when Terraform or a provider has failed to start. It hashes the
 // binary and the providers of req afresh, whatever their timestamps say, and
 // replaces what is damaged. A provider that no hash vouched for is also
-// compared with its source, which may have been mended since.
+// compared with its source, which may have been fixed since.
 //
 // It reports whether it changed anything, in which case another try is worthwhile.
 func (i *Installer) Repair(ctx context.Context, req ProviderRequest) (repaired bool, err error) {

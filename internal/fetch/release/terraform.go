@@ -128,7 +128,7 @@ func (g *guard) checkIndex(body []byte) error {
 		return fault.DownloadFailed.Errorf("%s is %s, not a release index", name, execformat.Describe(body))
 	}
 	if index.Version != g.version {
-		return fault.VersionMismatch.Errorf("%s is the index of Terraform %s, not %s: mend the mirror", name, index.Version, g.version)
+		return fault.VersionMismatch.Errorf("%s is the index of Terraform %s, not %s: put the right index on the mirror", name, index.Version, g.version)
 	}
 	for _, build := range index.Builds {
 		if build == nil {
