@@ -91,9 +91,9 @@ type Deployment struct {
 	// NoRefresh plans from the state without reading the objects. RefreshOnly changes no object,
 	// and only brings the state up to date.
 	NoRefresh, RefreshOnly bool
-	// MaxAge lets Deploy do without a plan for that long after one that found nothing to do, while the
-	// module, the inputs and the state are the same. Drift goes unseen meanwhile. The plan that counts
-	// is that of a Deploy with MaxAge and this Dir. Targets, NoRefresh, RefreshOnly, Upgrade and PlanJSON switch it off.
+	// MaxAge is how long a Deploy that has found nothing to do stands. Until then, later ones with
+	// MaxAge and the same Dir make no plan, unless the module, an input or the state differs. Drift goes
+	// unseen meanwhile. Targets, NoRefresh, RefreshOnly, Upgrade and PlanJSON always plan.
 	MaxAge time.Duration
 	// NoLock has Observe plan without the state's lock. Other calls ignore it.
 	NoLock bool

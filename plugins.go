@@ -32,7 +32,8 @@ func (m Mode) validate(field string) error {
 // Main lets this program serve as tfsafe's plugins. Call it first thing in main: it
 // returns at once, unless Terraform has started the program as a plugin.
 //
-// Without it, or [Config.Launcher], everything else still works.
+// A program that neither calls it nor sets [Config.Launcher] still deploys safely. But large
+// providers are slow, a kill leaves more for a person to do, and scripts get no help.
 func Main() {
 	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
 		gateway.Role:          gateway.Serve,

@@ -82,16 +82,16 @@ type Config struct {
 	// LocalState lets a deployment with no backend at all keep its state under
 	// Dir. Set it only if that directory is never lost.
 	LocalState bool
-	// Machine names this one in a [Stash]. The default is the host name.
+	// Machine is this machine's name in a [Stash], which MachineGone gets on others. The default is the host name.
 	Machine string
 	// MachineGone reports whether nothing will ever run again on the machine that had that
 	// name when it began an apply. Only then is that apply's lock freed from another. Nil says no.
 	MachineGone func(ctx context.Context, machine string) (bool, error)
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
-	// Gateway says when a provider is reached through the gateway, which spares
-	// a run the schemas that it does not use, and all starts of a provider but one. Auto means
-	// large providers, and all in an apply, whose creates it records so that they survive a kill.
+	// Gateway says when a provider is reached through tfsafe's gateway, a process that makes
+	// large providers fast, and records creates so that they survive a kill. Auto uses it
+	// for large providers, and in an apply for all.
 	Gateway Mode
 	// Pool, if set, keeps providers running between calls.
 	Pool *Pool

@@ -70,7 +70,8 @@ type PlanOptions struct {
 	NoLock bool
 	// Parallelism bounds the operations under way. Zero is Terraform's default.
 	Parallelism int
-	Scope       *Scope
+	// Scope is nil to plan everything, and to replace nothing unasked.
+	Scope *Scope
 }
 
 // Scope singles out resources by their addresses, which other users can see as arguments.

@@ -76,7 +76,7 @@ func (c *call) binaryObtainable() error {
 	path, err := c.findLocal()
 	if path == "" && err == nil && c.cfg.Offline {
 		stored := filepath.Join(c.binaries.Entry(string(c.cfg.Product), c.cfg.Version).Dir, c.product.executable())
-		return fault.NotReady.Errorf("it is not installed, and downloads are off; looked at %s: run tfsafe install on this directory",
+		return fault.NotReady.Errorf("it is not installed, and downloads are off; looked at %s: run tfsafe install on this directory, or name a local binary in From (--from)",
 			strings.Join(append([]string{stored}, c.localPaths()...), ", "))
 	}
 	return err

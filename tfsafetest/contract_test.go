@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -81,6 +82,19 @@ func (s *subject) must(t *testing.T, call func(context.Context, tfsafe.Deploymen
 }
 
 var contract = map[string]func(*testing.T, *subject){
+	"max age": func(t *testing.T, s *subject) {
+		s.d.MaxAge = time.Hour
+		s.must(t, s.Deploy)
+		checked := s.must(t, s.Deploy).CheckedAt
+		s.drift()
+		stored := s.must(t, s.Deploy)
+		assert.Equal(t, checked, stored.CheckedAt)
+		assert.False(t, stored.Plan.HasChanges())
+		assert.Equal(t, "one", et.Output[string](t, stored, "text"))
+
+		s.d.Vars = map[string]any{"text": "two"}
+		assert.True(t, s.must(t, s.Deploy).CheckedAt.After(checked))
+	},
 	"lifecycle": func(t *testing.T, s *subject) {
 		planned := s.must(t, s.Observe)
 		assert.False(t, planned.Exists)

@@ -124,6 +124,9 @@ func (l *Lender) closeSocket() {
 func (l *Lender) end(chosen func(*process) bool) {
 	l.mu.Lock()
 	ending := slices.DeleteFunc(slices.Clone(l.processes), func(p *process) bool { return !chosen(p) })
+	for _, p := range ending {
+		p.lent = true // so that no gateway gets it meanwhile
+	}
 	l.mu.Unlock()
 	endAll(ending)
 	l.mu.Lock()
