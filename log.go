@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
@@ -30,6 +31,10 @@ func (r *reporter) Log(ctx context.Context, line string) {
 // value, so it is passed on only when the secrets that a command has made are known.
 func (c *call) startDebugLog() error {
 	if c.deployment.LogLevel == "" {
+		if c.purpose != engine.Maintaining { // where the caller may ask terraform-exec for a log
+			// Or providers trace every call, for Terraform to parse and discard.
+			c.inputs.Env["TF_LOG_SDK"] = "off"
+		}
 		return nil
 	}
 	c.inputs.Env["TF_LOG"], c.inputs.Env["TF_LOG_PATH"] = strings.ToUpper(c.deployment.LogLevel), c.dir.Path(secretfile.DebugLog)

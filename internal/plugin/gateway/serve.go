@@ -29,6 +29,7 @@ const drainTimeout = 250 * time.Millisecond
 
 // Serve plays the gateway, until Terraform shuts it down or the provider ends.
 func Serve(encoded json.RawMessage) error {
+	runtime.GOMAXPROCS(1) // passing messages between threads costs more than a second one gains
 	var s Settings
 	if err := json.Unmarshal(encoded, &s); err != nil {
 		return err
