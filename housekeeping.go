@@ -52,7 +52,7 @@ func (e *Engine) Forget(ctx context.Context, d Deployment) error {
 			return Result{}, fault.Invalid.Errorf("only these files know of an apply that is not settled: observe the deployment first, " +
 				"and pass the receipt that this returns")
 		}
-		return Result{}, c.dir.Purge()
+		return Result{}, c.removeFiles()
 	})
 	return err
 }

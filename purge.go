@@ -42,6 +42,11 @@ func (c *call) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.removeFiles()
+}
+
+// removeFiles also ends the providers that a pool keeps in them.
+func (c *call) removeFiles() error {
 	c.config.Pool.inner().Forget(c.dir.Path())
 	return c.dir.Purge()
 }

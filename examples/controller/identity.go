@@ -27,7 +27,7 @@ const (
 type record struct {
 	ID     string           `json:"id"`
 	Object client.ObjectKey `json:"object"`
-	// Applied is nil until there has been an apply.
+	// Applied is nil if the controller's first release has made the last apply.
 	Applied *inputs `json:"applied"`
 }
 
@@ -41,25 +41,48 @@ var (
 // identify finds the deployment that an object stands for. A restored object has a new
 // UID, so that is only the last resort.
 func (r *reconciler) identify(ctx context.Context, object *TerraformDeployment) (record, error) {
-	id := cmp.Or(object.Spec.DeploymentID, object.Status.DeploymentID)
-	kept, err := r.findRecord(ctx, object, id)
+	id, err := r.givenID(ctx, object)
 	if err != nil {
+		return record{}, err
+	}
+	kept, err := r.findRecord(ctx, object, id)
+	if err == nil && kept.ID != "" {
+		err = r.requireUnclaimed(ctx, object, kept)
+	}
+	switch kept.ID = cmp.Or(kept.ID, id); {
+	case err != nil:
 		return kept, err
-	} else if kept.ID != "" {
-		return kept, r.requireUnclaimed(ctx, object, kept)
-	}
-	kept.ID = cmp.Or(id, fmt.Sprintf("%s/%s/%s", object.Namespace, object.Name, object.UID))
-	if !object.lostItsStatus() {
+	case !object.lostItsStatus():
+		kept.ID = cmp.Or(kept.ID, fmt.Sprintf("%s/%s/%s", object.Namespace, object.Name, object.UID))
 		return kept, nil
-	}
-	if id == "" {
+	case kept.ID == "":
 		return kept, errRestored
 	}
-	state, err := r.terraform.Show(ctx, tfsafe.Deployment{ID: id, Backend: r.backend})
+	state, err := r.terraform.Show(ctx, tfsafe.Deployment{ID: kept.ID, Backend: r.backend})
 	if err == nil && !state.Exists {
 		err = errRestored
 	}
 	return kept, err
+}
+
+// givenID is the spec's, or else the status's. It can be empty.
+func (r *reconciler) givenID(ctx context.Context, object *TerraformDeployment) (string, error) {
+	wanted, had := object.Spec.DeploymentID, object.Status.DeploymentID
+	if wanted == "" || had == "" || wanted == had {
+		return cmp.Or(wanted, had), nil
+	}
+	before, err := r.findRecord(ctx, object, had)
+	if err != nil || before.ID == "" {
+		return wanted, err
+	}
+	switch err := r.requireUnclaimed(ctx, object, before); {
+	case errors.Is(err, errClaimed): // the status, with its receipt, was copied from that other object
+		return wanted, r.editStatus(ctx, object, func(status *Status) { *status = Status{DeploymentID: wanted} })
+	case object.isDeleted(): // like any other edit, this one does not count
+		return had, err
+	default: // tfsafe refuses the receipt of another ID
+		return wanted, err
+	}
 }
 
 // lostItsStatus relies on the ID being in the status before the finalizer is added. The first
@@ -91,8 +114,12 @@ func (r *reconciler) requireUnclaimed(ctx context.Context, object *TerraformDepl
 	if kept.Object == client.ObjectKeyFromObject(object) {
 		return nil
 	}
-	if err := r.client.Get(ctx, kept.Object, &TerraformDeployment{}); err != nil {
+	var other TerraformDeployment
+	if err := r.client.Get(ctx, kept.Object, &other); err != nil {
 		return client.IgnoreNotFound(err)
+	}
+	if cmp.Or(other.Status.DeploymentID, other.Spec.DeploymentID, kept.ID) != kept.ID { // a later object of that name
+		return nil
 	}
 	return fmt.Errorf("%w, %s: change spec.deploymentID, or delete that one with the policy Orphan", errClaimed, kept.Object)
 }
@@ -101,7 +128,7 @@ func (r *reconciler) recordSecret(id string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "record-" + backend.Name(id)}}
 }
 
-func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment, id string, applied inputs) error {
+func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment, id string, applied *inputs) error {
 	ctx, cancel := outliving(ctx)
 	defer cancel()
 	secret := r.recordSecret(id)
@@ -111,7 +138,7 @@ func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment
 		if json.Unmarshal(secret.Data[recordKey], &before) == nil {
 			claimed = r.requireUnclaimed(ctx, object, before)
 		}
-		data, err := json.Marshal(record{id, client.ObjectKeyFromObject(object), &applied})
+		data, err := json.Marshal(record{id, client.ObjectKeyFromObject(object), applied})
 		secret.Labels, secret.Data = map[string]string{recordLabel: nameOf(object), idLabel: backend.Name(id)}, map[string][]byte{recordKey: data}
 		return errors.Join(claimed, err)
 	})

@@ -83,7 +83,8 @@ func (r *reconciler) reconcile(ctx context.Context, object *TerraformDeployment)
 		return r.editStatus(ctx, object, func(status *Status) { status.set(object, suspended) })
 	}
 	kept, err := r.identify(ctx, object)
-	if object.isDeleted() && errors.Is(err, errClaimed) { // so it has never applied anything
+	ownsNothing := errors.Is(err, errClaimed) && (object.Status.Receipt == "" || object.Status.DeploymentID == kept.ID)
+	if object.isDeleted() && ownsNothing {
 		return r.release(ctx, object)
 	} else if err != nil {
 		return r.report(ctx, object, outcome{err: err})
@@ -126,15 +127,15 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, id
 
 	applying, storeReceipt := false, d.Checkpoint
 	d.Checkpoint = func(ctx context.Context, receipt string) error {
-		if err := r.saveRecord(ctx, object, id, in); err != nil {
+		if err := r.saveRecord(ctx, object, id, &in); err != nil {
 			return err
 		}
 		applying = true
 		return storeReceipt(ctx, receipt)
 	}
 	o := r.call(ctx, object, d, r.terraform.Deploy)
-	if applying || o.err == nil {
-		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, id, in.pinnedTo(o.Revision)))
+	if o.applied = o.err == nil; applying || o.applied {
+		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, id, new(in.pinnedTo(o.Revision))))
 	}
 	if o.err == nil {
 		o.err = r.writeOutputs(ctx, object, o.Outputs)

@@ -78,6 +78,8 @@ type outcome struct {
 	tfsafe.Result
 	id  string
 	err error
+	// applied is set if a Deploy has succeeded, even if err is from a later step.
+	applied bool
 }
 
 func (o outcome) standing(object *TerraformDeployment) standing {
@@ -97,10 +99,9 @@ func (o outcome) standing(object *TerraformDeployment) standing {
 
 // report stores an outcome, and returns its error or that of the storing.
 func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o outcome) error {
-	applied := o.err == nil && !object.Spec.PlanOnly
 	if o.err != nil {
 		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, reasonOf(o.err), "Reconcile", "%s", cut(o.err.Error(), maxNote))
-	} else if applied && o.Plan.HasChanges() {
+	} else if !object.Spec.PlanOnly && o.Plan.HasChanges() {
 		r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "Applied", "Reconcile", "Applied %d changes", len(o.Plan.Changes))
 	}
 	storeErr := r.editStatus(ctx, object, func(status *Status) {
@@ -115,7 +116,7 @@ func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o 
 		if refused := errors.Is(o.err, tfsafe.ErrRefused); refused || object.Spec.PlanOnly && o.Plan.HasChanges() {
 			status.Plan, status.Approve = planText(o.Plan), o.Plan.Digest
 		}
-		if applied {
+		if o.applied {
 			status.Revision, status.Replaced = o.Revision, object.Spec.Replace
 		}
 		if o.err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -82,21 +83,28 @@ func (s Schema) loginsIn(settings wire.Message) (texts []string) {
 		attribute, named := step.(cty.GetAttrStep)
 		return named && loginName.MatchString(attribute.Name)
 	}
-	for path, part := range cty.DeepValues(value) {
-		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && slices.ContainsFunc(path, isLogin) {
+	for steps, part := range cty.DeepValues(value) {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && slices.ContainsFunc(steps, isLogin) {
 			texts = append(texts, part.AsString())
 		}
 	}
 	return texts
 }
 
-// describeFile writes nothing for a text that names no ordinary file.
+// describeFile writes nothing for a text that names no ordinary file. A directory stands for the usual files in it.
 func describeFile(w io.Writer, name string) {
 	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
 		home, _ := os.UserHomeDir()
 		name = filepath.Join(home, rest)
 	}
 	info, err := os.Stat(name)
+	if err == nil && info.IsDir() { // such as DOCKER_CONFIG
+		for _, usual := range loginFiles {
+			if inside, err := os.Stat(filepath.Join(name, path.Base(usual))); err == nil && !inside.IsDir() {
+				describeFile(w, filepath.Join(name, path.Base(usual)))
+			}
+		}
+	}
 	if err != nil || !info.Mode().IsRegular() {
 		return
 	}

@@ -96,6 +96,13 @@ func TestAKeptProviderServesNothingThatDiffers(t *testing.T) {
 			before: func(_ *testing.T, s site, d *tfsafe.Deployment) { d.Env["PROBE_LOGIN_FILE"] = s.state + ".login" },
 			change: func(t *testing.T, s site, _ *tfsafe.Deployment) { rotate(t, s.state+".login") },
 		},
+		"directory of logins": {
+			want:   "north",
+			before: func(_ *testing.T, s site, d *tfsafe.Deployment) { d.Env["DOCKER_CONFIG"] = filepath.Dir(s.state) },
+			change: func(t *testing.T, s site, _ *tfsafe.Deployment) {
+				rotate(t, filepath.Join(filepath.Dir(s.state), "config.json"))
+			},
+		},
 		"usual file of logins": {
 			want:   "north",
 			before: func(_ *testing.T, s site, d *tfsafe.Deployment) { d.Env["HOME"] = filepath.Dir(s.state) },
@@ -193,6 +200,12 @@ func TestAPoolLetsGoOfWhatItMayNotKeep(t *testing.T) {
 		tunnel, err := strconv.Atoi(s.noted("tunnel")[0].detail)
 		require.NoError(t, err)
 		assert.False(t, alive(tunnel))
+	})
+	t.Run("forgotten", func(t *testing.T) {
+		s, _ := pooled(t, tfsafe.PoolConfig{})
+		kept := s.keep(t, s.module(whoAmI))
+		require.NoError(t, s.Forget(t.Context(), s.module(whoAmI)))
+		assert.False(t, alive(kept))
 	})
 	t.Run("purged", func(t *testing.T) {
 		s, _ := pooled(t, tfsafe.PoolConfig{})
