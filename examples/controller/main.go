@@ -86,7 +86,7 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	own := pods{manager.GetClient(), o.namespace, o.podPrefix}
+	own := pods{manager.GetClient(), o.namespace, o.podPrefix, host}
 	o.engine.Machine, o.engine.MachineGone = machineName(host, time.Now()), own.machineIsGone
 	o.engine.OnEvent, o.engine.Pool = newTelemetry(metrics.Registry).observe, tfsafe.NewPool(o.pool)
 	defer o.engine.Pool.Close()

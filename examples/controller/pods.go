@@ -23,7 +23,11 @@ type pods struct {
 	namespace string
 	// prefix begins the names of the controller's pods. Any other host may be a person's.
 	prefix string
+	// self is this pod's name.
+	self string
 }
+
+func (p pods) includes(host string) bool { return p.prefix != "" && strings.HasPrefix(host, p.prefix) }
 
 // machineName is for Config.Machine. The time tells apart the containers that one pod has had.
 func machineName(host string, started time.Time) string {
@@ -43,13 +47,17 @@ func (p pods) machineIsGone(ctx context.Context, machine string) (bool, error) {
 // holderIsGone is for the locks of plans, which tfsafe does not note. It relies on host names
 // being unique, which tfsafe cannot assume.
 func (p pods) holderIsGone(ctx context.Context, lock *exec.LockError) bool {
-	gone, _ := p.endedSince(ctx, lock.Who[strings.LastIndexByte(lock.Who, '@')+1:], lock.Created) // the next try asks again
+	host := lock.Who[strings.LastIndexByte(lock.Who, '@')+1:]
+	if host == p.self { // as after Terraform alone ran out of memory. Unlock waits for any call that is under way here.
+		return p.includes(host)
+	}
+	gone, _ := p.endedSince(ctx, host, lock.Created) // the next try asks again
 	return gone && !lock.Created.IsZero()
 }
 
 // endedSince reports whether the container that ran on that host at that time has ended.
 func (p pods) endedSince(ctx context.Context, host string, alive time.Time) (bool, error) {
-	if p.prefix == "" || !strings.HasPrefix(host, p.prefix) {
+	if !p.includes(host) {
 		return false, nil
 	}
 	var pod corev1.Pod

@@ -187,7 +187,8 @@ func TestOnlyTheLockOfAnEndedContainerIsFreed(t *testing.T) {
 		}}}
 	}
 	f := newFixture(t, nil, podSince("controller-alive", locked.Add(-time.Hour)), podSince("controller-restarted", locked.Add(time.Minute)))
-	own := pods{f.client, "tfsafe", "controller-"}
+	own := pods{f.client, "tfsafe", "controller-", "controller-self"}
+	assert.True(t, own.holderIsGone(t.Context(), &exec.LockError{Who: "user@controller-self"}))
 	for host, want := range map[string]bool{"controller-alive": false, "controller-restarted": true, "controller-deleted": true, "laptop": false} {
 		assert.Equal(t, want, own.holderIsGone(t.Context(), &exec.LockError{Who: "user@" + host, Created: locked}), host)
 		gone, err := own.machineIsGone(t.Context(), machineName(host, locked))
