@@ -17,7 +17,7 @@ test-long:
 test-race:
 	scripts/tools.sh $(TFSAFE_TOOLS) test
 	TFSAFE_TOOLS= go test -race -vet=off -short . ./exec ./platform ./internal/plugin/gateway ./internal/sys/...
-	go test -race -vet=off -short -run 'TestAnyID|TestLifecycle|TestContract|TestGoroutines' ./test/e2e ./tfsafetest ./install
+	go test -race -vet=off -short -run 'TestAnyID|TestLifecycle|TestContract|TestGoroutines|OutlivesClose' ./internal/plugin/gateway ./test/e2e ./tfsafetest ./install
 
 test-wine:
 	scripts/wine.sh

@@ -290,7 +290,7 @@ func TestBadReceiptsAreRefused(t *testing.T) {
 	good := e.MustObserve(t, d).Receipt
 	d.ID = "another"
 	for want, receipt := range map[string]string{
-		"another deployment's": good, "cut short": good[:len(good)-3], "damaged": "hello", "format 2": "tfsafe2.abc",
+		"the ID that it had": good, "cut short": good[:len(good)-3], "damaged": "hello", "format 2": "tfsafe2.abc",
 	} {
 		d.Receipt = receipt
 		result, err := e.Deploy(t.Context(), d)
