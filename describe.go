@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -48,7 +48,7 @@ type ProviderRequirement struct {
 // shared with that deployment's other calls.
 func (e *Engine) Describe(ctx context.Context, d Deployment) (described Module, err error) {
 	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
-		loaded, err := module.Load(ctx, c.runner(ctx, install.Binary{}), c.moduleRequest())
+		loaded, err := worktree.Load(ctx, c.runner(ctx, install.Binary{}), c.moduleRequest())
 		if err == nil {
 			described = describe(loaded.Top())
 		}

@@ -3,8 +3,8 @@ package tfsafe
 import (
 	"cmp"
 
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 // The reasons, for [errors.Is]. An error can match several, when one failure caused

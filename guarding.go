@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
 
 // newGuard joins the caller's receipt with those in Dir and in the stash.

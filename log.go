@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // logLevels are TF_LOG's.

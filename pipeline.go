@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/lastcheck"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 )
 
 // Deploy makes the infrastructure match the deployment: it plans, asks for

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/module"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
@@ -28,7 +28,7 @@ func (c *call) planOptions(targets []string) exec.PlanOptions {
 }
 
 // checkImports refuses what Terraform would report as a failure worth retrying.
-func (c *call) checkImports(prepared *module.Module) error {
+func (c *call) checkImports(prepared *worktree.Module) error {
 	for to := range c.inputs.Scope.Imports {
 		if c.purpose != engine.Destroying && !prepared.Declares(to) {
 			return fault.Invalid.Errorf("the module has no resource %s to import into: check its address, or drop the import", to.Text)
@@ -38,7 +38,7 @@ func (c *call) checkImports(prepared *module.Module) error {
 }
 
 // checkScope refuses an address that Terraform would pass over in silence.
-func (c *call) checkScope(prepared *module.Module, state *statefile.State, changes []Change) error {
+func (c *call) checkScope(prepared *worktree.Module, state *statefile.State, changes []Change) error {
 	for _, target := range c.inputs.Scope.Targets {
 		// A resource may have no instance, and one that was to be destroyed may be gone already.
 		declared := prepared.Declares(target) && (!target.Keyed || c.purpose == engine.Destroying)

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/backend"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/recording"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
 
 // Stash keeps what another machine needs to take over from one that is lost with its disk: the

@@ -8,13 +8,13 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
 )
 
@@ -93,9 +93,9 @@ func (c *call) runner(ctx context.Context, binary install.Binary) runner.Runner 
 	return run
 }
 
-func (c *call) moduleRequest() module.Request {
+func (c *call) moduleRequest() worktree.Request {
 	d := c.deployment
-	return module.Request{
+	return worktree.Request{
 		Source: d.Source, Version: d.Version, Files: d.Files, Name: d.ModuleName, Upgrade: d.Upgrade,
 		InPlace: d.InPlace, Relocate: d.Relocate, PinnedPlace: c.guard.Receipt().Place, AllowUnusedVars: d.AllowUnusedVars,
 		Partial: len(d.Targets) > 0 || d.RefreshOnly, Importing: c.purpose.NeedsSource(),
@@ -103,15 +103,15 @@ func (c *call) moduleRequest() module.Request {
 	}
 }
 
-func (c *call) prepareModule(ctx context.Context, run runner.Runner, how opening) (prepared *module.Module, err error) {
+func (c *call) prepareModule(ctx context.Context, run runner.Runner, how opening) (prepared *worktree.Module, err error) {
 	defer c.report.phase(ctx, PhaseModule)(&err)
 	request := c.moduleRequest()
 	request.OrLastApplied, request.OrEmpty = !c.purpose.NeedsSource(), how.orEmptyModule && c.deployment.Backend.Type != ""
 	request.Place = how.place
-	return module.Prepare(ctx, run, request)
+	return worktree.Prepare(ctx, run, request)
 }
 
-func (c *call) stores(run runner.Runner, prepared *module.Module) *statestore.Stores {
+func (c *call) stores(run runner.Runner, prepared *worktree.Module) *statestore.Stores {
 	return &statestore.Stores{Run: run, Module: prepared, ID: c.deployment.ID, LocalState: c.config.LocalState, Receipt: c.guard.Receipt()}
 }
 
@@ -121,7 +121,7 @@ func (c *call) check(ctx context.Context, store *statestore.Store) (checked guar
 	return c.guard.Check(ctx, store)
 }
 
-func (c *call) providerRequest(run runner.Runner, prepared *module.Module) providers.Request {
+func (c *call) providerRequest(run runner.Runner, prepared *worktree.Module) providers.Request {
 	return providers.Request{
 		Run: run, Module: prepared, Purpose: c.purpose, Pinned: c.guard.Receipt().Providers,
 		Installer: c.installer, Hold: c.hold, Pool: c.config.Pool.inner(),

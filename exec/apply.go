@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // Stage is how far the change of a resource has come.

@@ -8,8 +8,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )

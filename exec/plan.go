@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // Action is what happens to a resource or an output.

@@ -3,7 +3,7 @@ package simulation
 import (
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 func (w *world) damageDisk(s step, m *machine) {

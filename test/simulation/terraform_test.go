@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 

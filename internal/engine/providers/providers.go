@@ -11,8 +11,8 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
@@ -38,7 +38,7 @@ const LauncherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher
 // describe the last block of fields.
 type Request struct {
 	Run     runner.Runner
-	Module  *module.Module
+	Module  *worktree.Module
 	Purpose engine.Purpose
 	// State may still need providers that the module does not. It can be nil.
 	State *statefile.State

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/backend"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 )
 

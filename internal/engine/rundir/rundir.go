@@ -10,11 +10,11 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/recording"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/sys/filelock"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // Dir is the directory of one deployment, locked.

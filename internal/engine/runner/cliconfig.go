@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // CLIFile is what the generated CLI configuration holds beyond the caller's. Copies

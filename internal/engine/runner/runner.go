@@ -13,8 +13,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // Runner is a binary, and the directory and inputs that it runs with.

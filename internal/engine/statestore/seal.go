@@ -5,10 +5,10 @@ import (
 	"errors"
 	"os"
 
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/sealed"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 

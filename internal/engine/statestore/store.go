@@ -10,15 +10,15 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/guard"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-	"github.com/tfsafe/tfsafe/internal/engine/ledger"
-	"github.com/tfsafe/tfsafe/internal/engine/module"
 	"github.com/tfsafe/tfsafe/internal/engine/runner"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -27,7 +27,7 @@ import (
 // one of them at a time, and a store switches it over when it needs to.
 type Stores struct {
 	Run    runner.Runner
-	Module *module.Module
+	Module *worktree.Module
 	ID     string
 	// LocalState allows a deployment without any backend.
 	LocalState bool

@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/secretfile"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/sys/dirlink"
 	"github.com/tfsafe/tfsafe/internal/sys/filelock"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // The user's files that Terraform would read or overwrite wait in a directory beside them.

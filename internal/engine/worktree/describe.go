@@ -1,0 +1,92 @@
+package worktree
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+// maxSearchedFile is the size up to which a file is searched for secrets.
+const maxSearchedFile = 1 << 20
+
+// Describe writes all of the module and its variables that decides what a plan does.
+// The text is the same on every machine, and for every value of a secret.
+func (m *Module) Describe(w io.Writer) error {
+	ofTree := m.secretsOfTree()
+	redactor := redact.New(slices.Concat(m.run.Secrets.Values(inputs.Declared), redact.Likely(ofTree...)))
+	fmt.Fprintf(w, "name %q\n", m.Name)
+
+	for _, name := range slices.Sorted(maps.Keys(m.given)) {
+		value, _ := json.Marshal(m.given[name]) // it came from JSON
+		leaves := redact.Leaves(m.given[name])
+		isShortSecret := len(leaves) == 1 && len(redact.Likely(leaves...)) == 0 && slices.Contains(ofTree, leaves[0])
+		if m.Top().Variables[name].Secret() || isShortSecret {
+			value = nil
+		}
+		fmt.Fprintf(w, "variable %q %s\n", name, redactor.Text(string(value)))
+	}
+	return m.describeFiles(w, redactor)
+}
+
+// DescribeExactly is like Describe, with the secrets. The text is for a digest that stays private.
+func (m *Module) DescribeExactly(w io.Writer) error {
+	given, _ := json.Marshal(m.given) // it came from JSON
+	fmt.Fprintf(w, "name %q %q %s\n", m.Name, m.PlaceNote(), given)
+	return m.describeFiles(w, redact.New(nil))
+}
+
+func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
+	// Children that were downloaded are known by their configuration and their revision.
+	for _, module := range m.Tree {
+		for _, file := range module.Files {
+			fmt.Fprintf(w, "configuration %q %q %x\n", module.Key, filepath.Base(file.Path), sha256.Sum256([]byte(redactor.Text(string(file.Bytes)))))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.revisions)) {
+		fmt.Fprintf(w, "child %q %q\n", key, m.revisions[key])
+	}
+	sources := m.run.Dir.Copy().Files(m.reach)
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		if tfconfig.IsAutoVars(path.Base(name)) && filepath.Dir(sources[name].Path) == m.Top().Dir {
+			continue // which the variables stand for
+		}
+		if original := sources[name].Original; original != "" {
+			fmt.Fprintf(w, "file %q %s\n", name, original)
+		} else if err := describeFile(w, name, sources[name].Path, redactor); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeFile(w io.Writer, name, path string, redactor redact.Redactor) error {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // a directory, or a link that leads nowhere
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if info.Size() > maxSearchedFile {
+		_, err = io.Copy(hash, file)
+	} else {
+		var content []byte
+		content, err = io.ReadAll(file)
+		hash.Write([]byte(redactor.Text(string(content))))
+	}
+	fmt.Fprintf(w, "file %q %x\n", name, hash.Sum(nil))
+	return err
+}

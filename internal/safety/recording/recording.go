@@ -1,0 +1,81 @@
+// Package recording keeps what the gateway sees of an apply: a note before each create,
+// and the provider's answer after it. They are on this machine's disk and, if the caller
+// has one, in a stash. It decides nothing: that is the ledger's job.
+//
+// A run's items are named RUN.header, RUN.notes and so on. The notes are one item that is
+// replaced as a whole, so that no loss of a file can make a create look as if it never began.
+package recording
+
+import (
+	"math/big"
+	"strconv"
+
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// format covers all of a run's items.
+const format = 1
+
+// The kinds of item.
+const (
+	headerItem = "header"
+	notesItem  = "notes"
+	answerItem = "answer-"
+	// openItem is in the stash for as long as the run may begin creates.
+	openItem = "open"
+	// plannedItem is the state that the plan starts from, if that has moves in it.
+	plannedItem = "planned"
+	// refusedItem is the stash's copy of a rescued state.
+	refusedItem = "refused"
+)
+
+// ReceiptItem names the stash's copy of the receipt.
+const ReceiptItem = "receipt"
+
+func itemName(run, kind string) string { return run + "." + kind }
+
+func answerKind(create int) string { return answerItem + strconv.Itoa(create) }
+
+// Header is what is known of a run before it starts.
+type Header struct {
+	Format  int    `json:"format"`
+	Machine string `json:"machine"`
+	// Run, Base and Touched are the ledger's.
+	Run     ledger.Run `json:"run"`
+	Base    uint64     `json:"base"`
+	Touched []string   `json:"touched,omitempty"`
+	// Creates are those that pass a gateway. Notes and answers go by their index.
+	Creates   []Create `json:"creates,omitempty"`
+	MovedFrom []string `json:"moved_from,omitempty"`
+	// WrappedKey is set if the answers are encrypted. It is their key, in an encrypted state.
+	WrappedKey []byte `json:"wrapped_key,omitempty"`
+}
+
+// Create is a planned create.
+type Create struct {
+	Address string `json:"address"`
+	// Provider is the address of the provider's configuration, or empty if that is in doubt.
+	Provider    string `json:"provider,omitempty"`
+	Provisioned bool   `json:"provisioned,omitempty"`
+	statefile.Origin
+}
+
+// notes are what has happened since.
+type notes struct {
+	// Begun has a bit for each create that a provider may have got.
+	Begun *big.Int `json:"begun"`
+	// Lock is the ID under which the run's Terraform has locked the state.
+	Lock string `json:"lock,omitempty"`
+	// Ended is set once that Terraform is known to be gone.
+	Ended bool `json:"ended,omitempty"`
+}
+
+// Answer is a provider's, to a create.
+type Answer struct {
+	// Object is nil if it has made none.
+	Object *statefile.Returned `json:"object"`
+	Failed bool                `json:"failed,omitempty"`
+	// SecretID is set if the provider calls the id sensitive.
+	SecretID bool `json:"secret_id,omitempty"`
+}
