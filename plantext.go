@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/internal/valuediff"
 )
 
@@ -31,11 +31,11 @@ func (p *Plan) Text() string {
 	section("Changed outside Terraform:", slices.DeleteFunc(slices.Clone(shown.Drift), func(c Change) bool { return !c.ActedOn }), resourceLines)
 	section("Changes:", shown.Changes, resourceLines)
 	section("Changes to outputs:", shown.Outputs, outputLines)
-	var text strings.Builder
+	var out strings.Builder
 	for _, line := range append(lines, "Plan: "+shown.summary()+".") {
-		text.WriteString(termtext.Line(strings.ReplaceAll(line, "\t", "    ")) + "\n")
+		out.WriteString(text.Line(strings.ReplaceAll(line, "\t", "    ")) + "\n")
 	}
-	return text.String()
+	return out.String()
 }
 
 func resourceLines(c Change) []string {

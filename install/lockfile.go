@@ -12,7 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/providersource"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // lock is one provider block of a lock file.
@@ -27,7 +27,7 @@ func readLocks(path string) (map[tfaddr.Provider]lock, error) {
 	if _, err := os.Stat(path); path == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	text, err := textfile.Read(path, 1<<20)
+	text, err := text.ReadFile(path, 1<<20)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const toolVersions = ".tool-versions"
@@ -37,7 +37,7 @@ func (i *Installer) readVersionFile(path string) (string, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	text, err := textfile.Read(path, 64<<10)
+	text, err := text.ReadFile(path, 64<<10)
 	if err != nil {
 		return "", err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // samples has a small document of each shape.
@@ -77,7 +77,7 @@ func FuzzPath(f *testing.F) {
 
 func checkReason(t *testing.T, err error) {
 	require.True(t, errors.Is(err, ErrInvalid) || errors.Is(err, ErrMissing) || errors.Is(err, ErrMismatch), err)
-	require.Equal(t, termtext.Escape(err.Error()), err.Error())
+	require.Equal(t, text.Escape(err.Error()), err.Error())
 }
 
 // checkResult holds any result of parsing to the package's promises.
@@ -95,7 +95,7 @@ func checkResult(t *testing.T, set Set, err error) {
 	require.NoError(t, err)
 	require.True(t, json.Valid(encoded))
 	table := set.Reveal().Table()
-	require.False(t, strings.ContainsFunc(string(encoded)+strings.ReplaceAll(table, "\n", ""), termtext.Unsafe))
+	require.False(t, strings.ContainsFunc(string(encoded)+strings.ReplaceAll(table, "\n", ""), text.Unsafe))
 
 	for _, value := range set.All() {
 		for _, target := range []any{

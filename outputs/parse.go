@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Format names a kind of document. The zero Format asks for detection.
@@ -41,7 +41,7 @@ func ParseAs(format Format, data []byte) (Set, error) {
 	if len(data) > MaxSize {
 		return Set{}, fault.Invalid.Errorf("the document is larger than the limit of %d MiB; give only its outputs", MaxSize>>20)
 	}
-	text, err := textfile.Decode(data)
+	text, err := text.Decode(data)
 	if err != nil {
 		return Set{}, err
 	}

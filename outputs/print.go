@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 	"unicode/utf8"
 
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // String returns the value as JSON that is safe for a terminal, or a word in
@@ -27,7 +27,7 @@ func (v Value) LogValue() slog.Value { return slog.StringValue(v.String()) }
 func (s Set) String() string {
 	parts := make([]string, 0, s.Len())
 	for name, value := range s.All() {
-		parts = append(parts, termtext.Line(name)+"="+value.String())
+		parts = append(parts, text.Line(name)+"="+value.String())
 	}
 	return "{" + strings.Join(parts, " ") + "}"
 }
@@ -80,7 +80,7 @@ func (s Set) Table() string {
 			kind = "-"
 		}
 		cell := strings.ReplaceAll(unfold(it.display(it.revealed)), "\n", "\n\t\t")
-		fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name), termtext.Line(kind), cell)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", text.Line(name), text.Line(kind), cell)
 	}
 	_ = table.Flush() // writing to a Builder cannot fail
 	return buf.String()
@@ -145,10 +145,10 @@ func (it item) appendEntry(buf []byte) []byte {
 
 // escapeJSON escapes, in compact JSON, the characters that JSON allows in a
 // string but a terminal acts on. The meaning stays the same.
-func escapeJSON(text []byte) []byte {
-	escaped := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		if termtext.Unsafe(r) {
+func escapeJSON(compact []byte) []byte {
+	escaped := make([]byte, 0, len(compact))
+	for _, r := range string(compact) {
+		if text.Unsafe(r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // tracked is a resource in a fake state.
@@ -111,7 +111,7 @@ func (r *run) usualChanges(destroy bool) (changes, drift []tfsafe.Change, err er
 
 // describe makes it the call's plan.
 func (r *run) describe(plan tfsafe.Plan) {
-	plan.Digest = digest.Of(r.d.ID, r.wanted, fmt.Sprint(plan.Destroy, plan.Changes, plan.Outputs, r.lineage, r.serial))
+	plan.Digest = text.Digest(r.d.ID, r.wanted, fmt.Sprint(plan.Destroy, plan.Changes, plan.Outputs, r.lineage, r.serial))
 	if r.plan = &plan; !r.d.PlanJSON || plan.JSON != nil {
 		return
 	}

@@ -13,10 +13,10 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -86,7 +86,7 @@ func inputsOf(d tfsafe.Deployment) (string, error) {
 			return err
 		})
 	}
-	return digest.Of(parts...), err
+	return text.Digest(parts...), err
 }
 
 // verify has the engine's own rules check the state.

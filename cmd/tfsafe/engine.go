@@ -19,7 +19,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const maxKeySize = 1 << 20
@@ -95,7 +95,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		return nil, err
 	}
 	if f.keyFile != "" {
-		key, err := textfile.Read(f.keyFile, maxKeySize)
+		key, err := text.ReadFile(f.keyFile, maxKeySize)
 		if err != nil {
 			return nil, fault.Invalid.Errorf("--key: %w", err)
 		}

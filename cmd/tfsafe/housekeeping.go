@@ -12,7 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) showCommand() *cobra.Command {
 	}, &f, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment) error {
 		result, err := engine.Show(ctx, d)
 		for _, resource := range result.Resources {
-			a.say("%s%s\n", termtext.Line(resource.Address), map[bool]string{true: " (tainted)"}[resource.Tainted])
+			a.say("%s%s\n", text.Line(resource.Address), map[bool]string{true: " (tainted)"}[resource.Tainted])
 		}
 		if err == nil && !result.Exists {
 			a.say("The state is empty.\n")
@@ -54,7 +54,7 @@ func (a *app) listCommand() *cobra.Command {
 		}
 		ids := append([]string{}, engine.List()...)
 		for _, id := range ids {
-			a.say("%s\n", termtext.Line(id))
+			a.say("%s\n", text.Line(id))
 		}
 		a.document["deployments"] = ids
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 var (
@@ -45,12 +45,12 @@ func inColour(plan string) string {
 type terminalLog struct{ io.Writer }
 
 func (l terminalLog) Write(line []byte) (int, error) {
-	_, err := io.WriteString(l.Writer, termtext.Escape(string(line)))
+	_, err := io.WriteString(l.Writer, text.Escape(string(line)))
 	return len(line), err
 }
 
 func printLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, termtext.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(w, text.Line(fmt.Sprintf(format, args...)))
 }
 
 var phaseNames = map[tfsafe.Phase]string{tfsafe.PhaseInit: "Initializing", tfsafe.PhasePlan: "Planning", tfsafe.PhaseApply: "Applying"}
@@ -69,8 +69,8 @@ func (a *app) progress(_ context.Context, event tfsafe.Event) {
 			printLine(a.stderr, "  %s: %s %s", r.Address, r.Action, r.Stage)
 		}
 	case tfsafe.EventWarning:
-		fmt.Fprintln(a.stderr, "Warning:", termtext.Escape(event.Message))
+		fmt.Fprintln(a.stderr, "Warning:", text.Escape(event.Message))
 	case tfsafe.EventNotice, tfsafe.EventRecovered, tfsafe.EventDownload:
-		fmt.Fprintln(a.stderr, termtext.Escape(event.Message))
+		fmt.Fprintln(a.stderr, text.Escape(event.Message))
 	}
 }

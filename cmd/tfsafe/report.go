@@ -7,7 +7,7 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/termtext"
+	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -55,7 +55,7 @@ func (a *app) finish(err error) int {
 	if err != nil {
 		code, a.document["error"] = exitFailed, describeError(err)
 		if !a.json {
-			fmt.Fprintf(a.stderr, "tfsafe: %s: %s\n", tfsafe.Reason(err), termtext.Escape(err.Error()+hint(err)))
+			fmt.Fprintf(a.stderr, "tfsafe: %s: %s\n", tfsafe.Reason(err), text.Escape(err.Error()+hint(err)))
 		}
 	}
 	if a.json && len(a.document) > 0 {
@@ -102,7 +102,7 @@ func hint(err error) string {
 // say prints text for people. With --json it prints nothing.
 func (a *app) say(format string, args ...any) {
 	if !a.json {
-		fmt.Fprint(a.stdout, termtext.Escape(fmt.Sprintf(format, args...)))
+		fmt.Fprint(a.stdout, text.Escape(fmt.Sprintf(format, args...)))
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -110,7 +110,7 @@ func (c *call) ReadRescued() ([]byte, error) {
 	return c.file(c.machine.rescued), nil
 }
 
-func (c *call) Unwrap(context.Context, []byte) (sealed.Key, error) { return "", errors.ErrUnsupported }
+func (c *call) Unwrap(context.Context, []byte) (redact.Key, error) { return "", errors.ErrUnsupported }
 
 // With finds an addition's entry by the index in its schema version.
 func (c *call) With(from guard.State, additions []statefile.Addition) (guard.State, error) {

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"os"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -19,7 +19,7 @@ func seal(key, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, sealed.Key(key).Seal(plain), 0o600)
+	return os.WriteFile(to, redact.Key(key).Seal(plain), 0o600)
 }
 
 // unseal undoes seal. It fails for another key, and for a file that is damaged.
@@ -28,7 +28,7 @@ func unseal(key, from, to string) error {
 	if err != nil {
 		return err
 	}
-	plain, err := sealed.Key(key).Open(data)
+	plain, err := redact.Key(key).Open(data)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func unseal(key, from, to string) error {
 const keyOutput = "key"
 
 // Wrap has OpenTofu encrypt a key as it would the state, by storing it as a local one.
-func (s *Store) Wrap(ctx context.Context, key sealed.Key) ([]byte, error) {
+func (s *Store) Wrap(ctx context.Context, key redact.Key) ([]byte, error) {
 	path := s.Run.Dir.Path(secretfile.ScratchState)
 	defer os.Remove(path)
 	file, err := s.openFile(path)
@@ -54,13 +54,13 @@ func (s *Store) Wrap(ctx context.Context, key sealed.Key) ([]byte, error) {
 }
 
 // Unwrap implements [guard.Store].
-func (s *Store) Unwrap(ctx context.Context, wrapped []byte) (sealed.Key, error) {
+func (s *Store) Unwrap(ctx context.Context, wrapped []byte) (redact.Key, error) {
 	state, err := s.Parse(ctx, wrapped)
 	if err != nil {
 		return "", err
 	}
 	if key := state.Document.Text(keyOutput); key != "" {
-		return sealed.Key(key), nil
+		return redact.Key(key), nil
 	}
 	return "", errors.New("it holds no key")
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
@@ -26,7 +26,7 @@ type host struct {
 	ctx      context.Context
 	recorder *recording.Recorder
 	disk     recording.Dir
-	key      sealed.Key
+	key      redact.Key
 	// heldLock asks the backend only once. It returns no ID for a lock that needs no noting.
 	heldLock func() (string, error)
 	noteLock sync.Once

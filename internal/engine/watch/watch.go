@@ -12,8 +12,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
@@ -41,7 +41,7 @@ type Watch struct {
 	listener *gateway.Listener
 	// creates are the header's, in the same order.
 	creates []Create
-	key     sealed.Key
+	key     redact.Key
 }
 
 // Prepare puts the gateways in place, if the apply creates objects or could leave a lock behind.
@@ -58,7 +58,7 @@ func Prepare(ctx context.Context, r Request) (w Watch, err error) {
 	w = Watch{Header: &recording.Header{}, store: r.Store}
 	saved := r.readPlan(ctx)
 	if r.Store.Module.Encrypts() && len(r.Creates) > 0 {
-		w.key = sealed.Key(rand.Text())
+		w.key = redact.Key(rand.Text())
 		if w.Header.WrappedKey, err = r.Store.Wrap(ctx, w.key); err != nil {
 			return Watch{}, fmt.Errorf("encrypting the key for the providers' answers: %w", err)
 		}

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // installChildren has Terraform download the modules that the deployed one calls,
@@ -126,13 +126,13 @@ func (m *Module) pins(ctx context.Context, revisions, installed map[string]strin
 				continue
 			}
 			key := strings.TrimPrefix(module.Key+"."+name, ".")
-			source, asked := call.Source, digest.Of(call.Source, call.Version)
+			source, asked := call.Source, text.Digest(call.Source, call.Version)
 			if call.Computed { // from the variables, and from this module or any that leads to it
 				callers := slices.DeleteFunc(slices.Clone(m.Tree), func(other *tfconfig.Module) bool {
 					return other != m.Top() && !strings.HasPrefix(module.Key+".", other.Key+".")
 				})
 				given, _ := json.Marshal(m.given) // it came from JSON
-				source, asked = tfconfig.InstalledSources(m.run.Root())[key], digest.Of(string(given), configurationDigest(callers))
+				source, asked = tfconfig.InstalledSources(m.run.Root())[key], text.Digest(string(given), configurationDigest(callers))
 			}
 			if _, known := revisions[source]; !known {
 				revision, err := m.fetcher().Revision(ctx, source)
@@ -148,7 +148,7 @@ func (m *Module) pins(ctx context.Context, revisions, installed map[string]strin
 	// Terraform also downloads anew all below a local call that has changed. Get must be
 	// the one to do so, since init would put them into its own data directory.
 	if len(pins) > 0 {
-		pins[""] = digest.Of(tfconfig.Shape(m.Tree))
+		pins[""] = text.Digest(tfconfig.Shape(m.Tree))
 	}
 	return pins
 }

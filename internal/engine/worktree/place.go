@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // firstGuess is the place to start at. Only the state knows for sure, and reading that
@@ -83,7 +83,7 @@ func configurationDigest(modules []*tfconfig.Module) string {
 			parts = append(parts, module.Key, filepath.Base(file.Path), string(file.Bytes))
 		}
 	}
-	return digest.Of(parts...)
+	return text.Digest(parts...)
 }
 
 // NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. A state

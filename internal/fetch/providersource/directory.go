@@ -13,7 +13,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Directory is a file system mirror, packed or unpacked. What it holds for one
@@ -99,7 +99,7 @@ func child(dir, name string) string {
 // listedHashes reads the optional index that "terraform providers mirror" writes.
 func listedHashes(path string) []string {
 	var index versionIndex
-	if text, err := textfile.Read(path, 1<<20); err == nil {
+	if text, err := text.ReadFile(path, 1<<20); err == nil {
 		_ = json.Unmarshal(text, &index)
 	}
 	return index.Archives[pkgstore.Platform].Hashes

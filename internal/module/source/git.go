@@ -16,10 +16,10 @@ import (
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 var (
@@ -114,7 +114,7 @@ func (r repository) resolve(ctx context.Context) (name, revision string, err err
 	}
 	// A ref such as origin/main or v1~2 can move with any branch or tag.
 	listing, err = r.git(ctx, r.Dir, "ls-remote", "--heads", "--tags", "--", r.url)
-	return "", digest.Of(listing), err
+	return "", text.Digest(listing), err
 }
 
 // export checks the ref out in dir, with its submodules. As under Terraform it has its

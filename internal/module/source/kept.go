@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // The last download is kept in Dir, with some small files beside it.
@@ -36,7 +36,7 @@ func (f Fetcher) packageDir() string { return f.path(packageName) }
 // has reports whether the kept download is the one that stamp names, and is whole.
 func (f Fetcher) has(ctx context.Context, stamp ...string) bool {
 	kept, _ := os.ReadFile(f.path(stampName))
-	return string(kept) == digest.Of(stamp...) && f.whole(ctx)
+	return string(kept) == text.Digest(stamp...) && f.whole(ctx)
 }
 
 // hasRelease is like has for a version of a registry's module, and returns where in
@@ -75,7 +75,7 @@ func (f Fetcher) replace(ctx context.Context, fill func(dir string) error, stamp
 	if err := fill(dir); err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	if err := os.WriteFile(f.path(stampName), []byte(digest.Of(stamp...)), 0o600); err != nil {
+	if err := os.WriteFile(f.path(stampName), []byte(text.Digest(stamp...)), 0o600); err != nil {
 		return err
 	}
 	return f.seal(ctx)

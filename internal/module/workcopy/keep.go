@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const (
@@ -43,7 +43,7 @@ func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
 			stamps = append(stamps, stampOf(outside[name].path))
 		}
 	}
-	if noted, _ := os.ReadFile(c.path(unchanged)); string(noted) == digest.Of(stamps...) {
+	if noted, _ := os.ReadFile(c.path(unchanged)); string(noted) == text.Digest(stamps...) {
 		return nil, nil
 	}
 	tree, err := os.OpenRoot(c.dir)
@@ -61,7 +61,7 @@ func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
 	if err := errors.Join(tree.Rename(staged, keptDir), tree.RemoveAll(onTrial)); err != nil {
 		return nil, err
 	}
-	return tooLarge, tree.WriteFile(unchanged, []byte(digest.Of(stamps...)), 0o600)
+	return tooLarge, tree.WriteFile(unchanged, []byte(text.Digest(stamps...)), 0o600)
 }
 
 func (c *Copy) stage(tree *os.Root, staged string, outside map[string]entry) error {

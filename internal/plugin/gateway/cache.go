@@ -37,12 +37,12 @@ type Cache []string
 // no whole copy is cached.
 func (c Cache) Schema(ctx context.Context, source Source) (Schema, error) {
 	key := source.key()
+	if schema, found := c.find(key); found {
+		return schema, nil
+	}
 	var refusals []error
 	for _, dir := range c {
 		e := entryIn(dir, key)
-		if schema, err := e.read(); err == nil {
-			return schema, nil
-		}
 		unlock, err := e.lock(ctx)
 		if err == nil {
 			defer unlock()
@@ -66,16 +66,23 @@ func (c Cache) Install(ctx context.Context, source Source) error {
 // Nearest is like Schema, but before it asks the provider, it takes what Install has stored with
 // the same switches. That is not exact: it may require an argument that a variable now provides.
 func (c Cache) Nearest(ctx context.Context, source Source) (_ Schema, exact bool, err error) {
-	for _, dir := range c {
-		if schema, err := entryIn(dir, source.key()).read(); err == nil {
-			return schema, true, nil
-		}
+	if schema, found := c.find(source.key()); found {
+		return schema, true, nil
 	}
-	if schema, err := entryIn(c[0], source.installKey()).read(); err == nil {
+	if schema, found := c[:1].find(source.installKey()); found {
 		return schema, false, nil
 	}
 	schema, err := c.Schema(ctx, source)
 	return schema, true, err
+}
+
+func (c Cache) find(key string) (_ Schema, found bool) {
+	for _, dir := range c {
+		if schema, err := entryIn(dir, key).read(); err == nil {
+			return schema, true
+		}
+	}
+	return Schema{}, false
 }
 
 // entry is a file of the key, a header, the two replies and a checksum.

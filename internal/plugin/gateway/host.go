@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/sealed"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
@@ -33,7 +33,7 @@ type Ticket struct {
 	Create int
 	// File is empty if the answer is not wanted.
 	File string
-	Key  sealed.Key
+	Key  redact.Key
 }
 
 // Line is how a gateway reaches its host. It is for the gateways of one apply only.

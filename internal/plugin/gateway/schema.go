@@ -48,12 +48,8 @@ func (s Schema) Trim(names map[string]bool) (Schema, error) {
 	return s, errors.Join(typesErr, identitiesErr)
 }
 
-func trim(message wire.Message, maps []protowire.Number, names map[string]bool) (kept []byte, err error) {
-	err = message.Each(func(f wire.Field) {
-		if !slices.Contains(maps, f.Number) || names[f.Value.Key()] {
-			kept = append(kept, f.Whole...)
-		}
-	})
+func trim(message wire.Message, maps []protowire.Number, names map[string]bool) ([]byte, error) {
+	kept, err := message.Filter(func(f wire.Field) bool { return !slices.Contains(maps, f.Number) || names[f.Value.Key()] })
 	return kept, malformed(err)
 }
 

@@ -10,6 +10,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
 // Field numbers in version 5 of Terraform's plugin protocol.
@@ -81,43 +84,43 @@ func (p *provisioner) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) erro
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "tfplugin5.Provisioner",
 		Methods: []grpc.MethodDesc{
-			method("GetSchema", func() message { return message{}.with(responseSchema, schema) }),
-			method("ValidateProvisionerConfig", func() message { return nil }), // the schema is the only check
-			method("Stop", func() message { p.stop(); return nil }),
+			method("GetSchema", func() wire.Message { return wire.Message{}.With(responseSchema, schema) }),
+			method("ValidateProvisionerConfig", func() wire.Message { return nil }), // the schema is the only check
+			method("Stop", func() wire.Message { p.stop(); return nil }),
 		},
 		Streams: []grpc.StreamDesc{{StreamName: "ProvisionResource", ServerStreams: true, Handler: p.provision}},
 	}, nil)
 	return nil
 }
 
-func method(name string, respond func() message) grpc.MethodDesc {
+func method(name string, respond func() wire.Message) grpc.MethodDesc {
 	return grpc.MethodDesc{
 		MethodName: name,
 		Handler: func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			if _, err := receive(decode); err != nil {
 				return nil, err
 			}
-			return respond().carrier(), nil
+			return carrier(respond()), nil
 		},
 	}
 }
 
-func encodeSchema(schema *tfprotov5.Schema) (message, error) {
-	var block message
+func encodeSchema(schema *tfprotov5.Schema) (wire.Message, error) {
+	var block wire.Message
 	for _, attribute := range schema.Block.Attributes {
 		encodedType, err := json.Marshal(attribute.Type)
 		if err != nil {
 			return nil, err
 		}
-		encoded := message{}.withText(attributeName, attribute.Name).with(attributeType, encodedType)
+		encoded := wire.Message{}.WithText(attributeName, attribute.Name).With(attributeType, encodedType)
 		if attribute.Required {
-			encoded = encoded.withOne(attributeRequired)
+			encoded = encoded.WithNumber(attributeRequired, 1)
 		} else {
-			encoded = encoded.withOne(attributeOptional)
+			encoded = encoded.WithNumber(attributeOptional, 1)
 		}
-		block = block.with(blockAttribute, encoded)
+		block = block.With(blockAttribute, encoded)
 	}
-	return message{}.with(schemaBlock, block), nil
+	return wire.Message{}.With(schemaBlock, block), nil
 }
 
 func (p *provisioner) provision(_ any, stream grpc.ServerStream) error {
@@ -125,8 +128,8 @@ func (p *provisioner) provision(_ any, stream grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	encoded := request.field(requestConfig)
-	arguments, err := decodeConfig(&tfprotov5.DynamicValue{MsgPack: encoded.field(valueMsgPack), JSON: encoded.field(valueJSON)}, localExecSchema())
+	encoded := request.Get(requestConfig)
+	arguments, err := decodeConfig(&tfprotov5.DynamicValue{MsgPack: encoded.Get(valueMsgPack), JSON: encoded.Get(valueJSON)}, localExecSchema())
 	if err != nil {
 		return err
 	}
@@ -135,11 +138,25 @@ func (p *provisioner) provision(_ any, stream grpc.ServerStream) error {
 	defer context.AfterFunc(p.stopped, cancel)()
 
 	summary, detail := runLocalExec(ctx, p.settings, arguments, func(line string) {
-		_ = stream.SendMsg(message{}.withText(responseOutput, line).carrier()) // a broken stream ends ctx
+		_ = stream.SendMsg(carrier(wire.Message{}.WithText(responseOutput, line))) // a broken stream ends ctx
 	})
 	if summary == "" {
 		return nil
 	}
-	diagnostic := message{}.withOne(diagnosticError).withText(diagnosticSummary, summary).withText(diagnosticText, detail)
-	return stream.SendMsg(message{}.with(responseDiagnostic, diagnostic).carrier())
+	diagnostic := wire.Message{}.WithNumber(diagnosticError, 1).WithText(diagnosticSummary, summary).WithText(diagnosticText, detail)
+	return stream.SendMsg(carrier(wire.Message{}.With(responseDiagnostic, diagnostic)))
+}
+
+// carrier wraps a message for gRPC. The provisioner protocol is too small to need generated
+// code, so a message travels as the unknown fields of an empty one.
+func carrier(message wire.Message) *emptypb.Empty {
+	empty := new(emptypb.Empty)
+	empty.ProtoReflect().SetUnknown([]byte(message))
+	return empty
+}
+
+func receive(decode func(any) error) (wire.Message, error) {
+	empty := new(emptypb.Empty)
+	err := decode(empty)
+	return wire.Message(empty.ProtoReflect().GetUnknown()), err
 }

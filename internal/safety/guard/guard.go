@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -34,7 +34,7 @@ type Store interface {
 	// With returns a state with more objects, and stores nothing.
 	With(state State, additions []statefile.Addition) (State, error)
 	// Unwrap returns a key that was encrypted as a state is.
-	Unwrap(ctx context.Context, wrapped []byte) (sealed.Key, error)
+	Unwrap(ctx context.Context, wrapped []byte) (redact.Key, error)
 	// Push stores next's document under next's lineage, serial and owner, in place of
 	// the state that was last read, over. It never replaces a later or unrelated one.
 	Push(ctx context.Context, next, over State) error

@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -76,11 +76,11 @@ func (s *store) Holder(context.Context) error                          { return 
 
 func (s *store) Parse(context.Context, []byte) (guard.State, error) { return s.file, s.fileErr }
 
-func (s *store) Unwrap(_ context.Context, wrapped []byte) (sealed.Key, error) {
+func (s *store) Unwrap(_ context.Context, wrapped []byte) (redact.Key, error) {
 	if s.fileErr != nil {
 		return "", s.fileErr
 	}
-	return sealed.Key(wrapped), nil
+	return redact.Key(wrapped), nil
 }
 
 func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 )
 
 // beginRecording also begins one without creates if there is a stash, for a state that the backend may refuse.
@@ -95,7 +95,7 @@ func (g *Guard) catchUp(ctx context.Context, run string) {
 	}
 }
 
-func (g *Guard) keyOf(ctx context.Context, store Store, r *recording.Recording) sealed.Key {
+func (g *Guard) keyOf(ctx context.Context, store Store, r *recording.Recording) redact.Key {
 	if r.WrappedKey == nil {
 		return ""
 	}

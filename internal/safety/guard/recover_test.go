@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
@@ -22,7 +22,7 @@ var recordedNames = []string{"a", "b", "c"}
 
 // recorded is an apply of those whose Terraform takes the lock, has the first answered
 // answered and begun begun, and then does what end says.
-func (s *site) recorded(t *testing.T, key sealed.Key, answered, begun int, end func(*recording.Recorder) (guard.Ending, error)) guard.Work {
+func (s *site) recorded(t *testing.T, key redact.Key, answered, begun int, end func(*recording.Recorder) (guard.Ending, error)) guard.Work {
 	w := guard.Work{Checkpoint: func(ledger.Receipt) error { return nil }, Recording: &recording.Header{WrappedKey: []byte(key)}}
 	for _, name := range recordedNames {
 		w.Plan.Changes = append(w.Plan.Changes, ledger.Change{Action: ledger.ActionCreate, Address: "t." + name, Shown: "t." + name})
@@ -46,7 +46,7 @@ func (s *site) recorded(t *testing.T, key sealed.Key, answered, begun int, end f
 func killed(*recording.Recorder) (guard.Ending, error) { return guard.Failed, errBroken }
 
 // dieIn runs work, whose host does not outlive its Terraform. It returns the run's recorder.
-func (s *site) dieIn(t *testing.T, key sealed.Key, answered, begun int) (recorder *recording.Recorder) {
+func (s *site) dieIn(t *testing.T, key redact.Key, answered, begun int) (recorder *recording.Recorder) {
 	dead := make(chan struct{})
 	go func() {
 		defer close(dead)

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Plan is what the rules read of a plan.
@@ -91,7 +91,7 @@ func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
 	for _, change := range plan.Changes {
 		var create Create
 		for _, object := range before.at(change.addressBefore()) {
-			l.Apply.Touched = append(l.Apply.Touched, digest.Of(change.Address, object.Fingerprint))
+			l.Apply.Touched = append(l.Apply.Touched, text.Digest(change.Address, object.Fingerprint))
 			if drift := cmp.Or(plan.Drift[change.Address], plan.Drift[object.Address]); !object.Deposed {
 				create = Create{
 					Before: object.Fingerprint, Drifted: drift == ActionUpdate || drift != "" && l.Receipt.State.Contested,

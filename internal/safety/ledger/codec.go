@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const (
@@ -86,7 +86,7 @@ func (r Receipt) firstRelease() encoded {
 		if e.Unsaved = e.Unsaved || run.Unsaved; i == 0 {
 			e.Run = run.ID
 		} else {
-			e.Run = digest.Of(e.Run, run.ID)
+			e.Run = text.Digest(e.Run, run.ID)
 		}
 		for address, create := range run.Creates {
 			e.Creates[address] = cmp.Or(create.Before, e.Creates[address])
@@ -114,12 +114,12 @@ func (e encoded) receipt() Receipt {
 }
 
 // Decode reads a receipt of the deployment id. The empty text is a blank receipt.
-func Decode(text, id string) (Receipt, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return Receipt{Owner: digest.Of(id)}, nil
+func Decode(stored, id string) (Receipt, error) {
+	if stored = strings.TrimSpace(stored); stored == "" {
+		return Receipt{Owner: text.Digest(id)}, nil
 	}
 	damaged := fault.Invalid.Errorf("the receipt is damaged or cut short: pass it exactly as it was returned")
-	head, body, _ := strings.Cut(text, ".")
+	head, body, _ := strings.Cut(stored, ".")
 	version, err := strconv.Atoi(strings.TrimPrefix(head, prefix))
 	if err != nil || !strings.HasPrefix(head, prefix) {
 		return Receipt{}, damaged
@@ -136,7 +136,7 @@ func Decode(text, id string) (Receipt, error) {
 	if data, err := io.ReadAll(io.LimitReader(reader, maxSize)); err != nil || json.Unmarshal(data, &e) != nil {
 		return Receipt{}, damaged
 	}
-	if e.Owner != digest.Of(id) {
+	if e.Owner != text.Digest(id) {
 		return Receipt{}, fault.Invalid.Errorf("the receipt was returned for another ID than %q. If this deployment was restored or renamed, "+
 			"give it the ID that it had: under a new ID, and without the receipt, all its objects would be created again", id)
 	}

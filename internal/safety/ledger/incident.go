@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Incident is trouble that a person may have to decide on. The root package's
@@ -72,7 +72,7 @@ func (l Ledger) passes(v *Verdict, incident *Incident) bool {
 
 // token names an incident by all the facts that a person was shown.
 func (l Ledger) token(kind string, facts ...string) string {
-	return kind + "-" + digest.Of(l.Receipt.Owner, digest.Of(facts...))
+	return kind + "-" + text.Digest(l.Receipt.Owner, text.Digest(facts...))
 }
 
 // SomeOf joins a list for a message.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Ledger is what one call knows of a deployment. It is a value: methods return a new
@@ -42,7 +42,7 @@ func (r Record) Equal(other Record) bool {
 // the zero value. accept holds the caller's tokens.
 func Open(id string, given Receipt, stored Record, accept []string) Ledger {
 	l := Ledger{Record: stored, id: id}
-	given.Owner = digest.Of(id)
+	given.Owner = text.Digest(id)
 	stored.Receipt.Owner = given.Owner
 	l.Receipt = merge(given, stored.Receipt)
 	for _, token := range accept {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Decision is what to do with a state that was rescued from an apply.
@@ -90,7 +90,7 @@ func (l Ledger) isInterim(rescued, now Snapshot) bool {
 	}
 	return !slices.ContainsFunc(now.Objects, func(object statefile.Object) bool {
 		kept := slices.ContainsFunc(rescued.at(object.Address), func(other statefile.Object) bool { return other.Is(object.Fingerprint) })
-		return !kept && !touched[digest.Of(object.Address, object.Fingerprint)]
+		return !kept && !touched[text.Digest(object.Address, object.Fingerprint)]
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Snapshot is what the rules read of a state. The zero value is no state.
@@ -66,7 +66,7 @@ func (s Snapshot) inventory() string {
 	for _, object := range s.Objects {
 		parts = append(parts, object.Address, object.Fingerprint)
 	}
-	return digest.Of(parts...)
+	return text.Digest(parts...)
 }
 
 // at returns the objects at an address: the current one, and any that are deposed.

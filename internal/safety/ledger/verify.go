@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Verify checks that a state is the one last seen or a successor, that it is this
@@ -167,7 +167,7 @@ func (l Ledger) stateToken(kind string, now Snapshot, expected ...string) string
 func (l Ledger) retireTokens() Ledger {
 	offered := l.Receipt.Offered
 	if len(l.accept) > 0 {
-		offered = digest.Of(l.accept...)
+		offered = text.Digest(l.accept...)
 	}
 	if l.Questioned || offered != l.Receipt.Offered {
 		l.Receipt.Passed, l.Receipt.Offered, l.Questioned = l.Receipt.Passed+1, offered, false

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/sealed"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -27,7 +27,7 @@ type Contents struct {
 }
 
 // Read gets the answers. One that is damaged, or under another key, counts as not given.
-func (r *Recording) Read(ctx context.Context, key sealed.Key) (c Contents, err error) {
+func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err error) {
 	c.Account = ledger.Account{
 		Apply: ledger.Apply{Run: r.Run.ID, Base: r.Base, Touched: r.Touched}, Begun: r.Run,
 		MovedFrom: r.MovedFrom, Creates: map[string]ledger.Recorded{},
@@ -61,7 +61,7 @@ func (r *Recording) Read(ctx context.Context, key sealed.Key) (c Contents, err e
 }
 
 // answer has no object for a create that never began, and is nil if none is known.
-func (r *Recording) answer(ctx context.Context, key sealed.Key, create int) (answer *Answer, err error) {
+func (r *Recording) answer(ctx context.Context, key redact.Key, create int) (answer *Answer, err error) {
 	if r.Begun.Bit(create) == 0 {
 		return &Answer{}, nil
 	}
@@ -72,7 +72,7 @@ func (r *Recording) answer(ctx context.Context, key sealed.Key, create int) (ans
 	return answer, nil
 }
 
-func opens(key sealed.Key) func([]byte) bool {
+func opens(key redact.Key) func([]byte) bool {
 	return func(data []byte) bool {
 		plain, _ := key.Open(data)
 		return json.Valid(plain)

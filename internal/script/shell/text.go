@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // MaxScriptSize bounds what is read to be cleaned or interpreted.
@@ -25,7 +25,7 @@ func HasCRLF(text string) bool {
 // Clean returns a script without its byte order mark and Windows line ends, and
 // UTF-16 as UTF-8. After an error the text can be examined, but must not be run.
 func Clean(raw string) (string, error) {
-	converted, err := textfile.Convert([]byte(raw))
+	converted, err := text.Convert([]byte(raw))
 	text := string(converted)
 	if HasCRLF(text) {
 		text = strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\r")

@@ -18,7 +18,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const (
@@ -157,7 +157,7 @@ func mergeKubeconfigs(paths []string) (all kubeconfig, err error) {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && len(paths) > 1 {
 			continue
 		}
-		text, err := textfile.Read(path, maxKubeconfig)
+		text, err := text.ReadFile(path, maxKubeconfig)
 		if err != nil {
 			return all, fault.Invalid.Errorf("kubeconfig: %w", err)
 		}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const pollInterval = 15 * time.Millisecond
@@ -36,7 +36,7 @@ func Lock(ctx context.Context, path string, perm fs.FileMode) (unlock func(), er
 // so there the lock is a temporary file, which only one user's processes share.
 func LockDir(ctx context.Context, dir string) (unlock func(), err error) {
 	if runtime.GOOS == "windows" {
-		return Lock(ctx, filepath.Join(os.TempDir(), "tfsafe-"+digest.Of(strings.ToLower(dir))+".lock"), 0o600)
+		return Lock(ctx, filepath.Join(os.TempDir(), "tfsafe-"+text.Digest(strings.ToLower(dir))+".lock"), 0o600)
 	}
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	_, err = lock.TryLockContext(ctx, pollInterval)

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/parser"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Method is one way to install providers. With none of Path, URL and Unsupported
@@ -52,7 +52,7 @@ func (c *Config) read(path string) (err error) {
 			err = errors.New("it is not valid HCL or JSON")
 		}
 	}()
-	text, err := textfile.Read(path, 1<<20)
+	text, err := text.ReadFile(path, 1<<20)
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/digest"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // Returned is an object as its provider has returned it, under a state's own keys.
@@ -96,7 +96,7 @@ func (s *State) With(additions []Addition) (*State, error) {
 		parts.Resources[i]["provider"] = quote(a.Provider)
 		instances := lists.Resources[i].Instances
 		if old, replaces := current[a.Address]; replaces && a.KeepsOld {
-			instances[old.instance]["deposed"] = quote(digest.Of(string(a.Attributes))[:8])
+			instances[old.instance]["deposed"] = quote(text.Digest(string(a.Attributes))[:8])
 		} else if replaces {
 			instances[old.instance] = nil
 		}

@@ -13,13 +13,13 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
-	"github.com/tfsafe/tfsafe/internal/textfile"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // ReadFile reads a file of variables or backend settings, as JSON if its name or first
 // character shows that, and else as HCL. Errors give the line, never its text.
 func ReadFile(path string) (map[string]any, error) {
-	data, err := textfile.Read(path, hclfile.MaxSize)
+	data, err := text.ReadFile(path, hclfile.MaxSize)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}

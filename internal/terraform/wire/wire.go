@@ -1,8 +1,12 @@
-// Package wire reads single fields of the protocol buffers that Terraform sends to
-// providers and saves plans in. It needs no generated code, and leaves the rest unread.
+// Package wire reads and writes single fields of the protocol buffers that Terraform sends to
+// plugins and saves plans in. It needs no generated code, and leaves the rest unread.
 package wire
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // Message is an encoded message, or the value of one field. Nil is one that is absent.
 type Message []byte
@@ -59,7 +63,7 @@ func (m Message) Lookup(number protowire.Number, key string) Message {
 	return nil
 }
 
-// Key returns that of a map's entry.
+// Key reads the message as an entry of a map, and returns the entry's key.
 func (m Message) Key() string { return string(m.Get(1)) }
 
 // Number reads a value that is an integer, a bool or of an enumeration.
@@ -73,17 +77,28 @@ func (m Message) With(number protowire.Number, value []byte) Message {
 	return protowire.AppendBytes(protowire.AppendTag(m, number, protowire.BytesType), value)
 }
 
+// WithText is like With. It makes the text valid UTF-8, since a receiver rejects the message otherwise.
+func (m Message) WithText(number protowire.Number, text string) Message {
+	return m.With(number, []byte(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
 // WithNumber is like With, for an integer.
 func (m Message) WithNumber(number protowire.Number, value uint64) Message {
 	return protowire.AppendVarint(protowire.AppendTag(m, number, protowire.VarintType), value)
 }
 
-// Without returns a copy of the message that lacks the fields of that number.
-func (m Message) Without(number protowire.Number) (rest Message) {
-	_ = m.Each(func(f Field) {
-		if f.Number != number {
-			rest = append(rest, f.Whole...)
+// Filter returns a copy of the message with only the fields that keep accepts.
+func (m Message) Filter(keep func(Field) bool) (kept Message, err error) {
+	err = m.Each(func(f Field) {
+		if keep(f) {
+			kept = append(kept, f.Whole...)
 		}
 	})
+	return kept, err
+}
+
+// Without returns a copy of the message that lacks the fields of that number.
+func (m Message) Without(number protowire.Number) Message {
+	rest, _ := m.Filter(func(f Field) bool { return f.Number != number }) // what is malformed is left out
 	return rest
 }

@@ -1,4 +1,4 @@
-package textfile
+package text
 
 import (
 	"encoding/binary"
@@ -65,12 +65,12 @@ func TestNoByteIsChangedSilently(t *testing.T) {
 func TestReadDecodesAndNamesThePath(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "vars.json")
 	require.NoError(t, os.WriteFile(path, asUTF16("{}", binary.LittleEndian), 0o600))
-	text, err := Read(path, 6)
+	text, err := ReadFile(path, 6)
 	require.NoError(t, err)
 	assert.Equal(t, "{}", string(text))
 
 	require.NoError(t, os.WriteFile(path, []byte("\xeb"), 0o600))
-	_, err = Read(path, 6)
+	_, err = ReadFile(path, 6)
 	assert.ErrorContains(t, err, path+": line 1")
 }
 

@@ -1,6 +1,4 @@
-// Package sealed encrypts data under a key made from a text. Only those who have the
-// same text can open it.
-package sealed
+package redact
 
 import (
 	"crypto/aes"
@@ -8,7 +6,8 @@ import (
 	"crypto/sha256"
 )
 
-// Key is a secret text. The empty one leaves data as it is.
+// Key is a secret text that encrypts data, so that only those who have the same text can
+// read it. The empty key leaves data as it is.
 type Key string
 
 // Seal returns the data encrypted.

@@ -1,6 +1,4 @@
-// Package textfile reads text as Windows tools save it too: UTF-8 with or without
-// a byte order mark, and UTF-16 with one. Line ends are left alone.
-package textfile
+package text
 
 import (
 	"bytes"
@@ -14,9 +12,9 @@ import (
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
-// Read returns the decoded text of a file or pipe of at most limit bytes.
+// ReadFile returns the decoded text of a file or pipe of at most limit bytes.
 // Every error has the reason Invalid and names the path.
-func Read(path string, limit int64) ([]byte, error) {
+func ReadFile(path string, limit int64) ([]byte, error) {
 	data, err := bounded.ReadFile(path, limit)
 	if err != nil {
 		return nil, err
@@ -28,7 +26,8 @@ func Read(path string, limit int64) ([]byte, error) {
 	return text, nil
 }
 
-// Decode returns a copy of data as valid UTF-8, without a byte order mark.
+// Decode returns a copy of data as valid UTF-8, without a byte order mark. It takes UTF-8 with or
+// without that mark, and UTF-16 with it, as Windows tools save text. Line ends are left alone.
 func Decode(data []byte) ([]byte, error) {
 	text, err := Convert(data)
 	if err != nil {

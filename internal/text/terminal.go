@@ -1,5 +1,4 @@
-// Package termtext makes other people's text safe to print on a terminal.
-package termtext
+package text
 
 import (
 	"strconv"
