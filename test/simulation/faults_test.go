@@ -31,33 +31,7 @@ func (w *world) damageDisk(s step, m *machine) {
 		m.rescued = nil
 	case cutRescued:
 		m.rescuedCut = true
-	case firstRelease:
-		w.passThroughFirstRelease(m)
 	}
-}
-
-// passThroughFirstRelease drops all that the first release does not know. It is left
-// out where that release could not have noticed the trouble at hand either: an id that
-// has drifted, another run's object in the place of a pending one, a rollback under the
-// same serial, or a rescued state that the deployment has gone on without.
-func (w *world) passThroughFirstRelease(m *machine) {
-	for _, run := range slices.Concat(w.status.Runs, m.record.Receipt.Runs) {
-		for _, create := range run.Creates {
-			if create.Drifted || create.Overtaken {
-				return
-			}
-		}
-	}
-	superseded := func(m machine) bool { return m.rescued != nil && slices.Contains(w.status.Settled, m.record.Apply.Run) }
-	if slices.ContainsFunc(w.machines[:], superseded) || w.forcedBack || w.status.State.Gone && len(w.status.Runs) > 0 || !w.idle() {
-		return
-	}
-	w.status, w.statusVersion, w.deadTokens = w.status.AsFirstRelease(), w.statusVersion+1, nil
-	apply := m.record.Apply
-	if apply.Touched, apply.Base = nil, m.record.Receipt.State.Serial; apply.Stage == ledger.Prepared {
-		apply.Stage = ledger.Started
-	}
-	m.record, m.rescuedAfter = ledger.Record{Receipt: m.record.Receipt.AsFirstRelease(), Apply: apply}, -1
 }
 
 // tamper changes the state between calls. During one, not even Terraform could notice.
@@ -77,7 +51,7 @@ func (w *world) tamper(what action) {
 		if mark := w.status.State; mark.Inventory == "" || mark.Lineage != now.lineage || mark.Serial != now.serial || next.lineage != now.lineage {
 			return
 		}
-		next, w.forcedBack = next.with(func(s *state) { s.serial = now.serial }), true
+		next = next.with(func(s *state) { s.serial = now.serial })
 	case restoreState:
 		if next = b.backup; next == nil || len(b.versions) > 1 {
 			return

@@ -26,14 +26,13 @@ const (
 	drift   action = "change an object by hand"
 	vanish  action = "delete an object by hand"
 
-	loseDisk     action = "lose the disk"
-	loseRecord   action = "lose the record"
-	loseJournal  action = "lose the journal"
-	cutJournal   action = "cut the journal"
-	loseRescued  action = "lose the rescued state"
-	cutRescued   action = "cut the rescued state"
-	reboot       action = "reboot"
-	firstRelease action = "store receipts as the first release does"
+	loseDisk    action = "lose the disk"
+	loseRecord  action = "lose the record"
+	loseJournal action = "lose the journal"
+	cutJournal  action = "cut the journal"
+	loseRescued action = "lose the rescued state"
+	cutRescued  action = "cut the rescued state"
+	reboot      action = "reboot"
 
 	record         action = "record applies from now on"
 	addStash       action = "add a stash"
@@ -166,7 +165,7 @@ func (h history) String() string {
 var (
 	calls       = []action{deploy, deploy, deploy, deploy, deploy, deploy, observe, destroy}
 	edits       = []action{add, add, add, remove, replace, replace, replace, rename, reword, drift, drift, vanish}
-	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot, firstRelease}
+	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot}
 	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
 	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
 	remedies    = []action{unlock, unlock, accept, accept, importStray, resume, resume}

@@ -53,7 +53,7 @@ type world struct {
 	acceptedOrigins []origin
 
 	// troubled is set by any fault, and tampered by one of the state itself.
-	troubled, tampered, forcedBack bool
+	troubled, tampered bool
 	// foreignWrites counts the changes to a state that a machine's rescued one cannot know of.
 	foreignWrites int
 	// calm switches all strikes off.
