@@ -52,7 +52,7 @@ func (c *call) apply(
 	defer stop()
 	var warnings []Diagnostic
 	outcome, err := c.guard.Apply(afterwards, checked, guard.Work{
-		Plan: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs, Recording: watched.Header, PlannedState: watched.PlannedState,
+		Intent: planned.forLedger(), OutputsDiffer: planned.knowsNewOutputs, Recording: watched.Header, PlannedState: watched.PlannedState,
 		Checkpoint: func(receipt ledger.Receipt) error {
 			if c.deployment.Checkpoint == nil {
 				return nil
@@ -120,24 +120,12 @@ func outlast(ctx context.Context, by time.Duration) (context.Context, context.Ca
 	}
 }
 
-func (p *savedPlan) forLedger() ledger.Plan {
-	plan, stateOnly := ledger.Plan{Drift: map[string]ledger.Action{}}, map[string]bool{}
+func (p *savedPlan) forLedger() ledger.Intent {
+	stateOnly := map[string]bool{}
 	for _, create := range p.creates() {
 		stateOnly[create.Address] = create.StateOnly()
 	}
-	for _, c := range p.raw.Changes {
-		plan.Changes = append(plan.Changes, ledger.Change{
-			Address: c.Address, Shown: p.call.report.secrets.Address(c.Address), MovedFrom: c.MovedFrom,
-			Action: ledger.Action(c.Action), Reason: c.Reason, Imported: c.Imported, StateOnly: stateOnly[c.Address],
-		})
-	}
-	for _, c := range p.raw.Drift {
-		plan.Drift[c.Address] = ledger.Action(c.Action)
-	}
-	for _, c := range p.raw.Outputs {
-		plan.Outputs = append(plan.Outputs, c.Address)
-	}
-	return plan
+	return ledger.Intent{Plan: *p.raw, Shown: p.call.report.secrets.Address, StateOnly: stateOnly}
 }
 
 // knowsNewOutputs answers yes if it cannot tell.

@@ -153,7 +153,7 @@ func (c *call) attempt() error {
 	c.header, planned = c.toRecord(p)
 	c.begun = false
 	outcome, err := c.guard.Apply(ctx, checked, guard.Work{
-		Plan: p.Plan, Recording: c.header, PlannedState: planned,
+		Intent: p.Intent, Recording: c.header, PlannedState: planned,
 		Checkpoint: func(receipt ledger.Receipt) error {
 			return c.write(atCheckpoint, func() error { return c.storeStatus(receipt) })
 		},

@@ -149,7 +149,7 @@ func (c *call) toRecord(p plan) (header *recording.Header, planned []byte) {
 	}
 	header = &recording.Header{}
 	for _, change := range p.Changes {
-		if r := p.resources[change.Address]; change.Action.Creates() && !r.unrecorded {
+		if r := p.resources[change.Address]; ledger.Creates(change.Action) && !r.unrecorded {
 			create := recording.Create{Address: change.Address, Provider: "provider"}
 			create.KeepsOld = r.createBeforeDestroy && p.refreshed.current(r.address) >= 0
 			header.Creates = append(header.Creates, create)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -15,7 +16,7 @@ import (
 
 // plan is Terraform's saved plan.
 type plan struct {
-	ledger.Plan
+	ledger.Intent
 	base *state
 	// refreshed is base with the drift and the moves taken in.
 	refreshed *state
@@ -28,8 +29,12 @@ func (p plan) changesNothing() bool {
 	return len(p.Changes)+len(p.Drift)+len(p.Outputs) == 0 && p.base.owner == p.owner
 }
 
+func (p plan) drifted(address string) bool {
+	return slices.ContainsFunc(p.Drift, func(c exec.Change) bool { return c.Address == address })
+}
+
 func (w *world) plan(base *state, destroying bool) plan {
-	p := plan{base: base, resources: map[string]resource{}, Plan: ledger.Plan{Drift: map[string]ledger.Action{}}}
+	p := plan{base: base, resources: map[string]resource{}, Intent: ledger.Intent{Shown: hide, StateOnly: map[string]bool{}}}
 	movedFrom := map[string]string{}
 	p.refreshed = base.with(func(s *state) {
 		for i := range s.entries {
@@ -40,17 +45,17 @@ func (w *world) plan(base *state, destroying bool) plan {
 				}
 			}
 			if !e.deposed && !e.object.exists {
-				p.Drift[e.address] = ledger.ActionDelete
+				p.Drift = append(p.Drift, exec.Change{Address: e.address, Action: exec.Delete})
 			} else if !e.deposed && e.label != e.object.label {
-				p.Drift[e.address], e.label = ledger.ActionUpdate, e.object.label
+				p.Drift = append(p.Drift, exec.Change{Address: e.address, Action: exec.Update})
+				e.label = e.object.label
 			}
 		}
 		s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return !e.deposed && !e.object.exists })
 	})
-	change := func(address string, action ledger.Action, reason string) {
-		p.Changes = append(p.Changes, ledger.Change{
-			Address: address, Shown: hide(address), MovedFrom: movedFrom[address], Action: action, Reason: reason, StateOnly: p.resources[address].stateOnly,
-		})
+	change := func(address string, action exec.Action, reason string) {
+		p.Changes = append(p.Changes, exec.Change{Address: address, MovedFrom: movedFrom[address], Action: action, Reason: reason})
+		p.StateOnly[address] = p.resources[address].stateOnly
 	}
 	if !destroying {
 		p.owner, p.output = ownerValue, w.output
@@ -58,23 +63,23 @@ func (w *world) plan(base *state, destroying bool) plan {
 			p.resources[r.address] = r
 			switch i := p.refreshed.current(r.address); {
 			case i < 0:
-				change(r.address, ledger.ActionCreate, "")
+				change(r.address, exec.Create, "")
 			case p.refreshed.entries[i].tainted:
-				change(r.address, ledger.ActionReplace, "tainted")
+				change(r.address, exec.Replace, "tainted")
 			case p.refreshed.entries[i].generation != r.generation:
-				change(r.address, ledger.ActionReplace, "cannot_update")
+				change(r.address, exec.Replace, "cannot_update")
 			case movedFrom[r.address] != "":
-				change(r.address, ledger.ActionMove, "")
+				change(r.address, exec.Move, "")
 			}
 		}
 	}
 	for _, e := range p.refreshed.entries {
 		if _, wanted := p.resources[e.address]; e.deposed || !wanted {
-			change(e.address, ledger.ActionDelete, "")
+			change(e.address, exec.Delete, "")
 		}
 	}
 	if base.output != p.output {
-		p.Outputs = []string{"o"}
+		p.Outputs = []exec.Change{{Address: "o"}}
 	}
 	return p
 }
@@ -192,15 +197,15 @@ func (t *terraform) suffer(kind mishap) {
 	}
 }
 
-func (t *terraform) change(c ledger.Change) {
+func (t *terraform) change(c exec.Change) {
 	r := t.plan.resources[c.Address]
 	switch {
-	case c.Action == ledger.ActionCreate:
+	case c.Action == exec.Create:
 		t.create(r)
-	case c.Action == ledger.ActionDelete:
+	case c.Action == exec.Delete:
 		_, wanted := t.plan.resources[c.Address]
 		t.delete(func(e entry) bool { return e.address == c.Address && (e.deposed || !wanted) })
-	case c.Action == ledger.ActionReplace && r.createBeforeDestroy:
+	case c.Action == exec.Replace && r.createBeforeDestroy:
 		old := t.working.entries[t.working.current(c.Address)].object
 		t.setDeposed(old, true)
 		if t.create(r) {
@@ -209,7 +214,7 @@ func (t *terraform) change(c ledger.Change) {
 		} else if t.working.current(c.Address) < 0 {
 			t.setDeposed(old, false)
 		}
-	case c.Action == ledger.ActionReplace:
+	case c.Action == exec.Replace:
 		t.delete(func(e entry) bool { return e.address == c.Address && !e.deposed })
 		t.suffer(t.reach(atChange))
 		t.create(r)
@@ -260,7 +265,7 @@ func (t *terraform) create(r resource) bool {
 		return false
 	}
 	if made != nil && kind != killProvider {
-		made.unprovable = kind == halfMake || r.identity == noID && (t.plan.Drift[r.address] != "" || t.savedInterim)
+		made.unprovable = kind == halfMake || r.identity == noID && (t.plan.drifted(r.address) || t.savedInterim)
 		t.mustKeepWrite = t.mustKeepWrite || made.unprovable
 		t.working = t.working.with(func(s *state) { s.entries = append(s.entries, *e) })
 	}

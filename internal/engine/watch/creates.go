@@ -20,7 +20,7 @@ type Create struct {
 // CreatesIn picks them from a plan of the graph's modules.
 func CreatesIn(changes []exec.Change, graph *tfconfig.Graph) (creates []Create) {
 	for _, change := range changes {
-		if !ledger.Action(change.Action).Creates() {
+		if !ledger.Creates(change.Action) {
 			continue
 		}
 		at, _ := address.Parse(change.Address, "")

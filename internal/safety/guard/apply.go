@@ -30,7 +30,7 @@ const (
 
 // Work is an approved plan, and the means to apply it.
 type Work struct {
-	Plan ledger.Plan
+	Intent ledger.Intent
 	// Checkpoint has the caller store the receipt.
 	Checkpoint func(ledger.Receipt) error
 	// Recording says what the gateways will record, and is nil if there are none. PlannedState
@@ -56,7 +56,7 @@ type Outcome struct {
 // the state that results. ctx bounds only its own reading and writing, so it should
 // outlast the context of the work.
 func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome, error) {
-	if err := checked.Allows(work.Plan); err != nil {
+	if err := checked.Allows(work.Intent); err != nil {
 		return Outcome{}, err
 	}
 	run := g.NewRunID()
@@ -117,7 +117,7 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 // leaves proof that Terraform never ran.
 func (g *Guard) start(ctx context.Context, run string, checked Checked, work Work) (Ending, error) {
 	g.Disk.RemoveJournal()
-	if err := g.commit(g.ledger.Begin(run, work.Plan, checked.state.Snapshot)); err != nil {
+	if err := g.commit(g.ledger.Begin(run, work.Intent, checked.state.Snapshot)); err != nil {
 		return NotStarted, err
 	}
 	recorder, err := g.beginRecording(ctx, work)
@@ -176,7 +176,7 @@ func (g *Guard) readBack(ctx context.Context, before Checked, work Work, account
 		return g.readUndoubted(ctx, before.store, g.ledger.VerifyReadBack)
 	}
 	shows := func(now State) ledger.Showing {
-		return g.ledger.Shows(work.Plan, account, before.state.Snapshot, now.Snapshot)
+		return g.ledger.Shows(work.Intent, account, before.state.Snapshot, now.Snapshot)
 	}
 	state, err := g.readUntil(ctx, before.store, func(now State) bool { return shows(now) == ledger.Shown })
 	if _, verdict := g.ledger.VerifyReadBack(state.Snapshot); err == nil && verdict.Doubted && shows(state) != ledger.NotShown {

@@ -32,8 +32,8 @@ type Checked struct {
 func (c Checked) Unknown() *ledger.Incident { return c.unknown }
 
 // Allows returns that incident, unless the plan may be applied in spite of it.
-func (c Checked) Allows(plan ledger.Plan) error {
-	if c.unknown != nil && !c.unknown.Allows(plan) {
+func (c Checked) Allows(intent ledger.Intent) error {
+	if c.unknown != nil && !c.unknown.Allows(intent) {
 		return c.unknown
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -115,7 +116,7 @@ func TestAnApplyMayLeaveTheStateAsItWas(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, s.notices, "left the state as it was")
 
-	w.Plan = ledger.Plan{Outputs: []string{"secret"}}
+	w.Intent.Plan = exec.Plan{Outputs: []exec.Change{{Address: "secret"}}}
 	for _, differ := range []bool{false, true} {
 		w.OutputsDiffer = func(context.Context) bool { return differ }
 		outcome, _ := s.apply(t, w)

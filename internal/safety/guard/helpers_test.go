@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -198,10 +199,12 @@ func (s *site) check(t *testing.T, accept ...string) error {
 func work(change string, apply func() (guard.Ending, error)) guard.Work {
 	action, name, _ := strings.Cut(change, " ")
 	return guard.Work{
-		Plan:       ledger.Plan{Changes: []ledger.Change{{Action: ledger.Action(action), Address: "t." + name, Shown: "t." + name}}},
+		Intent:     ledger.Intent{Plan: exec.Plan{Changes: []exec.Change{{Action: exec.Action(action), Address: "t." + name}}}, Shown: unhidden},
 		Checkpoint: func(ledger.Receipt) error { return nil }, Apply: func(*recording.Recorder) (guard.Ending, error) { return apply() },
 	}
 }
+
+func unhidden(address string) string { return address }
 
 func (s *site) apply(t *testing.T, w guard.Work) (guard.Outcome, error) {
 	g := s.guard()

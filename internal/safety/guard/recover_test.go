@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
@@ -24,8 +25,9 @@ var recordedNames = []string{"a", "b", "c"}
 // answered and begun begun, and then does what end says.
 func (s *site) recorded(t *testing.T, key redact.Key, answered, begun int, end func(*recording.Recorder) (guard.Ending, error)) guard.Work {
 	w := guard.Work{Checkpoint: func(ledger.Receipt) error { return nil }, Recording: &recording.Header{WrappedKey: []byte(key)}}
+	w.Intent.Shown = unhidden
 	for _, name := range recordedNames {
-		w.Plan.Changes = append(w.Plan.Changes, ledger.Change{Action: ledger.ActionCreate, Address: "t." + name, Shown: "t." + name})
+		w.Intent.Changes = append(w.Intent.Changes, exec.Change{Action: exec.Create, Address: "t." + name})
 		w.Recording.Creates = append(w.Recording.Creates, recording.Create{Address: "t." + name, Provider: "p", Provisioned: name == "a"})
 	}
 	w.Apply = func(recorder *recording.Recorder) (guard.Ending, error) {

@@ -4,56 +4,43 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/text"
 )
 
-// Plan is what the rules read of a plan.
-type Plan struct {
-	Changes []Change
-	// Drift maps an address to what has happened to its object outside Terraform.
-	Drift map[string]Action
-	// Outputs names those that change.
-	Outputs []string
+// Intent is a plan, with what else the rules must know to judge it.
+type Intent struct {
+	exec.Plan
+	// Shown returns an address as a receipt holds it, with secrets hidden.
+	Shown func(address string) string
+	// StateOnly holds the addresses whose objects are nowhere but in the state.
+	StateOnly map[string]bool
 }
 
-// Change is a planned change of one object.
-type Change struct {
-	Address string
-	// Shown is the address with secrets hidden. It is what a receipt holds.
-	Shown     string
-	MovedFrom string
-	Action    Action
-	// Reason is Terraform's own, such as "tainted".
-	Reason   string
-	Imported bool
-	// StateOnly is set for a resource whose objects are nowhere but in the state.
-	StateOnly bool
+// Creates reports whether the action may create an object. An action that is not known here may.
+func Creates(action exec.Action) bool {
+	switch action {
+	case exec.Update, exec.Delete, exec.Forget, exec.Move, exec.Import, exec.Invoke:
+		return false
+	default:
+		return true
+	}
 }
 
-// Action is Terraform's word for a change.
-type Action string
-
-// The actions. Any other may create an object.
-const (
-	ActionCreate  Action = "create"
-	ActionReplace Action = "replace"
-	ActionUpdate  Action = "update"
-	ActionDelete  Action = "delete"
-	ActionForget  Action = "forget"
-	ActionMove    Action = "move"
-	ActionImport  Action = "import"
-	ActionInvoke  Action = "invoke"
-)
-
-// Creates reports whether the action may create an object.
-func (a Action) Creates() bool {
-	return !slices.Contains([]Action{ActionUpdate, ActionDelete, ActionForget, ActionMove, ActionImport, ActionInvoke}, a)
+// driftByAddress maps each address to what has happened to its object outside Terraform.
+func (i Intent) driftByAddress() map[string]exec.Action {
+	drift := make(map[string]exec.Action, len(i.Drift))
+	for _, change := range i.Drift {
+		drift[change.Address] = change.Action
+	}
+	return drift
 }
 
-func (c Change) addressBefore() string { return cmp.Or(c.MovedFrom, c.Address) }
+// addressBefore returns the address that the changed object has in the state before the apply.
+func addressBefore(change exec.Change) string { return cmp.Or(change.MovedFrom, change.Address) }
 
 // Stage is how far an apply on this machine has come.
 type Stage int
@@ -84,26 +71,27 @@ func (a Apply) equal(b Apply) bool {
 	return a.Run == b.Run && a.Stage == b.Stage && a.Base == b.Base && a.StackTrace == b.StackTrace && slices.Equal(a.Touched, b.Touched)
 }
 
-// Begin notes what an apply of plan may create. before is the state that passed Verify.
-func (l Ledger) Begin(id string, plan Plan, before Snapshot) Ledger {
+// Begin notes what an apply of the plan may create. before is the state that passed Verify.
+func (l Ledger) Begin(id string, intent Intent, before Snapshot) Ledger {
 	run := Run{ID: id, Creates: map[string]Create{}}
 	l.Apply = Apply{Run: id, Stage: Prepared, Base: before.Serial}
-	for _, change := range plan.Changes {
+	drifts := intent.driftByAddress()
+	for _, change := range intent.Changes {
 		var create Create
-		for _, object := range before.at(change.addressBefore()) {
+		for _, object := range before.at(addressBefore(change)) {
 			l.Apply.Touched = append(l.Apply.Touched, text.Digest(change.Address, object.Fingerprint))
-			if drift := cmp.Or(plan.Drift[change.Address], plan.Drift[object.Address]); !object.Deposed {
+			if drift := cmp.Or(drifts[change.Address], drifts[object.Address]); !object.Deposed {
 				create = Create{
-					Before: object.Fingerprint, Drifted: drift == ActionUpdate || drift != "" && l.Receipt.State.Contested,
+					Before: object.Fingerprint, Drifted: drift == exec.Update || drift != "" && l.Receipt.State.Contested,
 					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
 				}
 			}
 		}
 		if change.Imported {
-			l.Receipt = l.Receipt.importing(change.Shown)
+			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
 		}
-		if create.StateOnly = change.StateOnly; change.Action.Creates() {
-			run.Creates[change.Shown] = create
+		if create.StateOnly = intent.StateOnly[change.Address]; Creates(change.Action) {
+			run.Creates[intent.Shown(change.Address)] = create
 		}
 	}
 	l.Receipt = l.Receipt.with(run)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
@@ -21,8 +22,8 @@ func succeeded(logged creates) journal.Journal {
 	return journal.Journal{Whole: true, Ended: true, Saved: true, Succeeded: true, Creates: logged}
 }
 
-func drifted(p ledger.Plan, action ledger.Action) ledger.Plan {
-	p.Drift = map[string]ledger.Action{"a": action}
+func drifted(p ledger.Intent, action exec.Action) ledger.Intent {
+	p.Drift = []exec.Change{{Address: "a", Action: action}}
 	return p
 }
 
@@ -53,7 +54,7 @@ func TestWhatProvesAReplacement(t *testing.T) {
 	moved.Changes[0].MovedFrom = "old"
 	for name, c := range map[string]struct {
 		before  string
-		plan    ledger.Plan
+		plan    ledger.Intent
 		account journal.Journal
 		now     ledger.Snapshot
 		proved  bool
@@ -64,14 +65,14 @@ func TestWhatProvesAReplacement(t *testing.T) {
 		"only the loss of a taint":            {"a=1!", replace, journal.Journal{}, state(2, "a=1"), false},
 		"the old object, moved":               {"old=1", moved, journal.Journal{}, state(2, "a=1"), false},
 		"a changed attribute":                 {"a~1", replace, journal.Journal{}, state(2, "a~2"), false},
-		"an id that may have drifted":         {"a=1", drifted(replace, ledger.ActionUpdate), journal.Journal{}, state(2, "a=2"), false},
-		"another id after a deletion by hand": {"a=1", drifted(plan("create a"), ledger.ActionDelete), journal.Journal{}, state(2, "a=2"), true},
+		"an id that may have drifted":         {"a=1", drifted(replace, exec.Update), journal.Journal{}, state(2, "a=2"), false},
+		"another id after a deletion by hand": {"a=1", drifted(plan("create a"), exec.Delete), journal.Journal{}, state(2, "a=2"), true},
 		"a saved object without an id":        {"a~1", replace, succeeded(creates{"a": made}), state(2, "a~2"), true},
 		"that object's write was lost":        {"a~1", replace, succeeded(creates{"a": made}), state(1, "a~1"), false},
 		"and somebody else has written":       {"a~1", replace, succeeded(creates{"a": made}), state(2, "a~1"), false},
 		"a saved object that keeps its id":    {"a=1", replace, succeeded(creates{"a": {Outcome: journal.Made, ID: "1"}}), state(1, "a=1"), true},
 		"a new id that the state lacks":       {"a=1", replace, succeeded(creates{"a": {Outcome: journal.Made, ID: "2"}}), state(2, "a=1"), false},
-		"a drifted id that another run saved": {"a=1", drifted(replace, ledger.ActionUpdate), succeeded(creates{"a": {Outcome: journal.Made, ID: "3"}}), state(2, "a=2"), false},
+		"a drifted id that another run saved": {"a=1", drifted(replace, exec.Update), succeeded(creates{"a": {Outcome: journal.Made, ID: "3"}}), state(2, "a=2"), false},
 		"a saved object that may look alike":  {"a~1", plan("replace a replace_by_triggers"), succeeded(creates{"a": made}), state(1, "a~1"), true},
 	} {
 		l := applying(t, state(1, c.before), c.plan).Settle(c.account, nil)
@@ -98,9 +99,9 @@ func TestAnotherStatesObjectProvesNothing(t *testing.T) {
 func TestSecretsChangeNoDecision(t *testing.T) {
 	const address = `a["hunter2"]`
 	p := plan("create "+address, `create a["other"]`)
-	p.Changes[0].Shown = redact.New([]string{"hunter2"}).Address(address)
+	p.Shown = redact.New([]string{"hunter2"}).Address
 	l := applying(t, noState, p).Settle(journal.Journal{Whole: true, Creates: creates{address: inFlight}}, nil)
-	assert.Equal(t, []string{p.Changes[0].Shown}, unknown(l, noState))
+	assert.Equal(t, []string{p.Shown(address)}, unknown(l, noState))
 	assert.Empty(t, unknown(l, state(1, address+"=imported")))
 }
 
@@ -125,11 +126,11 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 		s.Outputs = outputs(value)
 		return s
 	}
-	before, output, move := with(state(1, "a=1"), `{"v": 1}`), ledger.Plan{Outputs: []string{"o"}}, plan("move b")
+	before, output, move := with(state(1, "a=1"), `{"v": 1}`), ledger.Intent{Plan: exec.Plan{Outputs: []exec.Change{{Address: "o"}}}}, plan("move b")
 	movedDelete := plan("delete b")
 	move.Changes[0].MovedFrom, movedDelete.Changes[0].MovedFrom = "a", "a"
 	for name, c := range map[string]struct {
-		plan ledger.Plan
+		plan ledger.Intent
 		told map[string]json.RawMessage
 		now  ledger.Snapshot
 		want ledger.Showing
@@ -144,7 +145,7 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 		"no state in place of a new output":  {output, outputs(`{"v":2}`), ledger.Snapshot{}, ledger.NotShown},
 		"an older state":                     {plan("update a"), nil, state(0, "a=1"), ledger.NotShown},
 		"an update that changed nothing":     {plan("update a"), nil, before, ledger.Unchanged},
-		"an update that undid drift":         {drifted(plan("update a"), ledger.ActionUpdate), nil, before, ledger.Shown},
+		"an update that undid drift":         {drifted(plan("update a"), exec.Update), nil, before, ledger.Shown},
 		"a new output":                       {output, outputs(`{"v":2}`), with(state(2, "a=1"), `{"v": 2}`), ledger.Shown},
 		"an old output under a newer serial": {output, outputs(`{"v":2}`), with(state(2, "a=1"), `{"v": 1}`), ledger.NotShown},
 		"an output that came out the same":   {output, outputs(`{"v":1}`), before, ledger.Shown},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -71,20 +72,20 @@ func accepting(l ledger.Ledger, tokens ...string) ledger.Ledger {
 }
 
 // plan makes one from "action address", with an optional reason after that.
-func plan(changes ...string) ledger.Plan {
-	var p ledger.Plan
+func plan(changes ...string) ledger.Intent {
+	p := ledger.Intent{Shown: func(address string) string { return address }}
 	for _, change := range changes {
 		words := append(strings.Fields(change), "cannot_update")
-		p.Changes = append(p.Changes, ledger.Change{Action: ledger.Action(words[0]), Address: words[1], Shown: words[1], Reason: words[2]})
+		p.Changes = append(p.Changes, exec.Change{Action: exec.Action(words[0]), Address: words[1], Reason: words[2]})
 	}
 	return p
 }
 
-func applying(t *testing.T, before ledger.Snapshot, p ledger.Plan) ledger.Ledger {
+func applying(t *testing.T, before ledger.Snapshot, p ledger.Intent) ledger.Ledger {
 	t.Helper()
 	return begin(knowing(t, before), "run", p, before)
 }
 
-func begin(l ledger.Ledger, run string, p ledger.Plan, before ledger.Snapshot) ledger.Ledger {
+func begin(l ledger.Ledger, run string, p ledger.Intent, before ledger.Snapshot) ledger.Ledger {
 	return l.Begin(run, p, before).Start().After(l)
 }

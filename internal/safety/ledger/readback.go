@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -29,13 +30,15 @@ const (
 
 // Shows compares the state read back after the apply, which Settle has taken in, with
 // the plan and the state before it.
-func (l Ledger) Shows(plan Plan, account journal.Journal, before, now Snapshot) Showing {
+func (l Ledger) Shows(intent Intent, account journal.Journal, before, now Snapshot) Showing {
 	run, _ := l.justSaved(now).Receipt.run(l.Apply.Run)
-	if len(run.missingFrom(redact.Finder(now.current()), now.Serial).Creates) > 0 || !plan.objectsShown(before, now) {
+	if len(run.missingFrom(redact.Finder(now.current()), now.Serial).Creates) > 0 || !intent.objectsShown(before, now) {
 		return NotShown
 	}
+	drift := intent.driftByAddress()
 	untold := false
-	for _, name := range plan.Outputs {
+	for _, output := range intent.Outputs {
+		name := output.Address
 		told, exists := account.Outputs[name]
 		had, has := before.Outputs[name], now.Outputs[name]
 		switch {
@@ -53,9 +56,9 @@ func (l Ledger) Shows(plan Plan, account journal.Journal, before, now Snapshot) 
 		return Shown
 	case now.Serial < before.Serial:
 		return NotShown
-	case untold && len(plan.Changes) == 0:
+	case untold && len(intent.Changes) == 0:
 		return UnchangedOutputs
-	case slices.ContainsFunc(plan.Changes, func(c Change) bool { return c.Action != ActionInvoke && plan.Drift[c.Address] == "" }):
+	case slices.ContainsFunc(intent.Changes, func(c exec.Change) bool { return c.Action != exec.Invoke && drift[c.Address] == "" }):
 		return Unchanged
 	default:
 		return Shown
@@ -83,21 +86,21 @@ func (l Ledger) justSaved(now Snapshot) Ledger {
 }
 
 // objectsShown looks for what was moved or imported, and for what should be gone.
-func (p Plan) objectsShown(before, now Snapshot) bool {
+func (i Intent) objectsShown(before, now Snapshot) bool {
 	changes := map[string]int{}
-	for _, change := range p.Changes {
+	for _, change := range i.Changes {
 		changes[change.Address]++
 	}
-	return !slices.ContainsFunc(p.Changes, func(c Change) bool {
-		had, has := len(before.at(c.addressBefore())), len(now.at(c.Address))
-		if c.Action == ActionDelete || c.Action == ActionForget {
+	return !slices.ContainsFunc(i.Changes, func(c exec.Change) bool {
+		had, has := len(before.at(addressBefore(c))), len(now.at(c.Address))
+		if c.Action == exec.Delete || c.Action == exec.Forget {
 			if c.MovedFrom != "" && changes[c.MovedFrom] == 0 {
 				has += len(now.at(c.MovedFrom))
 			}
 			// A deposed object shares its address, and another change can fill its place.
 			return changes[c.Address] == 1 && has > 0 && has >= had
 		}
-		return (c.Action == ActionImport || c.MovedFrom != "" && had > 0) && has == 0
+		return (c.Action == exec.Import || c.MovedFrom != "" && had > 0) && has == 0
 	})
 }
 

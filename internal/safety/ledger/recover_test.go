@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -101,7 +102,7 @@ func TestARunThatAnotherStateHasSettledStaysUnsettled(t *testing.T) {
 
 func TestThePlannedStateGetsWhatOnlyTheStoredOneHas(t *testing.T) {
 	now, planned := state(1, "t.a=1"), state(1)
-	l := applying(t, now, drifted(plan("create t.a"), ledger.ActionDelete))
+	l := applying(t, now, drifted(plan("create t.a"), exec.Delete))
 	account := answered(l, "t.a=1")
 	_, recoveries := l.Settle(succeeded(creates{"t.a": {Outcome: journal.Made, ID: "1"}}), nil).Recover(account, planned, now)
 	assert.Len(t, recoveries, 1)
@@ -122,7 +123,7 @@ func TestTheJournalOutranksNotesThatLackACreate(t *testing.T) {
 
 func TestAnObjectThatIsOnlyInTheStateIsNeverUnknown(t *testing.T) {
 	p := plan("create random", "create real")
-	p.Changes[0].StateOnly = true
+	p.StateOnly = map[string]bool{p.Changes[0].Address: true}
 	l := applying(t, noState, p).Settle(journal.Journal{}, nil)
 	assert.Equal(t, []string{"real"}, unknown(l, noState))
 	_, verdict := l.Verify(state(1, "real=1"))
@@ -136,6 +137,6 @@ func TestAnObjectThatIsOnlyInTheStateIsNeverUnknown(t *testing.T) {
 func TestAnIDThatAPausedRunMayStoreProvesNothing(t *testing.T) {
 	before := state(1, "a=1")
 	paused := pass(t, ledger.Open(id, applying(t, before, plan()).Receipt, ledger.Record{}, nil), before)
-	l := begin(paused, "later", drifted(plan("create a"), ledger.ActionDelete), before)
+	l := begin(paused, "later", drifted(plan("create a"), exec.Delete), before)
 	assert.Equal(t, []string{"a"}, unknown(l, state(2, "a=drifted")))
 }

@@ -75,18 +75,19 @@ func (l Ledger) outcomeUnknown() *Incident {
 
 // Allows reports whether a plan may be applied although the incident, an unknown outcome,
 // still stands. It may if it imports every object in question, or else creates nothing.
-func (i *Incident) Allows(plan Plan) bool {
+func (i *Incident) Allows(intent Intent) bool {
 	missing, creates := map[string]bool{}, false
 	for _, address := range i.Addresses {
 		missing[address] = true
 	}
-	for _, change := range plan.Changes {
+	for _, change := range intent.Changes {
+		shown := intent.Shown(change.Address)
 		switch {
 		case change.Imported:
-			delete(missing, change.Shown)
-		case change.MovedFrom != "" && missing[change.Shown]: // it would pass for the object in question
+			delete(missing, shown)
+		case change.MovedFrom != "" && missing[shown]: // it would pass for the object in question
 			return false
-		case change.Action.Creates():
+		case Creates(change.Action):
 			creates = true
 		}
 	}

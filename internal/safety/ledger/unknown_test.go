@@ -4,32 +4,40 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tfsafe/tfsafe/exec"
 )
+
+func intentOf(changes ...exec.Change) Intent {
+	return Intent{Plan: exec.Plan{Changes: changes}, Shown: func(address string) string { return address }}
+}
 
 func TestWhatMayBeAppliedWhileAnOutcomeIsUnknown(t *testing.T) {
 	incident := &Incident{Addresses: []string{"a", "b"}}
-	imports := func(address string) Change { return Change{Shown: address, Action: ActionImport, Imported: true} }
-	other := Change{Shown: "c", Action: ActionCreate}
+	imports := func(address string) exec.Change {
+		return exec.Change{Address: address, Action: exec.Import, Imported: true}
+	}
+	other := exec.Change{Address: "c", Action: exec.Create}
 	for name, c := range map[string]struct {
-		changes []Change
+		changes []exec.Change
 		want    bool
 	}{
-		"all imports, and more":   {[]Change{imports("a"), imports("b"), other}, true},
-		"one import alone":        {[]Change{imports("a")}, true},
-		"one import and a create": {[]Change{imports("a"), other}, false},
-		"the create itself":       {[]Change{imports("a"), {Shown: "b", Action: ActionCreate}}, false},
-		"an action without name":  {[]Change{{Shown: "c", Action: "new"}}, false},
-		"forgetting":              {[]Change{{Shown: "a", Action: ActionForget}}, true},
-		"a move into its place":   {[]Change{{Shown: "a", MovedFrom: "c", Action: ActionMove}}, false},
+		"all imports, and more":   {[]exec.Change{imports("a"), imports("b"), other}, true},
+		"one import alone":        {[]exec.Change{imports("a")}, true},
+		"one import and a create": {[]exec.Change{imports("a"), other}, false},
+		"the create itself":       {[]exec.Change{imports("a"), {Address: "b", Action: exec.Create}}, false},
+		"an action without name":  {[]exec.Change{{Address: "c", Action: "new"}}, false},
+		"forgetting":              {[]exec.Change{{Address: "a", Action: exec.Forget}}, true},
+		"a move into its place":   {[]exec.Change{{Address: "a", MovedFrom: "c", Action: exec.Move}}, false},
 	} {
-		assert.Equal(t, c.want, incident.Allows(Plan{Changes: c.changes}), name)
+		assert.Equal(t, c.want, incident.Allows(intentOf(c.changes...)), name)
 	}
 }
 
 func TestAnImportSettlesACreateThatNothingElseCould(t *testing.T) {
 	pending := map[string]Create{"a": {Overtaken: true}, "b": {Overtaken: true}}
 	l := Open("id", Receipt{Runs: []Run{{ID: "old", Creates: pending}}}, Record{}, nil)
-	begun := l.Begin("new", Plan{Changes: []Change{{Address: "a", Shown: "a", Action: ActionImport, Imported: true}}}, Snapshot{})
+	begun := l.Begin("new", intentOf(exec.Change{Address: "a", Action: exec.Import, Imported: true}), Snapshot{})
 	assert.Equal(t, map[string]Create{"a": {}, "b": {Overtaken: true}}, begun.Receipt.Runs[0].Creates)
 	assert.True(t, l.Receipt.Runs[0].Creates["a"].Overtaken, "a ledger is a value")
 }
