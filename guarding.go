@@ -23,7 +23,7 @@ func (c *call) newGuard(ctx context.Context, given ledger.Receipt) (*guard.Guard
 		if err != nil {
 			return nil, err
 		}
-		around.Shelves.Stash, around.Receipts, around.Stashed = stash, stash, stashed
+		around.Recordings.Stash, around.Receipts, around.Stashed = stash, stash, stashed
 	}
 	stored, err := c.dir.Load()
 	switch damaged := errors.Is(err, rundir.ErrDamagedRecord); {
@@ -39,7 +39,7 @@ func (c *call) newGuard(ctx context.Context, given ledger.Receipt) (*guard.Guard
 
 func (c *call) surroundings() guard.Surroundings {
 	return guard.Surroundings{
-		Disk: c.dir, Shelves: recording.Shelves{Disk: c.dir.Recordings()}, Machine: c.config.Machine, Recovered: c.report.recovered,
+		Disk: c.dir, Recordings: recording.DiskAndStash{Disk: c.dir.Recordings()}, Machine: c.config.Machine, Recovered: c.report.recovered,
 		Gone: func(ctx context.Context, machine string) (bool, error) {
 			if c.config.MachineGone == nil {
 				return false, nil

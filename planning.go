@@ -54,7 +54,7 @@ func (c *call) plan(ctx context.Context, store *statestore.Store, state guard.St
 		return nil, err
 	}
 	c.report.Warn(ctx, store.Module.Warnings(state.Document)...)
-	if c.deployment.NoRefresh && c.guard.Receipt().State.Unread {
+	if c.deployment.NoRefresh && c.guard.Receipt().State.NeedsRefresh {
 		c.report.Notify(ctx, "refreshing in spite of NoRefresh, since objects have been recovered and not yet read")
 	}
 	p = &savedPlan{call: c, from: basis{store, state.Snapshot, lease.Versions()}, destroy: c.purpose == engine.Destroying, began: time.Now().UTC()}

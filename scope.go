@@ -15,7 +15,7 @@ import (
 func (c *call) planOptions(targets []string) exec.PlanOptions {
 	d := c.deployment
 	options := exec.PlanOptions{
-		Destroy: c.purpose == engine.Destroying, NoRefresh: d.NoRefresh && !c.guard.Receipt().State.Unread, RefreshOnly: d.RefreshOnly,
+		Destroy: c.purpose == engine.Destroying, NoRefresh: d.NoRefresh && !c.guard.Receipt().State.NeedsRefresh, RefreshOnly: d.RefreshOnly,
 		NoLock: d.NoLock && c.purpose == engine.Observing, Parallelism: d.Parallelism, Scope: &exec.Scope{Targets: targets},
 	}
 	if options.Destroy {

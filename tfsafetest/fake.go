@@ -186,7 +186,7 @@ func (f *Fake) List() []string {
 // Forget is like [tfsafe.Engine.Forget], for a state that is in a backend.
 func (f *Fake) Forget(ctx context.Context, d tfsafe.Deployment) error {
 	f.record("Forget", d)
-	f.with(d.ID, func(o *object) { o.listed, o.stored = false, ledger.Record{} })
+	f.with(d.ID, func(o *object) { o.listed, o.stored = false, ledger.LocalFacts{} })
 	return fault.Canceled.Wrap(ctx.Err())
 }
 
@@ -207,7 +207,7 @@ type object struct {
 	outputs outputs.Set
 	lineage string
 	serial  uint64
-	stored  ledger.Record // as in the engine's directory
+	stored  ledger.LocalFacts // as in the engine's directory
 	failure error
 	// lastCheck is the last plan that found nothing to do, for MaxAge.
 	lastCheck check

@@ -97,7 +97,7 @@ func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt) error {
 	}
 	opened := ledger.Open(d.ID, given, o.stored, d.Accept)
 	verified, verdict := opened.Verify(state)
-	if o.stored = verified.After(opened).Record; verdict.Incident != nil {
+	if o.stored = verified.After(opened).LocalFacts; verdict.Incident != nil {
 		return &tfsafe.IncidentError{Reason: string(verdict.Incident.Reason), Token: verdict.Incident.Token}
 	}
 	return nil

@@ -20,7 +20,7 @@ type machine struct {
 	// name changes when the disk is lost.
 	name    string
 	items   items
-	record  ledger.Record
+	record  ledger.LocalFacts
 	journal []string
 	// journalUncut is whether the file system can vouch for the journal's end.
 	journalUncut bool
@@ -113,7 +113,7 @@ func (c *call) reconcile() error {
 	ctx := context.Background()
 	c.guard = guard.New(deploymentID, c.status, c.accept, c.machine.record, guard.Surroundings{
 		Disk: c, Notify: c.notice, Pause: func(context.Context, time.Duration) {},
-		Shelves: c.shelves(), Machine: c.machineName, Gone: c.gone, Recovered: func(context.Context, string, bool) {},
+		Recordings: c.shelves(), Machine: c.machineName, Gone: c.gone, Recovered: func(context.Context, string, bool) {},
 		Stashed: c.stashedReceipt, Receipts: c.receipts(),
 		NewRunID: func() string {
 			name := c.newName("run")
@@ -253,7 +253,7 @@ func (c *call) Holder(context.Context) error {
 	return nil
 }
 
-func (c *call) Save(record ledger.Record) error {
+func (c *call) Save(record ledger.LocalFacts) error {
 	return c.write(atSave, func() error {
 		c.machine.record = record
 		return nil

@@ -19,7 +19,7 @@ func (w *world) damageDisk(s step, m *machine) {
 	case damageStash:
 		w.damageItem(w.stash, s.pick)
 	case loseRecord:
-		m.record, m.rescuedAfter = ledger.Record{}, -1
+		m.record, m.rescuedAfter = ledger.LocalFacts{}, -1
 	case loseJournal:
 		m.journal, m.journalUncut = nil, false
 	case cutJournal, reboot:
@@ -48,7 +48,7 @@ func (w *world) tamper(what action) {
 		next = &state{}
 	case forceRollBack:
 		// Only a receipt that has seen this very serial can tell.
-		if mark := w.status.State; mark.Inventory == "" || mark.Lineage != now.lineage || mark.Serial != now.serial || next.lineage != now.lineage {
+		if mark := w.status.State; mark.ObjectsDigest == "" || mark.Lineage != now.lineage || mark.Serial != now.serial || next.lineage != now.lineage {
 			return
 		}
 		next = next.with(func(s *state) { s.serial = now.serial })

@@ -40,7 +40,7 @@ func (w *world) requireStraysToBeNamed() {
 	if len(strays) == 0 {
 		return
 	}
-	_, verdict := ledger.Open(deploymentID, w.status, ledger.Record{}, nil).Verify(w.backend().state().asRead(w.backend().name).Snapshot)
+	_, verdict := ledger.Open(deploymentID, w.status, ledger.LocalFacts{}, nil).Verify(w.backend().state().asRead(w.backend().name).Snapshot)
 	for _, o := range strays {
 		if incident := verdict.Incident; incident == nil || incident.Reason == fault.OutcomeUnknown && !slices.Contains(incident.Addresses, o.origin.address) {
 			w.violate("%v is outside the state, and a new machine would not name it: %v", o.origin, incident)
@@ -134,7 +134,7 @@ func (c *call) judge(err error) {
 	if incident.Reason != fault.OutcomeUnknown && !c.tampered {
 		c.violate("nobody has touched the state, and yet: %v", err)
 	}
-	_, again := ledger.Open(deploymentID, c.guard.Receipt(), ledger.Record{}, nil).Verify(c.backend.state().asRead(c.backend.name).Snapshot)
+	_, again := ledger.Open(deploymentID, c.guard.Receipt(), ledger.LocalFacts{}, nil).Verify(c.backend.state().asRead(c.backend.name).Snapshot)
 	if again.Incident == nil {
 		c.violate("a retry would cure the terminal error: %v", err)
 	}
@@ -160,7 +160,7 @@ func (w *world) requireConvergence() {
 // way, and then deleted that object, leaves a state that looks like somebody else's.
 func (w *world) savedADriftedID(m *machine) bool {
 	now := w.backend().state()
-	return now.serial > m.record.Apply.Base && slices.ContainsFunc(now.entries, func(e entry) bool {
+	return now.serial > m.record.Apply.BaseSerial && slices.ContainsFunc(now.entries, func(e entry) bool {
 		return e.object.drifted && !m.rescued.tracks(e.object)
 	})
 }

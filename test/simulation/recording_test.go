@@ -56,8 +56,8 @@ func (s shelf) List(context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(s.items)), nil
 }
 
-func (c *call) shelves() recording.Shelves {
-	shelves := recording.Shelves{Disk: shelf{c, c.machine.items, atNote}}
+func (c *call) shelves() recording.DiskAndStash {
+	shelves := recording.DiskAndStash{Disk: shelf{c, c.machine.items, atNote}}
 	if c.stash != nil {
 		shelves.Stash = shelf{c, c.stash, atStash}
 	}

@@ -48,29 +48,29 @@ type journalNote struct {
 }
 
 // Load returns the record, which is empty in a new directory.
-func (d *Dir) Load() (ledger.Record, error) {
+func (d *Dir) Load() (ledger.LocalFacts, error) {
 	path := d.Path(recordFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return ledger.Record{}, nil
+		return ledger.LocalFacts{}, nil
 	} else if err != nil {
-		return ledger.Record{}, err
+		return ledger.LocalFacts{}, err
 	}
 	var e encodedRecord
 	if err = json.Unmarshal(data, &e); e.Format > format {
-		return ledger.Record{}, fault.Invalid.Errorf("%s has format %d, and this tfsafe knows %d: upgrade it", path, e.Format, format)
+		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s has format %d, and this tfsafe knows %d: upgrade it", path, e.Format, format)
 	}
 	receipt, receiptErr := ledger.Decode(e.Receipt, d.id)
 	switch {
 	case errors.Is(receiptErr, ledger.ErrNewerFormat):
-		return ledger.Record{}, fmt.Errorf("%s: %w", path, receiptErr)
+		return ledger.LocalFacts{}, fmt.Errorf("%s: %w", path, receiptErr)
 	case err != nil || receiptErr != nil || e.Receipt == "":
-		return ledger.Record{}, fault.Invalid.Errorf("%s %w", path, ErrDamagedRecord)
+		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s %w", path, ErrDamagedRecord)
 	}
 	if e.Journal != nil {
 		d.applyBoot = e.Journal.Boot
 	}
-	return ledger.Record{Receipt: receipt, Apply: e.apply(receipt), Questioned: e.Questioned}, nil
+	return ledger.LocalFacts{Receipt: receipt, Apply: e.apply(receipt), StateIncidentOpen: e.Questioned}, nil
 }
 
 func (e encodedRecord) apply(receipt ledger.Receipt) ledger.Apply {
@@ -78,9 +78,9 @@ func (e encodedRecord) apply(receipt ledger.Receipt) ledger.Apply {
 		return ledger.Apply{}
 	}
 	// The first release noted no base, but its receipt stayed there until the run was settled.
-	apply := ledger.Apply{Run: e.Run, Stage: ledger.Read, Base: receipt.State.Serial, Touched: e.Touched, StackTrace: e.StackTrace}
+	apply := ledger.Apply{Run: e.Run, Stage: ledger.JournalRead, BaseSerial: receipt.State.Serial, ChangedObjects: e.Touched, StackTrace: e.StackTrace}
 	if e.Base != nil {
-		apply.Base = *e.Base
+		apply.BaseSerial = *e.Base
 	}
 	switch {
 	case e.Journal != nil:
@@ -110,14 +110,14 @@ func IDs(runs string) (ids []string) {
 }
 
 // Save implements guard.Disk.
-func (d *Dir) Save(record ledger.Record) error {
+func (d *Dir) Save(record ledger.LocalFacts) error {
 	apply := record.Apply
 	e := encodedRecord{
-		Format: format, ID: d.id, Receipt: record.Receipt.Encode(), Questioned: record.Questioned,
-		Run: apply.Run, StackTrace: apply.StackTrace, Prepared: apply.Stage == ledger.Prepared, Touched: apply.Touched,
+		Format: format, ID: d.id, Receipt: record.Receipt.Encode(), Questioned: record.StateIncidentOpen,
+		Run: apply.Run, StackTrace: apply.StackTrace, Prepared: apply.Stage == ledger.Prepared, Touched: apply.ChangedObjects,
 	}
 	if apply.Run != "" {
-		e.Base = &apply.Base
+		e.Base = &apply.BaseSerial
 	}
 	switch apply.Stage {
 	case ledger.Prepared:

@@ -25,15 +25,15 @@ func acquire(t *testing.T, runs string) *rundir.Dir {
 func TestARecordComesBackAtEveryStage(t *testing.T) {
 	dir := acquire(t, t.TempDir())
 	defer dir.Close()
-	l := ledger.Open("app", ledger.Receipt{}, ledger.Record{Questioned: true}, nil)
-	for _, stage := range []ledger.Stage{0, ledger.Prepared, ledger.Started, ledger.Read} {
+	l := ledger.Open("app", ledger.Receipt{}, ledger.LocalFacts{StateIncidentOpen: true}, nil)
+	for _, stage := range []ledger.Stage{0, ledger.Prepared, ledger.Started, ledger.JournalRead} {
 		if stage != 0 {
-			l.Apply = ledger.Apply{Run: "run", Stage: stage, Base: 3, Touched: []string{"x"}, StackTrace: "panic"}
+			l.Apply = ledger.Apply{Run: "run", Stage: stage, BaseSerial: 3, ChangedObjects: []string{"x"}, StackTrace: "panic"}
 		}
-		require.NoError(t, dir.Save(l.Record))
+		require.NoError(t, dir.Save(l.LocalFacts))
 		got, err := dir.Load()
 		require.NoError(t, err)
-		assert.True(t, got.Equal(l.Record), "%+v", got)
+		assert.True(t, got.Equal(l.LocalFacts), "%+v", got)
 	}
 }
 

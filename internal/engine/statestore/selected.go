@@ -44,7 +44,7 @@ func (s *Store) RefuseUnselected(ctx context.Context, selected engine.Selected) 
 	if err == nil && other.At.Identity != s.At.Identity && (other.At.File == "" || other.At.File != s.At.File) {
 		state, err = other.Read(ctx)
 	}
-	if err == nil && state.Bare() || ctx.Err() != nil {
+	if err == nil && state.HoldsOnlyOwner() || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return fault.Invalid.Errorf("%s was initialised for another state than the one that this deployment would use, in a backend of the type %s: "+

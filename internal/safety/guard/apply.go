@@ -141,7 +141,7 @@ func (g *Guard) start(ctx context.Context, run string, checked Checked, work Wor
 func (g *Guard) takeJournal(ctx context.Context, store Store, ending Ending) (journal.Journal, error) {
 	account, err := g.Disk.Journal()
 	if err == nil && (account.Found || ending != notSeen) {
-		err = g.Shelves.End(ctx)
+		err = g.Recordings.MarkEnded(ctx)
 	}
 	if err != nil {
 		return account, err
@@ -153,7 +153,7 @@ func (g *Guard) takeJournal(ctx context.Context, store Store, ending Ending) (jo
 	case ledger.Prepared:
 		err = g.commit(g.ledger.Withdraw())
 	case ledger.Started:
-		err = g.commit(g.ledger.Settle(account, g.readableRescued(ctx, store)))
+		err = g.commit(g.ledger.TakeInJournal(account, g.readableRescued(ctx, store)))
 	}
 	if err == nil {
 		g.Disk.RemoveJournal()
@@ -179,7 +179,7 @@ func (g *Guard) readBack(ctx context.Context, before Checked, work Work, account
 		return g.ledger.Shows(work.Intent, account, before.state.Snapshot, now.Snapshot)
 	}
 	state, err := g.readUntil(ctx, before.store, func(now State) bool { return shows(now) == ledger.Shown })
-	if _, verdict := g.ledger.VerifyReadBack(state.Snapshot); err == nil && verdict.Doubted && shows(state) != ledger.NotShown {
+	if _, verdict := g.ledger.VerifyReadBack(state.Snapshot); err == nil && verdict.LooksWrong && shows(state) != ledger.NotShown {
 		state, err = g.readUndoubted(ctx, before.store, g.ledger.VerifyReadBack)
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	if _, err := g.takeJournal(ctx, store, notSeen); err != nil {
 		return Checked{}, err
 	}
-	runs, err := g.Shelves.Runs(ctx)
+	runs, err := g.Recordings.Runs(ctx)
 	if err != nil {
 		return Checked{}, err
 	}
@@ -130,7 +130,7 @@ func (g *Guard) readUndoubted(ctx context.Context, store Store, check rule) (Sta
 				return state, fmt.Errorf("an apply that began elsewhere may still be at work: %w", err)
 			}
 			seenUnlocked = true // and it may have finished since the read
-		case !verdict.Doubted || repeats >= len(rereads):
+		case !verdict.LooksWrong || repeats >= len(rereads):
 			return state, nil
 		}
 		doubted = append(doubted, state)

@@ -31,7 +31,7 @@ type Store interface {
 	ReadFile(ctx context.Context, path string) (State, error)
 	// Parse is like ReadFile for the content of such a file.
 	Parse(ctx context.Context, data []byte) (State, error)
-	// With returns a state with more objects, and stores nothing.
+	// Merge returns a state with more objects, and stores nothing.
 	With(state State, additions []statefile.Addition) (State, error)
 	// Unwrap returns a key that was encrypted as a state is.
 	Unwrap(ctx context.Context, wrapped []byte) (redact.Key, error)
@@ -47,7 +47,7 @@ type Store interface {
 // Disk is a deployment's private directory.
 type Disk interface {
 	// Save returns once the record is durable.
-	Save(ledger.Record) error
+	Save(ledger.LocalFacts) error
 	// Journal returns the last apply's, and rescues any state that the backend refused.
 	Journal() (journal.Journal, error)
 	RemoveJournal()
@@ -61,8 +61,8 @@ type Disk interface {
 
 // Surroundings are what a Guard needs besides a Store.
 type Surroundings struct {
-	Disk    Disk
-	Shelves recording.Shelves
+	Disk       Disk
+	Recordings recording.DiskAndStash
 	// Receipts is nil without a stash, and Stashed is what it held as the call began.
 	Receipts ReceiptStash
 	Stashed  ledger.Receipt
@@ -83,15 +83,15 @@ type Surroundings struct {
 type Guard struct {
 	Surroundings
 	ledger ledger.Ledger
-	saved  ledger.Record
+	saved  ledger.LocalFacts
 	given  ledger.Receipt
 }
 
 // New takes the caller's receipt and tokens, and the record that the disk holds.
-func New(id string, given ledger.Receipt, accept []string, stored ledger.Record, around Surroundings) *Guard {
+func New(id string, given ledger.Receipt, accept []string, stored ledger.LocalFacts, around Surroundings) *Guard {
 	g := &Guard{Surroundings: around, saved: stored, given: given}
 	if around.Receipts != nil {
-		given = given.With(around.Stashed)
+		given = given.Merge(around.Stashed)
 	}
 	g.ledger = ledger.Open(id, given, stored, accept)
 	return g
@@ -126,10 +126,10 @@ func (g *Guard) commit(next ledger.Ledger) error {
 	if g.ledger = next.After(g.ledger); g.ledger.Equal(g.saved) {
 		return nil
 	}
-	if err := g.Disk.Save(g.ledger.Record); err != nil {
+	if err := g.Disk.Save(g.ledger.LocalFacts); err != nil {
 		return err
 	}
-	g.saved = g.ledger.Record
+	g.saved = g.ledger.LocalFacts
 	return nil
 }
 

@@ -64,7 +64,7 @@ func TestALiveHolderComesBeforeAnUnknownOutcome(t *testing.T) {
 	assert.Equal(t, fault.OutcomeUnknown, fault.Of(err), "on its own machine the holder is known to be dead")
 	require.ErrorIs(t, err, errBroken)
 
-	elsewhere := &site{store: s.store, shelves: s.shelves, record: ledger.Record{Receipt: checkpointed}}
+	elsewhere := &site{store: s.store, shelves: s.shelves, record: ledger.LocalFacts{Receipt: checkpointed}}
 	assert.Equal(t, fault.StateLocked, fault.Of(elsewhere.check(t)))
 	s.holder = nil
 	assert.Equal(t, []string{"t.a"}, incidentIn(t, elsewhere.check(t)).Addresses)

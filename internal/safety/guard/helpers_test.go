@@ -106,19 +106,19 @@ func (s *store) Push(_ context.Context, next, _ guard.State) error {
 // site is a machine and a backend.
 type site struct {
 	*store
-	record              ledger.Record
+	record              ledger.LocalFacts
 	journal             journal.Journal
 	rescued, abandoned  bool
 	saveErr, journalErr error
 	notices             string
 	runs                int
-	shelves             recording.Shelves
+	shelves             recording.DiskAndStash
 	stash               *receiptStash
 	// othersGone is the answer about any other machine.
 	othersGone bool
 }
 
-func (s *site) Save(record ledger.Record) error {
+func (s *site) Save(record ledger.LocalFacts) error {
 	if s.saveErr == nil {
 		s.record = record
 	}
@@ -154,7 +154,7 @@ func (s *site) AbandonRescued() (string, error) {
 
 // newSite has checked the state once.
 func newSite(t *testing.T, held guard.State) *site {
-	s := &site{store: &store{name: "here", state: held}, shelves: recording.Shelves{Disk: recording.Dir(t.TempDir())}}
+	s := &site{store: &store{name: "here", state: held}, shelves: recording.DiskAndStash{Disk: recording.Dir(t.TempDir())}}
 	require.NoError(t, s.check(t))
 	return s
 }
@@ -165,7 +165,7 @@ func (s *site) guard(accept ...string) *guard.Guard {
 		Recovered: func(_ context.Context, address string, tainted bool) {
 			s.notices += fmt.Sprintln("recovered", address, tainted)
 		},
-		Disk: s, Shelves: s.shelves, Pause: func(context.Context, time.Duration) {},
+		Disk: s, Recordings: s.shelves, Pause: func(context.Context, time.Duration) {},
 		Notify: func(_ context.Context, message string) { s.notices += message + "\n" },
 		NewRunID: func() string {
 			s.runs++

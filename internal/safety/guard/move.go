@@ -23,7 +23,7 @@ func (g *Guard) Move(ctx context.Context, from, to Store) (Checked, error) {
 		return Checked{}, err
 	}
 	arrived, err := g.Check(ctx, to)
-	if err != nil || source.Bare() {
+	if err != nil || source.HoldsOnlyOwner() {
 		return arrived, err
 	}
 	return arrived, g.emptySource(ctx, from, source)

@@ -12,13 +12,13 @@ import (
 
 // beginRecording also begins one without creates if there is a stash, for a state that the backend may refuse.
 func (g *Guard) beginRecording(ctx context.Context, work Work) (*recording.Recorder, error) {
-	if work.Recording == nil && g.Shelves.Stash == nil {
+	if work.Recording == nil && g.Recordings.Stash == nil {
 		return nil, nil
 	}
 	header, apply := *cmp.Or(work.Recording, &recording.Header{}), g.ledger.Apply
-	header.Run, _ = g.ledger.Pending(apply.Run)
-	header.Machine, header.Base, header.Touched = g.Machine, apply.Base, apply.Touched
-	return g.Shelves.Begin(ctx, header, work.PlannedState)
+	header.Run, _ = g.ledger.UnsettledRun(apply.Run)
+	header.Machine, header.BaseSerial, header.ChangedObjects = g.Machine, apply.BaseSerial, apply.ChangedObjects
+	return g.Recordings.Begin(ctx, header, work.PlannedState)
 }
 
 // taken is what is kept of a run that holds no lock, and can begin no further create.
@@ -37,7 +37,7 @@ func (g *Guard) takeRecordings(ctx context.Context, store Store, runs []string) 
 	for _, run := range runs {
 		t := taken{run: run}
 		t.recording, err = g.secure(ctx, store, run)
-		if _, unsettled := g.ledger.Pending(run); fault.Of(err) == fault.StateLocked && !unsettled {
+		if _, unsettled := g.ledger.UnsettledRun(run); fault.Of(err) == fault.StateLocked && !unsettled {
 			continue // it is in nobody's way, and the plan will report the lock
 		}
 		if err == nil {
@@ -45,7 +45,7 @@ func (g *Guard) takeRecordings(ctx context.Context, store Store, runs []string) 
 		}
 		if err == nil && t.recording != nil && !g.ledger.Receipt.HasSettled(run) {
 			if t.Contents, err = t.recording.Read(ctx, g.keyOf(ctx, store, t.recording)); err == nil {
-				err = g.commit(g.ledger.Hear(t.Account))
+				err = g.commit(g.ledger.TakeInRecording(t.RecordedRun))
 			}
 		}
 		if err != nil {
@@ -58,7 +58,7 @@ func (g *Guard) takeRecordings(ctx context.Context, store Store, runs []string) 
 
 // secure returns a run's recording once nothing can be added to its notes.
 func (g *Guard) secure(ctx context.Context, store Store, run string) (*recording.Recording, error) {
-	r, err := g.Shelves.Load(ctx, run)
+	r, err := g.Recordings.Load(ctx, run)
 	if r == nil || r.Lock == "" && g.ledger.Receipt.HasSettled(run) {
 		return nil, err
 	}
@@ -81,16 +81,16 @@ func (g *Guard) secure(ctx context.Context, store Store, run string) (*recording
 	if err := store.Holder(ctx); err != nil {
 		return nil, fmt.Errorf("an apply that began on %q may still be at work: %w", r.Machine, err)
 	}
-	return g.Shelves.Close(ctx, run)
+	return g.Recordings.StopCreates(ctx, run)
 }
 
 // catchUp fails with no more than a notice, as this machine can go on without the stash.
 func (g *Guard) catchUp(ctx context.Context, run string) {
 	var refused []byte
-	if g.Shelves.Stash != nil && g.ledger.Apply.Run == run {
+	if g.Recordings.Stash != nil && g.ledger.Apply.Run == run {
 		refused, _ = g.Disk.ReadRescued() // there may be none
 	}
-	if err := g.Shelves.CatchUp(ctx, run, refused); err != nil {
+	if err := g.Recordings.CopyToStash(ctx, run, refused); err != nil {
 		g.Notify(ctx, fmt.Sprint("only this machine has all that the last apply has left: ", err))
 	}
 }
@@ -113,12 +113,12 @@ func (g *Guard) tidy(ctx context.Context, all []taken) {
 	}
 	err := g.StashReceipt(ctx)
 	for _, t := range all {
-		switch _, unsettled := g.ledger.Pending(t.run); {
+		switch _, unsettled := g.ledger.UnsettledRun(t.run); {
 		case err != nil:
 		case !unsettled:
-			err = g.Shelves.Discard(ctx, t.run)
+			err = g.Recordings.Discard(ctx, t.run)
 		case t.recording != nil:
-			err = t.recording.Prune(ctx, g.ledger.Awaited(t.Account))
+			err = t.recording.Prune(ctx, g.ledger.UnsettledAddresses(t.RecordedRun))
 		}
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 // recoverObjects brings into the state what providers have made, and Terraform has not saved.
 func (g *Guard) recoverObjects(ctx context.Context, store Store, all []taken) error {
 	for _, t := range all {
-		if _, unsettled := g.ledger.Pending(t.run); !unsettled || t.Refused == nil && len(g.ledger.Awaited(t.Account)) == 0 {
+		if _, unsettled := g.ledger.UnsettledRun(t.run); !unsettled || t.RefusedState == nil && len(g.ledger.UnsettledAddresses(t.RecordedRun)) == 0 {
 			continue
 		}
 		if err := g.recoverRun(ctx, store, t); err != nil {
@@ -31,11 +31,11 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, t taken) error {
 		return err
 	}
 	var recoveries []ledger.Recovery
-	from, isRefused := g.ownState(ctx, store, t, t.Refused, now)
+	from, isRefused := g.ownState(ctx, store, t, t.RefusedState, now)
 	if !isRefused { // which would have all that Terraform knew
 		var next ledger.Ledger
-		from, _ = g.ownState(ctx, store, t, t.Planned, now)
-		next, recoveries = g.ledger.Recover(t.Account, from.Snapshot, now.Snapshot)
+		from, _ = g.ownState(ctx, store, t, t.PlannedState, now)
+		next, recoveries = g.ledger.Recover(t.RecordedRun, from.Snapshot, now.Snapshot)
 		if err := g.commit(next); err != nil || len(recoveries) == 0 {
 			return err
 		}
@@ -44,7 +44,7 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, t taken) error {
 	recovered, err := store.With(from, additions)
 	if err == nil {
 		recovered.Lineage, recovered.Owner = cmp.Or(from.Lineage, now.Lineage, g.NewRunID()), g.ledger.Owner()
-		recovered.Serial = g.ledger.SerialToRecover(t.Account, recovered.Snapshot, now.Snapshot)
+		recovered.Serial = g.ledger.SerialToRecover(t.RecordedRun, recovered.Snapshot, now.Snapshot)
 		recovered, err = g.pushAndRead(ctx, store, recovered, now)
 	}
 	if err != nil {
@@ -52,7 +52,7 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, t taken) error {
 	}
 	var addresses []string
 	if isRefused {
-		addresses = t.Made()
+		addresses = t.MadeAddresses()
 		g.Notify(ctx, "stored the state that the backend had refused, from the stash")
 	}
 	for _, addition := range additions {
@@ -68,7 +68,7 @@ func (g *Guard) ownState(ctx context.Context, store Store, t taken, data []byte,
 		return now, false
 	}
 	own, err := store.Parse(ctx, data)
-	if err != nil || !g.ledger.MayStartFrom(t.Account, own.Snapshot, now.Snapshot) {
+	if err != nil || !g.ledger.MayStartFrom(t.RecordedRun, own.Snapshot, now.Snapshot) {
 		return now, false
 	}
 	return own, true
@@ -78,7 +78,7 @@ func (g *Guard) notRecovered(ctx context.Context, t taken, cause error) error {
 	if errors.Is(cause, fault.StateLocked) || ctx.Err() != nil {
 		return cause
 	}
-	verdict := g.ledger.NotRecovered(t.Account, cause)
+	verdict := g.ledger.NotRecovered(t.RecordedRun, cause)
 	if verdict.Incident != nil {
 		return verdict.Incident
 	}

@@ -70,7 +70,7 @@ func withStash(t *testing.T) *site {
 
 // other is a new machine with the same backend and stash.
 func (s *site) other(t *testing.T) *site {
-	return &site{store: s.store, stash: s.stash, runs: 100, shelves: recording.Shelves{Disk: recording.Dir(t.TempDir()), Stash: s.shelves.Stash}}
+	return &site{store: s.store, stash: s.stash, runs: 100, shelves: recording.DiskAndStash{Disk: recording.Dir(t.TempDir()), Stash: s.shelves.Stash}}
 }
 
 func (s *site) kept(t *testing.T) []string {
@@ -86,7 +86,7 @@ func TestTheCallThatSeesAKillRecovers(t *testing.T) {
 	assert.Len(t, outcome.State.Objects, 2)
 	assert.Equal(t, "recovered t.a true\nrecovered t.b false\n", s.notices)
 	assert.NoError(t, s.holder)
-	assert.True(t, s.stash.receipt.State.Unread)
+	assert.True(t, s.stash.receipt.State.NeedsRefresh)
 	assert.Empty(t, s.kept(t))
 }
 
@@ -175,7 +175,7 @@ func TestAnswersThatCannotBeDecryptedAreNamed(t *testing.T) {
 func TestARunThatEveryReceiptHasLostIsStillRecovered(t *testing.T) {
 	s := newSite(t, noState())
 	s.dieIn(t, "", 1, 1)
-	s.record = ledger.Record{}
+	s.record = ledger.LocalFacts{}
 	require.NoError(t, s.check(t))
 	assert.Len(t, s.state.Objects, 1)
 }

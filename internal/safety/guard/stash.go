@@ -26,7 +26,7 @@ func (g *Guard) StashReceipt(ctx context.Context) error {
 	}
 	next := g.ledger.Receipt
 	if !latest.Equal(g.Stashed) {
-		next = latest.With(next)
+		next = latest.Merge(next)
 	}
 	if err = g.Receipts.PutReceipt(ctx, next); err == nil {
 		g.Stashed = g.ledger.Receipt
@@ -50,5 +50,5 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 // Purge empties the stash, to which this call then gives nothing more.
 func (g *Guard) Purge(ctx context.Context) error {
 	g.Receipts = nil
-	return g.Shelves.Purge(ctx)
+	return g.Recordings.Purge(ctx)
 }

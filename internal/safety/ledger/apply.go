@@ -51,38 +51,38 @@ const (
 	Prepared Stage = iota + 1
 	// Started is one that may have been, and whose journal has not been read.
 	Started
-	// Read is one whose journal has been.
-	Read
+	// JournalRead is one whose journal has been.
+	JournalRead
 )
 
 // Apply is an apply on this machine. The zero value is none.
 type Apply struct {
 	Run   string
 	Stage Stage
-	// Base is the serial of the state that it started from.
-	Base uint64
-	// Touched has a digest for each object of that state that the plan changes.
-	Touched []string
+	// BaseSerial is the serial of the state that it started from.
+	BaseSerial uint64
+	// ChangedObjects has a digest for each object of that state that the plan changes.
+	ChangedObjects []string
 	// StackTrace is that of a provider that crashed in it, with secrets hidden.
 	StackTrace string
 }
 
 func (a Apply) equal(b Apply) bool {
-	return a.Run == b.Run && a.Stage == b.Stage && a.Base == b.Base && a.StackTrace == b.StackTrace && slices.Equal(a.Touched, b.Touched)
+	return a.Run == b.Run && a.Stage == b.Stage && a.BaseSerial == b.BaseSerial && a.StackTrace == b.StackTrace && slices.Equal(a.ChangedObjects, b.ChangedObjects)
 }
 
 // Begin notes what an apply of the plan may create. before is the state that passed Verify.
 func (l Ledger) Begin(id string, intent Intent, before Snapshot) Ledger {
 	run := Run{ID: id, Creates: map[string]Create{}}
-	l.Apply = Apply{Run: id, Stage: Prepared, Base: before.Serial}
+	l.Apply = Apply{Run: id, Stage: Prepared, BaseSerial: before.Serial}
 	drifts := intent.driftByAddress()
 	for _, change := range intent.Changes {
 		var create Create
 		for _, object := range before.at(addressBefore(change)) {
-			l.Apply.Touched = append(l.Apply.Touched, text.Digest(change.Address, object.Fingerprint))
+			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, text.Digest(change.Address, object.Fingerprint))
 			if drift := cmp.Or(drifts[change.Address], drifts[object.Address]); !object.Deposed {
 				create = Create{
-					Before: object.Fingerprint, Drifted: drift == exec.Update || drift != "" && l.Receipt.State.Contested,
+					OldFingerprint: object.Fingerprint, Drifted: drift == exec.Update || drift != "" && l.Receipt.State.MayHaveLiveWriter,
 					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
 				}
 			}
@@ -110,10 +110,10 @@ func (l Ledger) Withdraw() Ledger {
 	return l
 }
 
-// Settle takes in the journal of the apply, whose Terraform is gone, and the state
+// TakeInJournal takes in the journal of the apply, whose Terraform is gone, and the state
 // that was rescued from it, if one can be read.
-func (l Ledger) Settle(account journal.Journal, rescued *Snapshot) Ledger {
-	l.Apply.Stage, l.Apply.StackTrace = Read, account.StackTrace
+func (l Ledger) TakeInJournal(account journal.Journal, rescued *Snapshot) Ledger {
+	l.Apply.Stage, l.Apply.StackTrace = JournalRead, account.StackTrace
 	run, unsettled := l.Receipt.run(l.Apply.Run)
 	if !unsettled {
 		return l
@@ -130,26 +130,26 @@ func (l Ledger) Settle(account journal.Journal, rescued *Snapshot) Ledger {
 		switch {
 		case !began && account.Whole, logged.Outcome == journal.Failed && account.Saved:
 		case account.Succeeded && !create.MayRepeat, logged.Outcome == journal.Made && account.Saved:
-			saved := create.saved(logged, l.Apply.Base)
+			saved := create.saved(logged, l.Apply.BaseSerial)
 			saved.StateOnly, saved.Finished = create.StateOnly, true
 			left[address] = saved
 		case logged.Outcome == journal.Unknown || rescued == nil:
 			left[address] = create
 		default:
 			object, found := findRescued(address)
-			if create.Made = object.Fingerprint; found || logged.Outcome == journal.Made {
+			if create.NewFingerprint = object.Fingerprint; found || logged.Outcome == journal.Made {
 				left[address] = create
 			}
 		}
 	}
-	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Over: true, Unsaved: account.Unsaved || rescued != nil})
+	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Ended: true, Unsaved: account.Unsaved || rescued != nil})
 	return l
 }
 
 // withoutFinishedApply forgets an apply whose journal has been read and whose run is
 // settled. Any state that was rescued from it is dealt with before a state is verified.
 func (l Ledger) withoutFinishedApply() Ledger {
-	if _, unsettled := l.Receipt.run(l.Apply.Run); l.Apply.Stage == Read && !unsettled {
+	if _, unsettled := l.Receipt.run(l.Apply.Run); l.Apply.Stage == JournalRead && !unsettled {
 		l.Apply = Apply{}
 	}
 	return l

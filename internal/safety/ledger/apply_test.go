@@ -43,7 +43,7 @@ func TestOnlyAWholeJournalNarrowsTheCreates(t *testing.T) {
 		"it was rescued without b": {journal.Journal{Whole: true, Unsaved: true, Creates: logged}, new(state(2, "a=1")), []string{"a", "c"}},
 		"it was rescued with b":    {journal.Journal{Whole: true, Unsaved: true, Creates: logged}, &rescuedWithB, []string{"a", "b", "c"}},
 	} {
-		assert.Equal(t, c.want, unknown(l.Settle(c.account, c.rescued), before), name)
+		assert.Equal(t, c.want, unknown(l.TakeInJournal(c.account, c.rescued), before), name)
 	}
 	assert.Empty(t, unknown(l.Withdraw(), before))
 }
@@ -75,7 +75,7 @@ func TestWhatProvesAReplacement(t *testing.T) {
 		"a drifted id that another run saved": {"a=1", drifted(replace, exec.Update), succeeded(creates{"a": {Outcome: journal.Made, ID: "3"}}), state(2, "a=2"), false},
 		"a saved object that may look alike":  {"a~1", plan("replace a replace_by_triggers"), succeeded(creates{"a": made}), state(1, "a~1"), true},
 	} {
-		l := applying(t, state(1, c.before), c.plan).Settle(c.account, nil)
+		l := applying(t, state(1, c.before), c.plan).TakeInJournal(c.account, nil)
 		assert.Equal(t, c.proved, unknown(l, c.now) == nil, name)
 	}
 }
@@ -100,7 +100,7 @@ func TestSecretsChangeNoDecision(t *testing.T) {
 	const address = `a["hunter2"]`
 	p := plan("create "+address, `create a["other"]`)
 	p.Shown = redact.New([]string{"hunter2"}).Address
-	l := applying(t, noState, p).Settle(journal.Journal{Whole: true, Creates: creates{address: inFlight}}, nil)
+	l := applying(t, noState, p).TakeInJournal(journal.Journal{Whole: true, Creates: creates{address: inFlight}}, nil)
 	assert.Equal(t, []string{p.Shown(address)}, unknown(l, noState))
 	assert.Empty(t, unknown(l, state(1, address+"=imported")))
 }
@@ -110,7 +110,7 @@ func TestAnUnknownOutcomeNeedsATokenForEveryAddress(t *testing.T) {
 	_, verdict := l.Verify(noState)
 	assert.True(t, verdict.MayBeRunning)
 
-	narrowed := l.Settle(journal.Journal{Whole: true, Unsaved: true, Creates: creates{"a": inFlight}, StackTrace: "panic"}, nil)
+	narrowed := l.TakeInJournal(journal.Journal{Whole: true, Unsaved: true, Creates: creates{"a": inFlight}, StackTrace: "panic"}, nil)
 	_, verdict = narrowed.Verify(noState)
 	assert.False(t, verdict.MayBeRunning)
 	assert.Equal(t, "panic", verdict.Incident.StackTrace)
@@ -154,12 +154,12 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 	} {
 		account := succeeded(creates{"b": made})
 		account.Outputs = c.told
-		assert.Equal(t, c.want, applying(t, before, c.plan).Settle(account, nil).Shows(c.plan, account, before, c.now), name)
+		assert.Equal(t, c.want, applying(t, before, c.plan).TakeInJournal(account, nil).Shows(c.plan, account, before, c.now), name)
 	}
 }
 
 func TestALookalikeCountsStraightAfterItsApply(t *testing.T) {
-	l := applying(t, state(1, "a~1"), plan("replace a")).Settle(succeeded(creates{"a": made}), nil)
+	l := applying(t, state(1, "a~1"), plan("replace a")).TakeInJournal(succeeded(creates{"a": made}), nil)
 	_, verdict := l.VerifyReadBack(state(2, "a~1"))
 	assert.Nil(t, verdict.Incident)
 }

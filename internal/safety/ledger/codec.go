@@ -56,8 +56,8 @@ type encoded struct {
 // Encode returns "tfsafe", the format and a dot, then the JSON compressed with zlib, in URL-safe base64.
 func (r Receipt) Encode() string {
 	e := r.firstRelease()
-	e.Inventory, e.Gone, e.Settled, e.Passed, e.Offered = r.State.Inventory, r.State.Gone, r.Settled, r.Passed, r.Offered
-	e.Contested, e.Unread = r.State.Contested, r.State.Unread
+	e.Inventory, e.Gone, e.Settled, e.Passed, e.Offered = r.State.ObjectsDigest, r.State.Gone, r.Settled, r.TokenGeneration, r.AcceptedDigest
+	e.Contested, e.Unread = r.State.MayHaveLiveWriter, r.State.NeedsRefresh
 	version := 1
 	if e.Place = r.Place; r.Place != "" {
 		version = format
@@ -80,7 +80,7 @@ func (r Receipt) AsFirstRelease() Receipt { return r.firstRelease().receipt() }
 func (r Receipt) firstRelease() encoded {
 	e := encoded{
 		Owner: r.Owner, Sequence: r.Sequence, Providers: r.Providers, Creates: map[string]string{},
-		Epoch: r.State.Epoch, Backend: r.State.Backend, Lineage: r.State.Lineage, Serial: r.State.Serial, Objects: r.State.Objects,
+		Epoch: r.State.Epoch, Backend: r.State.Backend, Lineage: r.State.Lineage, Serial: r.State.Serial, Objects: r.State.HasObjects,
 	}
 	for i, run := range r.Runs {
 		if e.Unsaved = e.Unsaved || run.Unsaved; i == 0 {
@@ -89,7 +89,7 @@ func (r Receipt) firstRelease() encoded {
 			e.Run = text.Digest(e.Run, run.ID)
 		}
 		for address, create := range run.Creates {
-			e.Creates[address] = cmp.Or(create.Before, e.Creates[address])
+			e.Creates[address] = cmp.Or(create.OldFingerprint, e.Creates[address])
 		}
 	}
 	return e
@@ -97,16 +97,16 @@ func (r Receipt) firstRelease() encoded {
 
 func (e encoded) receipt() Receipt {
 	r := Receipt{
-		Owner: e.Owner, Sequence: e.Sequence, Providers: e.Providers, Runs: e.Runs, Settled: e.Settled, Passed: e.Passed, Offered: e.Offered, Place: e.Place,
-		State: Mark{
-			Epoch: e.Epoch, Backend: e.Backend, Lineage: e.Lineage, Serial: e.Serial, Objects: e.Objects,
-			Gone: e.Gone, Inventory: e.Inventory, Contested: e.Contested, Unread: e.Unread,
+		Owner: e.Owner, Sequence: e.Sequence, Providers: e.Providers, Runs: e.Runs, Settled: e.Settled, TokenGeneration: e.Passed, AcceptedDigest: e.Offered, Place: e.Place,
+		State: SeenState{
+			Epoch: e.Epoch, Backend: e.Backend, Lineage: e.Lineage, Serial: e.Serial, HasObjects: e.Objects,
+			Gone: e.Gone, ObjectsDigest: e.Inventory, MayHaveLiveWriter: e.Contested, NeedsRefresh: e.Unread,
 		},
 	}
 	if len(e.Runs) == 0 && e.Run != "" {
 		run := Run{ID: e.Run, Unsaved: e.Unsaved, Creates: make(map[string]Create, len(e.Creates))}
 		for address, before := range e.Creates {
-			run.Creates[address] = Create{Before: before}
+			run.Creates[address] = Create{OldFingerprint: before}
 		}
 		r.Runs = []Run{run}
 	}

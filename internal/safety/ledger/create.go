@@ -8,20 +8,20 @@ import (
 // Create is a create that may have happened, and what in a state would prove that its
 // object is tracked. For the zero value that is any object at the address.
 type Create struct {
-	// Before is the fingerprint of the object that was there. Only one with another id
+	// OldFingerprint is the fingerprint of the object that was there. Only one with another id
 	// proves a replacement.
-	Before string `json:"b,omitempty"`
+	OldFingerprint string `json:"b,omitempty"`
 	// Drifted is set if that object had changed outside Terraform, perhaps its id too.
 	Drifted bool `json:"d,omitempty"`
 	// MayRepeat is set if the new object can look just like the old one.
 	MayRepeat bool `json:"r,omitempty"`
-	// Overtaken is set if the state has gone on without this run, so that an object at
+	// Unprovable is set if the state has gone on without this run, so that an object at
 	// the address may be another's.
-	Overtaken bool `json:"o,omitempty"`
-	// Made is the new object's fingerprint, where a rescued state or the journal has shown it.
-	Made string `json:"m,omitempty"`
-	// From is the first serial of a state that Terraform saved with the new object.
-	From uint64 `json:"f,omitempty"`
+	Unprovable bool `json:"o,omitempty"`
+	// NewFingerprint is the new object's fingerprint, where a rescued state or the journal has shown it.
+	NewFingerprint string `json:"m,omitempty"`
+	// FirstSerial is the first serial of a state that Terraform saved with the new object.
+	FirstSerial uint64 `json:"f,omitempty"`
 	// StateOnly is set if the object is nowhere but in the state, so that losing it does no harm.
 	StateOnly bool `json:"s,omitempty"`
 	// Finished is set if the journal has shown its end, which comes after any provisioners, and
@@ -32,16 +32,16 @@ type Create struct {
 
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	switch {
-	case c.Overtaken:
+	case c.Unprovable:
 		return false
-	case c.Made != "":
-		return object.Is(c.Made)
-	case c.From != 0:
-		return serial >= c.From && object.Fingerprint != c.Before
-	case c.Before == "":
+	case c.NewFingerprint != "":
+		return object.Is(c.NewFingerprint)
+	case c.FirstSerial != 0:
+		return serial >= c.FirstSerial && object.Fingerprint != c.OldFingerprint
+	case c.OldFingerprint == "":
 		return true
 	default:
-		return object.HasID && !c.Drifted && !object.Is(c.Before)
+		return object.HasID && !c.Drifted && !object.Is(c.OldFingerprint)
 	}
 }
 
@@ -49,16 +49,16 @@ func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 // base. What is left to prove is that the backend has kept that state.
 func (c Create) saved(made journal.Create, base uint64) Create {
 	switch {
-	case c.Before == "", made.ID == "" && c.MayRepeat, made.ID != "" && statefile.WithID(made.ID).Is(c.Before):
+	case c.OldFingerprint == "", made.ID == "" && c.MayRepeat, made.ID != "" && statefile.WithID(made.ID).Is(c.OldFingerprint):
 		// The state may be no different from before, and then keeps its serial.
 		return Create{}
 	case made.ID != "" && !c.Drifted:
-		return Create{Before: c.Before}
+		return Create{OldFingerprint: c.OldFingerprint}
 	case made.ID != "":
 		// Another run may store the old object under its drifted id.
-		return Create{Before: c.Before, Made: statefile.WithID(made.ID).Fingerprint}
+		return Create{OldFingerprint: c.OldFingerprint, NewFingerprint: statefile.WithID(made.ID).Fingerprint}
 	default:
-		return Create{Before: c.Before, From: base + 1}
+		return Create{OldFingerprint: c.OldFingerprint, FirstSerial: base + 1}
 	}
 }
 
@@ -87,7 +87,7 @@ func (r Run) leftOutside() (addresses []string) {
 func (r Run) overtaken() Run {
 	creates := make(map[string]Create, len(r.Creates))
 	for address, create := range r.Creates {
-		create.Overtaken = true
+		create.Unprovable = true
 		creates[address] = create
 	}
 	r.Creates = creates

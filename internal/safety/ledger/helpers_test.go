@@ -41,7 +41,7 @@ var noState = ledger.Snapshot{Backend: "here", Content: func() string { return "
 // knowing returns a ledger that has verified a state.
 func knowing(t *testing.T, s ledger.Snapshot) ledger.Ledger {
 	t.Helper()
-	return pass(t, ledger.Open(id, ledger.Receipt{}, ledger.Record{}, nil), s)
+	return pass(t, ledger.Open(id, ledger.Receipt{}, ledger.LocalFacts{}, nil), s)
 }
 
 func pass(t *testing.T, l ledger.Ledger, s ledger.Snapshot) ledger.Ledger {
@@ -68,7 +68,7 @@ func unknown(l ledger.Ledger, s ledger.Snapshot) []string {
 
 // accepting is the next call on the same machine.
 func accepting(l ledger.Ledger, tokens ...string) ledger.Ledger {
-	return ledger.Open(id, l.Receipt, l.Record, tokens)
+	return ledger.Open(id, l.Receipt, l.LocalFacts, tokens)
 }
 
 // plan makes one from "action address", with an optional reason after that.

@@ -48,9 +48,9 @@ func (i *Incident) Unwrap() []error {
 type Verdict struct {
 	// Incident is the first that was not accepted, or nil.
 	Incident *Incident
-	// Doubted is set if there was any incident, accepted or not, or the state is older
+	// LooksWrong is set if there was any incident, accepted or not, or the state is older
 	// than one seen before. A stale read can cause either, so it is worth reading again.
-	Doubted bool
+	LooksWrong bool
 	// MayBeRunning is set if objects are missing from the state, and the apply that
 	// was to create them may still be at work on another machine.
 	MayBeRunning bool
@@ -62,7 +62,7 @@ func (l Ledger) passes(v *Verdict, incident *Incident) bool {
 	if incident == nil {
 		return true
 	}
-	if v.Doubted = true; !slices.Contains(l.accept, incident.Token) {
+	if v.LooksWrong = true; !slices.Contains(l.accept, incident.Token) {
 		v.Incident = incident
 		return false
 	}

@@ -16,32 +16,32 @@ import (
 // Ledger is what one call knows of a deployment. It is a value: methods return a new
 // one, and never change a map or slice that an earlier one shares.
 type Ledger struct {
-	Record
+	LocalFacts
 	id     string
 	accept []string
 	// ids maps addresses, as a receipt shows them, to what providers have answered. No receipt holds them.
 	ids map[string]string
 }
 
-// Record is what a machine keeps between calls: the receipt, and what only this
+// LocalFacts is what a machine keeps between calls: the receipt, and what only this
 // machine knows.
-type Record struct {
+type LocalFacts struct {
 	Receipt Receipt
 	// Apply is the last apply here, for as long as anything of it is left to deal with.
 	Apply Apply
-	// Questioned is set while the state's lineage or owner is the subject of an incident.
-	Questioned bool
+	// StateIncidentOpen is set while the state's lineage or owner is the subject of an incident.
+	StateIncidentOpen bool
 }
 
 // Equal reports whether storing one in place of the other would change nothing.
-func (r Record) Equal(other Record) bool {
-	return r.Receipt.Equal(other.Receipt) && r.Apply.equal(other.Apply) && r.Questioned == other.Questioned
+func (r LocalFacts) Equal(other LocalFacts) bool {
+	return r.Receipt.Equal(other.Receipt) && r.Apply.equal(other.Apply) && r.StateIncidentOpen == other.StateIncidentOpen
 }
 
 // Open joins the caller's receipt and this machine's record, either of which may be
 // the zero value. accept holds the caller's tokens.
-func Open(id string, given Receipt, stored Record, accept []string) Ledger {
-	l := Ledger{Record: stored, id: id}
+func Open(id string, given Receipt, stored LocalFacts, accept []string) Ledger {
+	l := Ledger{LocalFacts: stored, id: id}
 	given.Owner = text.Digest(id)
 	stored.Receipt.Owner = given.Owner
 	l.Receipt = merge(given, stored.Receipt)
@@ -54,8 +54,8 @@ func Open(id string, given Receipt, stored Record, accept []string) Ledger {
 	return l
 }
 
-// With joins two receipts. Where only one can be right about the state, that is r.
-func (r Receipt) With(other Receipt) Receipt { return merge(r, other) }
+// Merge joins two receipts. Where only one can be right about the state, that is r.
+func (r Receipt) Merge(other Receipt) Receipt { return merge(r, other) }
 
 // After returns the ledger as the successor of an earlier one. The sequence advances
 // only with news, so that a caller's status is not updated in vain.
@@ -74,9 +74,9 @@ func (l Ledger) Pin(versions map[string]string, place string) Ledger {
 
 // Refreshed notes that a plan has read every object.
 func (l Ledger) Refreshed() Ledger {
-	l.Receipt.State.Unread = false
+	l.Receipt.State.NeedsRefresh = false
 	return l
 }
 
 // TracksNothing reports whether no object is known to exist, and none may.
-func (l Ledger) TracksNothing() bool { return !l.Receipt.State.Objects && len(l.Receipt.Runs) == 0 }
+func (l Ledger) TracksNothing() bool { return !l.Receipt.State.HasObjects && len(l.Receipt.Runs) == 0 }

@@ -15,14 +15,14 @@ func merge(given, stored Receipt) Receipt {
 	}
 	merged.Sequence = max(given.Sequence, stored.Sequence)
 	merged.State.Epoch = max(given.State.Epoch, stored.State.Epoch)
-	if other.Passed > merged.Passed {
-		merged.Passed, merged.Offered = other.Passed, other.Offered
+	if other.TokenGeneration > merged.TokenGeneration {
+		merged.TokenGeneration, merged.AcceptedDigest = other.TokenGeneration, other.AcceptedDigest
 	}
 	if merged.Providers == nil {
 		merged.Providers = other.Providers
 	}
 	merged.Place = cmp.Or(merged.Place, other.Place)
-	if other.State.Objects && merged.State.Objects && other.State.Lineage != merged.State.Lineage {
+	if other.State.HasObjects && merged.State.HasObjects && other.State.Lineage != merged.State.Lineage {
 		// A run that another state has settled may have left its objects there.
 		other.Settled = slices.DeleteFunc(slices.Clone(other.Settled), merged.Knows)
 	}
@@ -59,10 +59,10 @@ func givenStateCounts(given, stored Receipt) bool {
 		return true
 	case g.Epoch < s.Epoch:
 		// A fresh start that the caller never heard of does not undo what others did since.
-		return g.Objects && hasNews(given, stored)
+		return g.HasObjects && hasNews(given, stored)
 	case g.Lineage == s.Lineage:
-		return cmp.Or(cmp.Compare(g.Serial, s.Serial), cmp.Compare(len(g.Inventory), len(s.Inventory)), cmp.Compare(given.Sequence, stored.Sequence)) >= 0
-	case g.Objects || s.Lineage == "":
+		return cmp.Or(cmp.Compare(g.Serial, s.Serial), cmp.Compare(len(g.ObjectsDigest), len(s.ObjectsDigest)), cmp.Compare(given.Sequence, stored.Sequence)) >= 0
+	case g.HasObjects || s.Lineage == "":
 		// Only the caller knows which of two states is the real one.
 		return true
 	default:
@@ -99,11 +99,11 @@ func (r Run) joined(other Run) Run {
 	for address, a := range r.Creates {
 		if b, both := other.Creates[address]; both {
 			creates[address] = Create{
-				Before: min(a.Before, b.Before), Made: cmp.Or(a.Made, b.Made), From: max(a.From, b.From),
-				Drifted: a.Drifted || b.Drifted, MayRepeat: a.MayRepeat || b.MayRepeat, Overtaken: a.Overtaken || b.Overtaken,
+				OldFingerprint: min(a.OldFingerprint, b.OldFingerprint), NewFingerprint: cmp.Or(a.NewFingerprint, b.NewFingerprint), FirstSerial: max(a.FirstSerial, b.FirstSerial),
+				Drifted: a.Drifted || b.Drifted, MayRepeat: a.MayRepeat || b.MayRepeat, Unprovable: a.Unprovable || b.Unprovable,
 				StateOnly: a.StateOnly || b.StateOnly, Finished: a.Finished || b.Finished, CutOff: a.CutOff || b.CutOff,
 			}
 		}
 	}
-	return Run{ID: r.ID, Creates: creates, Over: r.Over || other.Over, Unsaved: r.Unsaved || other.Unsaved}
+	return Run{ID: r.ID, Creates: creates, Ended: r.Ended || other.Ended, Unsaved: r.Unsaved || other.Unsaved}
 }

@@ -23,7 +23,7 @@ const (
 func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 	closed, related := from.Owner == l.MovedNote(to.Backend), to.Lineage == from.Lineage
 	switch {
-	case closed && from.Bare() && !related:
+	case closed && from.HoldsOnlyOwner() && !related:
 		return 0, fault.StateLost.Errorf("the state (lineage %s) was moved to this destination, and is gone from it: restore it there", from.Lineage)
 	case to.Empty() && (!related || to.Serial <= from.Serial), related && (to.moved() || from.moved() || to.SameObjects(from)):
 	case related:
@@ -33,7 +33,7 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 		return 0, fault.StateOwned.Errorf("the destination holds an unrelated state (lineage %s): choose another, or remove that state", to.Lineage)
 	}
 	switch {
-	case from.Bare():
+	case from.HoldsOnlyOwner():
 		return Moved, nil
 	case !closed:
 		return CloseSource, nil

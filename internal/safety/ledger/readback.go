@@ -77,7 +77,7 @@ func (l Ledger) justSaved(now Snapshot) Ledger {
 	}
 	run.Creates = maps.Clone(run.Creates)
 	for address, create := range run.Creates {
-		if create.From != 0 && now.Serial >= create.From {
+		if create.FirstSerial != 0 && now.Serial >= create.FirstSerial {
 			run.Creates[address] = Create{}
 		}
 	}

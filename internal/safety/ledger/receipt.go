@@ -16,7 +16,7 @@ type Receipt struct {
 	Owner string
 	// Sequence counts the changes to the receipt.
 	Sequence uint64
-	State    Mark
+	State    SeenState
 	// Providers maps addresses to the versions last applied with.
 	Providers map[string]string
 	// Place is where the module runs, if it uses its own path and the first release would run
@@ -26,29 +26,29 @@ type Receipt struct {
 	// latest that are, oldest first.
 	Runs    []Run
 	Settled []string
-	// Passed is part of each token about the state. It goes up whenever such a token
+	// TokenGeneration is part of each token about the state. It goes up whenever such a token
 	// may have outlived its incident. Offered is a digest of the caller's tokens then.
-	Passed  uint64
-	Offered string
+	TokenGeneration uint64
+	AcceptedDigest  string
 }
 
-// Mark is the last state that passed its check.
-type Mark struct {
+// SeenState is the last state that passed its check.
+type SeenState struct {
 	// Epoch counts the fresh starts. Serials compare only within one.
 	Epoch   uint64
 	Backend string
 	Lineage string
 	Serial  uint64
-	// Objects is set if the state tracked any, so that losing it would matter.
-	Objects bool
+	// HasObjects is set if the state tracked any, so that losing it would matter.
+	HasObjects bool
 	// Gone is set if the backend has since held no state, or an empty one of another lineage.
 	Gone bool
-	// Inventory is a digest of which objects those were. The first release kept none.
-	Inventory string
-	// Contested is set if a run was settled that may be alive, and may yet write the next serial.
-	Contested bool
-	// Unread is set while the state may have recovered objects that no plan has read since.
-	Unread bool
+	// ObjectsDigest is a digest of which objects those were. The first release kept none.
+	ObjectsDigest string
+	// MayHaveLiveWriter is set if a run was settled that may be alive, and may yet write the next serial.
+	MayHaveLiveWriter bool
+	// NeedsRefresh is set while the state may have recovered objects that no plan has read since.
+	NeedsRefresh bool
 }
 
 // Run is an apply that may have created objects.
@@ -56,8 +56,8 @@ type Run struct {
 	ID string `json:"r"`
 	// Creates is keyed by address, with secrets hidden.
 	Creates map[string]Create `json:"c,omitempty"`
-	// Over is set once its Terraform is known to be gone.
-	Over bool `json:"o,omitempty"`
+	// Ended is set once its Terraform is known to be gone.
+	Ended bool `json:"o,omitempty"`
 	// Unsaved is set while the backend lacks its final state.
 	Unsaved bool `json:"u,omitempty"`
 }
@@ -65,10 +65,10 @@ type Run struct {
 // Equal compares all fields.
 func (r Receipt) Equal(other Receipt) bool {
 	return r.Owner == other.Owner && r.Sequence == other.Sequence && r.State == other.State &&
-		r.Passed == other.Passed && r.Offered == other.Offered && r.Place == other.Place &&
+		r.TokenGeneration == other.TokenGeneration && r.AcceptedDigest == other.AcceptedDigest && r.Place == other.Place &&
 		maps.Equal(r.Providers, other.Providers) && slices.Equal(r.Settled, other.Settled) &&
 		slices.EqualFunc(r.Runs, other.Runs, func(a, b Run) bool {
-			return a.ID == b.ID && a.Over == b.Over && a.Unsaved == b.Unsaved && maps.Equal(a.Creates, b.Creates)
+			return a.ID == b.ID && a.Ended == b.Ended && a.Unsaved == b.Unsaved && maps.Equal(a.Creates, b.Creates)
 		})
 }
 

@@ -12,13 +12,13 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// Account is what the gateway has recorded of a run that can begin no further create.
-type Account struct {
+// RecordedRun is what the gateway has recorded of a run that can begin no further create.
+type RecordedRun struct {
 	// Apply and Begun are as they were at its checkpoint.
-	Apply Apply
-	Begun Run
+	Apply        Apply
+	Checkpointed Run
 	// Creates is keyed by raw address. It lacks those that passed no gateway.
-	Creates map[string]Recorded
+	Creates map[string]RecordedCreate
 	// MovedFrom holds the addresses that the plan moves objects away from.
 	MovedFrom []string
 }
@@ -32,12 +32,12 @@ const (
 	Unanswered Fate = iota
 	// NotMade means that the provider never got it, or has answered with no object.
 	NotMade
-	// Made means that the provider has answered with an object.
+	// NewFingerprint means that the provider has answered with an object.
 	Made
 )
 
-// Recorded is one create of an Account.
-type Recorded struct {
+// RecordedCreate is one create of an Account.
+type RecordedCreate struct {
 	Fate Fate
 	// Object is the one that was made, or has only its address. ID is its id, unless that is sensitive.
 	Object statefile.Object
@@ -48,8 +48,8 @@ type Recorded struct {
 	Provisioned        bool
 }
 
-// Made returns the addresses whose provider has answered with an object.
-func (a Account) Made() (addresses []string) {
+// NewFingerprint returns the addresses whose provider has answered with an object.
+func (a RecordedRun) MadeAddresses() (addresses []string) {
 	for at, recorded := range a.Creates {
 		if recorded.Fate == Made {
 			addresses = append(addresses, at)
@@ -67,11 +67,11 @@ type Recovery struct {
 	Present bool
 }
 
-// Pending returns the run of that ID, unless it is settled.
-func (l Ledger) Pending(id string) (Run, bool) { return l.Receipt.run(id) }
+// UnsettledRun returns the run of that ID, unless it is settled.
+func (l Ledger) UnsettledRun(id string) (Run, bool) { return l.Receipt.run(id) }
 
-// Awaited returns the raw addresses of the recorded creates that are not settled.
-func (l Ledger) Awaited(account Account) map[string]bool {
+// UnsettledAddresses returns the raw addresses of the recorded creates that are not settled.
+func (l Ledger) UnsettledAddresses(account RecordedRun) map[string]bool {
 	awaited, find := map[string]bool{}, redact.Finder(account.Creates)
 	run, _ := l.Receipt.run(account.Apply.Run)
 	for shown := range run.Creates {
@@ -82,12 +82,12 @@ func (l Ledger) Awaited(account Account) map[string]bool {
 	return awaited
 }
 
-// Hear drops the creates that are known to have made nothing. It takes in a run that all
+// TakeInRecording drops the creates that are known to have made nothing. It takes in a run that all
 // receipts have lost, if that may have made something.
-func (l Ledger) Hear(account Account) Ledger {
+func (l Ledger) TakeInRecording(account RecordedRun) Ledger {
 	run, unsettled := l.Receipt.run(account.Apply.Run)
 	if !l.Receipt.Knows(account.Apply.Run) {
-		run = account.Begun
+		run = account.Checkpointed
 		for _, recorded := range account.Creates {
 			unsettled = unsettled || recorded.Fate != NotMade
 		}
@@ -111,16 +111,16 @@ func (l Ledger) Hear(account Account) Ledger {
 
 // MayStartFrom reports whether recovery can build on a state of the run's own that the
 // backend never got, in place of the one that it holds now.
-func (l Ledger) MayStartFrom(account Account, own, now Snapshot) bool {
+func (l Ledger) MayStartFrom(account RecordedRun, own, now Snapshot) bool {
 	l.Apply = account.Apply
 	_, verdict := l.VerifyState(now)
-	return !verdict.Doubted && l.Rescue(own, now) == Push
+	return !verdict.LooksWrong && l.Rescue(own, now) == Push
 }
 
 // Recover notes which objects the run has made, so that no other passes for one of them.
 // It returns those that can be added to the state from with certainty. That is now, or
 // one that MayStartFrom has allowed.
-func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery) {
+func (l Ledger) Recover(account RecordedRun, from, now Snapshot) (Ledger, []Recovery) {
 	run, unsettled := l.Receipt.run(account.Apply.Run)
 	if !unsettled {
 		return l, nil
@@ -129,13 +129,13 @@ func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery
 	standing, _ := verified.Receipt.run(run.ID)
 	stored, current, find := now.current(), from.current(), redact.Finder(account.Creates)
 	// Terraform moves nothing to a resource that exists, and would delete what is left behind.
-	writable := !verdict.Doubted && !slices.ContainsFunc(account.MovedFrom, func(old string) bool { return len(from.at(old)) > 0 })
+	writable := !verdict.LooksWrong && !slices.ContainsFunc(account.MovedFrom, func(old string) bool { return len(from.at(old)) > 0 })
 	ambiguous := l.ambiguous(account, from)
 	var recoveries []Recovery
 	run.Creates = maps.Clone(run.Creates)
 	for shown, create := range run.Creates {
 		recorded, _ := find(shown)
-		made, before := recorded.Object, account.Begun.Creates[shown].Before
+		made, before := recorded.Object, account.Checkpointed.Creates[shown].OldFingerprint
 		held, isStored := stored[made.Address]
 		inPlace, occupied := current[made.Address]
 		looksAsBefore := made.Is(before)
@@ -147,26 +147,26 @@ func (l Ledger) Recover(account Account, from, now Snapshot) (Ledger, []Recovery
 			continue
 		}
 		if !looksAsBefore {
-			create.Made = made.Fingerprint
+			create.NewFingerprint = made.Fingerprint
 			run.Creates[shown] = create
 		}
 		switch {
-		case !writable, !recorded.Writable, standing.Creates[shown].Overtaken, ambiguous[made.Address] && !create.StateOnly:
+		case !writable, !recorded.Writable, standing.Creates[shown].Unprovable, ambiguous[made.Address] && !create.StateOnly:
 		case occupied && !inPlace.Is(before): // it is the new one, or somebody else's
-		case occupied && looksAsBefore && recorded.KeepsOld && from.Serial > account.Apply.Base: // it may be the new one
+		case occupied && looksAsBefore && recorded.KeepsOld && from.Serial > account.Apply.BaseSerial: // it may be the new one
 		default:
 			recoveries = append(recoveries, Recovery{Address: made.Address, Unprovisioned: recorded.Provisioned && !create.Finished})
 		}
 	}
 	l.Receipt = l.Receipt.with(run)
-	l.Receipt.State.Unread = l.Receipt.State.Unread || len(recoveries) > 0
+	l.Receipt.State.NeedsRefresh = l.Receipt.State.NeedsRefresh || len(recoveries) > 0
 	slices.SortFunc(recoveries, func(a, b Recovery) int { return strings.Compare(a.Address, b.Address) })
 	return l, recoveries
 }
 
 // ambiguous returns the addresses whose object could be taken for another run's, or looks
 // like one elsewhere in the state. Deleting that one might delete both.
-func (l Ledger) ambiguous(account Account, state Snapshot) map[string]bool {
+func (l Ledger) ambiguous(account RecordedRun, state Snapshot) map[string]bool {
 	ambiguous, find := map[string]bool{}, redact.Finder(account.Creates)
 	for _, run := range l.Receipt.Runs {
 		for shown := range run.Creates {
@@ -195,7 +195,7 @@ func sameType(a, b string) bool {
 }
 
 // SerialToRecover is [Ledger.SerialToPush] for a state with recovered objects.
-func (l Ledger) SerialToRecover(account Account, recovered, now Snapshot) uint64 {
+func (l Ledger) SerialToRecover(account RecordedRun, recovered, now Snapshot) uint64 {
 	l.Apply = account.Apply
 	return l.SerialToPush(recovered, now)
 }
@@ -212,9 +212,9 @@ func (l Ledger) Recovered(id string, addresses []string, stored Snapshot) Ledger
 	run.Unsaved, run.Creates = false, maps.Clone(run.Creates)
 	for shown, create := range run.Creates {
 		if fingerprint, _ := find(shown); fingerprint != "" {
-			create = Create{Made: fingerprint}
-		} else if create.From >= stored.Serial { // that serial is not Terraform's after all
-			create.From = stored.Serial + 1
+			create = Create{NewFingerprint: fingerprint}
+		} else if create.FirstSerial >= stored.Serial { // that serial is not Terraform's after all
+			create.FirstSerial = stored.Serial + 1
 		}
 		run.Creates[shown] = create
 	}
@@ -223,7 +223,7 @@ func (l Ledger) Recovered(id string, addresses []string, stored Snapshot) Ledger
 }
 
 // NotRecovered is the verdict on recorded objects that could not be stored.
-func (l Ledger) NotRecovered(account Account, cause error) (v Verdict) {
+func (l Ledger) NotRecovered(account RecordedRun, cause error) (v Verdict) {
 	l.passes(&v, &Incident{
 		Reason: fault.StateNotSaved, Cause: cause, Token: l.token("give-up", account.Apply.Run),
 		Problem: "the backend has not taken the state with the objects that an interrupted apply has made",

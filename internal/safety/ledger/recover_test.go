@@ -12,21 +12,21 @@ import (
 )
 
 // answered is the account of l's apply, whose provider has returned that object.
-func answered(l ledger.Ledger, object string) ledger.Account {
-	begun, _ := l.Pending(l.Apply.Run)
+func answered(l ledger.Ledger, object string) ledger.RecordedRun {
+	begun, _ := l.UnsettledRun(l.Apply.Run)
 	made := state(0, object).Objects[0]
-	return ledger.Account{Apply: l.Apply, Begun: begun, Creates: map[string]ledger.Recorded{
+	return ledger.RecordedRun{Apply: l.Apply, Checkpointed: begun, Creates: map[string]ledger.RecordedCreate{
 		made.Address: {Fate: ledger.Made, Object: made, ID: "its id", Writable: true},
 	}}
 }
 
 func TestWhichObjectsAreRecovered(t *testing.T) {
 	const recovered, named, present = "recovered", "named", "present"
-	keepsOld := func(_ *ledger.Account, r *ledger.Recorded) { r.KeepsOld = true }
+	keepsOld := func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.KeepsOld = true }
 	for name, c := range map[string]struct {
 		before, now ledger.Snapshot
 		made, want  string
-		adjust      func(*ledger.Account, *ledger.Recorded)
+		adjust      func(*ledger.RecordedRun, *ledger.RecordedCreate)
 	}{
 		"a first create":                  {before: noState, now: noState, made: "t.a=2", want: recovered},
 		"one that was saved on the way":   {before: state(1), now: state(2, "t.a=2"), made: "t.a=2", want: present},
@@ -38,8 +38,8 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 		"its id is elsewhere":             {before: state(1, "t.b=2"), now: state(1, "t.b=2"), made: "t.a=2", want: named},
 		"its like is elsewhere":           {before: state(1), now: state(2, "t.b~2"), made: "t.a~2", want: named},
 		"its id is that of another type":  {before: state(1, "u.b=2"), now: state(1, "u.b=2"), made: "t.a=2", want: recovered},
-		"its provider is in doubt":        {before: noState, now: noState, made: "t.a=2", want: named, adjust: func(_ *ledger.Account, r *ledger.Recorded) { r.Writable = false }},
-		"a move has not been saved":       {before: state(1, "t.old=1"), now: state(1, "t.old=1"), made: "t.a=2", want: named, adjust: func(a *ledger.Account, _ *ledger.Recorded) { a.MovedFrom = []string{"t.old"} }},
+		"its provider is in doubt":        {before: noState, now: noState, made: "t.a=2", want: named, adjust: func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.Writable = false }},
+		"a move has not been saved":       {before: state(1, "t.old=1"), now: state(1, "t.old=1"), made: "t.a=2", want: named, adjust: func(a *ledger.RecordedRun, _ *ledger.RecordedCreate) { a.MovedFrom = []string{"t.old"} }},
 		"the state is older than the run": {before: state(3), now: state(2, "t.b=1"), made: "t.a=2", want: named},
 	} {
 		l := applying(t, c.before, plan("replace t.a"))
@@ -48,19 +48,19 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 			c.adjust(&account, &recorded)
 			account.Creates["t.a"] = recorded
 		}
-		l, recoveries := l.Settle(journal.Journal{}, nil).Hear(account).Recover(account, c.now, c.now)
+		l, recoveries := l.TakeInJournal(journal.Journal{}, nil).TakeInRecording(account).Recover(account, c.now, c.now)
 		got := present
 		if len(recoveries) > 0 {
 			got = recovered
 			stored := state(l.SerialToRecover(account, c.now, c.now), c.made)
-			assert.False(t, pass(t, l.Recovered("run", account.Made(), stored), stored).Refreshed().Receipt.State.Unread, name)
+			assert.False(t, pass(t, l.Recovered("run", account.MadeAddresses(), stored), stored).Refreshed().Receipt.State.NeedsRefresh, name)
 		} else if unknown(l, c.now) != nil {
 			got = named
 			assert.Equal(t, map[string]string{"t.a": "its id"}, incident(t, l, c.now).IDs, name)
-			assert.Equal(t, map[string]bool{"t.a": true}, l.Awaited(account), name)
+			assert.Equal(t, map[string]bool{"t.a": true}, l.UnsettledAddresses(account), name)
 		}
 		assert.Equal(t, c.want, got, name)
-		assert.Equal(t, got == recovered, l.Receipt.State.Unread, name)
+		assert.Equal(t, got == recovered, l.Receipt.State.NeedsRefresh, name)
 	}
 }
 
@@ -80,7 +80,7 @@ func TestAnObjectThatWasSavedDuringItsProvisionerIsTainted(t *testing.T) {
 		recorded := account.Creates["t.a"]
 		recorded.Provisioned = true
 		account.Creates["t.a"] = recorded
-		_, recoveries := l.Settle(c.account, nil).Recover(account, now, now)
+		_, recoveries := l.TakeInJournal(c.account, nil).Recover(account, now, now)
 		assert.Equal(t, c.want, slices.Equal(recoveries, []ledger.Recovery{{Address: "t.a", Unprovisioned: true, Present: true}}), name)
 	}
 }
@@ -88,7 +88,7 @@ func TestAnObjectThatWasSavedDuringItsProvisionerIsTainted(t *testing.T) {
 func TestTheSerialOfARecoveryProvesNoOtherReplacement(t *testing.T) {
 	l := applying(t, state(1, "a~1"), plan("replace a", "create t.b"))
 	stored := state(2, "a~1", "t.b=2")
-	l = l.Settle(journal.Journal{Whole: true, Saved: true, Creates: creates{"a": made, "t.b": made}}, nil).Recovered("run", []string{"t.b"}, stored)
+	l = l.TakeInJournal(journal.Journal{Whole: true, Saved: true, Creates: creates{"a": made, "t.b": made}}, nil).Recovered("run", []string{"t.b"}, stored)
 	_, verdict := l.VerifyReadBack(stored)
 	assert.Equal(t, []string{"a"}, verdict.Incident.Addresses)
 }
@@ -97,14 +97,14 @@ func TestARunThatAnotherStateHasSettledStaysUnsettled(t *testing.T) {
 	l, recovered := applying(t, noState, plan("create a", "create b")), changed(state(1, "a=1"), func(s *ledger.Snapshot) { s.Lineage = "M" })
 	elsewhere, _ := l.Verify(recovered)
 	here := pass(t, l, state(1, "a=1", "b=2"))
-	assert.Equal(t, []string{"b"}, unknown(ledger.Open(id, elsewhere.Receipt, here.Record, nil), recovered))
+	assert.Equal(t, []string{"b"}, unknown(ledger.Open(id, elsewhere.Receipt, here.LocalFacts, nil), recovered))
 }
 
 func TestThePlannedStateGetsWhatOnlyTheStoredOneHas(t *testing.T) {
 	now, planned := state(1, "t.a=1"), state(1)
 	l := applying(t, now, drifted(plan("create t.a"), exec.Delete))
 	account := answered(l, "t.a=1")
-	_, recoveries := l.Settle(succeeded(creates{"t.a": {Outcome: journal.Made, ID: "1"}}), nil).Recover(account, planned, now)
+	_, recoveries := l.TakeInJournal(succeeded(creates{"t.a": {Outcome: journal.Made, ID: "1"}}), nil).Recover(account, planned, now)
 	assert.Len(t, recoveries, 1)
 }
 
@@ -117,14 +117,14 @@ func TestARecoveredObjectNeverPassesForAnotherRuns(t *testing.T) {
 
 func TestTheJournalOutranksNotesThatLackACreate(t *testing.T) {
 	l := applying(t, noState, plan("create a", "create b", "create c"))
-	account := ledger.Account{Apply: l.Apply, Creates: map[string]ledger.Recorded{"a": {Fate: ledger.NotMade}, "b": {Fate: ledger.NotMade}}}
-	assert.Equal(t, []string{"a", "c"}, unknown(l.Settle(journal.Journal{Creates: creates{"a": made}}, nil).Hear(account), noState))
+	account := ledger.RecordedRun{Apply: l.Apply, Creates: map[string]ledger.RecordedCreate{"a": {Fate: ledger.NotMade}, "b": {Fate: ledger.NotMade}}}
+	assert.Equal(t, []string{"a", "c"}, unknown(l.TakeInJournal(journal.Journal{Creates: creates{"a": made}}, nil).TakeInRecording(account), noState))
 }
 
 func TestAnObjectThatIsOnlyInTheStateIsNeverUnknown(t *testing.T) {
 	p := plan("create random", "create real")
 	p.StateOnly = map[string]bool{p.Changes[0].Address: true}
-	l := applying(t, noState, p).Settle(journal.Journal{}, nil)
+	l := applying(t, noState, p).TakeInJournal(journal.Journal{}, nil)
 	assert.Equal(t, []string{"real"}, unknown(l, noState))
 	_, verdict := l.Verify(state(1, "real=1"))
 	assert.Nil(t, verdict.Incident)
@@ -136,7 +136,7 @@ func TestAnObjectThatIsOnlyInTheStateIsNeverUnknown(t *testing.T) {
 
 func TestAnIDThatAPausedRunMayStoreProvesNothing(t *testing.T) {
 	before := state(1, "a=1")
-	paused := pass(t, ledger.Open(id, applying(t, before, plan()).Receipt, ledger.Record{}, nil), before)
+	paused := pass(t, ledger.Open(id, applying(t, before, plan()).Receipt, ledger.LocalFacts{}, nil), before)
 	l := begin(paused, "later", drifted(plan("create a"), exec.Delete), before)
 	assert.Equal(t, []string{"a"}, unknown(l, state(2, "a=drifted")))
 }

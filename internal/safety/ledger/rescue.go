@@ -30,7 +30,7 @@ const (
 // is gone or rolled back passes if the rescued one replaces all that is known of it.
 func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
 	was := l.Receipt.State
-	if l.Receipt.HasSettled(l.Apply.Run) || !was.elsewhere(now) && was.Lineage == rescued.Lineage && was.Serial <= l.Apply.Base {
+	if l.Receipt.HasSettled(l.Apply.Run) || !was.elsewhere(now) && was.Lineage == rescued.Lineage && was.Serial <= l.Apply.BaseSerial {
 		return l, Verdict{}
 	}
 	return l.verifyLineage(now)
@@ -43,12 +43,12 @@ func (l Ledger) Rescue(rescued, now Snapshot) Decision {
 	switch {
 	case now.Lineage != "" && !isOld && was.fits(now) && now.Content() == rescued.Content():
 		return Stored
-	case l.Receipt.HasSettled(l.Apply.Run) && (!now.Torn || was.Serial > l.Apply.Base):
+	case l.Receipt.HasSettled(l.Apply.Run) && (!now.Torn || was.Serial > l.Apply.BaseSerial):
 		// A run that was taken for finished can still have torn the file, which only it can replace.
 		return Superseded
 	case l.mayBeTakenForAnothers(rescued):
 		return Conflict
-	case now.Empty() && !related, related && now.Serial <= l.Apply.Base, related && l.isInterim(rescued, now):
+	case now.Empty() && !related, related && now.Serial <= l.Apply.BaseSerial, related && l.isInterim(rescued, now):
 		return Push
 	default:
 		return Conflict
@@ -60,7 +60,7 @@ func (l Ledger) Rescue(rescued, now Snapshot) Decision {
 func (l Ledger) mayBeTakenForAnothers(rescued Snapshot) bool {
 	runs := l.Receipt.Runs
 	if l.Apply.Run == "" { // the record is lost, so the receipt has to tell whose state this is
-		if len(l.Receipt.Settled) == 0 && len(runs) <= 1 && !slices.ContainsFunc(runs, func(run Run) bool { return run.Over }) {
+		if len(l.Receipt.Settled) == 0 && len(runs) <= 1 && !slices.ContainsFunc(runs, func(run Run) bool { return run.Ended }) {
 			return false
 		}
 		if !slices.ContainsFunc(runs, func(run Run) bool { return run.Unsaved }) {
@@ -70,7 +70,7 @@ func (l Ledger) mayBeTakenForAnothers(rescued Snapshot) bool {
 	find := redact.Finder(rescued.current())
 	return slices.ContainsFunc(runs, func(run Run) bool {
 		for address, create := range run.Creates {
-			if object, found := find(address); found && run.ID != l.Apply.Run && create.Made == "" && create.provedBy(object, rescued.Serial) {
+			if object, found := find(address); found && run.ID != l.Apply.Run && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial) {
 				return true
 			}
 		}
@@ -84,8 +84,8 @@ func (l Ledger) isInterim(rescued, now Snapshot) bool {
 	if now.Serial > rescued.Serial || now.Owner != "" && now.Owner != l.Owner() {
 		return false
 	}
-	touched := make(map[string]bool, len(l.Apply.Touched))
-	for _, object := range l.Apply.Touched {
+	touched := make(map[string]bool, len(l.Apply.ChangedObjects))
+	for _, object := range l.Apply.ChangedObjects {
 		touched[object] = true
 	}
 	return !slices.ContainsFunc(now.Objects, func(object statefile.Object) bool {
@@ -99,7 +99,7 @@ func (l Ledger) isInterim(rescued, now Snapshot) bool {
 func (l Ledger) SerialToPush(rescued, now Snapshot) uint64 {
 	serial := rescued.Serial
 	if now.Lineage == rescued.Lineage {
-		serial = max(now.Serial, l.Apply.Base)
+		serial = max(now.Serial, l.Apply.BaseSerial)
 	}
 	if l.Receipt.State.Lineage == rescued.Lineage {
 		serial = max(serial, l.Receipt.State.Serial)
@@ -113,7 +113,7 @@ func (l Ledger) Saved(stored Snapshot) Ledger {
 	if run, unsettled := l.Receipt.run(l.Apply.Run); unsettled {
 		run.Unsaved, run.Creates = false, maps.Clone(run.Creates)
 		for address, create := range run.Creates {
-			create.Overtaken = false // the state is this run's own again
+			create.Unprovable = false // the state is this run's own again
 			run.Creates[address] = create
 		}
 		l.Receipt = l.Receipt.with(run)

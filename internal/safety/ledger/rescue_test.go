@@ -14,7 +14,7 @@ import (
 
 func TestWhatBecomesOfARescuedState(t *testing.T) {
 	base, rescued := state(3, "a=1", "b=2"), state(5, "a=1", "c=3")
-	l := applying(t, base, plan("delete b", "create c")).Settle(journal.Journal{Whole: true, Unsaved: true, Creates: creates{"c": made}}, &rescued)
+	l := applying(t, base, plan("delete b", "create c")).TakeInJournal(journal.Journal{Whole: true, Unsaved: true, Creates: creates{"c": made}}, &rescued)
 	for name, c := range map[string]struct {
 		now    ledger.Snapshot
 		want   ledger.Decision
@@ -42,18 +42,18 @@ func TestWhatBecomesOfARescuedState(t *testing.T) {
 	assert.Equal(t, []string{"c"}, unknown(l, state(4, "a=1", "c=9")))
 	assert.False(t, l.Saved(rescued).Receipt.Runs[0].Unsaved)
 
-	elsewhere := ledger.Open(id, l.Receipt, ledger.Record{}, nil)
+	elsewhere := ledger.Open(id, l.Receipt, ledger.LocalFacts{}, nil)
 	elsewhere = pass(t, accepting(elsewhere, incident(t, elsewhere, base).Token), base)
-	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.Record, nil).Rescue(rescued, base))
+	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(rescued, base))
 	torn := changed(noState, func(s *ledger.Snapshot) { s.Torn = true })
-	assert.Equal(t, ledger.Push, ledger.Open(id, elsewhere.Receipt, l.Record, nil).Rescue(rescued, torn))
-	assert.Equal(t, ledger.Superseded, ledger.Open(id, pass(t, elsewhere, state(4, "a=1")).Receipt, l.Record, nil).Rescue(rescued, torn))
-	assert.Equal(t, ledger.Conflict, ledger.Open(id, elsewhere.Receipt, ledger.Record{}, nil).Rescue(rescued, noState), "no run is waiting for it")
+	assert.Equal(t, ledger.Push, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(rescued, torn))
+	assert.Equal(t, ledger.Superseded, ledger.Open(id, pass(t, elsewhere, state(4, "a=1")).Receipt, l.LocalFacts, nil).Rescue(rescued, torn))
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, elsewhere.Receipt, ledger.LocalFacts{}, nil).Rescue(rescued, noState), "no run is waiting for it")
 
-	withoutRecord := ledger.Open(id, l.Receipt, ledger.Record{}, nil)
+	withoutRecord := ledger.Open(id, l.Receipt, ledger.LocalFacts{}, nil)
 	assert.Equal(t, ledger.Push, withoutRecord.Rescue(rescued, state(4, "a=1")))
-	killed := begin(elsewhere, "killed", plan("create c"), base).Start().Settle(journal.Journal{}, nil)
-	assert.Equal(t, ledger.Conflict, ledger.Open(id, killed.Receipt, ledger.Record{}, nil).Rescue(rescued, state(4, "a=1")))
+	killed := begin(elsewhere, "killed", plan("create c"), base).Start().TakeInJournal(journal.Journal{}, nil)
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, killed.Receipt, ledger.LocalFacts{}, nil).Rescue(rescued, state(4, "a=1")))
 
 	token := l.NotSaved("file", rescued, nil).Incident.Token
 	assert.Nil(t, accepting(l, token).NotSaved("file", rescued, nil).Incident)
@@ -94,10 +94,10 @@ func TestASnapshotKeepsTheOwnerApart(t *testing.T) {
 		return ledger.SnapshotOf(parsed, "owner")
 	}
 	owned := snapshot(`{"version": 4, "serial": 2, "lineage": "L", "outputs": {"owner": {"value": "me"}}}`)
-	assert.Equal(t, []bool{true, false}, []bool{owned.Bare(), owned.Empty()})
+	assert.Equal(t, []bool{true, false}, []bool{owned.HoldsOnlyOwner(), owned.Empty()})
 	assert.Equal(t, "me", owned.Owner)
-	assert.False(t, snapshot(`{"version": 4, "outputs": {"o": {"value": 1}}}`).Bare())
-	assert.False(t, snapshot(`{"version": 4, "resources": [{"mode": "data", "instances": [{}]}]}`).Bare())
+	assert.False(t, snapshot(`{"version": 4, "outputs": {"o": {"value": 1}}}`).HoldsOnlyOwner())
+	assert.False(t, snapshot(`{"version": 4, "resources": [{"mode": "data", "instances": [{}]}]}`).HoldsOnlyOwner())
 	assert.True(t, snapshot("").Same(snapshot(`{"version": 4, "lineage": "made up"}`)))
 	assert.False(t, state(1, "a=1").Same(state(1, "a=2")))
 }

@@ -47,11 +47,13 @@ func SnapshotOf(state *statefile.State, ownerOutput string) Snapshot {
 	return s
 }
 
-// Bare reports whether the state holds nothing but its owner.
-func (s Snapshot) Bare() bool { return len(s.Objects) == 0 && len(s.Outputs) == 0 && !s.HasData }
+// HoldsOnlyOwner reports whether the state holds nothing but its owner.
+func (s Snapshot) HoldsOnlyOwner() bool {
+	return len(s.Objects) == 0 && len(s.Outputs) == 0 && !s.HasData
+}
 
 // Empty reports whether the state holds nothing at all.
-func (s Snapshot) Empty() bool { return s.Bare() && s.Owner == "" }
+func (s Snapshot) Empty() bool { return s.HoldsOnlyOwner() && s.Owner == "" }
 
 // Same reports whether both are one snapshot.
 func (s Snapshot) Same(other Snapshot) bool {

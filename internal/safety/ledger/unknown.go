@@ -17,7 +17,7 @@ func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
 	find := redact.Finder(now.current())
 	for _, run := range l.Receipt.Runs {
 		run = run.missingFrom(find, now.Serial)
-		if v.MayBeRunning = v.MayBeRunning || !run.Over && len(run.Creates) > 0; len(run.leftOutside()) > 0 {
+		if v.MayBeRunning = v.MayBeRunning || !run.Ended && len(run.Creates) > 0; len(run.leftOutside()) > 0 {
 			l.Receipt = l.Receipt.with(run)
 			continue
 		}
@@ -39,7 +39,7 @@ func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
 
 // givingUpOn settles a run, whether or not it is over.
 func (r Receipt) givingUpOn(run Run) Receipt {
-	r.State.Contested = r.State.Contested || !run.Over
+	r.State.MayHaveLiveWriter = r.State.MayHaveLiveWriter || !run.Ended
 	return r.settling(run.ID)
 }
 

@@ -35,9 +35,9 @@ func TestWhatMayBeAppliedWhileAnOutcomeIsUnknown(t *testing.T) {
 }
 
 func TestAnImportSettlesACreateThatNothingElseCould(t *testing.T) {
-	pending := map[string]Create{"a": {Overtaken: true}, "b": {Overtaken: true}}
-	l := Open("id", Receipt{Runs: []Run{{ID: "old", Creates: pending}}}, Record{}, nil)
+	pending := map[string]Create{"a": {Unprovable: true}, "b": {Unprovable: true}}
+	l := Open("id", Receipt{Runs: []Run{{ID: "old", Creates: pending}}}, LocalFacts{}, nil)
 	begun := l.Begin("new", intentOf(exec.Change{Address: "a", Action: exec.Import, Imported: true}), Snapshot{})
-	assert.Equal(t, map[string]Create{"a": {}, "b": {Overtaken: true}}, begun.Receipt.Runs[0].Creates)
-	assert.True(t, l.Receipt.Runs[0].Creates["a"].Overtaken, "a ledger is a value")
+	assert.Equal(t, map[string]Create{"a": {}, "b": {Unprovable: true}}, begun.Receipt.Runs[0].Creates)
+	assert.True(t, l.Receipt.Runs[0].Creates["a"].Unprovable, "a ledger is a value")
 }

@@ -24,10 +24,10 @@ func (l Ledger) Verify(now Snapshot) (Ledger, Verdict) {
 func (l Ledger) VerifyState(now Snapshot) (Ledger, Verdict) {
 	l, v := l.verifyLineage(now)
 	if v.Incident != nil || !l.passes(&v, l.ownerIncident(now)) {
-		l.Questioned = true
+		l.StateIncidentOpen = true
 		return l, v
 	}
-	if !v.Doubted {
+	if !v.LooksWrong {
 		l = l.retireTokens()
 	}
 	l.Receipt.State = l.Receipt.State.advancedTo(now)
@@ -35,22 +35,22 @@ func (l Ledger) VerifyState(now Snapshot) (Ledger, Verdict) {
 }
 
 // fits reports whether a state is the marked one, or a successor.
-func (m Mark) fits(now Snapshot) bool {
+func (m SeenState) fits(now Snapshot) bool {
 	switch {
-	case !m.Objects:
+	case !m.HasObjects:
 		return true
 	case now.Lineage != m.Lineage || now.Serial < m.Serial:
 		return false
 	default:
-		return now.Serial > m.Serial || m.Inventory == "" || m.Inventory == now.inventory()
+		return now.Serial > m.Serial || m.ObjectsDigest == "" || m.ObjectsDigest == now.inventory()
 	}
 }
 
-func (m Mark) elsewhere(now Snapshot) bool { return m.Backend != "" && m.Backend != now.Backend }
+func (m SeenState) elsewhere(now Snapshot) bool { return m.Backend != "" && m.Backend != now.Backend }
 
 // cannotFollow reports whether a state cannot have grown out of the marked one, which
 // had no objects: it is older, or in another place, or was gone and has been restored.
-func (m Mark) cannotFollow(now Snapshot) bool {
+func (m SeenState) cannotFollow(now Snapshot) bool {
 	if now.Lineage == m.Lineage {
 		return now.Serial < m.Serial || m.Gone
 	}
@@ -59,19 +59,19 @@ func (m Mark) cannotFollow(now Snapshot) bool {
 
 // advancedTo marks a state that has passed. One without objects does not displace
 // another lineage, by which old receipts are still told from new ones.
-func (m Mark) advancedTo(now Snapshot) Mark {
+func (m SeenState) advancedTo(now Snapshot) SeenState {
 	related := m.Lineage == "" || m.Lineage == now.Lineage
-	m.Contested = m.Contested && now.Serial == m.Serial
-	m.Backend, m.Objects, m.Gone, m.Inventory = now.Backend, len(now.Objects) > 0, false, ""
+	m.MayHaveLiveWriter = m.MayHaveLiveWriter && now.Serial == m.Serial
+	m.Backend, m.HasObjects, m.Gone, m.ObjectsDigest = now.Backend, len(now.Objects) > 0, false, ""
 	switch follows := related && now.Serial >= m.Serial; {
-	case !follows && !m.Objects:
+	case !follows && !m.HasObjects:
 		m.Gone = !related
 		return m
 	case !follows:
 		m.Epoch++
 	}
-	if m.Lineage, m.Serial = now.Lineage, now.Serial; m.Objects {
-		m.Inventory = now.inventory()
+	if m.Lineage, m.Serial = now.Lineage, now.Serial; m.HasObjects {
+		m.ObjectsDigest = now.inventory()
 	}
 	return m
 }
@@ -79,11 +79,11 @@ func (m Mark) advancedTo(now Snapshot) Mark {
 func (l Ledger) verifyLineage(now Snapshot) (Ledger, Verdict) {
 	var v Verdict
 	switch was := l.Receipt.State; {
-	case !was.Objects:
+	case !was.HasObjects:
 		// Losing such a state is harmless, but the objects of another one must not be
 		// taken for those of an unsettled run.
 		if len(now.Objects) > 0 && was.cannotFollow(now) {
-			l.Receipt, v.Doubted = l.Receipt.overtaken(), now.Lineage == was.Lineage
+			l.Receipt, v.LooksWrong = l.Receipt.overtaken(), now.Lineage == was.Lineage
 		}
 	case was.fits(now):
 		if was.elsewhere(now) && !now.moved() {
@@ -91,9 +91,9 @@ func (l Ledger) verifyLineage(now Snapshot) (Ledger, Verdict) {
 		}
 	case l.passes(&v, l.lineageIncident(now)):
 		l.Receipt = l.Receipt.overtaken()
-		l.Receipt.State = Mark{Epoch: was.Epoch + 1, Backend: now.Backend, Lineage: was.Lineage}
+		l.Receipt.State = SeenState{Epoch: was.Epoch + 1, Backend: now.Backend, Lineage: was.Lineage}
 	default:
-		l.Questioned = true
+		l.StateIncidentOpen = true
 	}
 	return l, v
 }
@@ -155,7 +155,7 @@ func (l Ledger) ownerIncident(now Snapshot) *Incident {
 // stateToken names what was found and where. All empty states count as one, since
 // some backends make up a lineage for each read.
 func (l Ledger) stateToken(kind string, now Snapshot, expected ...string) string {
-	facts := append([]string{strconv.FormatUint(l.Receipt.Passed, 10), now.Backend}, expected...)
+	facts := append([]string{strconv.FormatUint(l.Receipt.TokenGeneration, 10), now.Backend}, expected...)
 	if !now.Empty() {
 		facts = append(facts, now.Lineage, strconv.FormatUint(now.Serial, 10), now.Owner, now.inventory())
 	}
@@ -165,12 +165,12 @@ func (l Ledger) stateToken(kind string, now Snapshot, expected ...string) string
 // retireTokens is for a state that needed no token. The same trouble could come back
 // with the same facts, so any token that was handed out or offered must stop fitting.
 func (l Ledger) retireTokens() Ledger {
-	offered := l.Receipt.Offered
+	offered := l.Receipt.AcceptedDigest
 	if len(l.accept) > 0 {
 		offered = text.Digest(l.accept...)
 	}
-	if l.Questioned || offered != l.Receipt.Offered {
-		l.Receipt.Passed, l.Receipt.Offered, l.Questioned = l.Receipt.Passed+1, offered, false
+	if l.StateIncidentOpen || offered != l.Receipt.AcceptedDigest {
+		l.Receipt.TokenGeneration, l.Receipt.AcceptedDigest, l.StateIncidentOpen = l.Receipt.TokenGeneration+1, offered, false
 	}
 	return l
 }

@@ -37,7 +37,7 @@ func TestATokenAcceptsItsOwnIncidentAndNoOther(t *testing.T) {
 		for otherName, other := range troubles {
 			_, verdict := accepting(l, " "+raised.Token+"\n").Verify(other.found)
 			assert.Equal(t, name == otherName, verdict.Incident == nil, "the token of %q on %q", name, otherName)
-			assert.True(t, verdict.Doubted)
+			assert.True(t, verdict.LooksWrong)
 		}
 	}
 }
@@ -51,9 +51,9 @@ func TestATokenIsDeadOnceItsIncidentHasPassed(t *testing.T) {
 
 		for how, recovered := range map[string]ledger.Ledger{
 			"this machine saw it pass":       pass(t, questioned, known),
-			"another machine was offered it": pass(t, ledger.Open(id, l.Receipt, ledger.Record{}, []string{token}), known),
+			"another machine was offered it": pass(t, ledger.Open(id, l.Receipt, ledger.LocalFacts{}, []string{token}), known),
 		} {
-			elsewhere := ledger.Open(id, recovered.Receipt, ledger.Record{}, []string{token})
+			elsewhere := ledger.Open(id, recovered.Receipt, ledger.LocalFacts{}, []string{token})
 			assert.NotEqual(t, token, incident(t, elsewhere, trouble.found).Token, "%s: %s", name, how)
 		}
 	}
@@ -61,7 +61,7 @@ func TestATokenIsDeadOnceItsIncidentHasPassed(t *testing.T) {
 
 func TestALeftoverTokenChangesTheReceiptOnce(t *testing.T) {
 	once := pass(t, accepting(knowing(t, known), "old"), known)
-	assert.True(t, pass(t, accepting(once, "old"), known).Equal(once.Record))
+	assert.True(t, pass(t, accepting(once, "old"), known).Equal(once.LocalFacts))
 }
 
 func TestATakeOverStaysAcceptedUntilItIsApplied(t *testing.T) {
@@ -76,7 +76,7 @@ func TestATakeOverStaysAcceptedUntilItIsApplied(t *testing.T) {
 
 func TestOrdinaryStatesPass(t *testing.T) {
 	l := knowing(t, known)
-	assert.True(t, pass(t, l, known).Equal(l.Record))
+	assert.True(t, pass(t, l, known).Equal(l.LocalFacts))
 	pass(t, l, state(6, "c=3"))
 	pass(t, l, changed(known, func(s *ledger.Snapshot) { s.Owner = "" }))
 	_, verdict := l.Verify(changed(known, func(s *ledger.Snapshot) { s.Backend = "an alias" }))
@@ -85,12 +85,12 @@ func TestOrdinaryStatesPass(t *testing.T) {
 	destroyed := pass(t, pass(t, l, state(6)), noState)
 	assert.True(t, destroyed.TracksNothing())
 	again := pass(t, destroyed, changed(state(1, "a=7"), func(s *ledger.Snapshot) { s.Lineage = "M" }))
-	assert.Equal(t, again.Receipt.State, ledger.Open(id, l.Receipt, again.Record, nil).Receipt.State, "the first life's receipt is merely old")
+	assert.Equal(t, again.Receipt.State, ledger.Open(id, l.Receipt, again.LocalFacts, nil).Receipt.State, "the first life's receipt is merely old")
 }
 
 func TestAStateFromBeforeADestroyIsReadAgain(t *testing.T) {
 	_, verdict := pass(t, knowing(t, known), state(6)).Verify(known)
-	assert.Equal(t, ledger.Verdict{Doubted: true}, verdict)
+	assert.Equal(t, ledger.Verdict{LooksWrong: true}, verdict)
 }
 
 func TestAnIncidentNamesItsCause(t *testing.T) {

@@ -14,27 +14,27 @@ import (
 type Recording struct {
 	Header
 	notes
-	shelves Shelves
+	shelves DiskAndStash
 }
 
 // Contents is a recording with its answers read.
 type Contents struct {
-	ledger.Account
-	// Refused and Planned are states of the run's own, or nil.
-	Refused, Planned []byte
+	ledger.RecordedRun
+	// RefusedState and Planned are states of the run's own, or nil.
+	RefusedState, PlannedState []byte
 
 	additions map[string]statefile.Addition
 }
 
 // Read gets the answers. One that is damaged, or under another key, counts as not given.
 func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err error) {
-	c.Account = ledger.Account{
-		Apply: ledger.Apply{Run: r.Run.ID, Base: r.Base, Touched: r.Touched}, Begun: r.Run,
-		MovedFrom: r.MovedFrom, Creates: map[string]ledger.Recorded{},
+	c.RecordedRun = ledger.RecordedRun{
+		Apply: ledger.Apply{Run: r.Run.ID, BaseSerial: r.BaseSerial, ChangedObjects: r.ChangedObjects}, Checkpointed: r.Run,
+		MovedFrom: r.MovedFrom, Creates: map[string]ledger.RecordedCreate{},
 	}
 	c.additions = map[string]statefile.Addition{}
 	for i, create := range r.Creates {
-		recorded := ledger.Recorded{Writable: create.Provider != "", KeepsOld: create.KeepsOld, Provisioned: create.Provisioned}
+		recorded := ledger.RecordedCreate{Writable: create.Provider != "", KeepsOld: create.KeepsOld, Provisioned: create.Provisioned}
 		recorded.Object.Address = create.Address
 		switch answer, err := r.answer(ctx, key, i); {
 		case err != nil:
@@ -52,11 +52,11 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 		}
 		c.Creates[create.Address] = recorded
 	}
-	if c.Refused, err = r.shelves.first(ctx, itemName(r.Run.ID, refusedItem), json.Valid); err != nil {
+	if c.RefusedState, err = r.shelves.first(ctx, itemName(r.Run.ID, refusedItem), json.Valid); err != nil {
 		return c, err
 	}
 	planned, err := r.shelves.first(ctx, itemName(r.Run.ID, plannedItem), opens(key))
-	c.Planned, _ = key.Open(planned)
+	c.PlannedState, _ = key.Open(planned)
 	return c, err
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Recorder writes the notes of a run that is under way. It is safe for concurrent use.
 type Recorder struct {
-	shelves Shelves
+	shelves DiskAndStash
 	run     string
 
 	mu    sync.Mutex
@@ -24,7 +24,7 @@ type Recorder struct {
 var errClosed = errors.New("another machine has taken this apply for dead")
 
 // Begin starts a recording. planned is the state that the plan starts from, or nil.
-func (s Shelves) Begin(ctx context.Context, header Header, planned []byte) (*Recorder, error) {
+func (s DiskAndStash) Begin(ctx context.Context, header Header, planned []byte) (*Recorder, error) {
 	r := &Recorder{shelves: s, run: header.Run.ID, notes: notes{Begun: new(big.Int)}}
 	if s.Stash != nil {
 		if err := s.Stash.Put(ctx, itemName(r.run, openItem), []byte(openItem)); err != nil {

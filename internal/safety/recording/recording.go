@@ -42,9 +42,9 @@ type Header struct {
 	Format  int    `json:"format"`
 	Machine string `json:"machine"`
 	// Run, Base and Touched are the ledger's.
-	Run     ledger.Run `json:"run"`
-	Base    uint64     `json:"base"`
-	Touched []string   `json:"touched,omitempty"`
+	Run            ledger.Run `json:"run"`
+	BaseSerial     uint64     `json:"base"`
+	ChangedObjects []string   `json:"touched,omitempty"`
 	// Creates are those that pass a gateway. Notes and answers go by their index.
 	Creates   []Create `json:"creates,omitempty"`
 	MovedFrom []string `json:"moved_from,omitempty"`

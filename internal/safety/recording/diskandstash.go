@@ -12,18 +12,18 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
-// Shelves are where recordings are kept. Stash may be nil.
-type Shelves struct{ Disk, Stash Shelf }
+// DiskAndStash are where recordings are kept. Stash may be nil.
+type DiskAndStash struct{ Disk, Stash Storage }
 
 // all has the disk first, which never knows less than the stash.
-func (s Shelves) all() []Shelf {
+func (s DiskAndStash) all() []Storage {
 	if s.Stash == nil {
-		return []Shelf{s.Disk}
+		return []Storage{s.Disk}
 	}
-	return []Shelf{s.Disk, s.Stash}
+	return []Storage{s.Disk, s.Stash}
 }
 
-func (s Shelves) put(ctx context.Context, name string, data []byte) error {
+func (s DiskAndStash) put(ctx context.Context, name string, data []byte) error {
 	for _, shelf := range s.all() {
 		if err := shelf.Put(ctx, name, data); err != nil {
 			return err
@@ -33,7 +33,7 @@ func (s Shelves) put(ctx context.Context, name string, data []byte) error {
 }
 
 // Runs lists those of which anything is kept.
-func (s Shelves) Runs(ctx context.Context) ([]string, error) {
+func (s DiskAndStash) Runs(ctx context.Context) ([]string, error) {
 	runs := map[string]bool{}
 	for _, shelf := range s.all() {
 		names, err := shelf.List(ctx)
@@ -50,7 +50,7 @@ func (s Shelves) Runs(ctx context.Context) ([]string, error) {
 }
 
 // first returns an item from the first shelf that has it whole, or nil.
-func (s Shelves) first(ctx context.Context, name string, whole func([]byte) bool) ([]byte, error) {
+func (s DiskAndStash) first(ctx context.Context, name string, whole func([]byte) bool) ([]byte, error) {
 	for _, shelf := range s.all() {
 		switch data, err := shelf.Get(ctx, name); {
 		case err == nil && whole(data):
@@ -63,9 +63,9 @@ func (s Shelves) first(ctx context.Context, name string, whole func([]byte) bool
 }
 
 // Load returns a run's header and notes, or nil if one is lost or damaged.
-func (s Shelves) Load(ctx context.Context, run string) (*Recording, error) {
+func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) {
 	for _, shelf := range s.all() {
-		r, one := &Recording{shelves: s}, Shelves{Disk: shelf}
+		r, one := &Recording{shelves: s}, DiskAndStash{Disk: shelf}
 		header, headerErr := one.first(ctx, itemName(run, headerItem), func(data []byte) bool { return json.Unmarshal(data, &r.Header) == nil })
 		noted, notesErr := one.first(ctx, itemName(run, notesItem), func(data []byte) bool { return json.Unmarshal(data, &r.notes) == nil })
 		switch err := errors.Join(headerErr, notesErr); {
@@ -80,9 +80,9 @@ func (s Shelves) Load(ctx context.Context, run string) (*Recording, error) {
 	return nil, nil
 }
 
-// End notes that the Terraform of every run on this disk is gone.
-func (s Shelves) End(ctx context.Context) error {
-	disk := Shelves{Disk: s.Disk}
+// MarkEnded notes that the Terraform of every run on this disk is gone.
+func (s DiskAndStash) MarkEnded(ctx context.Context) error {
+	disk := DiskAndStash{Disk: s.Disk}
 	runs, err := disk.Runs(ctx)
 	for _, run := range runs {
 		r, loadErr := disk.Load(ctx, run)
@@ -94,9 +94,9 @@ func (s Shelves) End(ctx context.Context) error {
 	return err
 }
 
-// Close keeps a run that may be alive from beginning any create that the recording
+// StopCreates keeps a run that may be alive from beginning any create that the recording
 // which it returns does not have.
-func (s Shelves) Close(ctx context.Context, run string) (*Recording, error) {
+func (s DiskAndStash) StopCreates(ctx context.Context, run string) (*Recording, error) {
 	if s.Stash != nil {
 		if err := s.Stash.Delete(ctx, itemName(run, openItem)); err != nil {
 			return nil, err
@@ -105,9 +105,9 @@ func (s Shelves) Close(ctx context.Context, run string) (*Recording, error) {
 	return s.Load(ctx, run)
 }
 
-// CatchUp gives the stash what it lacks of a run that has ended on this machine. refused
+// CopyToStash gives the stash what it lacks of a run that has ended on this machine. refused
 // is the state that was rescued from it, or nil.
-func (s Shelves) CatchUp(ctx context.Context, run string, refused []byte) error {
+func (s DiskAndStash) CopyToStash(ctx context.Context, run string, refused []byte) error {
 	if s.Stash == nil {
 		return nil
 	}
@@ -138,11 +138,11 @@ func (s Shelves) CatchUp(ctx context.Context, run string, refused []byte) error 
 }
 
 // Discard deletes all of a run.
-func (s Shelves) Discard(ctx context.Context, run string) error {
+func (s DiskAndStash) Discard(ctx context.Context, run string) error {
 	return s.remove(ctx, run, func(string) bool { return true })
 }
 
-func (s Shelves) remove(ctx context.Context, run string, chosen func(kind string) bool) error {
+func (s DiskAndStash) remove(ctx context.Context, run string, chosen func(kind string) bool) error {
 	for _, shelf := range slices.Backward(s.all()) {
 		names, err := shelf.List(ctx)
 		if err != nil {
@@ -160,7 +160,7 @@ func (s Shelves) remove(ctx context.Context, run string, chosen func(kind string
 }
 
 // Purge deletes every run, and the receipt.
-func (s Shelves) Purge(ctx context.Context) error {
+func (s DiskAndStash) Purge(ctx context.Context) error {
 	runs, err := s.Runs(ctx)
 	for _, run := range runs {
 		err = errors.Join(err, s.Discard(ctx, run))

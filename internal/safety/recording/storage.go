@@ -11,8 +11,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 )
 
-// Shelf keeps one deployment's items by name. The root package's Stash describes the methods.
-type Shelf interface {
+// Storage keeps one deployment's items by name. The root package's Stash describes the methods.
+type Storage interface {
 	Put(ctx context.Context, name string, data []byte) error
 	Get(ctx context.Context, name string) ([]byte, error)
 	List(ctx context.Context) ([]string, error)
@@ -25,7 +25,7 @@ type Dir string
 // Path is where an item is.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
-// Put implements [Shelf].
+// Put implements [Storage].
 func (d Dir) Put(_ context.Context, name string, data []byte) error {
 	err := atomicfile.Write(d.Path(name), data, 0o600)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -38,10 +38,10 @@ func (d Dir) Put(_ context.Context, name string, data []byte) error {
 	return atomicfile.Write(d.Path(name), data, 0o600)
 }
 
-// Get implements [Shelf].
+// Get implements [Storage].
 func (d Dir) Get(_ context.Context, name string) ([]byte, error) { return os.ReadFile(d.Path(name)) }
 
-// List implements [Shelf].
+// List implements [Storage].
 func (d Dir) List(context.Context) (names []string, err error) {
 	entries, err := os.ReadDir(string(d))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -54,7 +54,7 @@ func (d Dir) List(context.Context) (names []string, err error) {
 	return names, err
 }
 
-// Delete implements [Shelf].
+// Delete implements [Storage].
 func (d Dir) Delete(_ context.Context, name string) error {
 	for _, file := range []string{name, "." + name} {
 		if err := os.Remove(d.Path(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
