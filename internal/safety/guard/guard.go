@@ -18,8 +18,15 @@ import (
 // State is a state as it was read: what the rules look at, and the document itself.
 type State struct {
 	ledger.Snapshot
-	// Document is only handed on. Nil is one that holds nothing.
+	// Document is only handed on to the Store. Nil stands for a state that holds nothing.
 	Document *statefile.State
+}
+
+// next returns the successor of the state, with another owner.
+func (s State) next(owner string) State {
+	s.Serial++
+	s.Owner = owner
+	return s
 }
 
 // Store is one state in one backend.
@@ -40,15 +47,15 @@ type Store interface {
 	Push(ctx context.Context, next, over State) error
 	// Holder fails with StateLocked if somebody holds the state's lock.
 	Holder(ctx context.Context) error
-	// Free frees the lock if it has that ID. No lock, or another, is no error.
+	// Free frees the lock if it has that ID. It is no error if there is no lock, or another.
 	Free(ctx context.Context, id string) error
 }
 
 // Disk is a deployment's private directory.
 type Disk interface {
-	// Save returns once the record is durable.
+	// Save returns once the facts are durable.
 	Save(ledger.LocalFacts) error
-	// Journal returns the last apply's, and rescues any state that the backend refused.
+	// Journal returns the last apply's journal, and rescues any state that the backend refused.
 	Journal() (journal.Journal, error)
 	RemoveJournal()
 	// Rescued returns the path of the rescued state, or "" if there is none.
@@ -66,7 +73,7 @@ type Surroundings struct {
 	// Receipts is nil without a stash, and Stashed is what it held as the call began.
 	Receipts ReceiptStash
 	Stashed  ledger.Receipt
-	// Machine names this one, and Gone reports whether another has ended for good.
+	// Machine names this machine, and Gone reports whether another has ended for good.
 	Machine string
 	Gone    func(ctx context.Context, machine string) (bool, error)
 	// Recovered tells the caller of an object that has been brought into the state.
@@ -83,11 +90,12 @@ type Surroundings struct {
 type Guard struct {
 	Surroundings
 	ledger ledger.Ledger
-	saved  ledger.LocalFacts
-	given  ledger.Receipt
+	// saved is what the disk holds, and given is the receipt that the caller passed.
+	saved ledger.LocalFacts
+	given ledger.Receipt
 }
 
-// New takes the caller's receipt and tokens, and the record that the disk holds.
+// New takes the caller's receipt and tokens, and the facts that the disk holds.
 func New(id string, given ledger.Receipt, accept []string, stored ledger.LocalFacts, around Surroundings) *Guard {
 	g := &Guard{Surroundings: around, saved: stored, given: given}
 	if around.Receipts != nil {
@@ -97,7 +105,7 @@ func New(id string, given ledger.Receipt, accept []string, stored ledger.LocalFa
 	return g
 }
 
-// Receipt is the one to return to the caller, whatever has become of the call.
+// Receipt returns the receipt for the caller, whatever has become of the call.
 func (g *Guard) Receipt() ledger.Receipt { return g.ledger.Receipt }
 
 // Pin notes the provider versions and the place that later calls keep to, and whether
@@ -115,15 +123,14 @@ func (g *Guard) TracksNothing() bool { return g.ledger.TracksNothing() && g.Disk
 
 // CallerKnowsAllRuns reports whether the caller's receipt names every unsettled run.
 func (g *Guard) CallerKnowsAllRuns() bool {
-	return !slices.ContainsFunc(g.ledger.Receipt.Runs, func(run ledger.Run) bool {
-		return !slices.ContainsFunc(g.given.Runs, func(given ledger.Run) bool { return given.ID == run.ID })
-	})
+	return !slices.ContainsFunc(g.ledger.Receipt.Runs, func(run ledger.Run) bool { return !g.given.HasUnsettled(run.ID) })
 }
 
 // commit is the only place where the ledger changes. It changes even if the disk
 // fails, so that the caller's receipt still gets the news.
 func (g *Guard) commit(next ledger.Ledger) error {
-	if g.ledger = next.After(g.ledger); g.ledger.Equal(g.saved) {
+	g.ledger = next.After(g.ledger)
+	if g.isSaved() {
 		return nil
 	}
 	if err := g.Disk.Save(g.ledger.LocalFacts); err != nil {
@@ -132,6 +139,9 @@ func (g *Guard) commit(next ledger.Ledger) error {
 	g.saved = g.ledger.LocalFacts
 	return nil
 }
+
+// isSaved reports whether the disk has all that the ledger knows.
+func (g *Guard) isSaved() bool { return g.ledger.Equal(g.saved) }
 
 func (g *Guard) announce(ctx context.Context, verdict ledger.Verdict) {
 	for _, notice := range verdict.Notices {

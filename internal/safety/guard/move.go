@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -42,18 +41,21 @@ func (g *Guard) closeSource(ctx context.Context, from Store, destination State) 
 	if err != nil {
 		return State{}, err
 	}
-	if step, err := g.ledger.NextMoveStep(source.Snapshot, destination.Snapshot); err != nil || step != ledger.CloseSource {
+	step, err := g.ledger.NextMoveStep(source.Snapshot, destination.Snapshot)
+	if err != nil || step != ledger.CloseSource {
 		return source, err
 	}
 	return g.pushAndRead(ctx, from, source.next(note), source)
 }
 
+// fillDestination stores the source's content in the destination, unless that has it already.
 func (g *Guard) fillDestination(ctx context.Context, to Store, source State) error {
 	found, err := to.Read(ctx)
 	if err != nil {
 		return err
 	}
-	if step, err := g.ledger.NextMoveStep(source.Snapshot, found.Snapshot); err != nil || step != ledger.FillDestination {
+	step, err := g.ledger.NextMoveStep(source.Snapshot, found.Snapshot)
+	if err != nil || step != ledger.FillDestination {
 		return err
 	}
 	source.Serial = max(source.Serial, found.Serial)
@@ -61,6 +63,7 @@ func (g *Guard) fillDestination(ctx context.Context, to Store, source State) err
 	return err
 }
 
+// emptySource leaves only the note in the source, unless that has changed since it was closed.
 func (g *Guard) emptySource(ctx context.Context, from Store, closed State) error {
 	now, err := from.Read(ctx)
 	if err != nil {
@@ -79,12 +82,5 @@ func (g *Guard) pushAndRead(ctx context.Context, store Store, next, over State) 
 	if err := store.Push(ctx, next, over); err != nil {
 		return State{}, err
 	}
-	kept := func(now State) bool {
-		return now.Lineage == next.Lineage && now.Serial >= next.Serial && now.Owner == next.Owner && now.SameObjects(next.Snapshot)
-	}
-	now, err := g.readUntil(ctx, store, kept)
-	if err == nil && !kept(now) {
-		err = fault.BackendUnreachable.Errorf("%w; nothing is lost, so call again", errNotKept)
-	}
-	return now, err
+	return g.readPushed(ctx, store, next)
 }

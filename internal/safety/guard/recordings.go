@@ -10,67 +10,82 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
 
-// beginRecording also begins one without creates if there is a stash, for a state that the backend may refuse.
+// beginRecording returns nil if nothing is to be recorded. With a stash even an apply without
+// gateways has a recording, which can take a state that the backend refuses.
 func (g *Guard) beginRecording(ctx context.Context, work Work) (*recording.Recorder, error) {
 	if work.Recording == nil && g.Recordings.Stash == nil {
 		return nil, nil
 	}
-	header, apply := *cmp.Or(work.Recording, &recording.Header{}), g.ledger.Apply
-	header.Run, _ = g.ledger.UnsettledRun(apply.Run)
-	header.Machine, header.BaseSerial, header.ChangedObjects = g.Machine, apply.BaseSerial, apply.ChangedObjects
+	header := *cmp.Or(work.Recording, &recording.Header{})
+	header.Run, _ = g.ledger.UnsettledRun(g.ledger.Apply.Run)
+	header.Machine = g.Machine
+	header.BaseSerial = g.ledger.Apply.BaseSerial
+	header.ChangedObjects = g.ledger.Apply.ChangedObjects
 	return g.Recordings.Begin(ctx, header, work.PlannedState)
 }
 
-// taken is what is kept of a run that holds no lock, and can begin no further create.
-type taken struct {
-	run string
+// stoppedRun is a run that holds no lock and can begin no further create, with what was recorded of it.
+type stoppedRun struct {
+	id string
 	// recording is nil if it is damaged, or there was no need to read it.
 	recording *recording.Recording
 	recording.Contents
 }
 
-func (t taken) freedLock() bool { return t.recording != nil && t.recording.Lock != "" }
+func (r stoppedRun) freedLock() bool { return r.recording != nil && r.recording.Lock != "" }
 
 // takeRecordings frees the locks that those runs have left, and tells the ledger which of
 // their creates have made nothing.
-func (g *Guard) takeRecordings(ctx context.Context, store Store, runs []string) (all []taken, err error) {
-	for _, run := range runs {
-		t := taken{run: run}
-		t.recording, err = g.secure(ctx, store, run)
-		if _, unsettled := g.ledger.UnsettledRun(run); fault.Of(err) == fault.StateLocked && !unsettled {
-			continue // it is in nobody's way, and the plan will report the lock
-		}
-		if err == nil {
-			err = g.requireNoNewsOf(ctx, run)
-		}
-		if err == nil && t.recording != nil && !g.ledger.Receipt.HasSettled(run) {
-			if t.Contents, err = t.recording.Read(ctx, g.keyOf(ctx, store, t.recording)); err == nil {
-				err = g.commit(g.ledger.TakeInRecording(t.RecordedRun))
-			}
+func (g *Guard) takeRecordings(ctx context.Context, store Store, ids []string) ([]stoppedRun, error) {
+	var runs []stoppedRun
+	for _, id := range ids {
+		final, err := g.stop(ctx, store, id)
+		if fault.Of(err) == fault.StateLocked && !g.ledger.Receipt.HasUnsettled(id) {
+			// The run is in nobody's way, and the plan will report the lock.
+			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, t)
+		if err := g.requireNoNewsOf(ctx, id); err != nil {
+			return nil, err
+		}
+		run := stoppedRun{id: id, recording: final}
+		if final != nil && !g.ledger.Receipt.HasSettled(id) {
+			run.Contents, err = final.Read(ctx, g.keyOf(ctx, store, final))
+			if err != nil {
+				return nil, err
+			}
+			if err := g.commit(g.ledger.TakeInRecording(run.RecordedRun)); err != nil {
+				return nil, err
+			}
+		}
+		runs = append(runs, run)
 	}
-	return all, nil
+	return runs, nil
 }
 
-// secure returns a run's recording once nothing can be added to its notes.
-func (g *Guard) secure(ctx context.Context, store Store, run string) (*recording.Recording, error) {
+// stop frees the lock of a run that is dead, and returns the run's recording once nothing can
+// be added to its notes. It returns nil if the recording is damaged, or of no more use.
+func (g *Guard) stop(ctx context.Context, store Store, run string) (*recording.Recording, error) {
 	r, err := g.Recordings.Load(ctx, run)
-	if r == nil || r.Lock == "" && g.ledger.Receipt.HasSettled(run) {
+	if r == nil {
 		return nil, err
 	}
+	notedLock := r.Lock != ""
+	if !notedLock && g.ledger.Receipt.HasSettled(run) {
+		return nil, nil
+	}
 	dead := r.Ended
-	if dead {
-		g.catchUp(ctx, run)
-	} else if r.Lock != "" {
-		if dead, err = g.Gone(ctx, r.Machine); err != nil {
+	if r.Ended {
+		g.copyToStash(ctx, run)
+	} else if notedLock {
+		dead, err = g.Gone(ctx, r.Machine)
+		if err != nil {
 			return nil, fmt.Errorf("asking whether the machine %q is gone: %w", r.Machine, err)
 		}
 	}
-	if dead && r.Lock != "" {
+	if dead && notedLock {
 		if err := store.Free(ctx, r.Lock); err != nil {
 			return nil, fmt.Errorf("freeing the lock of an apply that has ended: %w", err)
 		}
@@ -84,17 +99,19 @@ func (g *Guard) secure(ctx context.Context, store Store, run string) (*recording
 	return g.Recordings.StopCreates(ctx, run)
 }
 
-// catchUp fails with no more than a notice, as this machine can go on without the stash.
-func (g *Guard) catchUp(ctx context.Context, run string) {
+// copyToStash gives the stash what only this disk has of a run. A failure is no more than
+// a notice, as this machine can go on without the stash.
+func (g *Guard) copyToStash(ctx context.Context, run string) {
 	var refused []byte
 	if g.Recordings.Stash != nil && g.ledger.Apply.Run == run {
-		refused, _ = g.Disk.ReadRescued() // there may be none
+		refused, _ = g.Disk.ReadRescued() // There may be none.
 	}
 	if err := g.Recordings.CopyToStash(ctx, run, refused); err != nil {
 		g.Notify(ctx, fmt.Sprint("only this machine has all that the last apply has left: ", err))
 	}
 }
 
+// keyOf returns the key to a recording's answers. It is empty if they are not encrypted.
 func (g *Guard) keyOf(ctx context.Context, store Store, r *recording.Recording) redact.Key {
 	if r.WrappedKey == nil {
 		return ""
@@ -106,19 +123,20 @@ func (g *Guard) keyOf(ctx context.Context, store Store, r *recording.Recording) 
 	return key
 }
 
-// tidy deletes what the backend now has. The stash first gets the receipt that says so.
-func (g *Guard) tidy(ctx context.Context, all []taken) {
-	if len(all) == 0 || !g.ledger.Equal(g.saved) {
+// tidy deletes from the recordings what the backend now has. The stash first gets the receipt that says so.
+func (g *Guard) tidy(ctx context.Context, runs []stoppedRun) {
+	if len(runs) == 0 || !g.isSaved() {
 		return
 	}
 	err := g.StashReceipt(ctx)
-	for _, t := range all {
-		switch _, unsettled := g.ledger.UnsettledRun(t.run); {
-		case err != nil:
-		case !unsettled:
-			err = g.Recordings.Discard(ctx, t.run)
-		case t.recording != nil:
-			err = t.recording.Prune(ctx, g.ledger.UnsettledAddresses(t.RecordedRun))
+	for _, run := range runs {
+		if err != nil {
+			break
+		}
+		if !g.ledger.Receipt.HasUnsettled(run.id) {
+			err = g.Recordings.Discard(ctx, run.id)
+		} else if run.recording != nil {
+			err = run.recording.Prune(ctx, g.ledger.UnsettledAddresses(run.RecordedRun))
 		}
 	}
 	if err != nil {

@@ -1,87 +1,90 @@
 package guard
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // recoverObjects brings into the state what providers have made, and Terraform has not saved.
-func (g *Guard) recoverObjects(ctx context.Context, store Store, all []taken) error {
-	for _, t := range all {
-		if _, unsettled := g.ledger.UnsettledRun(t.run); !unsettled || t.RefusedState == nil && len(g.ledger.UnsettledAddresses(t.RecordedRun)) == 0 {
+func (g *Guard) recoverObjects(ctx context.Context, store Store, runs []stoppedRun) error {
+	for _, run := range runs {
+		hasEvidence := run.RefusedState != nil || len(g.ledger.UnsettledAddresses(run.RecordedRun)) > 0
+		if !hasEvidence || !g.ledger.Receipt.HasUnsettled(run.id) {
 			continue
 		}
-		if err := g.recoverRun(ctx, store, t); err != nil {
+		if err := g.recoverRun(ctx, store, run); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *Guard) recoverRun(ctx context.Context, store Store, t taken) error {
-	now, err := g.readUndoubted(ctx, store, g.ledger.VerifyState)
-	if err == nil { // after the read, so that no later apply can be in that state
-		err = g.requireNoNewsOf(ctx, t.run)
-	}
+// recoverRun stores the state that the backend refused, if the recording has a copy that still fits.
+// Otherwise it adds the providers' answers to the state that the plan started from, or to the backend's.
+func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) error {
+	now, err := g.readForCheck(ctx, store, g.ledger.VerifyState)
 	if err != nil {
 		return err
 	}
-	var recoveries []ledger.Recovery
-	from, isRefused := g.ownState(ctx, store, t, t.RefusedState, now)
-	if !isRefused { // which would have all that Terraform knew
-		var next ledger.Ledger
-		from, _ = g.ownState(ctx, store, t, t.PlannedState, now)
-		next, recoveries = g.ledger.Recover(t.RecordedRun, from.Snapshot, now.Snapshot)
+	// This comes after the read, so that no later apply can be in the state that was read.
+	if err := g.requireNoNewsOf(ctx, run.id); err != nil {
+		return err
+	}
+	base, hasRefused := g.ownState(ctx, store, run, run.RefusedState, now)
+	var additions []statefile.Addition
+	// A refused state has all that Terraform knew, and needs no additions.
+	if !hasRefused {
+		base, _ = g.ownState(ctx, store, run, run.PlannedState, now)
+		next, recoveries := g.ledger.Recover(run.RecordedRun, base.Snapshot, now.Snapshot)
 		if err := g.commit(next); err != nil || len(recoveries) == 0 {
 			return err
 		}
+		additions = run.Additions(recoveries)
 	}
-	additions := t.Additions(recoveries)
-	recovered, err := store.With(from, additions)
-	if err == nil {
-		recovered.Lineage, recovered.Owner = cmp.Or(from.Lineage, now.Lineage, g.NewRunID()), g.ledger.Owner()
-		recovered.Serial = g.ledger.SerialToRecover(t.RecordedRun, recovered.Snapshot, now.Snapshot)
-		recovered, err = g.pushAndRead(ctx, store, recovered, now)
-	}
+	stored, err := g.pushRecovered(ctx, store, run.Apply, base, additions, now)
 	if err != nil {
-		return g.notRecovered(ctx, t, err)
+		if err := g.requireGivenUp(ctx, g.ledger.NotRecovered(run.id, err), err); err != nil {
+			return err
+		}
+		return run.recording.Prune(ctx, nil)
 	}
 	var addresses []string
-	if isRefused {
-		addresses = t.MadeAddresses()
+	if hasRefused {
+		addresses = run.MadeAddresses()
 		g.Notify(ctx, "stored the state that the backend had refused, from the stash")
 	}
 	for _, addition := range additions {
 		addresses = append(addresses, addition.Address)
 		g.Recovered(ctx, addition.Address, addition.Tainted)
 	}
-	return g.commit(g.ledger.Recovered(t.run, addresses, recovered.Snapshot))
+	return g.commit(g.ledger.Recovered(run.id, addresses, stored.Snapshot))
 }
 
-// ownState returns a state of the run's own if that can take the place of now, and otherwise now.
-func (g *Guard) ownState(ctx context.Context, store Store, t taken, data []byte, now State) (_ State, isOwn bool) {
+// ownState returns the run's own state in data if that can take the place of now, and otherwise now.
+func (g *Guard) ownState(ctx context.Context, store Store, run stoppedRun, data []byte, now State) (_ State, isOwn bool) {
 	if len(data) == 0 {
 		return now, false
 	}
 	own, err := store.Parse(ctx, data)
-	if err != nil || !g.ledger.MayStartFrom(t.RecordedRun, own.Snapshot, now.Snapshot) {
+	if err != nil || !g.ledger.MayStartFrom(run.Apply, own.Snapshot, now.Snapshot) {
 		return now, false
 	}
 	return own, true
 }
 
-func (g *Guard) notRecovered(ctx context.Context, t taken, cause error) error {
-	if errors.Is(cause, fault.StateLocked) || ctx.Err() != nil {
-		return cause
+// pushRecovered stores base with the additions in place of the state over, and reads it back.
+func (g *Guard) pushRecovered(ctx context.Context, store Store, apply ledger.Apply, base State, additions []statefile.Addition, over State) (State, error) {
+	recovered, err := store.With(base, additions)
+	if err != nil {
+		return State{}, err
 	}
-	verdict := g.ledger.NotRecovered(t.RecordedRun, cause)
-	if verdict.Incident != nil {
-		return verdict.Incident
+	recovered.Lineage = base.Lineage
+	recovered.Owner = g.ledger.Owner()
+	pushed, err := g.pushOwn(ctx, store, apply, recovered, over)
+	if err != nil {
+		return State{}, err
 	}
-	g.announce(ctx, verdict)
-	return t.recording.Prune(ctx, nil)
+	return g.readPushed(ctx, store, pushed)
 }

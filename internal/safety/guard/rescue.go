@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +10,34 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-var (
-	errConflict = errors.New("the backend's state has changes that this one lacks: merge the two by hand, or give this one up")
-	errNotKept  = errors.New("the backend accepted the state, and does not show it")
-)
+var errConflict = errors.New("the backend's state has changes that this one lacks: merge the two by hand, or give this one up")
+
+// readableRescued returns the rescued state, or nil if there is none that can be read.
+func (g *Guard) readableRescued(ctx context.Context, store Store) *ledger.Snapshot {
+	path := g.Disk.Rescued()
+	if path == "" {
+		return nil
+	}
+	rescued, err := store.ReadFile(ctx, path)
+	if err != nil || isCutShort(rescued, err) {
+		return nil
+	}
+	return &rescued.Snapshot
+}
+
+// requireNoRescued returns an incident if the backend has refused the state of the apply that has just ended.
+func (g *Guard) requireNoRescued(ctx context.Context, store Store, cause error) error {
+	path := g.Disk.Rescued()
+	if path == "" {
+		return nil
+	}
+	rescued, _ := store.ReadFile(ctx, path) // A file that cannot be read is an incident all the same.
+	verdict := g.ledger.NotSaved(path, rescued.Snapshot, cause)
+	if verdict.Incident != nil {
+		return verdict.Incident
+	}
+	return nil
+}
 
 // storeRescued stores a state that the backend once refused, before anything is
 // planned without it.
@@ -33,7 +56,7 @@ func (g *Guard) storeRescued(ctx context.Context, store Store) error {
 	inPlace := func(now ledger.Snapshot) (ledger.Ledger, ledger.Verdict) {
 		return g.ledger.VerifyPlace(rescued.Snapshot, now)
 	}
-	now, err := g.readUndoubted(ctx, tornIsEmpty{store}, inPlace)
+	now, err := g.readForCheck(ctx, tornIsEmpty{store}, inPlace)
 	if err == nil {
 		err = g.enforce(ctx, now, inPlace)
 	}
@@ -41,7 +64,7 @@ func (g *Guard) storeRescued(ctx context.Context, store Store) error {
 		return err
 	}
 
-	switch g.ledger.Rescue(rescued.Snapshot, now.Snapshot) {
+	switch g.ledger.Rescue(g.ledger.Apply, rescued.Snapshot, now.Snapshot) {
 	case ledger.Superseded:
 		return g.abandon(ctx, "the deployment has since gone on elsewhere")
 	case ledger.Conflict:
@@ -57,30 +80,34 @@ func (g *Guard) storeRescued(ctx context.Context, store Store) error {
 	return nil
 }
 
+// isCutShort reports whether the result of reading a rescued state shows a file that is torn or empty.
 func isCutShort(rescued State, err error) bool {
-	return errors.Is(err, statefile.ErrDamaged) || err == nil && rescued.Lineage == "" && rescued.Empty()
+	if err != nil {
+		return errors.Is(err, statefile.ErrDamaged)
+	}
+	return rescued.Lineage == "" && rescued.Empty()
 }
 
-// tornIsEmpty is for a state file that is about to be replaced.
+// tornIsEmpty reads a state file that has been cut short as an empty state, for a caller that is about to replace it.
 type tornIsEmpty struct{ Store }
 
 func (s tornIsEmpty) Read(ctx context.Context) (State, error) {
 	state, err := s.Store.Read(ctx)
-	if state.Torn = errors.Is(err, statefile.ErrDamaged); state.Torn {
+	state.Torn = errors.Is(err, statefile.ErrDamaged)
+	if state.Torn {
 		return state, nil
 	}
 	return state, err
 }
 
+// pushRescued stores the rescued state, and deletes its file once the backend shows the same content.
 func (g *Guard) pushRescued(ctx context.Context, store Store, rescued, over State) error {
-	next := rescued
-	// A first apply that could not reach the backend has not made up a lineage.
-	next.Lineage = cmp.Or(rescued.Lineage, over.Lineage, g.NewRunID())
-	next.Serial = g.ledger.SerialToPush(rescued.Snapshot, over.Snapshot)
-	if err := store.Push(ctx, next, over); err != nil {
+	if _, err := g.pushOwn(ctx, store, g.ledger.Apply, rescued, over); err != nil {
 		return err
 	}
-	stored := func(now State) bool { return g.ledger.Rescue(rescued.Snapshot, now.Snapshot) == ledger.Stored }
+	stored := func(now State) bool {
+		return g.ledger.Rescue(g.ledger.Apply, rescued.Snapshot, now.Snapshot) == ledger.Stored
+	}
 	now, err := g.readUntil(ctx, store, stored)
 	switch {
 	case err != nil:
@@ -91,21 +118,8 @@ func (g *Guard) pushRescued(ctx context.Context, store Store, rescued, over Stat
 	return g.forgetRescued(ctx, now)
 }
 
-// readUntil returns the first state that is good, or else the last that it read.
-func (g *Guard) readUntil(ctx context.Context, store Store, good func(State) bool) (State, error) {
-	state, err := store.Read(ctx)
-	for _, pause := range rereads {
-		if err != nil || good(state) {
-			break
-		}
-		g.Pause(ctx, pause)
-		state, err = store.Read(ctx)
-	}
-	return state, err
-}
-
-// forgetRescued first notes that the backend has the state, as the file is the only
-// other evidence of it.
+// forgetRescued deletes the rescued state. It first notes that the backend has that state,
+// as the file is the only other evidence of it.
 func (g *Guard) forgetRescued(ctx context.Context, stored State) error {
 	if err := g.commit(g.ledger.Saved(stored.Snapshot)); err != nil {
 		return err
@@ -114,18 +128,15 @@ func (g *Guard) forgetRescued(ctx context.Context, stored State) error {
 	return g.Disk.RemoveRescued()
 }
 
+// notSaved returns the error for a rescued state that could not be stored, unless the caller has given it up.
 func (g *Guard) notSaved(ctx context.Context, path string, rescued State, cause error) error {
-	switch {
-	case errors.Is(cause, fault.StateLocked): // often by the very apply whose state this is
+	if errors.Is(cause, fault.StateLocked) {
+		// The lock is often held by the very apply whose state this is.
 		return fmt.Errorf("the only current state, kept in %s, cannot be stored yet: %w", path, cause)
-	case ctx.Err() != nil:
-		return cause
 	}
-	verdict := g.ledger.NotSaved(path, rescued.Snapshot, cause)
-	if verdict.Incident != nil {
-		return verdict.Incident
+	if err := g.requireGivenUp(ctx, g.ledger.NotSaved(path, rescued.Snapshot, cause), cause); err != nil {
+		return err
 	}
-	g.announce(ctx, verdict)
 	return g.abandon(ctx, "it was given up")
 }
 

@@ -9,12 +9,12 @@ import (
 
 // ReceiptStash is the stash's copy of the receipt.
 type ReceiptStash interface {
-	// GetReceipt returns a blank one if there is none.
+	// GetReceipt returns a blank receipt if there is none.
 	GetReceipt(context.Context) (ledger.Receipt, error)
 	PutReceipt(context.Context, ledger.Receipt) error
 }
 
-// StashReceipt gives the stash the receipt, if there is news. It keeps what another
+// StashReceipt gives the stash the receipt, if that has changed. It keeps what another
 // machine has put there during this call.
 func (g *Guard) StashReceipt(ctx context.Context) error {
 	if g.Receipts == nil || g.Stashed.Equal(g.ledger.Receipt) {
@@ -28,10 +28,11 @@ func (g *Guard) StashReceipt(ctx context.Context) error {
 	if !latest.Equal(g.Stashed) {
 		next = latest.Merge(next)
 	}
-	if err = g.Receipts.PutReceipt(ctx, next); err == nil {
-		g.Stashed = g.ledger.Receipt
+	if err := g.Receipts.PutReceipt(ctx, next); err != nil {
+		return err
 	}
-	return err
+	g.Stashed = g.ledger.Receipt
+	return nil
 }
 
 // requireNoNewsOf fails if another machine has begun or settled that run during this call.
@@ -41,13 +42,17 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 		return nil
 	}
 	latest, err := g.Receipts.GetReceipt(ctx)
-	if err == nil && (latest.HasSettled(run) || latest.Knows(run) && !own.Knows(run)) {
+	if err != nil {
+		return err
+	}
+	begunElsewhere := latest.Knows(run) && !own.Knows(run)
+	if begunElsewhere || latest.HasSettled(run) {
 		return fault.Failed.Errorf("another machine has been at work during this call: call again")
 	}
-	return err
+	return nil
 }
 
-// Purge empties the stash, to which this call then gives nothing more.
+// Purge deletes the recordings and empties the stash, to which this call then gives nothing more.
 func (g *Guard) Purge(ctx context.Context) error {
 	g.Receipts = nil
 	return g.Recordings.Purge(ctx)

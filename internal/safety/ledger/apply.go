@@ -22,12 +22,7 @@ type Intent struct {
 
 // Creates reports whether the action may create an object. An action that is not known here may.
 func Creates(action exec.Action) bool {
-	switch action {
-	case exec.Update, exec.Delete, exec.Forget, exec.Move, exec.Import, exec.Invoke:
-		return false
-	default:
-		return true
-	}
+	return !slices.Contains([]exec.Action{exec.Update, exec.Delete, exec.Forget, exec.Move, exec.Import, exec.Invoke}, action)
 }
 
 // driftByAddress maps each address to what has happened to its object outside Terraform.
@@ -45,52 +40,51 @@ func addressBefore(change exec.Change) string { return cmp.Or(change.MovedFrom, 
 // Stage is how far an apply on this machine has come.
 type Stage int
 
-// The stages, in order.
 const (
-	// Prepared is an apply whose Terraform has certainly not been started.
+	// Prepared means that Terraform has certainly not been started.
 	Prepared Stage = iota + 1
-	// Started is one that may have been, and whose journal has not been read.
+	// Started means that Terraform may have been started, and the journal has not been read.
 	Started
-	// JournalRead is one whose journal has been.
+	// JournalRead means that Terraform is gone, and the ledger has taken in the journal.
 	JournalRead
 )
 
-// Apply is an apply on this machine. The zero value is none.
+// Apply is what the machine that runs an apply knows of it. The zero value is no apply.
 type Apply struct {
+	// Run is the ID under which receipts name the apply.
 	Run   string
 	Stage Stage
-	// BaseSerial is the serial of the state that it started from.
+	// BaseSerial is the serial of the state that the apply started from.
 	BaseSerial uint64
 	// ChangedObjects has a digest for each object of that state that the plan changes.
 	ChangedObjects []string
-	// StackTrace is that of a provider that crashed in it, with secrets hidden.
+	// StackTrace comes from a provider that crashed during the apply. Secrets are hidden in it.
 	StackTrace string
 }
 
 func (a Apply) equal(b Apply) bool {
-	return a.Run == b.Run && a.Stage == b.Stage && a.BaseSerial == b.BaseSerial && a.StackTrace == b.StackTrace && slices.Equal(a.ChangedObjects, b.ChangedObjects)
+	return a.Run == b.Run && a.Stage == b.Stage && a.BaseSerial == b.BaseSerial &&
+		a.StackTrace == b.StackTrace && slices.Equal(a.ChangedObjects, b.ChangedObjects)
 }
 
-// Begin notes what an apply of the plan may create. before is the state that passed Verify.
-func (l Ledger) Begin(id string, intent Intent, before Snapshot) Ledger {
-	run := Run{ID: id, Creates: map[string]Create{}}
-	l.Apply = Apply{Run: id, Stage: Prepared, BaseSerial: before.Serial}
-	drifts := intent.driftByAddress()
+// Begin adds a run with every create of the plan. The state before is the one that passed Verify.
+func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
+	run := Run{ID: runID, Creates: map[string]Create{}}
+	l.Apply = Apply{Run: runID, Stage: Prepared, BaseSerial: before.Serial}
+	drift := intent.driftByAddress()
 	for _, change := range intent.Changes {
 		var create Create
 		for _, object := range before.at(addressBefore(change)) {
 			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, text.Digest(change.Address, object.Fingerprint))
-			if drift := cmp.Or(drifts[change.Address], drifts[object.Address]); !object.Deposed {
-				create = Create{
-					OldFingerprint: object.Fingerprint, Drifted: drift == exec.Update || drift != "" && l.Receipt.State.MayHaveLiveWriter,
-					MayRepeat: drift != "" || change.Reason != "cannot_update" && change.Reason != "tainted",
-				}
+			if !object.Deposed {
+				create = l.replacing(object, change.Reason, cmp.Or(drift[change.Address], drift[object.Address]))
 			}
 		}
+		create.StateOnly = intent.StateOnly[change.Address]
 		if change.Imported {
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
 		}
-		if create.StateOnly = intent.StateOnly[change.Address]; Creates(change.Action) {
+		if Creates(change.Action) {
 			run.Creates[intent.Shown(change.Address)] = create
 		}
 	}
@@ -98,7 +92,21 @@ func (l Ledger) Begin(id string, intent Intent, before Snapshot) Ledger {
 	return l
 }
 
-// Start must be stored before Terraform is started.
+// replacing describes a create at an address where the state already has an object.
+// The reason is Terraform's for the change, and drift is empty if the object has none.
+func (l Ledger) replacing(old statefile.Object, reason string, drift exec.Action) Create {
+	hasDrift := drift != ""
+	// Only these reasons promise that the new object differs from the old one in the state.
+	willDiffer := reason == "cannot_update" || reason == "tainted"
+	mayBeOthersWork := hasDrift && l.Receipt.State.MayHaveLiveWriter
+	return Create{
+		OldFingerprint: old.Fingerprint,
+		Drifted:        drift == exec.Update || mayBeOthersWork,
+		MayRepeat:      hasDrift || !willDiffer,
+	}
+}
+
+// Start notes that Terraform may be running. The result must be on disk before Terraform starts.
 func (l Ledger) Start() Ledger {
 	l.Apply.Stage = Started
 	return l
@@ -106,50 +114,58 @@ func (l Ledger) Start() Ledger {
 
 // Withdraw settles the apply, whose Terraform is known never to have run.
 func (l Ledger) Withdraw() Ledger {
-	l.Receipt, l.Apply = l.Receipt.settling(l.Apply.Run), Apply{}
+	l.Receipt = l.Receipt.settling(l.Apply.Run)
+	l.Apply = Apply{}
 	return l
 }
 
-// TakeInJournal takes in the journal of the apply, whose Terraform is gone, and the state
-// that was rescued from it, if one can be read.
-func (l Ledger) TakeInJournal(account journal.Journal, rescued *Snapshot) Ledger {
-	l.Apply.Stage, l.Apply.StackTrace = JournalRead, account.StackTrace
+// TakeInJournal narrows the apply's creates to those that its journal leaves possible.
+// Terraform must be gone. rescued is the state that the backend refused, or nil if none can be read.
+func (l Ledger) TakeInJournal(log journal.Journal, rescued *Snapshot) Ledger {
+	l.Apply.Stage = JournalRead
+	l.Apply.StackTrace = log.StackTrace
 	run, unsettled := l.Receipt.run(l.Apply.Run)
 	if !unsettled {
 		return l
 	}
-	findCreate := redact.Finder(account.Creates)
-	var findRescued func(string) (statefile.Object, bool)
-	if rescued != nil {
-		findRescued = redact.Finder(rescued.current())
-	}
+	findLogged := redact.Finder(log.Creates)
+	findRescued := redact.Finder(cmp.Or(rescued, &Snapshot{}).current())
+	terraformDied := log.Whole && !log.Ended
 	left := map[string]Create{}
 	for address, create := range run.Creates {
-		logged, began := findCreate(address)
-		create.Finished, create.CutOff = logged.Outcome == journal.Made, began && account.Whole && !account.Ended && logged.Outcome != journal.Made
+		logged, began := findLogged(address)
+		made := logged.Outcome == journal.Made
+		create.Finished = made
+		create.CutOff = began && terraformDied && !made
 		switch {
-		case !began && account.Whole, logged.Outcome == journal.Failed && account.Saved:
-		case account.Succeeded && !create.MayRepeat, logged.Outcome == journal.Made && account.Saved:
+		case !began && log.Whole:
+			// The create never began.
+		case logged.Outcome == journal.Failed && log.Saved:
+			// The create failed, and Terraform has saved whatever it left.
+		case log.Succeeded && !create.MayRepeat, made && log.Saved:
 			saved := create.saved(logged, l.Apply.BaseSerial)
-			saved.StateOnly, saved.Finished = create.StateOnly, true
+			saved.StateOnly = create.StateOnly
+			saved.Finished = true
 			left[address] = saved
 		case logged.Outcome == journal.Unknown || rescued == nil:
 			left[address] = create
 		default:
+			// The create has ended, so the rescued state shows what came of it.
 			object, found := findRescued(address)
-			if create.NewFingerprint = object.Fingerprint; found || logged.Outcome == journal.Made {
+			create.NewFingerprint = object.Fingerprint
+			if found || made {
 				left[address] = create
 			}
 		}
 	}
-	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Ended: true, Unsaved: account.Unsaved || rescued != nil})
+	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Ended: true, Unsaved: log.Unsaved || rescued != nil})
 	return l
 }
 
-// withoutFinishedApply forgets an apply whose journal has been read and whose run is
-// settled. Any state that was rescued from it is dealt with before a state is verified.
+// withoutFinishedApply forgets an apply whose journal has been read and whose run is settled.
+// No rescued state still needs it, since the guard deals with those before it verifies a state.
 func (l Ledger) withoutFinishedApply() Ledger {
-	if _, unsettled := l.Receipt.run(l.Apply.Run); l.Apply.Stage == JournalRead && !unsettled {
+	if l.Apply.Stage == JournalRead && !l.Receipt.HasUnsettled(l.Apply.Run) {
 		l.Apply = Apply{}
 	}
 	return l

@@ -1,35 +1,37 @@
 package ledger
 
 import (
+	"maps"
+
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// Create is a create that may have happened, and what in a state would prove that its
-// object is tracked. For the zero value that is any object at the address.
+// Create is a create that may have happened. Its fields say what a state must hold to prove
+// that the new object is tracked. For the zero value, any object at the address proves it.
 type Create struct {
-	// OldFingerprint is the fingerprint of the object that was there. Only one with another id
-	// proves a replacement.
+	// OldFingerprint identifies the object that is being replaced, which proves nothing.
 	OldFingerprint string `json:"b,omitempty"`
-	// Drifted is set if that object had changed outside Terraform, perhaps its id too.
+	// Drifted is set if the old object had changed outside Terraform, so that even its id may differ.
 	Drifted bool `json:"d,omitempty"`
 	// MayRepeat is set if the new object can look just like the old one.
 	MayRepeat bool `json:"r,omitempty"`
-	// Unprovable is set if the state has gone on without this run, so that an object at
-	// the address may be another's.
+	// Unprovable is set if the state has gone on without this run. An object at the
+	// address may then be another run's, so it proves nothing.
 	Unprovable bool `json:"o,omitempty"`
-	// NewFingerprint is the new object's fingerprint, where a rescued state or the journal has shown it.
+	// NewFingerprint identifies the new object, if a rescued state, the journal or a recording has shown it.
 	NewFingerprint string `json:"m,omitempty"`
-	// FirstSerial is the first serial of a state that Terraform saved with the new object.
+	// FirstSerial is the lowest serial that a state with the new object can have, or 0 if that is not known.
 	FirstSerial uint64 `json:"f,omitempty"`
 	// StateOnly is set if the object is nowhere but in the state, so that losing it does no harm.
 	StateOnly bool `json:"s,omitempty"`
-	// Finished is set if the journal has shown its end, which comes after any provisioners, and
-	// CutOff if that shows Terraform to have died before it.
+	// Finished is set if the journal has shown the create's end, which comes after any provisioners.
 	Finished bool `json:"e,omitempty"`
-	CutOff   bool `json:"c,omitempty"`
+	// CutOff is set if the journal has shown that Terraform died before that end.
+	CutOff bool `json:"c,omitempty"`
 }
 
+// provedBy reports whether an object, in a state of that serial, is the one that the create made.
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	switch {
 	case c.Unprovable:
@@ -45,28 +47,34 @@ func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	}
 }
 
-// saved is for an object that Terraform made and then saved, on top of the serial
-// base. What is left to prove is that the backend has kept that state.
-func (c Create) saved(made journal.Create, base uint64) Create {
+// saved returns what is left to prove of an object that Terraform made and then saved:
+// that the backend has kept that state.
+func (c Create) saved(logged journal.Create, baseSerial uint64) Create {
+	hasID := logged.ID != ""
+	made := statefile.WithID(logged.ID)
 	switch {
-	case c.OldFingerprint == "", made.ID == "" && c.MayRepeat, made.ID != "" && statefile.WithID(made.ID).Is(c.OldFingerprint):
+	case c.OldFingerprint == "":
+		return Create{}
+	case !hasID && c.MayRepeat, hasID && made.Is(c.OldFingerprint):
 		// The state may be no different from before, and then keeps its serial.
 		return Create{}
-	case made.ID != "" && !c.Drifted:
-		return Create{OldFingerprint: c.OldFingerprint}
-	case made.ID != "":
-		// Another run may store the old object under its drifted id.
-		return Create{OldFingerprint: c.OldFingerprint, NewFingerprint: statefile.WithID(made.ID).Fingerprint}
+	case !hasID:
+		return Create{OldFingerprint: c.OldFingerprint, FirstSerial: baseSerial + 1}
+	case c.Drifted:
+		// Another run may store the old object under its drifted id, so only the new id counts.
+		return Create{OldFingerprint: c.OldFingerprint, NewFingerprint: made.Fingerprint}
 	default:
-		return Create{OldFingerprint: c.OldFingerprint, FirstSerial: base + 1}
+		return Create{OldFingerprint: c.OldFingerprint}
 	}
 }
 
 // missingFrom returns the run with only the creates that a state does not prove.
+// find looks up an object in that state.
 func (r Run) missingFrom(find func(address string) (statefile.Object, bool), serial uint64) Run {
 	missing := map[string]Create{}
 	for address, create := range r.Creates {
-		if object, found := find(address); !found || !create.provedBy(object, serial) {
+		object, found := find(address)
+		if !found || !create.provedBy(object, serial) {
 			missing[address] = create
 		}
 	}
@@ -74,8 +82,8 @@ func (r Run) missingFrom(find func(address string) (statefile.Object, bool), ser
 	return r
 }
 
-// leftOutside returns the addresses whose objects would outlive their loss from the state.
-func (r Run) leftOutside() (addresses []string) {
+// realAddresses returns the addresses whose objects would go on existing if the state lost them.
+func (r Run) realAddresses() (addresses []string) {
 	for address, create := range r.Creates {
 		if !create.StateOnly {
 			addresses = append(addresses, address)
@@ -84,19 +92,20 @@ func (r Run) leftOutside() (addresses []string) {
 	return addresses
 }
 
-func (r Run) overtaken() Run {
-	creates := make(map[string]Create, len(r.Creates))
+// withUnprovable returns the run with Unprovable set to that value in each of its creates.
+func (r Run) withUnprovable(unprovable bool) Run {
+	r.Creates = maps.Clone(r.Creates)
 	for address, create := range r.Creates {
-		create.Unprovable = true
-		creates[address] = create
+		create.Unprovable = unprovable
+		r.Creates[address] = create
 	}
-	r.Creates = creates
 	return r
 }
 
-func (r Receipt) overtaken() Receipt {
+// allUnprovable notes that the state has gone on without any of the unsettled runs.
+func (r Receipt) allUnprovable() Receipt {
 	for _, run := range r.Runs {
-		r = r.with(run.overtaken())
+		r = r.with(run.withUnprovable(true))
 	}
 	return r
 }

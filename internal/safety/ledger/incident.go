@@ -28,10 +28,11 @@ func (i *Incident) Error() string {
 	if i.Cause != nil {
 		return message + "\n" + i.Cause.Error()
 	}
-	// The first line of a stack trace only names the provider.
+	// The first line of a stack trace only names the provider, so the next one is shown.
 	_, trace, _ := strings.Cut(i.StackTrace, "\n")
-	if first, _, _ := strings.Cut(strings.TrimSpace(trace), "\n"); first != "" {
-		return message + "\nThe provider crashed: " + first
+	panicLine, _, _ := strings.Cut(strings.TrimSpace(trace), "\n")
+	if panicLine != "" {
+		return message + "\nThe provider crashed: " + panicLine
 	}
 	return message
 }
@@ -46,7 +47,7 @@ func (i *Incident) Unwrap() []error {
 
 // Verdict is the result of a check.
 type Verdict struct {
-	// Incident is the first that was not accepted, or nil.
+	// Incident is the first incident that the caller has not accepted, or nil.
 	Incident *Incident
 	// LooksWrong is set if there was any incident, accepted or not, or the state is older
 	// than one seen before. A stale read can cause either, so it is worth reading again.
@@ -54,20 +55,23 @@ type Verdict struct {
 	// MayBeRunning is set if objects are missing from the state, and the apply that
 	// was to create them may still be at work on another machine.
 	MayBeRunning bool
-	Notices      []string
+	// Notices tell the caller what the check has let pass.
+	Notices []string
 }
 
-// passes reports whether there is no incident, or the caller has accepted it.
-func (l Ledger) passes(v *Verdict, incident *Incident) bool {
+// judge adds an incident, which may be nil, to a verdict. If the caller has accepted the
+// incident's token, it becomes only a notice.
+func (l Ledger) judge(verdict Verdict, incident *Incident) Verdict {
 	if incident == nil {
-		return true
+		return verdict
 	}
-	if v.LooksWrong = true; !slices.Contains(l.accept, incident.Token) {
-		v.Incident = incident
-		return false
+	verdict.LooksWrong = true
+	if slices.Contains(l.accepted, incident.Token) {
+		verdict.Notices = append(verdict.Notices, fmt.Sprintf("going on, as %s was accepted: %s", incident.Token, incident.Problem))
+	} else {
+		verdict.Incident = incident
 	}
-	v.Notices = append(v.Notices, fmt.Sprintf("going on, as %s was accepted: %s", incident.Token, incident.Problem))
-	return true
+	return verdict
 }
 
 // token names an incident by all the facts that a person was shown.
@@ -75,7 +79,7 @@ func (l Ledger) token(kind string, facts ...string) string {
 	return kind + "-" + text.Digest(l.Receipt.Owner, text.Digest(facts...))
 }
 
-// SomeOf joins a list for a message.
+// SomeOf joins a list for a message, and only counts the items after the first twenty.
 func SomeOf(items []string) string {
 	const most = 20
 	if len(items) > most {

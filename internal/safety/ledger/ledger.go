@@ -2,7 +2,10 @@
 // an object from being created twice. It does no I/O, and has no clock and no
 // randomness: package guard tells it what has happened, and does what it decides.
 //
-// Three principles run through it. Missing evidence proves nothing. Rules read raw
+// A run is one apply. It is settled once every object that it may have created is known to
+// be in the state or never to have been made, or once a person has accepted the doubt.
+//
+// Three principles run through the rules. Missing evidence proves nothing. Rules read raw
 // addresses and IDs, never redacted ones. And a token accepts one incident only.
 package ledger
 
@@ -17,14 +20,16 @@ import (
 // one, and never change a map or slice that an earlier one shares.
 type Ledger struct {
 	LocalFacts
-	id     string
-	accept []string
-	// ids maps addresses, as a receipt shows them, to what providers have answered. No receipt holds them.
-	ids map[string]string
+	deploymentID string
+	// accepted holds the caller's tokens, sorted.
+	accepted []string
+	// objectIDs maps addresses, as a receipt shows them, to the ids that providers have
+	// answered with. They are for messages only, and no receipt holds them.
+	objectIDs map[string]string
 }
 
-// LocalFacts is what a machine keeps between calls: the receipt, and what only this
-// machine knows.
+// LocalFacts is what a machine keeps on its disk between calls: the receipt, and what
+// only this machine knows.
 type LocalFacts struct {
 	Receipt Receipt
 	// Apply is the last apply here, for as long as anything of it is left to deal with.
@@ -34,31 +39,29 @@ type LocalFacts struct {
 }
 
 // Equal reports whether storing one in place of the other would change nothing.
-func (r LocalFacts) Equal(other LocalFacts) bool {
-	return r.Receipt.Equal(other.Receipt) && r.Apply.equal(other.Apply) && r.StateIncidentOpen == other.StateIncidentOpen
+func (f LocalFacts) Equal(other LocalFacts) bool {
+	return f.Receipt.Equal(other.Receipt) && f.Apply.equal(other.Apply) && f.StateIncidentOpen == other.StateIncidentOpen
 }
 
-// Open joins the caller's receipt and this machine's record, either of which may be
-// the zero value. accept holds the caller's tokens.
+// Open joins the caller's receipt and what this machine has stored, either of which may
+// be the zero value. accept holds the caller's tokens.
 func Open(id string, given Receipt, stored LocalFacts, accept []string) Ledger {
-	l := Ledger{LocalFacts: stored, id: id}
+	l := Ledger{LocalFacts: stored, deploymentID: id}
 	given.Owner = text.Digest(id)
 	stored.Receipt.Owner = given.Owner
-	l.Receipt = merge(given, stored.Receipt)
+	l.Receipt = given.Merge(stored.Receipt)
 	for _, token := range accept {
-		if token = strings.TrimSpace(token); token != "" {
-			l.accept = append(l.accept, token)
+		token = strings.TrimSpace(token)
+		if token != "" {
+			l.accepted = append(l.accepted, token)
 		}
 	}
-	slices.Sort(l.accept)
+	slices.Sort(l.accepted)
 	return l
 }
 
-// Merge joins two receipts. Where only one can be right about the state, that is r.
-func (r Receipt) Merge(other Receipt) Receipt { return merge(r, other) }
-
 // After returns the ledger as the successor of an earlier one. The sequence advances
-// only with news, so that a caller's status is not updated in vain.
+// only if the receipt has changed, so that a caller's status is not updated in vain.
 func (l Ledger) After(earlier Ledger) Ledger {
 	if !l.Receipt.Equal(earlier.Receipt) {
 		l.Receipt.Sequence = earlier.Receipt.Sequence + 1
@@ -68,7 +71,8 @@ func (l Ledger) After(earlier Ledger) Ledger {
 
 // Pin notes the provider versions and the place that later calls keep to.
 func (l Ledger) Pin(versions map[string]string, place string) Ledger {
-	l.Receipt.Providers, l.Receipt.Place = versions, place
+	l.Receipt.Providers = versions
+	l.Receipt.Place = place
 	return l
 }
 
@@ -78,5 +82,5 @@ func (l Ledger) Refreshed() Ledger {
 	return l
 }
 
-// TracksNothing reports whether no object is known to exist, and none may.
+// TracksNothing reports whether the last state had no objects, and no run may have created any.
 func (l Ledger) TracksNothing() bool { return !l.Receipt.State.HasObjects && len(l.Receipt.Runs) == 0 }

@@ -5,103 +5,131 @@ import (
 	"slices"
 )
 
+// Merge joins two receipts. Where only one can be right about the state, that is r.
+func (r Receipt) Merge(other Receipt) Receipt { return merge(r, other) }
+
 // merge joins the caller's receipt and the one on this machine. A run stays unsettled
 // unless one of them says that it was settled: that the other does not mention it
 // proves nothing.
 func merge(given, stored Receipt) Receipt {
-	merged, other := given, stored
+	merged := given
+	other := stored
 	if !givenStateCounts(given, stored) {
-		merged, other = stored, given
+		merged = stored
+		other = given
 	}
 	merged.Sequence = max(given.Sequence, stored.Sequence)
 	merged.State.Epoch = max(given.State.Epoch, stored.State.Epoch)
 	if other.TokenGeneration > merged.TokenGeneration {
-		merged.TokenGeneration, merged.AcceptedDigest = other.TokenGeneration, other.AcceptedDigest
+		merged.TokenGeneration = other.TokenGeneration
+		merged.AcceptedDigest = other.AcceptedDigest
 	}
 	if merged.Providers == nil {
 		merged.Providers = other.Providers
 	}
 	merged.Place = cmp.Or(merged.Place, other.Place)
-	if other.State.HasObjects && merged.State.HasObjects && other.State.Lineage != merged.State.Lineage {
+
+	bothHaveObjects := other.State.HasObjects && merged.State.HasObjects
+	if bothHaveObjects && other.State.Lineage != merged.State.Lineage {
 		// A run that another state has settled may have left its objects there.
 		other.Settled = slices.DeleteFunc(slices.Clone(other.Settled), merged.Knows)
 	}
-	settled := slices.Concat(merged.Settled, other.Settled)
 	onlyOther := slices.DeleteFunc(slices.Clone(other.Settled), merged.HasSettled)
-	merged.Settled = slices.Concat(onlyOther, merged.Settled)
-	merged.Settled = merged.Settled[max(0, len(merged.Settled)-settledLimit):]
+	settled := slices.Concat(onlyOther, merged.Settled)
+	merged.Settled = latestSettled(settled)
 
 	for _, run := range slices.Concat(given.Runs, stored.Runs) {
 		known, unsettled := merged.run(run.ID)
 		switch {
 		case slices.Contains(settled, run.ID):
 			merged = merged.settling(run.ID)
-		case !given.Knows(run.ID) && wentOnWithout(given, stored):
-			merged = merged.with(run.overtaken())
+		case !given.Knows(run.ID) && wentOnElsewhere(given, stored):
+			merged = merged.with(run.withUnprovable(true))
 		case unsettled:
 			merged = merged.with(known.joined(run))
 		default:
 			merged = merged.with(run)
 		}
 	}
-	given.Sequence, stored.Sequence = merged.Sequence, merged.Sequence
+
+	// The sequence advances only if the result says something that neither receipt said alone.
+	given.Sequence = merged.Sequence
+	stored.Sequence = merged.Sequence
 	if !merged.Equal(given) && !merged.Equal(stored) {
 		merged.Sequence++
 	}
 	return merged
 }
 
-// givenStateCounts picks the receipt whose state the backend has to match.
+// givenStateCounts reports whether the backend has to match the state in the caller's
+// receipt, and not the one in this machine's.
 func givenStateCounts(given, stored Receipt) bool {
-	g, s := given.State, stored.State
 	switch {
-	case g.Epoch > s.Epoch:
+	case given.State.Epoch > stored.State.Epoch:
 		return true
-	case g.Epoch < s.Epoch:
+	case given.State.Epoch < stored.State.Epoch:
 		// A fresh start that the caller never heard of does not undo what others did since.
-		return g.HasObjects && hasNews(given, stored)
-	case g.Lineage == s.Lineage:
-		return cmp.Or(cmp.Compare(g.Serial, s.Serial), cmp.Compare(len(g.ObjectsDigest), len(s.ObjectsDigest)), cmp.Compare(given.Sequence, stored.Sequence)) >= 0
-	case g.HasObjects || s.Lineage == "":
+		return given.State.HasObjects && hasNews(given, stored)
+	case given.State.Lineage == stored.State.Lineage:
+		// The later state counts. Of two with one serial, one that says which objects it had is preferred.
+		order := cmp.Or(
+			cmp.Compare(given.State.Serial, stored.State.Serial),
+			cmp.Compare(len(given.State.ObjectsDigest), len(stored.State.ObjectsDigest)),
+			cmp.Compare(given.Sequence, stored.Sequence),
+		)
+		return order >= 0
+	case given.State.HasObjects || stored.State.Lineage == "":
 		// Only the caller knows which of two states is the real one.
 		return true
 	default:
-		return g.Lineage != "" && hasNews(given, stored)
+		return given.State.Lineage != "" && hasNews(given, stored)
 	}
 }
 
 // hasNews reports whether the caller's receipt has been through a call that this
 // machine knows nothing of, as opposed to being merely old.
 func hasNews(given, stored Receipt) bool {
-	if given.Sequence > stored.Sequence {
+	return given.Sequence > stored.Sequence || (!stored.mayHaveForgotten(given) && knowsLaterRun(given, stored))
+}
+
+// mayHaveForgotten reports whether runs that the other receipt names may have dropped out
+// of this one's list of settled runs: the list is full, and the two have no entry in common.
+func (r Receipt) mayHaveForgotten(other Receipt) bool {
+	return len(r.Settled) >= settledLimit && !slices.ContainsFunc(other.Settled, r.HasSettled)
+}
+
+// knowsLaterRun reports whether this machine has never heard of one of the caller's
+// unsettled runs, or of the one that the caller settled last.
+func knowsLaterRun(given, stored Receipt) bool {
+	if slices.ContainsFunc(given.Runs, func(run Run) bool { return !stored.Knows(run.ID) }) {
 		return true
 	}
-	mayHaveDroppedOut := len(stored.Settled) == settledLimit && !slices.ContainsFunc(given.Settled, stored.HasSettled)
-	return !mayHaveDroppedOut && knowsLaterRun(given, stored)
+	return len(given.Settled) > 0 && !stored.Knows(given.Settled[len(given.Settled)-1])
 }
 
-func knowsLaterRun(given, stored Receipt) bool {
-	return slices.ContainsFunc(given.Runs, func(run Run) bool { return !stored.Knows(run.ID) }) ||
-		len(given.Settled) > 0 && !stored.Knows(given.Settled[len(given.Settled)-1])
-}
-
-// wentOnWithout reports whether another machine has changed the state since the two
+// wentOnElsewhere reports whether another machine has changed the state since the two
 // receipts parted, and the caller's would still name every run that it had heard of.
-func wentOnWithout(given, stored Receipt) bool {
-	namesAll := len(given.Settled) < settledLimit || slices.ContainsFunc(stored.Settled, given.HasSettled)
+func wentOnElsewhere(given, stored Receipt) bool {
 	changed := given.State.Serial > stored.State.Serial || given.State.Lineage != stored.State.Lineage
-	return namesAll && changed && knowsLaterRun(given, stored)
+	return changed && !given.mayHaveForgotten(stored) && knowsLaterRun(given, stored)
 }
 
-// joined combines two accounts of one run. Each leaves out only what it has proof for.
+// joined combines what two receipts say of one run. A create stays only if both have it,
+// since a receipt drops a create only on proof.
 func (r Run) joined(other Run) Run {
 	creates := map[string]Create{}
 	for address, a := range r.Creates {
-		if b, both := other.Creates[address]; both {
+		if b, ok := other.Creates[address]; ok {
 			creates[address] = Create{
-				OldFingerprint: min(a.OldFingerprint, b.OldFingerprint), NewFingerprint: cmp.Or(a.NewFingerprint, b.NewFingerprint), FirstSerial: max(a.FirstSerial, b.FirstSerial),
-				Drifted: a.Drifted || b.Drifted, MayRepeat: a.MayRepeat || b.MayRepeat, Unprovable: a.Unprovable || b.Unprovable,
-				StateOnly: a.StateOnly || b.StateOnly, Finished: a.Finished || b.Finished, CutOff: a.CutOff || b.CutOff,
+				OldFingerprint: min(a.OldFingerprint, b.OldFingerprint),
+				NewFingerprint: cmp.Or(a.NewFingerprint, b.NewFingerprint),
+				FirstSerial:    max(a.FirstSerial, b.FirstSerial),
+				Drifted:        a.Drifted || b.Drifted,
+				MayRepeat:      a.MayRepeat || b.MayRepeat,
+				Unprovable:     a.Unprovable || b.Unprovable,
+				StateOnly:      a.StateOnly || b.StateOnly,
+				Finished:       a.Finished || b.Finished,
+				CutOff:         a.CutOff || b.CutOff,
 			}
 		}
 	}

@@ -7,13 +7,12 @@ import "github.com/tfsafe/tfsafe/internal/fault"
 // and emptied only after that has been read back.
 type MoveStep int
 
-// The steps, in order.
 const (
-	// CloseSource puts the note in the place of the source's owner.
+	// CloseSource puts the [Ledger.MovedNote] in the place of the source's owner.
 	CloseSource MoveStep = iota
-	// FillDestination stores the source's content there, under this deployment's name.
+	// FillDestination stores the source's content in the destination, under this deployment's name.
 	FillDestination
-	// EmptySource leaves nothing but the note.
+	// EmptySource leaves nothing but the note in the source.
 	EmptySource
 	// Moved means that the source has nothing left to move.
 	Moved
@@ -21,11 +20,16 @@ const (
 
 // NextMoveStep returns how a move between two states goes on, or why it cannot.
 func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
-	closed, related := from.Owner == l.MovedNote(to.Backend), to.Lineage == from.Lineage
+	closed := from.Owner == l.MovedNote(to.Backend)
+	related := to.Lineage == from.Lineage
+	destinationIsLater := related && to.Serial > from.Serial
 	switch {
 	case closed && from.HoldsOnlyOwner() && !related:
 		return 0, fault.StateLost.Errorf("the state (lineage %s) was moved to this destination, and is gone from it: restore it there", from.Lineage)
-	case to.Empty() && (!related || to.Serial <= from.Serial), related && (to.moved() || from.moved() || to.SameObjects(from)):
+	case to.Empty() && !destinationIsLater:
+		// The destination has nothing to lose.
+	case related && (to.moved() || from.moved() || to.SameObjects(from)):
+		// The destination is a copy of this state, or one end of an earlier move of it.
 	case related:
 		return 0, fault.StateOwned.Errorf("the destination holds a copy of this state that tracks other objects (serial %d, against %d here): "+
 			"remove the copy that is wrong", to.Serial, from.Serial)
@@ -37,7 +41,7 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 		return Moved, nil
 	case !closed:
 		return CloseSource, nil
-	case !related || to.moved() || to.Serial <= from.Serial:
+	case to.moved() || !destinationIsLater:
 		return FillDestination, nil
 	default:
 		return EmptySource, nil

@@ -11,55 +11,69 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
-// Showing is how far a state shows an apply that succeeded.
+// Showing is how far a state shows an apply that succeeded. An apply can leave a state as it
+// was, serial included: when it undoes drift, or when a provider plans a change that it never makes.
 type Showing int
 
-// The answers. An apply can leave a state as it was, serial included: when it undoes
-// drift, or when a provider plans a change that it never makes.
 const (
 	// Shown means that the state has all that can be expected of it.
 	Shown Showing = iota
-	// Unchanged means that it is as before, which is unusual for this plan.
+	// Unchanged means that the state is as before, which is unusual for this plan.
 	Unchanged
-	// UnchangedOutputs means that it is as before, and the plan changed nothing but
+	// UnchangedOutputs means that the state is as before, and the plan changed nothing but
 	// outputs whose new values Terraform has not told.
 	UnchangedOutputs
-	// NotShown means that it certainly lacks something that the apply did.
+	// NotShown means that the state certainly lacks something that the apply did.
 	NotShown
 )
 
-// Shows compares the state read back after the apply, which Settle has taken in, with
-// the plan and the state before it.
-func (l Ledger) Shows(intent Intent, account journal.Journal, before, now Snapshot) Showing {
+// Shows compares the state that was read back after the apply with the plan, the journal
+// and the state before. The ledger must have taken in that journal.
+func (l Ledger) Shows(intent Intent, log journal.Journal, before, now Snapshot) Showing {
 	run, _ := l.justSaved(now).Receipt.run(l.Apply.Run)
-	if len(run.missingFrom(redact.Finder(now.current()), now.Serial).Creates) > 0 || !intent.objectsShown(before, now) {
+	missing := run.missingFrom(redact.Finder(now.current()), now.Serial)
+	if len(missing.Creates) > 0 || !intent.objectsShown(before, now) {
 		return NotShown
 	}
-	drift := intent.driftByAddress()
-	untold := false
+	hasUntoldOutput := false
 	for _, output := range intent.Outputs {
-		name := output.Address
-		told, exists := account.Outputs[name]
-		had, has := before.Outputs[name], now.Outputs[name]
-		switch {
-		case has == nil && !sameJSON(told, nil):
+		switch outputShown(output.Address, log, before, now) {
+		case NotShown:
 			return NotShown
-		case !sameJSON(had, has):
-		case account.Outputs == nil || exists && told == nil && has != nil:
-			untold = true
-		case exists && told == nil, !sameJSON(told, has):
-			return NotShown
+		case UnchangedOutputs:
+			hasUntoldOutput = true
 		}
 	}
+	drift := intent.driftByAddress()
+	altersState := func(change exec.Change) bool { return change.Action != exec.Invoke && drift[change.Address] == "" }
 	switch {
 	case now.Lineage != before.Lineage || now.Serial > before.Serial:
 		return Shown
 	case now.Serial < before.Serial:
 		return NotShown
-	case untold && len(intent.Changes) == 0:
+	case hasUntoldOutput && len(intent.Changes) == 0:
 		return UnchangedOutputs
-	case slices.ContainsFunc(intent.Changes, func(c exec.Change) bool { return c.Action != exec.Invoke && drift[c.Address] == "" }):
+	case slices.ContainsFunc(intent.Changes, altersState):
 		return Unchanged
+	default:
+		return Shown
+	}
+}
+
+// outputShown is Shows for one output that the plan changes.
+func outputShown(name string, log journal.Journal, before, now Snapshot) Showing {
+	logged, listed := log.Outputs[name]
+	withheld := listed && logged == nil // The journal lists a sensitive output without its value.
+	value := now.Outputs[name]
+	switch {
+	case value == nil && !sameJSON(logged, nil):
+		return NotShown
+	case !sameJSON(before.Outputs[name], value):
+		return Shown
+	case log.Outputs == nil, withheld && value != nil:
+		return UnchangedOutputs
+	case withheld, !sameJSON(logged, value):
+		return NotShown
 	default:
 		return Shown
 	}
@@ -85,30 +99,40 @@ func (l Ledger) justSaved(now Snapshot) Ledger {
 	return l
 }
 
-// objectsShown looks for what was moved or imported, and for what should be gone.
+// objectsShown reports whether the state has what the plan moves or imports, and lacks
+// what the plan deletes or forgets.
 func (i Intent) objectsShown(before, now Snapshot) bool {
-	changes := map[string]int{}
+	changesAt := map[string]int{}
 	for _, change := range i.Changes {
-		changes[change.Address]++
+		changesAt[change.Address]++
 	}
-	return !slices.ContainsFunc(i.Changes, func(c exec.Change) bool {
-		had, has := len(before.at(addressBefore(c))), len(now.at(c.Address))
-		if c.Action == exec.Delete || c.Action == exec.Forget {
-			if c.MovedFrom != "" && changes[c.MovedFrom] == 0 {
-				has += len(now.at(c.MovedFrom))
+	for _, change := range i.Changes {
+		countBefore := len(before.at(addressBefore(change)))
+		countNow := len(now.at(change.Address))
+		moved := change.MovedFrom != ""
+		switch {
+		case change.Action == exec.Delete, change.Action == exec.Forget:
+			if moved && changesAt[change.MovedFrom] == 0 {
+				countNow += len(now.at(change.MovedFrom))
 			}
-			// A deposed object shares its address, and another change can fill its place.
-			return changes[c.Address] == 1 && has > 0 && has >= had
+			// A deposed object shares its address, so objects are counted. The count says
+			// nothing if another change can fill the place.
+			stillThere := countNow > 0 && countNow >= countBefore
+			if stillThere && changesAt[change.Address] == 1 {
+				return false
+			}
+		case change.Action == exec.Import, moved && countBefore > 0:
+			if countNow == 0 {
+				return false
+			}
 		}
-		return (c.Action == exec.Import || c.MovedFrom != "" && had > 0) && has == 0
-	})
+	}
+	return true
 }
 
 // sameJSON takes no value and null as the same, since a state keeps no null output.
 func sameJSON(a, b json.RawMessage) bool {
-	compact := func(value json.RawMessage) []byte {
-		compacted, _ := json.Marshal(value)
-		return compacted
-	}
-	return bytes.Equal(compact(a), compact(b))
+	compactA, _ := json.Marshal(a)
+	compactB, _ := json.Marshal(b)
+	return bytes.Equal(compactA, compactB)
 }

@@ -19,31 +19,32 @@ type Receipt struct {
 	State    SeenState
 	// Providers maps addresses to the versions last applied with.
 	Providers map[string]string
-	// Place is where the module runs, if it uses its own path and the first release would run
-	// it elsewhere.
+	// Place names the directories that the module runs in, if it uses its own path and they
+	// must be kept.
 	Place string
-	// Runs are the applies that are not known to be settled, and Settled names the
-	// latest that are, oldest first.
-	Runs    []Run
+	// Runs are the applies that are not known to be settled.
+	Runs []Run
+	// Settled holds the IDs of the latest runs that are settled, oldest first.
 	Settled []string
 	// TokenGeneration is part of each token about the state. It goes up whenever such a token
-	// may have outlived its incident. Offered is a digest of the caller's tokens then.
+	// may have outlived its incident, so that the token stops fitting.
 	TokenGeneration uint64
-	AcceptedDigest  string
+	// AcceptedDigest is a digest of the tokens that the caller passed when it last went up.
+	AcceptedDigest string
 }
 
-// SeenState is the last state that passed its check.
+// SeenState describes the last state that passed its check.
 type SeenState struct {
-	// Epoch counts the fresh starts. Serials compare only within one.
+	// Epoch counts the fresh starts. Serials compare only within one epoch.
 	Epoch   uint64
 	Backend string
 	Lineage string
 	Serial  uint64
-	// HasObjects is set if the state tracked any, so that losing it would matter.
+	// HasObjects is set if the state tracked any object, so that losing it would matter.
 	HasObjects bool
 	// Gone is set if the backend has since held no state, or an empty one of another lineage.
 	Gone bool
-	// ObjectsDigest is a digest of which objects those were. The first release kept none.
+	// ObjectsDigest says which objects the state tracked. It is empty if there were none, or they are not known.
 	ObjectsDigest string
 	// MayHaveLiveWriter is set if a run was settled that may be alive, and may yet write the next serial.
 	MayHaveLiveWriter bool
@@ -56,54 +57,67 @@ type Run struct {
 	ID string `json:"r"`
 	// Creates is keyed by address, with secrets hidden.
 	Creates map[string]Create `json:"c,omitempty"`
-	// Ended is set once its Terraform is known to be gone.
+	// Ended is set once the run's Terraform is known to be gone.
 	Ended bool `json:"o,omitempty"`
-	// Unsaved is set while the backend lacks its final state.
+	// Unsaved is set while the backend lacks the run's final state.
 	Unsaved bool `json:"u,omitempty"`
+}
+
+func (r Run) equal(other Run) bool {
+	return r.ID == other.ID && r.Ended == other.Ended && r.Unsaved == other.Unsaved && maps.Equal(r.Creates, other.Creates)
 }
 
 // Equal compares all fields.
 func (r Receipt) Equal(other Receipt) bool {
-	return r.Owner == other.Owner && r.Sequence == other.Sequence && r.State == other.State &&
-		r.TokenGeneration == other.TokenGeneration && r.AcceptedDigest == other.AcceptedDigest && r.Place == other.Place &&
-		maps.Equal(r.Providers, other.Providers) && slices.Equal(r.Settled, other.Settled) &&
-		slices.EqualFunc(r.Runs, other.Runs, func(a, b Run) bool {
-			return a.ID == b.ID && a.Ended == b.Ended && a.Unsaved == b.Unsaved && maps.Equal(a.Creates, b.Creates)
-		})
+	sameState := r.Owner == other.Owner && r.Sequence == other.Sequence && r.State == other.State
+	sameTokens := r.TokenGeneration == other.TokenGeneration && r.AcceptedDigest == other.AcceptedDigest
+	samePins := r.Place == other.Place && maps.Equal(r.Providers, other.Providers)
+	sameRuns := slices.Equal(r.Settled, other.Settled) && slices.EqualFunc(r.Runs, other.Runs, Run.equal)
+	return sameState && sameTokens && samePins && sameRuns
+}
+
+// indexOf returns the index in Runs of the run with that ID, or -1.
+func (r Receipt) indexOf(id string) int {
+	return slices.IndexFunc(r.Runs, func(run Run) bool { return run.ID == id })
 }
 
 // run returns the unsettled run with that ID.
 func (r Receipt) run(id string) (Run, bool) {
-	if i := slices.IndexFunc(r.Runs, func(run Run) bool { return run.ID == id }); i >= 0 {
-		return r.Runs[i], true
+	i := r.indexOf(id)
+	if i < 0 {
+		return Run{}, false
 	}
-	return Run{}, false
+	return r.Runs[i], true
 }
+
+// HasUnsettled reports whether that run is among those that are not settled.
+func (r Receipt) HasUnsettled(id string) bool { return r.indexOf(id) >= 0 }
 
 // HasSettled reports whether that run is among the latest that are settled.
 func (r Receipt) HasSettled(id string) bool { return slices.Contains(r.Settled, id) }
 
 // Knows reports whether the receipt names that run, settled or not.
-func (r Receipt) Knows(id string) bool {
-	_, unsettled := r.run(id)
-	return unsettled || r.HasSettled(id)
-}
+func (r Receipt) Knows(id string) bool { return r.HasUnsettled(id) || r.HasSettled(id) }
 
-// with adds a run, or replaces the one of its ID.
+// with adds a run, or replaces the one that has its ID.
 func (r Receipt) with(run Run) Receipt {
 	r.Runs = slices.Clone(r.Runs)
-	if i := slices.IndexFunc(r.Runs, func(other Run) bool { return other.ID == run.ID }); i >= 0 {
-		r.Runs[i] = run
-	} else {
+	i := r.indexOf(run.ID)
+	if i < 0 {
 		r.Runs = append(r.Runs, run)
+	} else {
+		r.Runs[i] = run
 	}
 	return r
 }
 
-// settling makes id the latest of the settled runs.
+// settling makes the run with that ID the latest of the settled runs.
 func (r Receipt) settling(id string) Receipt {
 	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.ID == id })
-	r.Settled = append(slices.DeleteFunc(slices.Clone(r.Settled), func(other string) bool { return other == id }), id)
-	r.Settled = r.Settled[max(0, len(r.Settled)-settledLimit):]
+	earlier := slices.DeleteFunc(slices.Clone(r.Settled), func(other string) bool { return other == id })
+	r.Settled = latestSettled(append(earlier, id))
 	return r
 }
+
+// latestSettled drops the oldest IDs, for which a receipt has no room.
+func latestSettled(ids []string) []string { return ids[max(0, len(ids)-settledLimit):] }

@@ -52,7 +52,7 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 		got := present
 		if len(recoveries) > 0 {
 			got = recovered
-			stored := state(l.SerialToRecover(account, c.now, c.now), c.made)
+			stored := state(l.SerialToPush(account.Apply, c.now, c.now), c.made)
 			assert.False(t, pass(t, l.Recovered("run", account.MadeAddresses(), stored), stored).Refreshed().Receipt.State.NeedsRefresh, name)
 		} else if unknown(l, c.now) != nil {
 			got = named

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 
@@ -11,12 +10,11 @@ import (
 	"github.com/tfsafe/tfsafe/internal/text"
 )
 
-// Decision is what to do with a state that was rescued from an apply.
+// Decision is what to do with a rescued state, which is one that the backend refused at the end of an apply.
 type Decision int
 
-// The decisions.
 const (
-	// Push means that storing it loses nothing.
+	// Push means that storing the rescued state loses nothing.
 	Push Decision = iota
 	// Stored means that the backend has it already.
 	Stored
@@ -29,26 +27,32 @@ const (
 // VerifyPlace checks that now was read where a rescued state belongs. A state that
 // is gone or rolled back passes if the rescued one replaces all that is known of it.
 func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
-	was := l.Receipt.State
-	if l.Receipt.HasSettled(l.Apply.Run) || !was.elsewhere(now) && was.Lineage == rescued.Lineage && was.Serial <= l.Apply.BaseSerial {
+	seen := l.Receipt.State
+	replacesSeen := !seen.elsewhere(now) && seen.Lineage == rescued.Lineage && seen.Serial <= l.Apply.BaseSerial
+	if replacesSeen || l.Receipt.HasSettled(l.Apply.Run) {
 		return l, Verdict{}
 	}
 	return l.verifyLineage(now)
 }
 
-// Rescue compares a rescued state with what the backend holds now.
-func (l Ledger) Rescue(rescued, now Snapshot) Decision {
-	related, was := now.Lineage == rescued.Lineage, l.Receipt.State
-	isOld := now.Lineage == was.Lineage && now.Serial < was.Serial
+// Rescue compares the state that was rescued from an apply with what the backend holds now.
+func (l Ledger) Rescue(apply Apply, rescued, now Snapshot) Decision {
+	seen := l.Receipt.State
+	related := now.Lineage == rescued.Lineage
+	rolledBack := now.Lineage == seen.Lineage && now.Serial < seen.Serial
+	upToDate := now.Lineage != "" && !rolledBack && seen.fits(now)
+	// A run that was taken for finished can still have torn the file, which only its state can replace.
+	tornByApply := now.Torn && seen.Serial <= apply.BaseSerial
 	switch {
-	case now.Lineage != "" && !isOld && was.fits(now) && now.Content() == rescued.Content():
+	case upToDate && now.Content() == rescued.Content():
 		return Stored
-	case l.Receipt.HasSettled(l.Apply.Run) && (!now.Torn || was.Serial > l.Apply.BaseSerial):
-		// A run that was taken for finished can still have torn the file, which only it can replace.
+	case l.Receipt.HasSettled(apply.Run) && !tornByApply:
 		return Superseded
-	case l.mayBeTakenForAnothers(rescued):
+	case l.mayBeTakenForAnothers(apply, rescued):
 		return Conflict
-	case now.Empty() && !related, related && now.Serial <= l.Apply.BaseSerial, related && l.isInterim(rescued, now):
+	case !related && now.Empty():
+		return Push
+	case related && (now.Serial <= apply.BaseSerial || l.isInterim(apply, rescued, now)):
 		return Push
 	default:
 		return Conflict
@@ -57,10 +61,13 @@ func (l Ledger) Rescue(rescued, now Snapshot) Decision {
 
 // mayBeTakenForAnothers reports whether storing a rescued state could settle a run that
 // did not make it, or undo one.
-func (l Ledger) mayBeTakenForAnothers(rescued Snapshot) bool {
+func (l Ledger) mayBeTakenForAnothers(apply Apply, rescued Snapshot) bool {
 	runs := l.Receipt.Runs
-	if l.Apply.Run == "" { // the record is lost, so the receipt has to tell whose state this is
-		if len(l.Receipt.Settled) == 0 && len(runs) <= 1 && !slices.ContainsFunc(runs, func(run Run) bool { return run.Ended }) {
+	if apply.Run == "" {
+		// This machine has lost what it knew of the apply, so the receipt has to tell whose state this is.
+		atMostOneRunEver := len(l.Receipt.Settled) == 0 && len(runs) <= 1
+		anyEnded := slices.ContainsFunc(runs, func(run Run) bool { return run.Ended })
+		if atMostOneRunEver && !anyEnded {
 			return false
 		}
 		if !slices.ContainsFunc(runs, func(run Run) bool { return run.Unsaved }) {
@@ -68,66 +75,70 @@ func (l Ledger) mayBeTakenForAnothers(rescued Snapshot) bool {
 		}
 	}
 	find := redact.Finder(rescued.current())
-	return slices.ContainsFunc(runs, func(run Run) bool {
+	for _, run := range runs {
 		for address, create := range run.Creates {
-			if object, found := find(address); found && run.ID != l.Apply.Run && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial) {
+			object, found := find(address)
+			provedByAccident := found && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial)
+			if provedByAccident && run.ID != apply.Run {
 				return true
 			}
 		}
-		return false
-	})
+	}
+	return false
 }
 
 // isInterim reports whether now can be a state that the apply itself stored on its
 // way: each object in it is in the rescued state, or is one that the plan changed.
-func (l Ledger) isInterim(rescued, now Snapshot) bool {
-	if now.Serial > rescued.Serial || now.Owner != "" && now.Owner != l.Owner() {
+func (l Ledger) isInterim(apply Apply, rescued, now Snapshot) bool {
+	if now.Serial > rescued.Serial || l.isAnothers(now) {
 		return false
 	}
-	touched := make(map[string]bool, len(l.Apply.ChangedObjects))
-	for _, object := range l.Apply.ChangedObjects {
-		touched[object] = true
+	changed := make(map[string]bool, len(apply.ChangedObjects))
+	for _, digest := range apply.ChangedObjects {
+		changed[digest] = true
 	}
-	return !slices.ContainsFunc(now.Objects, func(object statefile.Object) bool {
+	for _, object := range now.Objects {
 		kept := slices.ContainsFunc(rescued.at(object.Address), func(other statefile.Object) bool { return other.Is(object.Fingerprint) })
-		return !kept && !touched[text.Digest(object.Address, object.Fingerprint)]
-	})
+		if !kept && !changed[text.Digest(object.Address, object.Fingerprint)] {
+			return false
+		}
+	}
+	return true
 }
 
-// SerialToPush is the serial under which a rescued state is stored. It is the least
-// that will do, so that Terraform refuses it if the state has changed since it was read.
-func (l Ledger) SerialToPush(rescued, now Snapshot) uint64 {
-	serial := rescued.Serial
-	if now.Lineage == rescued.Lineage {
-		serial = max(now.Serial, l.Apply.BaseSerial)
+// SerialToPush returns the serial under which to store own, a rescued or recovered state of the
+// apply. It is the least that will do, so that Terraform refuses the push if the backend's
+// state has changed since now was read.
+func (l Ledger) SerialToPush(apply Apply, own, now Snapshot) uint64 {
+	serial := own.Serial
+	if now.Lineage == own.Lineage {
+		serial = max(now.Serial, apply.BaseSerial)
 	}
-	if l.Receipt.State.Lineage == rescued.Lineage {
+	if l.Receipt.State.Lineage == own.Lineage {
 		serial = max(serial, l.Receipt.State.Serial)
 	}
 	return serial + 1
 }
 
-// Saved notes that the backend has the rescued state, as stored.
+// Saved notes that the backend has the rescued state, which was read back as stored.
 func (l Ledger) Saved(stored Snapshot) Ledger {
 	l.Receipt.State = l.Receipt.State.advancedTo(stored)
-	if run, unsettled := l.Receipt.run(l.Apply.Run); unsettled {
-		run.Unsaved, run.Creates = false, maps.Clone(run.Creates)
-		for address, create := range run.Creates {
-			create.Unprovable = false // the state is this run's own again
-			run.Creates[address] = create
-		}
-		l.Receipt = l.Receipt.with(run)
+	if run, ok := l.Receipt.run(l.Apply.Run); ok {
+		run.Unsaved = false
+		// The state is this run's own again, so its objects can prove the run's creates.
+		l.Receipt = l.Receipt.with(run.withUnprovable(false))
 	}
 	return l
 }
 
-// NotSaved is the verdict on a rescued state, kept at path, that could not be stored.
-func (l Ledger) NotSaved(path string, rescued Snapshot, cause error) (v Verdict) {
-	l.passes(&v, &Incident{
-		Reason: fault.StateNotSaved, Path: path, Cause: cause,
-		Token:   l.token("give-up", l.Apply.Run, rescued.Lineage, strconv.FormatUint(rescued.Serial, 10), rescued.inventory()),
+// NotSaved returns the verdict on a rescued state, kept at path, that could not be stored.
+func (l Ledger) NotSaved(path string, rescued Snapshot, cause error) Verdict {
+	return l.judge(Verdict{}, &Incident{
+		Reason:  fault.StateNotSaved,
+		Path:    path,
+		Cause:   cause,
+		Token:   l.token("give-up", l.Apply.Run, rescued.Lineage, strconv.FormatUint(rescued.Serial, 10), rescued.objectsDigest()),
 		Problem: "the backend has not taken the state, which is kept in " + path,
 		Remedy:  "Fix the backend and call again to store it, or give that state up",
 	})
-	return v
 }

@@ -33,8 +33,8 @@ func TestWhatBecomesOfARescuedState(t *testing.T) {
 	} {
 		_, verdict := l.VerifyPlace(rescued, c.now)
 		assert.Nil(t, verdict.Incident, name)
-		if assert.Equal(t, c.want, l.Rescue(rescued, c.now), name); c.want == ledger.Push {
-			assert.Equal(t, c.serial, l.SerialToPush(rescued, c.now), name)
+		if assert.Equal(t, c.want, l.Rescue(l.Apply, rescued, c.now), name); c.want == ledger.Push {
+			assert.Equal(t, c.serial, l.SerialToPush(l.Apply, rescued, c.now), name)
 		}
 	}
 	_, verdict := l.VerifyPlace(rescued, changed(noState, func(s *ledger.Snapshot) { s.Backend = "typo" }))
@@ -44,16 +44,16 @@ func TestWhatBecomesOfARescuedState(t *testing.T) {
 
 	elsewhere := ledger.Open(id, l.Receipt, ledger.LocalFacts{}, nil)
 	elsewhere = pass(t, accepting(elsewhere, incident(t, elsewhere, base).Token), base)
-	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(rescued, base))
+	assert.Equal(t, ledger.Superseded, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(l.Apply, rescued, base))
 	torn := changed(noState, func(s *ledger.Snapshot) { s.Torn = true })
-	assert.Equal(t, ledger.Push, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(rescued, torn))
-	assert.Equal(t, ledger.Superseded, ledger.Open(id, pass(t, elsewhere, state(4, "a=1")).Receipt, l.LocalFacts, nil).Rescue(rescued, torn))
-	assert.Equal(t, ledger.Conflict, ledger.Open(id, elsewhere.Receipt, ledger.LocalFacts{}, nil).Rescue(rescued, noState), "no run is waiting for it")
+	assert.Equal(t, ledger.Push, ledger.Open(id, elsewhere.Receipt, l.LocalFacts, nil).Rescue(l.Apply, rescued, torn))
+	assert.Equal(t, ledger.Superseded, ledger.Open(id, pass(t, elsewhere, state(4, "a=1")).Receipt, l.LocalFacts, nil).Rescue(l.Apply, rescued, torn))
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, elsewhere.Receipt, ledger.LocalFacts{}, nil).Rescue(ledger.Apply{}, rescued, noState), "no run is waiting for it")
 
 	withoutRecord := ledger.Open(id, l.Receipt, ledger.LocalFacts{}, nil)
-	assert.Equal(t, ledger.Push, withoutRecord.Rescue(rescued, state(4, "a=1")))
+	assert.Equal(t, ledger.Push, withoutRecord.Rescue(ledger.Apply{}, rescued, state(4, "a=1")))
 	killed := begin(elsewhere, "killed", plan("create c"), base).Start().TakeInJournal(journal.Journal{}, nil)
-	assert.Equal(t, ledger.Conflict, ledger.Open(id, killed.Receipt, ledger.LocalFacts{}, nil).Rescue(rescued, state(4, "a=1")))
+	assert.Equal(t, ledger.Conflict, ledger.Open(id, killed.Receipt, ledger.LocalFacts{}, nil).Rescue(ledger.Apply{}, rescued, state(4, "a=1")))
 
 	token := l.NotSaved("file", rescued, nil).Incident.Token
 	assert.Nil(t, accepting(l, token).NotSaved("file", rescued, nil).Incident)

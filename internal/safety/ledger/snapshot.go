@@ -13,7 +13,7 @@ import (
 
 // Snapshot is what the rules read of a state. The zero value is no state.
 type Snapshot struct {
-	// Backend identifies where it was read. File is its path, if it has one.
+	// Backend identifies where the state was read, and File is its path if it is a local file.
 	Backend, File string
 	Lineage       string
 	Serial        uint64
@@ -21,9 +21,9 @@ type Snapshot struct {
 	Owner string
 	// Objects are sorted by address.
 	Objects []statefile.Object
-	// Outputs are the root module's, but for the owner.
+	// Outputs holds the root module's outputs, except the owner.
 	Outputs map[string]json.RawMessage
-	// HasData is set if it holds the result of a data source.
+	// HasData is set if the state holds the result of a data source.
 	HasData bool
 	// Torn is set for a file that has been cut short, and which otherwise counts as no state.
 	Torn bool
@@ -35,8 +35,12 @@ type Snapshot struct {
 // SnapshotOf reads a state whose owner is in the output of that name.
 func SnapshotOf(state *statefile.State, ownerOutput string) Snapshot {
 	s := Snapshot{
-		Lineage: state.Lineage, Serial: state.Serial, Owner: state.Text(ownerOutput),
-		Objects: state.Objects(), Outputs: map[string]json.RawMessage{}, Content: state.Content,
+		Lineage: state.Lineage,
+		Serial:  state.Serial,
+		Owner:   state.Text(ownerOutput),
+		Objects: state.Objects(),
+		Outputs: map[string]json.RawMessage{},
+		Content: state.Content,
 		HasData: slices.ContainsFunc(state.Resources, func(r statefile.Resource) bool { return !r.Managed() && len(r.Instances) > 0 }),
 	}
 	for name, output := range state.Outputs {
@@ -55,15 +59,18 @@ func (s Snapshot) HoldsOnlyOwner() bool {
 // Empty reports whether the state holds nothing at all.
 func (s Snapshot) Empty() bool { return s.HoldsOnlyOwner() && s.Owner == "" }
 
-// Same reports whether both are one snapshot.
+// Same reports whether two reads have returned the same state. All empty states count as one.
 func (s Snapshot) Same(other Snapshot) bool {
-	return s.Empty() && other.Empty() || s.Lineage == other.Lineage && s.Serial == other.Serial && s.SameObjects(other)
+	if s.Empty() && other.Empty() {
+		return true
+	}
+	return s.Lineage == other.Lineage && s.Serial == other.Serial && s.SameObjects(other)
 }
 
 // SameObjects reports whether both track the same objects at the same addresses.
 func (s Snapshot) SameObjects(other Snapshot) bool { return slices.Equal(s.Objects, other.Objects) }
 
-func (s Snapshot) inventory() string {
+func (s Snapshot) objectsDigest() string {
 	parts := make([]string, 0, 2*len(s.Objects))
 	for _, object := range s.Objects {
 		parts = append(parts, object.Address, object.Fingerprint)
@@ -98,12 +105,15 @@ func (s Snapshot) current() map[string]statefile.Object {
 // normalises other text, and holds no template and no space.
 func OwnerValue(id string) string { return strings.ReplaceAll(url.PathEscape(id), "%2F", "/") }
 
-// Owner is the OwnerValue of this deployment.
-func (l Ledger) Owner() string { return OwnerValue(l.id) }
+// Owner returns the OwnerValue of this deployment.
+func (l Ledger) Owner() string { return OwnerValue(l.deploymentID) }
+
+// isAnothers reports whether a state names an owner other than this deployment.
+func (l Ledger) isAnothers(s Snapshot) bool { return s.Owner != "" && s.Owner != l.Owner() }
 
 const movedPrefix = "moved to "
 
-// MovedNote takes the owner's place in a state that is moved to the backend to.
+// MovedNote returns the text that takes the owner's place in a state that is moved to another backend.
 func (l Ledger) MovedNote(to string) string {
 	return fmt.Sprintf("%s%s by %s", movedPrefix, to, l.Owner())
 }

@@ -9,65 +9,79 @@ import (
 )
 
 // verifyCreates settles every run, unless one may have made an object that the
-// state does not have.
-func (l Ledger) verifyCreates(now Snapshot, v Verdict) (Ledger, Verdict) {
+// state does not have. It adds its findings to a verdict that has no incident yet.
+func (l Ledger) verifyCreates(now Snapshot, verdict Verdict) (Ledger, Verdict) {
 	if len(l.Receipt.Runs) == 0 {
-		return l.withoutFinishedApply(), v
+		return l.withoutFinishedApply(), verdict
 	}
 	find := redact.Finder(now.current())
 	for _, run := range l.Receipt.Runs {
 		run = run.missingFrom(find, now.Serial)
-		if v.MayBeRunning = v.MayBeRunning || !run.Ended && len(run.Creates) > 0; len(run.leftOutside()) > 0 {
+		if !run.Ended && len(run.Creates) > 0 {
+			verdict.MayBeRunning = true
+		}
+		if len(run.realAddresses()) > 0 {
 			l.Receipt = l.Receipt.with(run)
 			continue
 		}
-		switch l.Receipt = l.Receipt.givingUpOn(run); {
+		l.Receipt = l.Receipt.settlingEvenIfAlive(run)
+		switch {
 		case len(run.Creates) > 0:
-			v.Notices = append(v.Notices, "an earlier apply may have made "+SomeOf(slices.Sorted(maps.Keys(run.Creates)))+
+			verdict.Notices = append(verdict.Notices, "an earlier apply may have made "+SomeOf(slices.Sorted(maps.Keys(run.Creates)))+
 				" without the state getting to know; such objects exist nowhere else, so the plan makes them anew")
 		case run.Unsaved:
-			v.Notices = append(v.Notices, "the last apply's state was not stored, but lacks no object: the plan will catch up with it")
+			verdict.Notices = append(verdict.Notices, "the last apply's state was not stored, but lacks no object: the plan will catch up with it")
 		}
 	}
-	if len(l.Receipt.Runs) > 0 && l.passes(&v, l.outcomeUnknown()) {
+	if len(l.Receipt.Runs) > 0 {
+		verdict = l.judge(verdict, l.outcomeUnknown())
+	}
+	if verdict.Incident == nil {
 		for _, run := range l.Receipt.Runs {
-			l.Receipt = l.Receipt.givingUpOn(run)
+			l.Receipt = l.Receipt.settlingEvenIfAlive(run)
 		}
 	}
-	return l.withoutFinishedApply(), v
+	return l.withoutFinishedApply(), verdict
 }
 
-// givingUpOn settles a run, whether or not it is over.
-func (r Receipt) givingUpOn(run Run) Receipt {
-	r.State.MayHaveLiveWriter = r.State.MayHaveLiveWriter || !run.Ended
+// settlingEvenIfAlive settles a run, and notes if its Terraform may still write the state.
+func (r Receipt) settlingEvenIfAlive(run Run) Receipt {
+	if !run.Ended {
+		r.State.MayHaveLiveWriter = true
+	}
 	return r.settling(run.ID)
 }
 
+// outcomeUnknown returns the incident that names what the unsettled runs may have created.
 func (l Ledger) outcomeUnknown() *Incident {
-	incident := &Incident{Reason: fault.OutcomeUnknown, Remedy: "Look for those objects, import (Imports, --import) or delete any that exist, then go on"}
-	var runs, described []string
-	unsaved := false
+	incident := &Incident{
+		Reason: fault.OutcomeUnknown,
+		Remedy: "Look for those objects, import (Imports, --import) or delete any that exist, then go on",
+	}
+	var runIDs []string
 	for _, run := range l.Receipt.Runs {
-		runs, unsaved = append(runs, run.ID), unsaved || run.Unsaved
-		incident.Addresses = append(incident.Addresses, run.leftOutside()...)
+		runIDs = append(runIDs, run.ID)
+		incident.Addresses = append(incident.Addresses, run.realAddresses()...)
 		if run.ID == l.Apply.Run {
 			incident.StackTrace = l.Apply.StackTrace
 		}
 	}
-	slices.Sort(runs)
+	slices.Sort(runIDs)
 	slices.Sort(incident.Addresses)
 	incident.Addresses = slices.Compact(incident.Addresses)
-	incident.Token = l.token("unknown", append(runs, incident.Addresses...)...)
-	incident.IDs = maps.Clone(l.ids)
+	incident.Token = l.token("unknown", slices.Concat(runIDs, incident.Addresses)...)
+	incident.IDs = maps.Clone(l.objectIDs)
 	maps.DeleteFunc(incident.IDs, func(address, _ string) bool { return !slices.Contains(incident.Addresses, address) })
+
+	var described []string
 	for _, address := range incident.Addresses {
-		if id, known := incident.IDs[address]; known {
+		if id, ok := incident.IDs[address]; ok {
 			address += " (made, with the id " + id + ")"
 		}
 		described = append(described, address)
 	}
 	incident.Problem = "an apply may have created " + SomeOf(described) + " without the state getting to know"
-	if unsaved {
+	if slices.ContainsFunc(l.Receipt.Runs, func(run Run) bool { return run.Unsaved }) {
 		incident.Problem += " (the backend refused that state; the machine that ran the apply may still have it)"
 	}
 	return incident
@@ -76,16 +90,18 @@ func (l Ledger) outcomeUnknown() *Incident {
 // Allows reports whether a plan may be applied although the incident, an unknown outcome,
 // still stands. It may if it imports every object in question, or else creates nothing.
 func (i *Incident) Allows(intent Intent) bool {
-	missing, creates := map[string]bool{}, false
+	missing := map[string]bool{}
 	for _, address := range i.Addresses {
 		missing[address] = true
 	}
+	creates := false
 	for _, change := range intent.Changes {
 		shown := intent.Shown(change.Address)
 		switch {
 		case change.Imported:
 			delete(missing, shown)
-		case change.MovedFrom != "" && missing[shown]: // it would pass for the object in question
+		case change.MovedFrom != "" && missing[shown]:
+			// The moved object would pass for the one in question.
 			return false
 		case Creates(change.Action):
 			creates = true
@@ -94,11 +110,11 @@ func (i *Incident) Allows(intent Intent) bool {
 	return len(missing) == 0 || !creates
 }
 
-// importing lets the object that is about to be imported settle a create, whatever
-// else was known of that. Its address is empty until then.
+// importing lets any object at the address prove a create there, whatever else was known of
+// that create. This is safe because the address is empty until the import fills it.
 func (r Receipt) importing(address string) Receipt {
-	for _, run := range slices.Clone(r.Runs) {
-		if _, pending := run.Creates[address]; pending {
+	for _, run := range r.Runs {
+		if _, ok := run.Creates[address]; ok {
 			run.Creates = maps.Clone(run.Creates)
 			run.Creates[address] = Create{}
 			r = r.with(run)

@@ -13,112 +13,131 @@ import (
 // Verify checks that a state is the one last seen or a successor, that it is this
 // deployment's, and that it has every object that an apply may have created.
 func (l Ledger) Verify(now Snapshot) (Ledger, Verdict) {
-	l, v := l.VerifyState(now)
-	if v.Incident != nil {
-		return l, v
+	l, verdict := l.VerifyState(now)
+	if verdict.Incident != nil {
+		return l, verdict
 	}
-	return l.verifyCreates(now, v)
+	return l.verifyCreates(now, verdict)
 }
 
-// VerifyState is Verify without the look for objects.
+// VerifyState checks only the state's lineage, serial and owner, and settles no run.
 func (l Ledger) VerifyState(now Snapshot) (Ledger, Verdict) {
-	l, v := l.verifyLineage(now)
-	if v.Incident != nil || !l.passes(&v, l.ownerIncident(now)) {
-		l.StateIncidentOpen = true
-		return l, v
+	l, verdict := l.verifyLineage(now)
+	if verdict.Incident == nil {
+		verdict = l.judge(verdict, l.ownerIncident(now))
 	}
-	if !v.LooksWrong {
+	if verdict.Incident != nil {
+		l.StateIncidentOpen = true
+		return l, verdict
+	}
+	if !verdict.LooksWrong {
 		l = l.retireTokens()
 	}
 	l.Receipt.State = l.Receipt.State.advancedTo(now)
-	return l, v
+	return l, verdict
 }
 
-// fits reports whether a state is the marked one, or a successor.
-func (m SeenState) fits(now Snapshot) bool {
+// fits reports whether now is the seen state or a successor. Any state may follow one without objects.
+func (s SeenState) fits(now Snapshot) bool {
 	switch {
-	case !m.HasObjects:
+	case !s.HasObjects:
 		return true
-	case now.Lineage != m.Lineage || now.Serial < m.Serial:
+	case now.Lineage != s.Lineage || now.Serial < s.Serial:
 		return false
 	default:
-		return now.Serial > m.Serial || m.ObjectsDigest == "" || m.ObjectsDigest == now.inventory()
+		return now.Serial > s.Serial || s.ObjectsDigest == "" || s.ObjectsDigest == now.objectsDigest()
 	}
 }
 
-func (m SeenState) elsewhere(now Snapshot) bool { return m.Backend != "" && m.Backend != now.Backend }
+// elsewhere reports whether now was read from another backend or workspace than the seen state.
+func (s SeenState) elsewhere(now Snapshot) bool { return s.Backend != "" && s.Backend != now.Backend }
 
-// cannotFollow reports whether a state cannot have grown out of the marked one, which
-// had no objects: it is older, or in another place, or was gone and has been restored.
-func (m SeenState) cannotFollow(now Snapshot) bool {
-	if now.Lineage == m.Lineage {
-		return now.Serial < m.Serial || m.Gone
+// cannotLeadTo reports whether now cannot have grown out of the seen state, which had no
+// objects: it is older, or in another place, or was gone and has been restored.
+func (s SeenState) cannotLeadTo(now Snapshot) bool {
+	if now.Lineage == s.Lineage {
+		return now.Serial < s.Serial || s.Gone
 	}
-	return m.elsewhere(now)
+	return s.elsewhere(now)
 }
 
-// advancedTo marks a state that has passed. One without objects does not displace
-// another lineage, by which old receipts are still told from new ones.
-func (m SeenState) advancedTo(now Snapshot) SeenState {
-	related := m.Lineage == "" || m.Lineage == now.Lineage
-	m.MayHaveLiveWriter = m.MayHaveLiveWriter && now.Serial == m.Serial
-	m.Backend, m.HasObjects, m.Gone, m.ObjectsDigest = now.Backend, len(now.Objects) > 0, false, ""
-	switch follows := related && now.Serial >= m.Serial; {
-	case !follows && !m.HasObjects:
-		m.Gone = !related
-		return m
-	case !follows:
-		m.Epoch++
+// advancedTo makes a state that has passed its check the seen one. If it has no objects and does
+// not follow the seen one, the lineage and serial stay, since they still tell old receipts from new ones.
+func (s SeenState) advancedTo(now Snapshot) SeenState {
+	related := s.Lineage == "" || s.Lineage == now.Lineage
+	follows := related && now.Serial >= s.Serial
+	s.MayHaveLiveWriter = s.MayHaveLiveWriter && now.Serial == s.Serial
+	s.Backend = now.Backend
+	s.HasObjects = len(now.Objects) > 0
+	s.Gone = !related && !s.HasObjects
+	s.ObjectsDigest = ""
+	if s.HasObjects {
+		s.ObjectsDigest = now.objectsDigest()
 	}
-	if m.Lineage, m.Serial = now.Lineage, now.Serial; m.HasObjects {
-		m.ObjectsDigest = now.inventory()
+	if !follows {
+		if !s.HasObjects {
+			return s
+		}
+		s.Epoch++
 	}
-	return m
+	s.Lineage = now.Lineage
+	s.Serial = now.Serial
+	return s
 }
 
+// verifyLineage checks that now is the seen state or a successor. If it is not, and the
+// caller has accepted that, a new epoch begins.
 func (l Ledger) verifyLineage(now Snapshot) (Ledger, Verdict) {
-	var v Verdict
-	switch was := l.Receipt.State; {
-	case !was.HasObjects:
+	var verdict Verdict
+	seen := l.Receipt.State
+	switch {
+	case !seen.HasObjects:
 		// Losing such a state is harmless, but the objects of another one must not be
 		// taken for those of an unsettled run.
-		if len(now.Objects) > 0 && was.cannotFollow(now) {
-			l.Receipt, v.LooksWrong = l.Receipt.overtaken(), now.Lineage == was.Lineage
+		if len(now.Objects) > 0 && seen.cannotLeadTo(now) {
+			l.Receipt = l.Receipt.allUnprovable()
+			verdict.LooksWrong = now.Lineage == seen.Lineage
 		}
-	case was.fits(now):
-		if was.elsewhere(now) && !now.moved() {
-			v.Notices = append(v.Notices, "the backend's settings have changed, and lead to the same state")
+	case seen.fits(now):
+		if seen.elsewhere(now) && !now.moved() {
+			verdict.Notices = append(verdict.Notices, "the backend's settings have changed, and lead to the same state")
 		}
-	case l.passes(&v, l.lineageIncident(now)):
-		l.Receipt = l.Receipt.overtaken()
-		l.Receipt.State = SeenState{Epoch: was.Epoch + 1, Backend: now.Backend, Lineage: was.Lineage}
 	default:
-		l.StateIncidentOpen = true
+		verdict = l.judge(verdict, l.lineageIncident(now))
+		if verdict.Incident != nil {
+			l.StateIncidentOpen = true
+			return l, verdict
+		}
+		l.Receipt = l.Receipt.allUnprovable()
+		l.Receipt.State = SeenState{Epoch: seen.Epoch + 1, Backend: now.Backend, Lineage: seen.Lineage}
 	}
-	return l, v
+	return l, verdict
 }
 
+// lineageIncident describes a state that does not fit the seen one.
 func (l Ledger) lineageIncident(now Snapshot) *Incident {
 	if now.moved() {
 		return l.ownerIncident(now)
 	}
-	was := l.Receipt.State
+	seen := l.Receipt.State
 	incident := &Incident{
-		Reason: fault.StateLost, Remedy: "Restore it, or start over and give up what it tracked",
-		Token: l.stateToken("start-over", now, was.Lineage, strconv.FormatUint(was.Serial, 10), strconv.FormatUint(was.Epoch, 10)),
+		Reason: fault.StateLost,
+		Remedy: "Restore it, or start over and give up what it tracked",
+		Token:  l.stateToken("start-over", now, seen.Lineage, strconv.FormatUint(seen.Serial, 10), strconv.FormatUint(seen.Epoch, 10)),
 	}
 	switch {
-	case was.elsewhere(now):
-		incident.Reason, incident.Remedy = fault.BackendChanged, "Change it back, or move the state, or start over and give up what it tracks"
+	case seen.elsewhere(now):
+		incident.Reason = fault.BackendChanged
+		incident.Remedy = "Change it back, or move the state, or start over and give up what it tracks"
 		incident.Problem = "the backend or workspace has changed to one that does not hold this deployment's state"
-	case now.Lineage == was.Lineage && now.Serial == was.Serial:
+	case now.Lineage == seen.Lineage && now.Serial == seen.Serial:
 		incident.Problem = fmt.Sprintf("the state has been rolled back or overwritten: serial %d now tracks other objects than it did", now.Serial)
-	case now.Lineage == was.Lineage:
-		incident.Problem = fmt.Sprintf("the state has been rolled back from serial %d to %d", was.Serial, now.Serial)
+	case now.Lineage == seen.Lineage:
+		incident.Problem = fmt.Sprintf("the state has been rolled back from serial %d to %d", seen.Serial, now.Serial)
 	case now.Empty():
-		incident.Problem = fmt.Sprintf("the state (lineage %s, serial %d) is gone", was.Lineage, was.Serial)
+		incident.Problem = fmt.Sprintf("the state (lineage %s, serial %d) is gone", seen.Lineage, seen.Serial)
 	default:
-		incident.Problem = fmt.Sprintf("the state (lineage %s) has been replaced by another (lineage %s)", was.Lineage, now.Lineage)
+		incident.Problem = fmt.Sprintf("the state (lineage %s) has been replaced by another (lineage %s)", seen.Lineage, now.Lineage)
 	}
 	if now.File != "" {
 		incident.Problem += ", at " + now.File
@@ -126,19 +145,22 @@ func (l Ledger) lineageIncident(now Snapshot) *Incident {
 	return incident
 }
 
+// ownerIncident describes a state that has been moved or is another deployment's. For any other it returns nil.
 func (l Ledger) ownerIncident(now Snapshot) *Incident {
 	switch {
-	case now.Owner == "" || now.Owner == l.Owner():
+	case !l.isAnothers(now):
 		return nil
 	case now.moved() && len(now.Objects) > 0:
 		return &Incident{
-			Reason: fault.BackendChanged, Token: l.stateToken("start-over", now),
+			Reason:  fault.BackendChanged,
+			Token:   l.stateToken("start-over", now),
 			Problem: "a move of the state to another backend or workspace has begun",
 			Remedy:  "Repeat that move, or make sure that its destination is not used and go on here",
 		}
 	case now.moved():
 		return &Incident{
-			Reason: fault.BackendChanged, Token: l.stateToken("start-over", now),
+			Reason:  fault.BackendChanged,
+			Token:   l.stateToken("start-over", now),
 			Problem: "the state has been moved from here to another backend or workspace",
 			Remedy:  "Name that one, or start over here and create everything again",
 		}
@@ -146,7 +168,9 @@ func (l Ledger) ownerIncident(now Snapshot) *Incident {
 	unescaped, _ := url.PathUnescape(now.Owner)
 	owner := cmp.Or(unescaped, now.Owner)
 	return &Incident{
-		Reason: fault.StateOwned, Owner: owner, Token: l.stateToken("take-over", now),
+		Reason:  fault.StateOwned,
+		Owner:   owner,
+		Token:   l.stateToken("take-over", now),
 		Problem: fmt.Sprintf("the state belongs to the deployment %q", owner),
 		Remedy:  "Give this one a state of its own, as with {id} in the backend's settings, or take that state over",
 	}
@@ -157,20 +181,22 @@ func (l Ledger) ownerIncident(now Snapshot) *Incident {
 func (l Ledger) stateToken(kind string, now Snapshot, expected ...string) string {
 	facts := append([]string{strconv.FormatUint(l.Receipt.TokenGeneration, 10), now.Backend}, expected...)
 	if !now.Empty() {
-		facts = append(facts, now.Lineage, strconv.FormatUint(now.Serial, 10), now.Owner, now.inventory())
+		facts = append(facts, now.Lineage, strconv.FormatUint(now.Serial, 10), now.Owner, now.objectsDigest())
 	}
 	return l.token(kind, facts...)
 }
 
-// retireTokens is for a state that needed no token. The same trouble could come back
-// with the same facts, so any token that was handed out or offered must stop fitting.
+// retireTokens is called for a state that needed no token. The same trouble could come back
+// with the same facts, so any token that was handed out or passed in must stop fitting.
 func (l Ledger) retireTokens() Ledger {
-	offered := l.Receipt.AcceptedDigest
-	if len(l.accept) > 0 {
-		offered = text.Digest(l.accept...)
+	digest := l.Receipt.AcceptedDigest
+	if len(l.accepted) > 0 {
+		digest = text.Digest(l.accepted...)
 	}
-	if l.StateIncidentOpen || offered != l.Receipt.AcceptedDigest {
-		l.Receipt.TokenGeneration, l.Receipt.AcceptedDigest, l.StateIncidentOpen = l.Receipt.TokenGeneration+1, offered, false
+	if l.StateIncidentOpen || digest != l.Receipt.AcceptedDigest {
+		l.Receipt.TokenGeneration++
+		l.Receipt.AcceptedDigest = digest
+		l.StateIncidentOpen = false
 	}
 	return l
 }

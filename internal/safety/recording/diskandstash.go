@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
-// DiskAndStash are where recordings are kept. Stash may be nil.
+// DiskAndStash holds the two places where recordings are kept. Stash may be nil.
 type DiskAndStash struct{ Disk, Stash Storage }
 
-// all has the disk first, which never knows less than the stash.
+// all lists the disk first, since it never knows less than the stash.
 func (s DiskAndStash) all() []Storage {
 	if s.Stash == nil {
 		return []Storage{s.Disk}
@@ -24,24 +25,24 @@ func (s DiskAndStash) all() []Storage {
 }
 
 func (s DiskAndStash) put(ctx context.Context, name string, data []byte) error {
-	for _, shelf := range s.all() {
-		if err := shelf.Put(ctx, name, data); err != nil {
+	for _, storage := range s.all() {
+		if err := storage.Put(ctx, name, data); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Runs lists those of which anything is kept.
+// Runs lists the IDs of the runs of which anything is kept.
 func (s DiskAndStash) Runs(ctx context.Context) ([]string, error) {
 	runs := map[string]bool{}
-	for _, shelf := range s.all() {
-		names, err := shelf.List(ctx)
+	for _, storage := range s.all() {
+		names, err := storage.List(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range names {
-			if run, _, found := strings.Cut(name, "."); found {
+			if run, _, ok := strings.Cut(name, "."); ok {
 				runs[run] = true
 			}
 		}
@@ -49,31 +50,45 @@ func (s DiskAndStash) Runs(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(runs)), nil
 }
 
-// first returns an item from the first shelf that has it whole, or nil.
-func (s DiskAndStash) first(ctx context.Context, name string, whole func([]byte) bool) ([]byte, error) {
-	for _, shelf := range s.all() {
-		switch data, err := shelf.Get(ctx, name); {
-		case err == nil && whole(data):
-			return data, nil
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
+// getJSON returns an item, decrypted with the key, from the first storage in which it is
+// valid JSON. It returns nil if there is none.
+func (s DiskAndStash) getJSON(ctx context.Context, name string, key redact.Key) ([]byte, error) {
+	for _, storage := range s.all() {
+		data, err := getIfExists(ctx, storage, name)
+		if err != nil {
 			return nil, err
+		}
+		plain, err := key.Open(data)
+		if err == nil && json.Valid(plain) {
+			return plain, nil
 		}
 	}
 	return nil, nil
 }
 
-// Load returns a run's header and notes, or nil if one is lost or damaged.
+// getIfExists returns nil, and no error, for an item that does not exist.
+func getIfExists(ctx context.Context, storage Storage, name string) ([]byte, error) {
+	data, err := storage.Get(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// Load returns a run's header and notes from the first storage that has both whole, or else nil.
 func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) {
-	for _, shelf := range s.all() {
-		r, one := &Recording{shelves: s}, DiskAndStash{Disk: shelf}
-		header, headerErr := one.first(ctx, itemName(run, headerItem), func(data []byte) bool { return json.Unmarshal(data, &r.Header) == nil })
-		noted, notesErr := one.first(ctx, itemName(run, notesItem), func(data []byte) bool { return json.Unmarshal(data, &r.notes) == nil })
-		switch err := errors.Join(headerErr, notesErr); {
-		case err != nil:
+	for _, storage := range s.all() {
+		headerData, headerErr := getIfExists(ctx, storage, itemName(run, headerItem))
+		notesData, notesErr := getIfExists(ctx, storage, itemName(run, notesItem))
+		if err := errors.Join(headerErr, notesErr); err != nil {
 			return nil, err
-		case r.Format > format:
+		}
+		r := &Recording{storage: s}
+		damage := errors.Join(json.Unmarshal(headerData, &r.Header), json.Unmarshal(notesData, &r.notes))
+		if r.Format > format {
 			return nil, fault.Invalid.Errorf("the recording of an apply has format %d, and this tfsafe knows %d: upgrade it", r.Format, format)
-		case header != nil && noted != nil && r.Run.ID == run && r.Begun != nil:
+		}
+		if damage == nil && r.Run.ID == run && r.Begun != nil {
 			return r, nil
 		}
 	}
@@ -86,7 +101,8 @@ func (s DiskAndStash) MarkEnded(ctx context.Context) error {
 	runs, err := disk.Runs(ctx)
 	for _, run := range runs {
 		r, loadErr := disk.Load(ctx, run)
-		if err = errors.Join(err, loadErr); r != nil && !r.Ended {
+		err = errors.Join(err, loadErr)
+		if r != nil && !r.Ended {
 			r.Ended = true
 			err = errors.Join(err, s.Disk.Put(ctx, itemName(run, notesItem), encode(r.notes)))
 		}
@@ -94,8 +110,8 @@ func (s DiskAndStash) MarkEnded(ctx context.Context) error {
 	return err
 }
 
-// StopCreates keeps a run that may be alive from beginning any create that the recording
-// which it returns does not have.
+// StopCreates keeps a run that may be alive from beginning any further create. The recording
+// that it returns therefore has every create that will ever begin.
 func (s DiskAndStash) StopCreates(ctx context.Context, run string) (*Recording, error) {
 	if s.Stash != nil {
 		if err := s.Stash.Delete(ctx, itemName(run, openItem)); err != nil {
@@ -112,22 +128,25 @@ func (s DiskAndStash) CopyToStash(ctx context.Context, run string, refused []byt
 		return nil
 	}
 	stashed, stashErr := s.Stash.List(ctx)
-	kept, diskErr := s.Disk.List(ctx)
+	onDisk, diskErr := s.Disk.List(ctx)
 	if err := errors.Join(stashErr, diskErr); err != nil || !slices.Contains(stashed, itemName(run, headerItem)) {
 		return err
 	}
-	if name := itemName(run, refusedItem); refused != nil && !slices.Contains(stashed, name) {
-		if err := s.Stash.Put(ctx, name, refused); err != nil {
+	refusedName := itemName(run, refusedItem)
+	if refused != nil && !slices.Contains(stashed, refusedName) {
+		if err := s.Stash.Put(ctx, refusedName, refused); err != nil {
 			return err
 		}
 	}
-	kept = slices.DeleteFunc(kept, func(name string) bool {
+	missingAnswers := slices.DeleteFunc(onDisk, func(name string) bool {
 		return !strings.HasPrefix(name, itemName(run, answerItem)) || slices.Contains(stashed, name)
 	})
 	// The notes come last, since they say that the run has ended.
-	for _, name := range append(kept, itemName(run, notesItem)) {
+	notesName := itemName(run, notesItem)
+	for _, name := range append(missingAnswers, notesName) {
 		data, err := s.Disk.Get(ctx, name)
-		if err == nil && (name != itemName(run, notesItem) || json.Valid(data)) {
+		damagedNotes := name == notesName && !json.Valid(data)
+		if err == nil && !damagedNotes {
 			err = s.Stash.Put(ctx, name, data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -137,20 +156,22 @@ func (s DiskAndStash) CopyToStash(ctx context.Context, run string, refused []byt
 	return nil
 }
 
-// Discard deletes all of a run.
+// Discard deletes all of a run's items.
 func (s DiskAndStash) Discard(ctx context.Context, run string) error {
 	return s.remove(ctx, run, func(string) bool { return true })
 }
 
+// remove deletes a run's items of the chosen kinds, from the stash first.
 func (s DiskAndStash) remove(ctx context.Context, run string, chosen func(kind string) bool) error {
-	for _, shelf := range slices.Backward(s.all()) {
-		names, err := shelf.List(ctx)
+	for _, storage := range slices.Backward(s.all()) {
+		names, err := storage.List(ctx)
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
-			if kind, ours := strings.CutPrefix(name, itemName(run, "")); ours && chosen(kind) {
-				if err := shelf.Delete(ctx, name); err != nil {
+			kind, ofRun := strings.CutPrefix(name, itemName(run, ""))
+			if ofRun && chosen(kind) {
+				if err := storage.Delete(ctx, name); err != nil {
 					return err
 				}
 			}

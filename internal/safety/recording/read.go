@@ -14,14 +14,16 @@ import (
 type Recording struct {
 	Header
 	notes
-	shelves DiskAndStash
+	storage DiskAndStash
 }
 
 // Contents is a recording with its answers read.
 type Contents struct {
 	ledger.RecordedRun
-	// RefusedState and Planned are states of the run's own, or nil.
-	RefusedState, PlannedState []byte
+	// RefusedState is the state that the backend refused at the run's end, or nil.
+	RefusedState []byte
+	// PlannedState is the state that the run's plan started from, or nil if the plan moves nothing.
+	PlannedState []byte
 
 	additions map[string]statefile.Addition
 }
@@ -29,57 +31,64 @@ type Contents struct {
 // Read gets the answers. One that is damaged, or under another key, counts as not given.
 func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err error) {
 	c.RecordedRun = ledger.RecordedRun{
-		Apply: ledger.Apply{Run: r.Run.ID, BaseSerial: r.BaseSerial, ChangedObjects: r.ChangedObjects}, Checkpointed: r.Run,
-		MovedFrom: r.MovedFrom, Creates: map[string]ledger.RecordedCreate{},
+		Apply:        ledger.Apply{Run: r.Run.ID, BaseSerial: r.BaseSerial, ChangedObjects: r.ChangedObjects},
+		Checkpointed: r.Run,
+		MovedFrom:    r.MovedFrom,
+		Creates:      map[string]ledger.RecordedCreate{},
 	}
 	c.additions = map[string]statefile.Addition{}
 	for i, create := range r.Creates {
+		answer, err := r.answer(ctx, key, i)
+		if err != nil {
+			return c, err
+		}
 		recorded := ledger.RecordedCreate{Writable: create.Provider != "", KeepsOld: create.KeepsOld, Provisioned: create.Provisioned}
 		recorded.Object.Address = create.Address
-		switch answer, err := r.answer(ctx, key, i); {
-		case err != nil:
-			return c, err
+		switch {
 		case answer == nil:
+			recorded.Fate = ledger.Unanswered
 		case answer.Object == nil:
 			recorded.Fate = ledger.NotMade
 		default:
 			addition := statefile.Addition{Address: create.Address, Provider: create.Provider, Returned: *answer.Object, Origin: create.Origin}
-			if recorded.Fate, recorded.Object = ledger.Made, addition.Object(); !answer.SecretID && !create.marksID() {
-				_ = json.Unmarshal([]byte(recorded.Object.ID), &recorded.ID) // only text is shown
+			recorded.Fate = ledger.Made
+			recorded.Object = addition.Object()
+			if !answer.SecretID && !create.hasSensitiveID() {
+				_ = json.Unmarshal([]byte(recorded.Object.ID), &recorded.ID) // An id that is not text is not shown.
 			}
 			addition.Tainted = answer.Failed
 			c.additions[create.Address] = addition
 		}
 		c.Creates[create.Address] = recorded
 	}
-	if c.RefusedState, err = r.shelves.first(ctx, itemName(r.Run.ID, refusedItem), json.Valid); err != nil {
+	// The refused state is as Terraform wrote it, so the recording's key does not apply.
+	c.RefusedState, err = r.storage.getJSON(ctx, itemName(r.Run.ID, refusedItem), "")
+	if err != nil {
 		return c, err
 	}
-	planned, err := r.shelves.first(ctx, itemName(r.Run.ID, plannedItem), opens(key))
-	c.PlannedState, _ = key.Open(planned)
+	c.PlannedState, err = r.storage.getJSON(ctx, itemName(r.Run.ID, plannedItem), key)
 	return c, err
 }
 
-// answer has no object for a create that never began, and is nil if none is known.
-func (r *Recording) answer(ctx context.Context, key redact.Key, create int) (answer *Answer, err error) {
+// answer returns the answer to a create, or nil if none is known. A create that never
+// began counts as answered with no object.
+func (r *Recording) answer(ctx context.Context, key redact.Key, create int) (*Answer, error) {
 	if r.Begun.Bit(create) == 0 {
 		return &Answer{}, nil
 	}
-	data, err := r.shelves.first(ctx, itemName(r.Run.ID, answerKind(create)), opens(key))
-	if plain, _ := key.Open(data); json.Unmarshal(plain, &answer) != nil {
+	data, err := r.storage.getJSON(ctx, itemName(r.Run.ID, answerKind(create)), key)
+	if err != nil {
 		return nil, err
+	}
+	var answer *Answer
+	if err := json.Unmarshal(data, &answer); err != nil {
+		return nil, nil // The answer is missing or damaged.
 	}
 	return answer, nil
 }
 
-func opens(key redact.Key) func([]byte) bool {
-	return func(data []byte) bool {
-		plain, _ := key.Open(data)
-		return json.Valid(plain)
-	}
-}
-
-func (c Create) marksID() bool {
+// hasSensitiveID reports whether the plan marks the id, or the whole object, as sensitive.
+func (c Create) hasSensitiveID() bool {
 	return slices.ContainsFunc(c.Sensitive, func(path statefile.Path) bool { return len(path) == 0 || string(path[0].Value) == `"id"` })
 }
 
@@ -87,20 +96,22 @@ func (c Create) marksID() bool {
 func (c Contents) Additions(recoveries []ledger.Recovery) (additions []statefile.Addition) {
 	for _, recovery := range recoveries {
 		addition := c.additions[recovery.Address]
-		addition.Tainted, addition.KeepsOld = addition.Tainted || recovery.Unprovisioned, addition.KeepsOld && !recovery.Present
+		addition.Tainted = addition.Tainted || recovery.Unprovisioned
+		addition.KeepsOld = addition.KeepsOld && !recovery.Present
 		additions = append(additions, addition)
 	}
 	return additions
 }
 
-// Prune deletes the refused state and the answers that are not needed, and with the last of
-// those the planned state.
+// Prune deletes the refused state, and the answers for all but the needed addresses.
+// The planned state goes with the last answer.
 func (r *Recording) Prune(ctx context.Context, needed map[string]bool) error {
 	kept := map[string]bool{headerItem: true, notesItem: true}
 	for i, create := range r.Creates {
 		if r.Begun.Bit(i) == 1 && needed[create.Address] {
-			kept[answerKind(i)], kept[plannedItem] = true, true
+			kept[answerKind(i)] = true
+			kept[plannedItem] = true
 		}
 	}
-	return r.shelves.remove(ctx, r.Run.ID, func(kind string) bool { return !kept[kind] })
+	return r.storage.remove(ctx, r.Run.ID, func(kind string) bool { return !kept[kind] })
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// format covers all of a run's items.
+// format is the version of all of a run's items.
 const format = 1
 
 // The kinds of item.
@@ -41,11 +41,11 @@ func answerKind(create int) string { return answerItem + strconv.Itoa(create) }
 type Header struct {
 	Format  int    `json:"format"`
 	Machine string `json:"machine"`
-	// Run, Base and Touched are the ledger's.
+	// Run is as the receipt has it at the checkpoint. [ledger.Apply] describes the next two fields.
 	Run            ledger.Run `json:"run"`
 	BaseSerial     uint64     `json:"base"`
 	ChangedObjects []string   `json:"touched,omitempty"`
-	// Creates are those that pass a gateway. Notes and answers go by their index.
+	// Creates lists the creates that pass a gateway. Notes and answers refer to them by index.
 	Creates   []Create `json:"creates,omitempty"`
 	MovedFrom []string `json:"moved_from,omitempty"`
 	// WrappedKey is set if the answers are encrypted. It is their key, in an encrypted state.
@@ -61,7 +61,7 @@ type Create struct {
 	statefile.Origin
 }
 
-// notes are what has happened since.
+// notes say what has happened since the run started.
 type notes struct {
 	// Begun has a bit for each create that a provider may have got.
 	Begun *big.Int `json:"begun"`
@@ -71,9 +71,9 @@ type notes struct {
 	Ended bool `json:"ended,omitempty"`
 }
 
-// Answer is a provider's, to a create.
+// Answer is what a provider has replied to a create.
 type Answer struct {
-	// Object is nil if it has made none.
+	// Object is nil if the provider has made none.
 	Object *statefile.Returned `json:"object"`
 	Failed bool                `json:"failed,omitempty"`
 	// SecretID is set if the provider calls the id sensitive.

@@ -19,10 +19,10 @@ type Storage interface {
 	Delete(ctx context.Context, name string) error
 }
 
-// Dir is a shelf of private files. The directory exists only while it holds any.
+// Dir is a [Storage] of private files. The directory exists only while it holds any.
 type Dir string
 
-// Path is where an item is.
+// Path returns the path of an item's file.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
 // Put implements [Storage].
@@ -61,6 +61,6 @@ func (d Dir) Delete(_ context.Context, name string) error {
 			return err
 		}
 	}
-	_ = os.Remove(string(d)) // unless it holds more
+	_ = os.Remove(string(d)) // This fails, as it should, while the directory holds more.
 	return nil
 }
