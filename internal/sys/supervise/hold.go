@@ -9,17 +9,24 @@ import (
 	"time"
 )
 
+// ApplyLogName is the base name of an apply's log. Only that log has holds, which spares
+// every other command a listing of its directory.
+const ApplyLogName = "apply"
+
 const holdSuffix = ".hold-"
 
-// Hold is for a descendant of the program, while it does work that should not be cut off.
-// If the program dies, its processes are left alive until every hold has been released,
+// Hold is called by a descendant of an apply, while it does work that should not be cut off.
+// If the apply dies, its processes are left alive until every hold has been released,
 // or the time for an orderly stop has passed.
 func (l Log) Hold() (release func(), err error) {
 	file, err := os.CreateTemp(filepath.Dir(string(l)), filepath.Base(string(l))+holdSuffix+"*")
 	if err != nil {
 		return nil, err
 	}
-	release = func() { _, _ = file.Close(), os.Remove(file.Name()) }
+	release = func() {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	}
 	if err := markInUse(file); err != nil {
 		release()
 		return nil, err
@@ -27,8 +34,12 @@ func (l Log) Hold() (release func(), err error) {
 	return release, nil
 }
 
+// holds returns the paths of the files that stand for holds, released or not.
 func (l Log) holds() (paths []string) {
 	dir, name := filepath.Split(string(l))
+	if name != ApplyLogName {
+		return nil
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), name+holdSuffix) {
@@ -38,7 +49,7 @@ func (l Log) holds() (paths []string) {
 	return paths
 }
 
-// awaitHolds is for once the program has ended.
+// awaitHolds waits, after the program has ended, until every hold is released or the time for a stop has passed.
 func (l Log) awaitHolds(ctx context.Context, grace time.Duration) error {
 	deadline := time.Now()
 	for _, wait := range waitsAfterInterrupts(grace) {

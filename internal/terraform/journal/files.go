@@ -15,7 +15,9 @@ import (
 type Files string
 
 // Log is the apply's own output.
-func (f Files) Log() supervise.Log { return supervise.Log(filepath.Join(string(f), "apply")) }
+func (f Files) Log() supervise.Log {
+	return supervise.Log(filepath.Join(string(f), supervise.ApplyLogName))
+}
 
 // ProviderLog is the only place where OpenTofu tells of a provider's crash.
 func (f Files) ProviderLog() string { return filepath.Join(string(f), "providers.log") }
