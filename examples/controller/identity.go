@@ -18,9 +18,8 @@ import (
 
 const (
 	recordKey = "record.json"
-	// A record has these labels, for the object's name and for the ID.
+	// recordLabel lets a record be found by the object's name, when the ID is not known.
 	recordLabel = group + "/record-of-object"
-	idLabel     = group + "/record-of-id"
 )
 
 // record is kept in a Secret beside a deployment's state, from its first apply until it is purged.
@@ -95,18 +94,24 @@ func (d *TerraformDeployment) lostItsStatus() bool {
 
 // findRecord goes by the ID, or without one by the object's name. It returns a blank record if there is none.
 func (r *reconciler) findRecord(ctx context.Context, object *TerraformDeployment, id string) (kept record, err error) {
-	var found corev1.SecretList
-	var which client.ListOption = client.MatchingLabels{recordLabel: nameOf(object)}
 	if id != "" {
-		which = client.MatchingLabels{idLabel: backend.Name(id)}
+		secret := r.recordSecret(id)
+		if err := r.client.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
+			return kept, client.IgnoreNotFound(err)
+		}
+		err = json.Unmarshal(secret.Data[recordKey], &kept)
+		return kept, err
 	}
-	if err := r.client.List(ctx, &found, client.InNamespace(r.namespace), which); err != nil || len(found.Items) == 0 {
+	var found corev1.SecretList
+	err = r.client.List(ctx, &found, client.InNamespace(r.namespace), client.MatchingLabels{recordLabel: nameOf(object)})
+	if err != nil || len(found.Items) == 0 {
 		return kept, err
 	}
 	if len(found.Items) > 1 {
 		return kept, &problem{reason: "Invalid", terminal: true, message: "several deployments were left by objects of this name: set spec.deploymentID"}
 	}
-	return kept, json.Unmarshal(found.Items[0].Data[recordKey], &kept)
+	err = json.Unmarshal(found.Items[0].Data[recordKey], &kept)
+	return kept, err
 }
 
 // requireUnclaimed keeps two objects from undoing each other's changes.
@@ -139,7 +144,8 @@ func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment
 			claimed = r.requireUnclaimed(ctx, object, before)
 		}
 		data, err := json.Marshal(record{id, client.ObjectKeyFromObject(object), applied})
-		secret.Labels, secret.Data = map[string]string{recordLabel: nameOf(object), idLabel: backend.Name(id)}, map[string][]byte{recordKey: data}
+		secret.Labels = map[string]string{recordLabel: nameOf(object)}
+		secret.Data = map[string][]byte{recordKey: data}
 		return errors.Join(claimed, err)
 	})
 	return err

@@ -63,12 +63,20 @@ func (in inputs) env() map[string]string {
 	return env
 }
 
+// webSource matches a source that is fetched over HTTP, and not with git.
+var webSource = regexp.MustCompile(`^(?i)https?(://|::)`)
+
 // pinnedTo names the commit or version that was applied, since a branch or a constraint can move on.
 func (in inputs) pinnedTo(revision string) inputs {
 	if revision == "" {
 		return in
-	} else if in.Version != "" {
+	}
+	if in.Version != "" {
 		in.Version = revision
+		return in
+	}
+	if webSource.MatchString(in.Source) {
+		// The URL has pointed to git. It takes no ref, and a changed query could break its signature.
 		return in
 	}
 	address, query, _ := strings.Cut(in.Source, "?")
