@@ -62,8 +62,8 @@ func (r *reconciler) inputsToDestroy(ctx context.Context, object *TerraformDeplo
 // orphan leaves the state and the record, so a new object of this name goes on with them.
 func (r *reconciler) orphan(ctx context.Context, object *TerraformDeployment) error {
 	kept, err := r.identify(ctx, object)
-	if err == nil && kept.Applied == nil && object.Status.Receipt != "" {
-		err = r.saveRecord(ctx, object, kept.ID, nil)
+	if err == nil {
+		err = r.addMissingRecord(ctx, object, kept)
 	}
 	if err == nil {
 		_ = r.terraform.Forget(ctx, tfsafe.Deployment{ID: kept.ID, Receipt: object.Status.Receipt}) // the files go with the pod at the latest

@@ -26,7 +26,7 @@ const (
 type record struct {
 	ID     string           `json:"id"`
 	Object client.ObjectKey `json:"object"`
-	// Applied is nil if the controller's first release has made the last apply.
+	// Applied is nil if the inputs of the last apply are not known.
 	Applied *inputs `json:"applied"`
 }
 
@@ -84,12 +84,9 @@ func (r *reconciler) givenID(ctx context.Context, object *TerraformDeployment) (
 	}
 }
 
-// lostItsStatus relies on the ID being in the status before the finalizer is added. The first
-// release of the controller wrote no ID, and no observedGeneration either.
+// lostItsStatus relies on the ID being in the status before the finalizer is added.
 func (d *TerraformDeployment) lostItsStatus() bool {
-	status := d.Status
-	ofFirstRelease := status.Receipt != "" || status.ObservedGeneration <= 0 && len(status.Conditions) > 0
-	return controllerutil.ContainsFinalizer(d, finalizer) && status.DeploymentID == "" && !ofFirstRelease
+	return controllerutil.ContainsFinalizer(d, finalizer) && d.Status.DeploymentID == "" && !d.Status.predatesIDs()
 }
 
 // findRecord goes by the ID, or without one by the object's name. It returns a blank record if there is none.

@@ -6,11 +6,12 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
-// A hidden key keeps this many bytes of its digest. Receipts of the first release
-// have the shorter kind.
-const keyDigestSize, oldKeyDigestSize = 6, 3
+// keyDigestSize is how many bytes of its digest a hidden key keeps.
+const keyDigestSize = 6
 
 var (
 	instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
@@ -42,7 +43,8 @@ func Finder[T any](byAddress map[string]T) func(shown string) (T, bool) {
 	byHidden := sync.OnceValue(func() map[string]T {
 		index := map[string]T{}
 		for address, value := range byAddress {
-			index[hideEveryKey(address, keyDigestSize)], index[hideEveryKey(address, oldKeyDigestSize)] = value, value
+			index[hideEveryKey(address, keyDigestSize)] = value
+			index[hideEveryKey(address, upgrade.ShortKeyDigestSize)] = value
 		}
 		return index
 	})

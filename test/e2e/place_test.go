@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
@@ -39,8 +38,7 @@ func TestThePathStaysWhereverTheSourceIsUnpacked(t *testing.T) {
 	t.Parallel()
 	e := et.New(t, testenv.Terraform(t))
 	d := tfsafe.Deployment{ID: "db", Source: checkout(t, "prod"), Backend: backend.Local(filepath.Join(t.TempDir(), "state"))}
-	first := e.MustDeploy(t, d)
-	assert.True(t, strings.HasPrefix(first.Receipt, "tfsafe2."), "which the first release refuses")
+	e.MustDeploy(t, d)
 
 	d.Source = checkout(t, "deeper/down/prod")
 	testenv.WriteFiles(t, d.Source, map[string]string{"../size": "large"})
@@ -56,12 +54,12 @@ func TestThePathStaysWhereverTheSourceIsUnpacked(t *testing.T) {
 	assert.Contains(t, summaries(kept.Warnings), `(main.tf line 2): It is "prod"`)
 }
 
-func TestADeploymentOfTheFirstReleaseKeepsItsPathUntilItIsRelocated(t *testing.T) {
+func TestAStateWithoutAPlaceKeepsTheUnnamedOneUntilItIsRelocated(t *testing.T) {
 	t.Parallel()
 	binary, state := testenv.Terraform(t), filepath.Join(t.TempDir(), "state")
 	e := et.New(t, binary)
 	d := tfsafe.Deployment{ID: "db", Source: checkout(t, "prod"), Backend: backend.Local(state)}
-	// That release ran in this directory, and added this one output.
+	// Release fce76ab ran in this directory, and added this one output.
 	old := filepath.Join(e.Config.Dir, "runs", backend.Name(d.ID), "work/_/_/_/_/_/_")
 	testenv.WriteFiles(t, old, map[string]string{"main.tf": namedAfterItsDirectory + "\noutput \"tfsafe_owner\" { value = \"db\" }", "../size": "large"})
 	plainly(t, binary, old, nil, "apply", "-auto-approve", "-state="+state)
@@ -72,7 +70,6 @@ func TestADeploymentOfTheFirstReleaseKeepsItsPathUntilItIsRelocated(t *testing.T
 		result := e.MustDeploy(t, d)
 		assert.False(t, result.Plan.HasChanges())
 		assert.Contains(t, summaries(result.Warnings), "Relocate")
-		assert.True(t, strings.HasPrefix(result.Receipt, "tfsafe1."))
 	}
 	assert.JSONEq(t, before, reader(t, "/")(state))
 
@@ -84,6 +81,27 @@ func TestADeploymentOfTheFirstReleaseKeepsItsPathUntilItIsRelocated(t *testing.T
 	result := e.MustDeploy(t, d)
 	assert.False(t, result.Plan.HasChanges())
 	assert.Empty(t, result.Warnings)
+}
+
+func TestARunThatWasCutShortBetweenTheTwoOutputsFindsItsPlace(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	d, server := onGitLab(t)
+	d.Files = et.MainTF(`resource "terraform_data" "db" { triggers_replace = basename(path.cwd) }`)
+	var checkpoint string
+	duringApply(&d, func(receipt string) { checkpoint = receipt })
+	et.New(t, binary).MustDeploy(t, d)
+
+	var state map[string]any
+	require.NoError(t, json.Unmarshal(server.State(et.StateName), &state))
+	delete(state["outputs"].(map[string]any), "tfsafe_module")
+	cutShort, err := json.Marshal(state)
+	require.NoError(t, err)
+	server.SetState(et.StateName, cutShort)
+
+	d.Receipt = checkpoint
+	assert.Empty(t, et.New(t, binary).MustDeploy(t, d).Plan.Changes)
+	assert.Contains(t, string(server.State(et.StateName)), "tfsafe_module")
 }
 
 func TestInPlaceKeepsTerraformsPathAndLeavesNothing(t *testing.T) {

@@ -13,37 +13,38 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 const (
 	recordFile = "record.json"
-	// format covers the layout of the deployment's whole directory.
+	// format covers the layout of the deployment's whole directory. The receipt inside has its own.
 	format = 1
 )
 
 // ErrDamagedRecord means that the record cannot be read. The caller's receipt can replace it.
 var ErrDamagedRecord = errors.New("is damaged")
 
-// encodedRecord is the file's content. The first release knows the keys of the first
-// block, and is no less safe for dropping the others.
+// encodedRecord is the file's content.
 type encodedRecord struct {
-	Format  int    `json:"format"`
-	ID      string `json:"id"`
-	Receipt string `json:"receipt"`
-	// Run is the last apply here, which any journal and rescued state belong to.
-	Run string `json:"unsettled,omitempty"`
-	// Journal is set from just before Terraform starts until its journal has been read.
-	Journal    *journalNote `json:"journal,omitempty"`
-	StackTrace string       `json:"stack_trace,omitempty"`
+	Format            int    `json:"format"`
+	ID                string `json:"id"`
+	Receipt           string `json:"receipt"`
+	StateIncidentOpen bool   `json:"questioned,omitempty"`
 
-	Prepared   bool     `json:"prepared,omitempty"`
-	Base       *uint64  `json:"base,omitempty"`
-	Touched    []string `json:"touched,omitempty"`
-	Questioned bool     `json:"questioned,omitempty"`
+	// Run is the last apply here, which any journal and rescued state belong to.
+	Run            string   `json:"unsettled,omitempty"`
+	BaseSerial     uint64   `json:"base"`
+	ChangedObjects []string `json:"touched,omitempty"`
+	StackTrace     string   `json:"stack_trace,omitempty"`
+	// Prepared is set while Terraform has certainly not been started.
+	Prepared bool `json:"prepared,omitempty"`
+	// Journal is set from just before Terraform starts until its journal has been read.
+	Journal *journalNote `json:"journal,omitempty"`
 }
 
 type journalNote struct {
-	Run  string `json:"run"`
+	// Boot is the boot of the system in which the journal was begun.
 	Boot string `json:"boot,omitempty"`
 }
 
@@ -56,39 +57,39 @@ func (d *Dir) Load() (ledger.LocalFacts, error) {
 	} else if err != nil {
 		return ledger.LocalFacts{}, err
 	}
-	var e encodedRecord
-	if err = json.Unmarshal(data, &e); e.Format > format {
-		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s has format %d, and this tfsafe knows %d: upgrade it", path, e.Format, format)
+	var stored encodedRecord
+	_ = json.Unmarshal(data, &stored) // A newer format need not fit. Damage is reported below.
+	if stored.Format > format {
+		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s has format %d, and this tfsafe knows %d: upgrade it", path, stored.Format, format)
 	}
-	receipt, receiptErr := ledger.Decode(e.Receipt, d.id)
-	switch {
-	case errors.Is(receiptErr, ledger.ErrNewerFormat):
-		return ledger.LocalFacts{}, fmt.Errorf("%s: %w", path, receiptErr)
-	case err != nil || receiptErr != nil || e.Receipt == "":
+	receipt, err := ledger.Decode(stored.Receipt, d.id)
+	if errors.Is(err, ledger.ErrNewerFormat) {
+		return ledger.LocalFacts{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if err == nil {
+		err = json.Unmarshal(upgrade.Record(data, receipt.State.Serial), &stored)
+	}
+	if err != nil || stored.Receipt == "" {
 		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s %w", path, ErrDamagedRecord)
 	}
-	if e.Journal != nil {
-		d.applyBoot = e.Journal.Boot
+	if stored.Journal != nil {
+		d.applyBoot = stored.Journal.Boot
 	}
-	return ledger.LocalFacts{Receipt: receipt, Apply: e.apply(receipt), StateIncidentOpen: e.Questioned}, nil
+	return ledger.LocalFacts{Receipt: receipt, Apply: stored.apply(), StateIncidentOpen: stored.StateIncidentOpen}, nil
 }
 
-func (e encodedRecord) apply(receipt ledger.Receipt) ledger.Apply {
+func (e encodedRecord) apply() ledger.Apply {
 	if e.Run == "" {
 		return ledger.Apply{}
 	}
-	// The first release noted no base, but its receipt stayed there until the run was settled.
-	apply := ledger.Apply{Run: e.Run, Stage: ledger.JournalRead, BaseSerial: receipt.State.Serial, ChangedObjects: e.Touched, StackTrace: e.StackTrace}
-	if e.Base != nil {
-		apply.BaseSerial = *e.Base
-	}
+	stage := ledger.JournalRead
 	switch {
 	case e.Journal != nil:
-		apply.Stage = ledger.Started
+		stage = ledger.Started
 	case e.Prepared:
-		apply.Stage = ledger.Prepared
+		stage = ledger.Prepared
 	}
-	return apply
+	return ledger.Apply{Run: e.Run, Stage: stage, BaseSerial: e.BaseSerial, ChangedObjects: e.ChangedObjects, StackTrace: e.StackTrace}
 }
 
 // Exists reports whether runs has a record for the ID.
@@ -112,20 +113,18 @@ func IDs(runs string) (ids []string) {
 // Save implements guard.Disk.
 func (d *Dir) Save(record ledger.LocalFacts) error {
 	apply := record.Apply
-	e := encodedRecord{
-		Format: format, ID: d.id, Receipt: record.Receipt.Encode(), Questioned: record.StateIncidentOpen,
-		Run: apply.Run, StackTrace: apply.StackTrace, Prepared: apply.Stage == ledger.Prepared, Touched: apply.ChangedObjects,
-	}
-	if apply.Run != "" {
-		e.Base = &apply.BaseSerial
+	stored := encodedRecord{
+		Format: format, ID: d.id, Receipt: record.Receipt.Encode(), StateIncidentOpen: record.StateIncidentOpen,
+		Run: apply.Run, BaseSerial: apply.BaseSerial, ChangedObjects: apply.ChangedObjects, StackTrace: apply.StackTrace,
 	}
 	switch apply.Stage {
 	case ledger.Prepared:
+		stored.Prepared = true
 		d.applyBoot = bootID()
 	case ledger.Started:
-		e.Journal = &journalNote{Run: apply.Run, Boot: d.applyBoot}
+		stored.Journal = &journalNote{Boot: d.applyBoot}
 	}
-	data, _ := json.MarshalIndent(e, "", "  ") // strings and numbers only
+	data, _ := json.MarshalIndent(stored, "", "  ") // Strings and numbers cannot fail.
 	return atomicfile.Write(d.Path(recordFile), data, 0o600)
 }
 

@@ -167,7 +167,7 @@ func (s *Store) push(ctx context.Context, state guard.State) error {
 	if document == nil {
 		document = &statefile.State{}
 	}
-	if state.Owner == s.Module.Owner() && document.Text(generate.OwnerOutput) == "" { // or it would pass for the first release's
+	if state.Owner == s.Module.Owner() && document.Text(generate.OwnerOutput) == "" { // An owner without a place would imply another one.
 		document = document.WithText(generate.ModuleOutput, s.Module.PlaceNote())
 	}
 	data, err := document.Restamp(state.Lineage, state.Serial, generate.OwnerOutput, state.Owner)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -15,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/text"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // firstGuess is the place to start at. Only the state knows for sure, and reading that
@@ -24,17 +23,30 @@ func (m *Module) firstGuess() workcopy.Place {
 		return m.realPlace
 	}
 	var applied workcopy.Place
-	if kept := m.run.Dir.Copy().Kept(); kept != nil {
+	kept := m.run.Dir.Copy().Kept()
+	if kept != nil {
 		applied = kept.Place()
 	}
 	return cmp.Or(m.request.Place, m.pinnedPlace(), applied, m.realPlace)
 }
 
+// pinnedPlace is the receipt's place, or empty if that has none.
 func (m *Module) pinnedPlace() workcopy.Place {
-	if place := workcopy.Place(m.request.PinnedPlace); place.Valid() {
-		return place
+	place := workcopy.Place(m.request.PinnedPlace)
+	if !place.Valid() {
+		return ""
 	}
-	return ""
+	return place
+}
+
+// PlaceToPin is the place for the receipt. It is pinned before an apply, because one that is
+// cut short can store the owner without the place.
+func (m *Module) PlaceToPin() string { return string(m.run.Dir.Copy().Place()) }
+
+// notedPlace returns the place in a state's generate.ModuleOutput, as PlaceNote has escaped it.
+func notedPlace(state *statefile.State) string {
+	place, _, _ := strings.Cut(state.Text(generate.ModuleOutput), " ")
+	return place
 }
 
 // Misplaced returns the place where the module has to run with this state, if that is
@@ -42,16 +54,16 @@ func (m *Module) pinnedPlace() workcopy.Place {
 func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 	current := m.run.Dir.Copy().Place()
 	want := current
-	noted, _, _ := strings.Cut(state.Text(generate.ModuleOutput), " ")
-	switch owned := state.Text(generate.OwnerOutput) != ""; {
+	switch {
 	case m.request.Relocate || m.restored || m.Missing != nil:
-	case noted != "":
-		text, _ := url.PathUnescape(noted)
-		if want = workcopy.Place(text); !want.Valid() {
+	case notedPlace(state) != "":
+		unescaped, _ := url.PathUnescape(notedPlace(state)) // A failure gives a place that is not valid.
+		want = workcopy.Place(unescaped)
+		if !want.Valid() {
 			return "", fault.Invalid.Errorf("the state's output %s is damaged: set Relocate (--relocate), and review the plan", generate.ModuleOutput)
 		}
-	case owned: // by the first release, unless a run was cut short between the two outputs
-		want = cmp.Or(m.pinnedPlace(), workcopy.FirstPlace)
+	case state.Text(generate.OwnerOutput) != "":
+		want = cmp.Or(m.pinnedPlace(), upgrade.ImpliedPlace)
 	case len(state.Resources) == 0:
 		want = m.realPlace
 	}
@@ -87,12 +99,12 @@ func configurationDigest(modules []*tfconfig.Module) string {
 }
 
 // NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. A state
-// of the first release gets that output only when its configuration is known to have changed.
+// whose place is implied gets that output only when its configuration is known to have changed.
 func (m *Module) NeedsNote(state *statefile.State) bool {
-	if noted, _, _ := strings.Cut(state.Text(generate.ModuleOutput), " "); m.request.Partial && noted == m.PlaceNote() {
+	if m.request.Partial && notedPlace(state) == m.PlaceNote() {
 		return false
 	}
-	if state.Text(generate.ModuleOutput) != "" || m.run.Dir.Copy().Place() != workcopy.FirstPlace {
+	if notedPlace(state) != "" || m.run.Dir.Copy().Place() != upgrade.ImpliedPlace {
 		return true
 	}
 	kept := m.run.Dir.Copy().Kept()
@@ -105,21 +117,4 @@ func (m *Module) NeedsNote(state *statefile.State) bool {
 	}
 	applied, _ := tfconfig.LoadChildren(top, m.Name, kept.Root(), kept.Locate) // one that is missing shows in the digest
 	return configurationDigest(applied) != configurationDigest(m.Tree)
-}
-
-var absolutePath = regexp.MustCompile(`\bpath\.cwd\b|\babspath\s*\(`)
-
-// PlaceToPin is the place for the receipt, if it would be unsafe for the first release to
-// run the module at its own.
-func (m *Module) PlaceToPin() string {
-	if place := m.run.Dir.Copy().Place(); place != workcopy.FirstPlace && slices.ContainsFunc(m.Tree, mentions(absolutePath)) {
-		return string(place)
-	}
-	return ""
-}
-
-func mentions(pattern *regexp.Regexp) func(*tfconfig.Module) bool {
-	return func(module *tfconfig.Module) bool {
-		return slices.ContainsFunc(module.Files, func(file tfconfig.File) bool { return pattern.Match(file.Bytes) })
-	}
 }

@@ -20,6 +20,7 @@ import (
 
 // These patterns decide only what is warned of.
 var (
+	absolutePath   = regexp.MustCompile(`\bpath\.cwd\b|\babspath\s*\(`)
 	takesPathApart = regexp.MustCompile(`\b(basename|dirname|split|regex|regexall)\s*\(`)
 	// usesDirectory matches a fileset over, or a packing of, a module's whole directory. Its
 	// groups are the kind of path, in one of two spellings, and fileset's pattern.
@@ -49,7 +50,8 @@ func (m *Module) Warnings(state *statefile.State) (warnings []exec.Diagnostic) {
 	}
 	at, usesPath := m.find(absolutePath)
 	place := m.run.Dir.Copy().Place()
-	if usesPath && m.realPlace != "" && place.Name() != m.realPlace.Name() && slices.ContainsFunc(m.Tree, mentions(takesPathApart)) {
+	_, splitsPath := m.find(takesPathApart)
+	if usesPath && splitsPath && m.realPlace != "" && place.Name() != m.realPlace.Name() {
 		warn(at, "The module runs in a directory of another name", "It is %q, as when this deployment was first applied, and not %q. "+
 			"To switch, set Relocate (--relocate) once, and review the plan: what is named after the directory will change.", place.Name(), m.realPlace.Name())
 	}

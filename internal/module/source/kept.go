@@ -49,7 +49,8 @@ func (f Fetcher) hasRelease(ctx context.Context, name, version string) (subdir s
 
 func (f Fetcher) revision() string {
 	release, _ := os.ReadFile(f.path(releaseName))
-	if words := strings.Fields(string(release)); len(words) > 1 {
+	words := strings.Fields(string(release))
+	if len(words) > 1 {
 		return words[1]
 	}
 	commit, _ := os.ReadFile(f.path(commitName))
@@ -81,10 +82,12 @@ func (f Fetcher) replace(ctx context.Context, fill func(dir string) error, stamp
 	return f.seal(ctx)
 }
 
-// disown makes the kept download count as absent. The seal is emptied and not
-// removed, since no seal at all marks a download of the first release.
-func (f Fetcher) disown() error {
-	return errors.Join(os.WriteFile(f.path(sealName), nil, 0o600), os.RemoveAll(f.path(stampName)), os.RemoveAll(f.path(releaseName)), os.RemoveAll(f.path(commitName)))
+// disown makes the kept download count as absent.
+func (f Fetcher) disown() (err error) {
+	for _, name := range []string{sealName, stampName, releaseName, commitName} {
+		err = errors.Join(err, os.RemoveAll(f.path(name)))
+	}
+	return err
 }
 
 func (f Fetcher) seal(ctx context.Context) error {
@@ -96,40 +99,25 @@ func (f Fetcher) seal(ctx context.Context) error {
 	return os.WriteFile(f.path(sealName), []byte(stats+" "+content), 0o600)
 }
 
-// whole checks the kept download, and disowns one that fails. If no file has been
-// touched it reads none.
+// whole checks the kept download against its seal, and disowns one that fails. If no file
+// has been touched it reads none.
 func (f Fetcher) whole(ctx context.Context) bool {
-	seal, err := os.ReadFile(f.path(sealName))
+	seal, _ := os.ReadFile(f.path(sealName)) // A seal that is missing matches nothing.
 	sealedStats, sealedContent, _ := strings.Cut(string(seal), " ")
-	if stats, err := f.survey(ctx, statOf); err == nil && stats == sealedStats {
+	stats, err := f.survey(ctx, statOf)
+	if err == nil && stats == sealedStats {
 		return true
 	}
-	var unchanged bool
-	if errors.Is(err, fs.ErrNotExist) {
-		unchanged = f.olderThanStamp()
-	} else if content, err := f.survey(ctx, contentOf); err == nil {
-		unchanged = content == sealedContent // as after a copy of Dir
-	}
-	if unchanged {
+	// A copy of Dir has other times, but the same content.
+	content, err := f.survey(ctx, contentOf)
+	if err == nil && content == sealedContent {
 		return f.seal(ctx) == nil
 	}
 	if ctx.Err() == nil {
-		f.notify(ctx, "fetching the module again, since the download in %s has changed", f.packageDir())
+		f.notify(ctx, "fetching the module again, since the download in %s may have changed", f.packageDir())
 		_ = f.disown() // replace does it again, and reports a failure
 	}
 	return false
-}
-
-// olderThanStamp vouches for a download without a seal. The stamp was written last,
-// and a deleted file shows in its directory's time.
-func (f Fetcher) olderThanStamp() bool {
-	written := pkgstore.StampOf(f.path(stampName)).Modified
-	return filepath.WalkDir(f.packageDir(), func(name string, _ fs.DirEntry, err error) error {
-		if stat := pkgstore.StampOf(name); max(stat.Modified, stat.Changed) > written {
-			return errors.New("it is newer")
-		}
-		return err
-	}) == nil
 }
 
 // survey returns a digest of the names in the download, and of what describe says

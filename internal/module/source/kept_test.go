@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +35,7 @@ func TestADamagedDownloadIsFetchedAgain(t *testing.T) {
 	s, commit := serve(t, registryOf(archive)), testgit.Commit(t, repo, monorepo)
 	all := maps.Clone(damages)
 	all["seal emptied"] = func(dir string) error { return os.Truncate(filepath.Join(dir, "source.seal"), 0) }
+	all["seal deleted"] = func(dir string) error { return os.Remove(filepath.Join(dir, "source.seal")) }
 	all["note cut to another directory"] = func(dir string) error {
 		return os.WriteFile(filepath.Join(dir, "source.registry"), []byte(published+" 1.0.0 envs"), 0o600)
 	}
@@ -70,27 +70,4 @@ func TestAWholeDownloadNeedsNoServerEvenAfterACopy(t *testing.T) {
 	u.Dir = copied
 	assert.Equal(t, "resource {}", u.get(t, published, "1.0.0"))
 	assert.Empty(t, s.seen())
-}
-
-func TestADownloadOfTheFirstReleaseIsKeptOnlyIfUntouched(t *testing.T) {
-	t.Parallel()
-	s := serve(t, registryOf(tarOf(monorepo)))
-	// That release wrote no seal, and the stamp last.
-	old := func(written time.Time) *user {
-		u := newUser(t, nil)
-		u.useRegistry(s)
-		testenv.WriteFiles(t, u.Dir, map[string]string{
-			keptFile: "resource {}", "source.stamp": "0123456789ab", "source.registry": published + " 1.0.0 envs/app",
-		})
-		require.NoError(t, os.Chtimes(filepath.Join(u.Dir, "source.stamp"), written, written))
-		return u
-	}
-	assert.Equal(t, "resource {}", old(time.Now().Add(time.Minute)).get(t, published, "1.0.0"))
-	assert.Empty(t, s.seen())
-	for name, damage := range damages {
-		u := old(time.Now().Add(-time.Minute))
-		require.NoError(t, damage(u.Dir))
-		assert.Equal(t, "resource {}", u.get(t, published, "1.0.0"), name)
-		assert.NotEmpty(t, s.seen(), name)
-	}
 }

@@ -48,20 +48,24 @@ type linker struct {
 func (c *Copy) Link(skip string) error {
 	l := linker{Copy: c, mirrors: map[string]*mirror{}, links: map[string]string{}, found: map[string]string{}}
 	l.skip, _ = os.Stat(skip)
-	levels, actual, names := upFrom(c.ModuleDir), c.SourceDir, namesIn(c.SourceDir+c.Subdir)
-	if git := filepath.Join(actual, ".git"); actual != "" && c.Place() != FirstPlace && exists(git) {
+	levels := upFrom(c.ModuleDir)
+	names := namesIn(c.SourceDir + c.Subdir)
+	actual := c.SourceDir
+	git := filepath.Join(actual, ".git")
+	if actual != "" && c.Place() != UnnamedPlace && exists(git) {
 		l.mirrors[c.ModuleDir] = &mirror{Real: actual, ForTerraform: true, Copies: map[string]string{}}
 		l.links[c.ModuleDir+"/.git"] = git
 	}
 	for level := 1; level < len(levels) && level <= len(names); level++ {
-		dir, below, realName := levels[level], levels[level-1], names[len(names)-level]
+		dir := levels[level]
+		below := levels[level-1]
+		realName := names[len(names)-level]
 		if actual != "" {
 			actual = filepath.Dir(actual)
 		}
 		before := len(l.links)
 		l.mirror(dir, actual, realName, below)
-		// The first release, after a rollback, would write through them.
-		l.mirrors[dir].Lasting = len(l.links)-before > maxPassingLinks && c.Place() != FirstPlace && !c.inRoot(dir)
+		l.mirrors[dir].Lasting = len(l.links)-before > maxPassingLinks && !c.inRoot(dir)
 		if dir+"/"+realName != below && !c.isTerraforms(dir, realName) { // so that "../prod" leads back to a copy of another name
 			l.links[dir+"/"+realName] = c.path(below)
 		}
@@ -87,7 +91,8 @@ func (l *linker) make() error {
 	for name, target := range l.links {
 		// What fails is named if the module turns out to use it.
 		if dirlink.Make(target, l.path(name)) != nil && onWindows && copySmallFile(target, l.path(name)) {
-			l.mirrors[path.Dir(name)].Copies[path.Base(name)], copied = stampOf(l.path(name)), true
+			l.mirrors[path.Dir(name)].Copies[path.Base(name)] = stampOf(l.path(name))
+			copied = true
 		}
 	}
 	if copied {
@@ -123,8 +128,10 @@ func (l *linker) mirror(dir, actual, realBelow, below string) {
 		l.mirrors[dir] = &mirror{Real: actual, Private: private, ForTerraform: l.inRoot(dir) || actual == "", Copies: map[string]string{}}
 	}
 	for _, name := range namesOn(actual) {
-		to, target := dir+"/"+name, filepath.Join(actual, name)
-		switch _, private := slices.BinarySearch(l.mirrors[dir].Private, name); {
+		to := dir + "/" + name
+		target := filepath.Join(actual, name)
+		_, private := slices.BinarySearch(l.mirrors[dir].Private, name)
+		switch {
 		case name == realBelow || l.isTerraforms(dir, name) || l.links[to] != "":
 		case l.skip != nil && name == l.skip.Name() && sameFile(l.skip, target):
 		case !private:

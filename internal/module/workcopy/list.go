@@ -41,8 +41,8 @@ type lister struct {
 	skip  fs.FileInfo
 	// followLinks puts what a link leads to in its place.
 	followLinks bool
-	// asFirstRelease is set for FirstPlace.
-	asFirstRelease bool
+	// privateModes is set where directories get 0700, and the owner can write to every file.
+	privateModes bool
 	// withGit is set if git's metadata is copied.
 	withGit bool
 	// The room that is left.
@@ -51,14 +51,17 @@ type lister struct {
 }
 
 func list(source Source, place Place) (module string, entries map[string]entry, err error) {
-	l := &lister{entries: map[string]entry{}, files: maxFiles, bytes: maxBytes, asFirstRelease: place == FirstPlace}
-	l.followLinks = l.asFirstRelease || onWindows
+	unnamed := place == UnnamedPlace
+	l := &lister{entries: map[string]entry{}, files: maxFiles, bytes: maxBytes, privateModes: unnamed, followLinks: unnamed || onWindows}
 	l.skip, _ = os.Stat(source.Skip)
-	if module = place.root(); source.Child != "" {
+	module = place.root()
+	if source.Child != "" {
 		module = path.Join(module, ChildPath(source.Child, source.Subdir))
 	}
 	if source.Package != "" {
-		l.files, l.bytes, l.withGit = math.MaxInt, math.MaxInt64, !l.asFirstRelease
+		l.files = math.MaxInt
+		l.bytes = math.MaxInt64
+		l.withGit = !unnamed
 		l.bound, err = filepath.EvalSymlinks(source.Package)
 	}
 	if err == nil && source.Dir != "" {
@@ -88,7 +91,8 @@ func list(source Source, place Place) (module string, entries map[string]entry, 
 // addRestOfPackage lists as many levels above the module as the tree has room for.
 func (l *lister) addRestOfPackage(source Source, module string) error {
 	l.withGit = true
-	from, levels := source.Dir, upFrom(module)
+	from := source.Dir
+	levels := upFrom(module)
 	for level := 1; level <= len(namesIn(source.Subdir)) && level < len(levels); level++ {
 		below := filepath.Base(from)
 		from = filepath.Dir(from)
@@ -97,7 +101,8 @@ func (l *lister) addRestOfPackage(source Source, module string) error {
 			return err
 		}
 		for _, neighbour := range neighbours {
-			if name := neighbour.Name(); name != below && name != path.Base(levels[level-1]) {
+			name := neighbour.Name()
+			if name != below && name != path.Base(levels[level-1]) {
 				if err := l.add(filepath.Join(from, name), levels[level]+"/"+name, nil); err != nil {
 					return err
 				}
@@ -114,10 +119,11 @@ func (l *lister) ignores(name string) bool {
 // add lists a file, link or tree. It passes over a link that leaves the package.
 func (l *lister) add(from, to string, parents []fs.FileInfo) error {
 	info, err := os.Lstat(from)
-	switch isLink := err == nil && isLink(info); {
-	case err != nil || l.ignores(info.Name()) || isLink && !l.staysInBounds(from):
+	link := err == nil && isLink(info)
+	switch {
+	case err != nil || l.ignores(info.Name()) || link && !l.staysInBounds(from):
 		return nil //nolint:nilerr // Terraform names the file if the module needs it
-	case isLink && !l.followLinks:
+	case link && !l.followLinks:
 		return l.put(to, diskEntry(from, info))
 	}
 	return l.addFollowed(from, to, parents)
@@ -134,9 +140,9 @@ func (l *lister) addFollowed(from, to string, parents []fs.FileInfo) error {
 		return nil
 	}
 	e := diskEntry(from, info)
-	if l.asFirstRelease && info.IsDir() {
+	if l.privateModes && info.IsDir() {
 		e.mode = fs.ModeDir | 0o700
-	} else if l.asFirstRelease {
+	} else if l.privateModes {
 		e.mode |= 0o600
 	}
 	if err := l.put(to, e); err != nil || !info.IsDir() {
@@ -176,7 +182,9 @@ func within(dir, path string) bool {
 
 func (l *lister) put(name string, e entry) error {
 	l.entries[name] = e
-	if l.files, l.bytes = l.files-1, l.bytes-e.size; l.files < 0 || l.bytes < 0 {
+	l.files--
+	l.bytes -= e.size
+	if l.files < 0 || l.bytes < 0 {
 		return fault.Invalid.Errorf("it has more than %d files or %d GiB: give it a directory of its own", maxFiles, maxBytes>>30)
 	}
 	return nil

@@ -5,10 +5,11 @@ import "path/filepath"
 // Locate returns the directory in the tree of a local module that one in dir calls.
 // Like Terraform it follows the user's links, but not those that Link has made.
 func (c *Copy) Locate(dir, source string) string {
-	joined, module := filepath.Join(dir, source), c.path(c.ModuleDir)
+	joined := filepath.Join(dir, source)
+	module := c.path(c.ModuleDir)
 	actual, err := filepath.EvalSymlinks(joined)
 	switch {
-	case err == nil && c.Place() == FirstPlace:
+	case err == nil && c.Place() == UnnamedPlace: // The copy has followed the user's links already.
 		return joined
 	case err != nil && c.SourceDir != "": // dir may be a copy of what a link led to
 		relative, _ := filepath.Rel(module, dir)
@@ -17,7 +18,8 @@ func (c *Copy) Locate(dir, source string) string {
 	if err != nil {
 		return joined
 	}
-	if private, _ := filepath.EvalSymlinks(c.dir); within(private, actual) {
+	private, _ := filepath.EvalSymlinks(c.dir)
+	if within(private, actual) {
 		relative, _ := filepath.Rel(private, actual)
 		return filepath.Join(c.dir, relative)
 	}

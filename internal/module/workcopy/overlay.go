@@ -28,7 +28,8 @@ func (l *lister) overlay(files fs.FS, name, module string, followed int) error {
 		return err
 	}
 	e := diskEntry("", info)
-	e.files, e.name = files, name
+	e.files = files
+	e.name = name
 	e.mode = e.mode.Type() | l.permissionsOf(e, info)
 	if under, ok := l.entries[path.Join(module, name)]; !ok || !under.mode.IsDir() || !info.IsDir() {
 		if ok && under.mode.IsDir() {
@@ -50,18 +51,18 @@ func (l *lister) overlay(files fs.FS, name, module string, followed int) error {
 // permissionsOf makes up the usual ones where a file system has none, as an embedded one.
 func (l *lister) permissionsOf(e entry, info fs.FileInfo) fs.FileMode {
 	given := info.Mode().Perm()
-	switch none := given == 0 || given&0o222 == 0 && info.ModTime().IsZero(); {
-	case !none && !l.asFirstRelease:
+	hasModes := given != 0 && (given&0o222 != 0 || !info.ModTime().IsZero())
+	if hasModes && !l.privateModes {
 		return e.mode.Perm()
-	case l.asFirstRelease && (given&0o100 != 0 || info.IsDir() || hasShebang(e)):
-		return 0o700
-	case l.asFirstRelease:
-		return 0o600
-	case given&0o100 != 0 || info.IsDir() || hasShebang(e):
-		return 0o755
-	default:
-		return 0o644
 	}
+	mode := fs.FileMode(0o644)
+	if given&0o100 != 0 || info.IsDir() || hasShebang(e) {
+		mode = 0o755
+	}
+	if l.privateModes {
+		mode &= 0o700
+	}
+	return mode
 }
 
 func hasShebang(e entry) bool {

@@ -15,9 +15,10 @@ import (
 // deployment keeps its place for life, since its state may hold the path.
 type Place string
 
-// FirstPlace is where the first release ran every module. There the copy also has that
-// release's modes and no links, so that a module which packs itself packs the same.
-const FirstPlace Place = "_/_/_/_/_/_"
+// UnnamedPlace is the place whose directories are all called "_". It has rules of its own: the
+// copy follows links, has private modes, and lacks the module's .git. An archive that a module
+// makes of itself shows all of those, so to change them would change its hash, and plan a change.
+const UnnamedPlace Place = "_/_/_/_/_/_"
 
 // minDepth leaves room above a module whose source later moves deeper.
 const minDepth = 6
@@ -70,11 +71,13 @@ func (c *Copy) moveTo(tree *os.Root, place Place) error {
 	if err := errors.Join(tree.RemoveAll(staged), tree.MkdirAll(staged+"/"+place.root(), 0o700)); err != nil {
 		return err
 	}
-	from, to := upFrom(c.Place().root()), upFrom(place.root())
+	from := upFrom(c.Place().root())
+	to := upFrom(place.root())
 	for level := range min(len(from), len(to)) {
 		entries, _ := fs.ReadDir(tree.FS(), from[level]) // it may be gone
 		for _, entry := range entries {
-			if name := entry.Name(); level == 0 || name != path.Base(from[level-1]) && name != path.Base(to[level-1]) {
+			name := entry.Name()
+			if level == 0 || name != path.Base(from[level-1]) && name != path.Base(to[level-1]) {
 				if err := tree.Rename(from[level]+"/"+name, staged+"/"+to[level]+"/"+name); err != nil {
 					return err
 				}

@@ -33,15 +33,13 @@ type Copy struct {
 	verified bool
 }
 
-// manifest is what the copy took from the source, as opposed to what runs made. The
-// first release knows the first block of keys.
+// manifest is what the copy took from the source, as opposed to what runs made.
 type manifest struct {
 	ModuleDir string   `json:"module"`
 	SourceDir string   `json:"from,omitempty"`
 	Paths     []string `json:"paths"`
-
-	At     Place  `json:"place,omitempty"`
-	Subdir string `json:"subdir,omitempty"`
+	At        Place    `json:"place,omitempty"`
+	Subdir    string   `json:"subdir,omitempty"`
 	// Versions has an entry for each regular file.
 	Versions map[string]version `json:"versions,omitempty"`
 	// Delivered are the files around the source that runs have made.
@@ -74,8 +72,8 @@ func (c *Copy) save() error {
 	return atomicfile.Write(c.path(manifestFile), data, 0o600)
 }
 
-// Place is where the root module is now.
-func (m manifest) Place() Place { return cmp.Or(m.At, FirstPlace) }
+// Place is where the root module is now. A manifest that names no place is at the unnamed one.
+func (m manifest) Place() Place { return cmp.Or(m.At, UnnamedPlace) }
 
 // Root returns the directory of the root module.
 func (c *Copy) Root() string { return c.path(c.Place().root()) }
@@ -125,7 +123,9 @@ func (c *Copy) write(now manifest, entries map[string]entry) error {
 		return err
 	}
 	defer tree.Close()
-	now.Paths, now.Versions, now.Delivered = slices.Sorted(maps.Keys(entries)), c.Versions, c.Delivered
+	now.Paths = slices.Sorted(maps.Keys(entries))
+	now.Versions = c.Versions
+	now.Delivered = c.Delivered
 	if now.ModuleDir != c.ModuleDir || now.SourceDir != c.SourceDir || now.Subdir != c.Subdir || !slices.Equal(now.Paths, c.Paths) {
 		if err := c.rearrange(tree, now, entries); err != nil {
 			return err

@@ -134,13 +134,13 @@ func TestTheCopyIsFaithfulAndLacksTerraformsOwnFiles(t *testing.T) {
 		"alias": {Data: []byte("embedded.sh"), Mode: fs.ModeSymlink},
 	}}
 	for place, want := range map[workcopy.Place]map[string]fs.FileMode{
-		source.RealPlace():  {"run.sh": 0o755, "site": 0o750, "site/frozen": 0o444, "embedded.sh": 0o755, "shared": 0o664, "plain": 0o644},
-		workcopy.FirstPlace: {"run.sh": 0o755, "site": 0o700, "site/frozen": 0o644, "embedded.sh": 0o700, "shared": 0o600, "plain": 0o600},
+		source.RealPlace():    {"run.sh": 0o755, "site": 0o750, "site/frozen": 0o444, "embedded.sh": 0o755, "shared": 0o664, "plain": 0o644},
+		workcopy.UnnamedPlace: {"run.sh": 0o755, "site": 0o700, "site/frozen": 0o644, "embedded.sh": 0o700, "shared": 0o600, "plain": 0o600},
 	} {
 		c := begin(t, t.TempDir(), source, place)
 		end(t, c)
 		content := tree{"run.sh": "#!/bin/sh", "embedded.sh": "#!/bin/sh", "site/frozen": "", "shared": "", "plain": "", "link": "-> site/frozen", "alias": "-> embedded.sh"}
-		if place == workcopy.FirstPlace {
+		if place == workcopy.UnnamedPlace {
 			content["link"], content["alias"] = "", "#!/bin/sh"
 		}
 		assert.Equal(t, content, files(t, c))
@@ -257,14 +257,14 @@ func TestLinksThatLastFollowTheirDirectory(t *testing.T) {
 	assert.Equal(t, tree{"main.tf": "#"}, files(t, c))
 }
 
-func TestAFileThatTheFirstReleaseMadeBesideTheModuleStaysInSight(t *testing.T) {
+func TestAFileThatARunMadeInACopiedNeighbourStaysInSight(t *testing.T) {
 	testenv.Unix(t)
 	private, repo := t.TempDir(), testenv.Dir(t, tree{"app/main.tf": "#", "ansible/site.yml": "real"})
 	testenv.WriteFiles(t, private, tree{
 		"work/files.json":                 `{"module": "work/_/_/_/_/_/_", "paths": ["work/_/_/_/_/_/ansible", "work/_/_/_/_/_/ansible/site.yml"]}`,
 		"work/_/_/_/_/_/ansible/site.yml": "stale", "work/_/_/_/_/_/ansible/hosts": "made",
 	})
-	c := begin(t, private, workcopy.Source{Dir: filepath.Join(repo, "app")}, workcopy.FirstPlace)
+	c := begin(t, private, workcopy.Source{Dir: filepath.Join(repo, "app")}, workcopy.UnnamedPlace)
 	for name, want := range (tree{"../ansible/hosts": "made", "../ansible/site.yml": "real", "../app/main.tf": "#"}) {
 		assert.Equal(t, want, read(c.Root(), name), name)
 	}
@@ -289,7 +289,7 @@ func TestAChildsNeighboursNeverBecomeTheRootModule(t *testing.T) {
 func TestAPathThatThePlaceHasNoRoomForIsRefused(t *testing.T) {
 	dir := testenv.Dir(t, tree{"1/2/3/4/5/6/main.tf": `locals { a = fileset("../../../../../../users", "*") }`, "users/ann": ""})
 	source := workcopy.Source{Dir: filepath.Join(dir, "1/2/3/4/5/6")}
-	_, err := reach(t, begin(t, t.TempDir(), source, workcopy.FirstPlace))
+	_, err := reach(t, begin(t, t.TempDir(), source, workcopy.UnnamedPlace))
 	require.ErrorIs(t, err, fault.Invalid)
 	assert.ErrorContains(t, err, "Relocate")
 	_, err = reach(t, begin(t, t.TempDir(), source))
@@ -339,7 +339,7 @@ func TestALinkedModuleReachesFromWhereItReallyIs(t *testing.T) {
 	dir := testenv.Dir(t, tree{"root/main.tf": "#", "lib/app/main.tf": "#", "lib/base/main.tf": "# base"})
 	require.NoError(t, os.Symlink("../lib/app", filepath.Join(dir, "root", "app")))
 	source := workcopy.Source{Dir: filepath.Join(dir, "root")}
-	for place, want := range map[workcopy.Place]string{source.RealPlace(): "../lib/app", workcopy.FirstPlace: "app"} {
+	for place, want := range map[workcopy.Place]string{source.RealPlace(): "../lib/app", workcopy.UnnamedPlace: "app"} {
 		c := begin(t, t.TempDir(), source, place)
 		app := c.Locate(c.Root(), "./app")
 		assert.Equal(t, filepath.Join(c.Root(), want), app)

@@ -13,43 +13,42 @@ const settledLimit = 16
 // create, even on a machine with an empty disk. It holds no secret.
 type Receipt struct {
 	// Owner is a digest of the deployment's ID.
-	Owner string
+	Owner string `json:"o"`
 	// Sequence counts the changes to the receipt.
-	Sequence uint64
-	State    SeenState
+	Sequence uint64    `json:"q"`
+	State    SeenState `json:"-"`
 	// Providers maps addresses to the versions last applied with.
-	Providers map[string]string
-	// Place names the directories that the module runs in, if it uses its own path and they
-	// must be kept.
-	Place string
+	Providers map[string]string `json:"p,omitempty"`
+	// Place names the directories that the module runs in, for a state that was stored without them.
+	Place string `json:"w,omitempty"`
 	// Runs are the applies that are not known to be settled.
-	Runs []Run
+	Runs []Run `json:"x,omitempty"`
 	// Settled holds the IDs of the latest runs that are settled, oldest first.
-	Settled []string
+	Settled []string `json:"d,omitempty"`
 	// TokenGeneration is part of each token about the state. It goes up whenever such a token
 	// may have outlived its incident, so that the token stops fitting.
-	TokenGeneration uint64
+	TokenGeneration uint64 `json:"t,omitempty"`
 	// AcceptedDigest is a digest of the tokens that the caller passed when it last went up.
-	AcceptedDigest string
+	AcceptedDigest string `json:"a,omitempty"`
 }
 
 // SeenState describes the last state that passed its check.
 type SeenState struct {
 	// Epoch counts the fresh starts. Serials compare only within one epoch.
-	Epoch   uint64
-	Backend string
-	Lineage string
-	Serial  uint64
+	Epoch   uint64 `json:"e,omitempty"`
+	Backend string `json:"b,omitempty"`
+	Lineage string `json:"l,omitempty"`
+	Serial  uint64 `json:"s,omitempty"`
 	// HasObjects is set if the state tracked any object, so that losing it would matter.
-	HasObjects bool
+	HasObjects bool `json:"n,omitempty"`
 	// Gone is set if the backend has since held no state, or an empty one of another lineage.
-	Gone bool
+	Gone bool `json:"g,omitempty"`
 	// ObjectsDigest says which objects the state tracked. It is empty if there were none, or they are not known.
-	ObjectsDigest string
+	ObjectsDigest string `json:"i,omitempty"`
 	// MayHaveLiveWriter is set if a run was settled that may be alive, and may yet write the next serial.
-	MayHaveLiveWriter bool
+	MayHaveLiveWriter bool `json:"k,omitempty"`
 	// NeedsRefresh is set while the state may have recovered objects that no plan has read since.
-	NeedsRefresh bool
+	NeedsRefresh bool `json:"v,omitempty"`
 }
 
 // Run is an apply that may have created objects.

@@ -85,12 +85,6 @@ func TestAReceiptSurvivesItsEncoding(t *testing.T) {
 		got, err := ledger.Decode(want.Encode()+"\n", id)
 		require.NoError(t, err)
 		assert.True(t, want.Equal(got), "%+v", got)
-
-		for _, run := range want.Runs {
-			for address := range run.Creates {
-				assert.Contains(t, want.AsFirstRelease().Runs[0].Creates, address, "a rollback must still name it")
-			}
-		}
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // These last no longer than a call. Names are relative to the private directory.
@@ -66,9 +68,6 @@ const (
 	SealedBackendRecord = "backend.sealed"
 )
 
-// firstDataDir is where the first release left the backend's record in clear.
-const firstDataDir = "work/_/_/_/_/_/_/.terraform"
-
 // RemoveTransient deletes the files that last no longer than a call, and parts of a
 // rescued state that a crash has left. What it cannot delete stays private, and
 // goes with the next call.
@@ -86,9 +85,8 @@ func RemoveTransient(private, rootModule string) {
 	}
 	_ = RemoveGenerated(rootModule)
 	_ = os.Remove(filepath.Join(rootModule, AutoVariables))
-	for _, dataDir := range []string{DataDir, firstDataDir} {
-		_ = os.Remove(filepath.Join(private, dataDir, BackendRecord))
-	}
+	_ = os.Remove(filepath.Join(private, DataDir, BackendRecord))
+	_ = os.Remove(filepath.Join(private, upgrade.BackendRecordInClear))
 }
 
 // RemoveGenerated deletes tfsafe's configuration files from a root module.
