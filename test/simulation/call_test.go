@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -11,57 +12,68 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
-	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// machine is a disk, and the call that is stalled on it, if any.
-type machine struct {
-	// name changes when the disk is lost.
-	name    string
-	items   items
-	record  ledger.LocalFacts
-	journal []string
-	// journalUncut is whether the file system can vouch for the journal's end.
-	journalUncut bool
-	rescued      *state
-	rescuedCut   bool
-	// rescuedAfter is the world's foreignWrites when the state was rescued.
-	rescuedAfter int
-
-	resume func() (struct{}, bool)
-}
-
-// call is one reconcile. It is the guard's store and disk.
+// call is one reconcile, from the reading of the status to its writing.
 type call struct {
 	*world
-	machine *machine
-	backend *backend
 	step    step
-	yield   func(struct{}) bool
+	machine *machine
 	guard   *guard.Guard
+	// pause hands control back to the history, and reports whether the call is to go on.
+	pause func(struct{}) bool
 
-	// statusVersion makes a write of the status fail if another came between, as in Kubernetes.
-	statusVersion int
-	accept        []string
-	reached       map[point]int
-	// staleState is what every read returns from now on, if it is set.
-	staleState           *state
-	staleReads, troubles int
-	lastRead             *state
-	documents            map[*statefile.State]*state
+	// These are as they were when the call started.
+	startedAt          moment
+	seenStatusVersion  int
+	seenStatusCheck    moment
+	offeredTokens      []string
+	deadTokensAtOutset []string
+	// liveHolder is the call whose Terraform then held the lock.
+	liveHolder *call
 
-	runID, machineName string
-	// header is nil unless its apply is recorded.
-	header                     *recording.Header
-	recorder                   *recording.Recorder
-	begun, applying, lockNoted bool
-	// applied is the state that its Terraform ended with.
-	applied              *state
-	ended, stalled       bool
-	checked, accepted    bool
-	deadTokensAtOutset   []string
-	liveHolderThroughout *call
+	// visits counts how often it has come to each point.
+	visits          map[point]int
+	mishaps, pauses int
+	readings        []reading
+	documents       map[*statefile.State]*state
+
+	// run is its latest apply, or nil.
+	run *run
+	// nextRun is an apply that is about to be given its ID.
+	nextRun *run
+
+	applying, ended, dead bool
+	// passedCheck is set once the state has passed, and acceptedState if that took a token.
+	passedCheck, acceptedState bool
+}
+
+// run is what really happened in an apply, for the invariants to compare with what tfsafe makes of it.
+type run struct {
+	id          string
+	call        *call
+	machineName string
+	beganAt     moment
+	plan        *plan
+	// header is nil unless the apply is recorded.
+	header *recording.Header
+	// answerItems names the answer of each create that has asked to begin, and made holds the objects
+	// that were answered. Both go by the address as a receipt shows it.
+	answerItems map[string]string
+	made        map[string]entry
+	// finalState is the one that Terraform ended with.
+	finalState *state
+	// versionsAtEnd is how many versions the backend had when Terraform ended.
+	versionsAtEnd int
+
+	checkpointed, savedInterim, lockNoted, journalLost bool
+	// discardedEarly is set if another call has deleted its recording before its checkpoint.
+	discardedEarly bool
+	// settlementLost is set if a record that had it as settled has been lost.
+	settlementLost bool
+	// givenUp is set once a person has accepted that its answers are not stored.
+	givenUp bool
 }
 
 // crashed is the panic that ends a call on the spot.
@@ -69,9 +81,53 @@ type crashed struct{}
 
 var errRefused = fault.BackendUnreachable.Errorf("refused")
 
+// start runs a call until it ends or pauses.
+func (w *world) start(s step, m *machine) {
+	c := &call{
+		world: w, step: s, machine: m,
+		startedAt: w.now(), seenStatusVersion: w.statusVersion, seenStatusCheck: w.statusCheckedAt,
+		offeredTokens: w.accept, deadTokensAtOutset: w.deadTokens,
+		visits: map[point]int{}, documents: map[*statefile.State]*state{},
+	}
+	holder := w.backend().holder
+	if holder != nil && holder.applying {
+		c.liveHolder = holder
+	}
+	m.resume, m.abandon = iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			c.ended = true
+			c.applying = false
+			cause := recover()
+			if cause != nil && cause != (crashed{}) {
+				panic(cause)
+			}
+		}()
+		c.pause = yield
+		w.lastError = c.reconcile()
+	})
+	m.goOn()
+}
+
+// goOn runs the machine's call, if it has one, until that ends or pauses.
+func (m *machine) goOn() {
+	if !m.busy() {
+		return
+	}
+	_, paused := m.resume()
+	if !paused {
+		m.resume = nil
+	}
+}
+
+func (c *call) crash() {
+	c.dead = true
+	panic(crashed{})
+}
+
+// upcoming returns the mishap that is due at the next visit to a point, or "".
 func (c *call) upcoming(at point) mishap {
 	for _, s := range c.step.strikes {
-		if s.at == at && s.nth == c.reached[at] && !c.calm {
+		if s.at == at && s.nth == c.visits[at] && !c.calm {
 			return s.kind
 		}
 	}
@@ -80,15 +136,26 @@ func (c *call) upcoming(at point) mishap {
 
 // reach returns the mishap that is due here, having dealt with a crash or a stall.
 func (c *call) reach(at point) mishap {
+	if c.dead {
+		// A panic runs deferred functions, which a real crash does not.
+		c.crash()
+	}
 	kind := c.upcoming(at)
-	if c.reached[at]++; kind == "" {
+	c.visits[at]++
+	if kind == "" {
 		return ""
 	}
-	c.troubled, c.troubles = true, c.troubles+1
-	c.struck(at, kind)
-	c.muddled = c.muddled || kind == stall || kind == unlinkJournal || kind == staysStale
-	if c.stalled = c.stalled || kind == stall; kind == crash || kind == stall && !c.yield(struct{}{}) {
-		panic(crashed{})
+	c.troubled = true
+	c.mishaps++
+	c.report(strike{at: at, kind: kind})
+	switch kind {
+	case crash:
+		c.crash()
+	case stall:
+		c.pauses++
+		if !c.pause(struct{}{}) {
+			c.crash()
+		}
 	}
 	return kind
 }
@@ -108,77 +175,116 @@ func (c *call) write(at point, do func() error) error {
 	return errRefused
 }
 
-// reconcile mirrors the root package's pipeline.
+func (c *call) lastReading() reading { return c.readings[len(c.readings)-1] }
+
+func (c *call) surroundings() guard.Surroundings {
+	around := guard.Surroundings{
+		Disk:       disk{c},
+		Recordings: recording.DiskAndStash{Disk: storage{c, c.machine.items, atNote}},
+		Machine:    c.machine.name,
+		Gone:       func(_ context.Context, name string) (bool, error) { return c.isGone(name), nil },
+		Recovered:  func(context.Context, string, bool) {},
+		Notify:     c.notice,
+		Pause:      func(context.Context, time.Duration) {},
+		NewRunID:   c.newRunID,
+	}
+	if c.stash != nil {
+		stash := storage{c, c.stash, atStash}
+		around.Recordings.Stash = stash
+		around.Receipts = stash
+		around.Stashed = c.stashedReceipt
+	}
+	return around
+}
+
+// prepareRun is for the moment before the guard begins an apply.
+func (c *call) prepareRun(p *plan, header *recording.Header) {
+	c.nextRun = &run{call: c, machineName: c.machine.name, plan: p, header: header, answerItems: map[string]string{}, made: map[string]entry{}}
+}
+
+// newRunID names the run that has been prepared. Any other name is for a lineage.
+func (c *call) newRunID() string {
+	id := c.newName("run")
+	if c.nextRun != nil {
+		c.run = c.nextRun
+		c.nextRun = nil
+		c.run.id = id
+		c.run.beganAt = c.now()
+		c.runs[id] = c.run
+	}
+	return id
+}
+
 func (c *call) reconcile() error {
-	ctx := context.Background()
-	c.guard = guard.New(deploymentID, c.status, c.accept, c.machine.record, guard.Surroundings{
-		Disk: c, Notify: c.notice, Pause: func(context.Context, time.Duration) {},
-		Recordings: c.shelves(), Machine: c.machineName, Gone: c.gone, Recovered: func(context.Context, string, bool) {},
-		Stashed: c.stashedReceipt, Receipts: c.receipts(),
-		NewRunID: func() string {
-			name := c.newName("run")
-			if c.checked && !c.begun { // any other is for a lineage
-				c.begun, c.runID, c.runs, c.appliers[name] = true, name, append(c.runs, name), c
-			}
-			return name
-		},
-	})
-	err := c.attempt()
+	c.guard = guard.New(deploymentID, c.status, c.offeredTokens, c.machine.facts, c.surroundings())
+	s := &store{call: c, backend: c.backend()}
+	err := s.attempt()
 	if errors.Is(err, guard.ErrStalePlan) {
-		err = c.attempt()
+		err = s.attempt()
 	}
 	c.judge(err)
-	_ = c.guard.StashReceipt(ctx)
-	_ = c.write(atStatus, func() error { return c.storeStatus(c.guard.Receipt()) })
+	_ = c.guard.StashReceipt(context.Background())
+	if c.write(atStatus, func() error { return c.storeStatus(c.guard.Receipt()) }) == nil && c.passedCheck {
+		c.machine.untoldCheckAt = 0
+	}
 	return err
 }
 
-func (c *call) attempt() error {
+func (s *store) attempt() error {
 	ctx := context.Background()
-	checked, err := c.guard.Check(ctx, c)
+	checked, err := s.guard.Check(ctx, s)
 	if err != nil {
 		return err
 	}
-	if c.checked = true; c.backend.holder != nil {
+	s.passedCheck = true
+	s.machine.untoldCheckAt = s.startedAt
+	if s.backend.holder != nil {
 		return fault.StateLocked
 	}
-	p := c.plan(c.lastRead, c.step.action == destroy)
-	if c.step.action == observe || p.changesNothing() {
+	p := s.plan(s.lastReading().answer, s.step.action == destroy)
+	if s.step.action == observe || p.changesNothing() {
 		return nil
 	}
 	if err := checked.Confirm(ctx); err != nil {
 		return err
 	}
-	var planned []byte
-	c.header, planned = c.toRecord(p)
-	c.begun = false
-	outcome, err := c.guard.Apply(ctx, checked, guard.Work{
-		Intent: p.Intent, Recording: c.header, PlannedState: planned,
+	header, plannedState := s.toRecord(p)
+	s.prepareRun(p, header)
+	outcome, err := s.guard.Apply(ctx, checked, guard.Work{
+		Intent: p.Intent, Recording: header, PlannedState: plannedState,
 		Checkpoint: func(receipt ledger.Receipt) error {
-			return c.write(atCheckpoint, func() error { return c.storeStatus(receipt) })
+			return s.write(atCheckpoint, func() error {
+				s.run.checkpointed = true
+				return s.storeStatus(receipt)
+			})
 		},
-		Apply: func(recorder *recording.Recorder) (guard.Ending, error) {
-			c.recorder = recorder
-			return c.apply(p)
-		},
+		Apply:         func(recorder *recording.Recorder) (guard.Ending, error) { return s.apply(p, recorder) },
 		OutputsDiffer: func(context.Context) bool { return true },
 	})
-	if c.begun = true; outcome.Succeeded {
-		c.requireShown(c.documents[outcome.State.Document])
+	if outcome.Succeeded {
+		s.requireShown(s.documents[outcome.State.Document])
 	}
 	return err
 }
 
+// storeStatus fails if another write has come since the status was read, as it does in Kubernetes.
 func (c *call) storeStatus(receipt ledger.Receipt) error {
-	if c.statusVersion != c.world.statusVersion {
+	if c.seenStatusVersion != c.statusVersion {
 		return errors.New("the status has changed")
 	}
 	if !receipt.Equal(c.status) {
-		c.status, c.statusVersion, c.world.statusVersion = receipt, c.statusVersion+1, c.statusVersion+1
+		c.status = receipt
+		c.statusVersion++
+		c.seenStatusVersion++
 	}
-	if c.checked && !c.accepted {
-		c.deadTokens = append(c.deadTokens, slices.DeleteFunc(slices.Clone(c.accept), func(token string) bool {
-			return c.tokens[token].reason == fault.OutcomeUnknown || c.tokens[token].reason == fault.StateNotSaved
+	if !c.passedCheck {
+		return nil
+	}
+	c.statusCheckedAt = max(c.statusCheckedAt, c.startedAt)
+	if !c.acceptedState {
+		c.deadTokens = append(c.deadTokens, slices.DeleteFunc(slices.Clone(c.offeredTokens), func(token string) bool {
+			reason := c.tokens[token].reason
+			return reason == fault.OutcomeUnknown || reason == fault.StateNotSaved
 		})...)
 	}
 	return nil
@@ -190,102 +296,3 @@ func (c *call) notice(_ context.Context, message string) {
 		c.requireOwnToken(token)
 	}
 }
-
-func (c *call) show(s *state) guard.State {
-	read := s.asRead(c.backend.name)
-	c.documents[read.Document] = s
-	return read
-}
-
-func (c *call) Read(context.Context) (guard.State, error) {
-	kind := c.reach(atRead)
-	switch c.lastRead = c.backend.state(); {
-	case kind == refuse:
-		return guard.State{}, errRefused
-	case c.backend.torn: // only a local file tears, and that has no replica
-		return c.show(&state{}), statefile.ErrDamaged
-	case kind == staysStale && c.staleState == nil:
-		c.staleState = c.backend.previous()
-		fallthrough
-	case c.staleState != nil:
-		c.lastRead, c.staleReads = c.staleState, c.staleReads+3
-	case kind == stale:
-		c.lastRead, c.staleReads = c.backend.previous(), c.staleReads+1
-	}
-	return c.show(c.lastRead), nil
-}
-
-func (c *call) ReadFile(context.Context, string) (guard.State, error) {
-	if c.machine.rescuedCut {
-		return c.show(&state{}), statefile.ErrDamaged
-	}
-	return c.show(c.machine.rescued), nil
-}
-
-// Push follows "terraform state push".
-func (c *call) Push(_ context.Context, next, _ guard.State) error {
-	pushed := c.documents[next.Document].with(func(s *state) { s.lineage, s.serial, s.owner = next.Lineage, next.Serial, next.Owner })
-	return c.write(atPush, func() error {
-		switch now := c.backend.state(); {
-		case c.backend.holder != nil:
-			return fault.StateLocked
-		case !c.backend.torn && !now.empty() && (now.lineage != pushed.lineage || now.serial > pushed.serial || now.serial == pushed.serial && !now.sameContent(pushed)):
-			return errors.New("cannot overwrite that state")
-		}
-		// A documented limit: a push that was paused while its run was settled, or the file torn, restores an old state.
-		isSettled := func(run ledger.Run) bool { return c.status.HasSettled(run.ID) }
-		if c.stalled && (c.backend.torn || c.status.HasSettled(c.machine.record.Apply.Run) || slices.ContainsFunc(c.guard.Receipt().Runs, isSettled)) {
-			c.letPassForStrays(pushed)
-			c.tampered = true
-		}
-		c.backend.store(pushed)
-		c.noteWrite(c.machine)
-		return nil
-	})
-}
-
-func (c *call) Holder(context.Context) error {
-	if c.reach(atLockCheck) == refuse {
-		return errRefused
-	} else if c.backend.holder != nil {
-		return fault.StateLocked
-	}
-	return nil
-}
-
-func (c *call) Save(record ledger.LocalFacts) error {
-	return c.write(atSave, func() error {
-		c.machine.record = record
-		return nil
-	})
-}
-
-func (c *call) Journal() (journal.Journal, error) {
-	var reader journal.Reader
-	for _, line := range c.machine.journal {
-		reader.Line([]byte(line))
-	}
-	account := reader.Journal(c.machine.journalUncut)
-	account.Found = c.machine.journal != nil
-	return account, nil
-}
-
-func (c *call) RemoveJournal() {
-	c.reach(atRemove)
-	c.machine.journal, c.machine.journalUncut = nil, false
-}
-
-func (c *call) Rescued() string {
-	if c.machine.rescued == nil {
-		return ""
-	}
-	return "unsaved.tfstate"
-}
-
-func (c *call) RemoveRescued() error {
-	c.reach(atRemove)
-	c.machine.rescued = nil
-	return nil
-}
-
-func (c *call) AbandonRescued() (string, error) { return "abandoned.tfstate", c.RemoveRescued() }

@@ -34,7 +34,7 @@ const (
 	cutRescued  action = "cut the rescued state"
 	reboot      action = "reboot"
 
-	record         action = "record applies from now on"
+	addGateways    action = "record applies from now on"
 	addStash       action = "add a stash"
 	replaceMachine action = "replace the machine"
 	damageNotes    action = "lose or cut an item on the disk"
@@ -47,9 +47,9 @@ const (
 	takeState     action = "give the state another owner"
 	switchBackend action = "switch the backend's address"
 
-	unlock      action = "free a dead lock"
-	accept      action = "accept the last incident, and leave its token"
-	importStray action = "import the named objects"
+	unlock       action = "free a dead lock"
+	accept       action = "accept the last incident, and leave its token"
+	importByHand action = "import the named objects"
 )
 
 // point is a place in a call where a fault can strike.
@@ -168,7 +168,7 @@ var (
 	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot}
 	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
 	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
-	remedies    = []action{unlock, unlock, accept, accept, importStray, resume, resume}
+	remedies    = []action{unlock, unlock, accept, accept, importByHand, resume, resume}
 )
 
 // generate makes a history. Each leaves out some kinds of fault, so that the others
@@ -202,7 +202,7 @@ func generate(seed uint64) history {
 // withRecording gives two histories in three the gateways, a stash or both, and faults of those.
 func withRecording(plain history, seed uint64, machines int) history {
 	random := rand.New(rand.NewPCG(seed, 2))
-	setUps := []history{nil, nil, nil, {{action: record}}, {{action: record}}, {{action: addStash}}, {{action: record}, {action: addStash}}}
+	setUps := []history{nil, nil, nil, {{action: addGateways}}, {{action: addGateways}}, {{action: addStash}}, {{action: addGateways}, {action: addStash}}}
 	h := slices.Clone(setUps[min(random.IntN(9), len(setUps)-1)])
 	if h == nil {
 		return plain

@@ -6,100 +6,100 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
+
+// The numbers in this file are those of the invariants in docs/architecture.md.
 
 // issuedToken is what a person was told along with a token.
 type issuedToken struct {
-	reason  fault.Reason
-	backend *backend
-	found   *state
-	named   []origin
+	reason fault.Reason
+	found  reading
+	named  []origin
 }
 
-// strays are the objects that exist and that the state does not have.
-func (w *world) strays() (strays []*object) {
-	for _, o := range w.objects {
-		if o.exists && !w.backend().state().tracks(o) {
-			strays = append(strays, o)
-		}
-	}
-	return strays
+// incidentOnNewMachine returns what a machine with nothing but that receipt would find, or nil.
+func incidentOnNewMachine(receipt ledger.Receipt, now ledger.Snapshot) *ledger.Incident {
+	_, verdict := ledger.Open(deploymentID, receipt, ledger.LocalFacts{}, nil).Verify(now)
+	return verdict.Incident
 }
 
-func (w *world) unaccepted() []*object {
-	return slices.DeleteFunc(w.strays(), func(o *object) bool {
-		return o.accepted || slices.Contains(w.acceptedOrigins, o.origin)
-	})
-}
-
-// requireStraysToBeNamed holds after every step: a machine with nothing but the status
-// would stop, and name each object that is outside the state.
+// requireStraysToBeNamed is invariants 1, 3 and 4, and holds after every step: a machine with
+// nothing but the status would stop, and name each object that is outside the state.
 func (w *world) requireStraysToBeNamed() {
-	strays := w.unaccepted()
+	strays := w.strays()
 	if len(strays) == 0 {
 		return
 	}
-	_, verdict := ledger.Open(deploymentID, w.status, ledger.LocalFacts{}, nil).Verify(w.backend().state().asRead(w.backend().name).Snapshot)
+	incident := incidentOnNewMachine(w.status, w.backend().snapshot())
 	for _, o := range strays {
-		if incident := verdict.Incident; incident == nil || incident.Reason == fault.OutcomeUnknown && !slices.Contains(incident.Addresses, o.origin.address) {
-			w.violate("%v is outside the state, and a new machine would not name it: %v", o.origin, incident)
+		if incident == nil || incident.Reason == fault.OutcomeUnknown && !slices.Contains(incident.Addresses, o.origin.address) {
+			w.violate("an object is outside the state, and a new machine would not name it: %v: %v", o.origin, incident)
 		}
 	}
 }
 
-// requireNothingUnaccepted holds whenever Terraform begins to change anything. A run
-// that has overtaken this one since its checkpoint is for the next call to deal with.
+// requireNothingUnaccepted is invariant 2, and holds whenever Terraform begins to change anything.
+// A run that has overtaken this one since its checkpoint is for the next call to deal with.
 func (t *terraform) requireNothingUnaccepted() {
-	// A documented limit: the objects of a run that a person took for dead pass for a later run's.
-	takenForDead := slices.ContainsFunc(t.acceptedOrigins, func(o origin) bool { return o.run == t.runID })
-	for _, o := range t.unaccepted() {
-		if slices.Index(t.runs, o.origin.run) < slices.Index(t.runs, t.runID) {
-			t.violate("an apply began while %v is outside the state, and nobody has accepted that", o.origin)
+	for _, o := range t.strays() {
+		if t.runs[o.origin.run].beganAt < t.run.beganAt {
+			t.violate("an apply began while an object is outside the state, and nobody has accepted that: %v", o.origin)
 		}
-		o.accepted = takenForDead
 	}
-	if owner := t.plan.base.owner; owner != "" && owner != ownerValue && !t.accepted {
-		t.violate("an apply began on the state of %s, without a token", owner)
+	t.exemptRunTakenForDead()
+	owner := t.plan.base.owner
+	if owner != "" && owner != ownerValue && !t.acceptedState {
+		t.violate("an apply began on another's state, without a token: %s", owner)
 	}
-	t.noteWrite(nil)
 }
 
-// requireOwnToken holds for each acceptance.
+// requireOwnToken is invariant 5, and holds for each acceptance.
 func (c *call) requireOwnToken(token string) {
 	issued := c.tokens[token]
 	switch issued.reason {
 	case fault.StateNotSaved:
-		c.muddled = true
+		for _, unsettled := range c.guard.Receipt().Runs {
+			c.runs[unsettled.ID].givenUp = true
+		}
+		return
 	case fault.OutcomeUnknown:
 		c.acceptedOrigins = append(c.acceptedOrigins, issued.named...)
-	default:
-		if slices.Contains(c.deadTokensAtOutset, token) {
-			c.violate("%s was accepted after its incident had passed", token)
-		}
-		was, now := issued.found, c.lastRead
-		if same := was.empty() && now.empty() || was.lineage == now.lineage && was.serial == now.serial; issued.backend != c.backend || !same {
-			c.violate("%s was accepted for another incident than its own", token)
-		}
-		c.accepted = true
-		for _, o := range c.objects {
-			o.accepted = o.accepted || o.stored && issued.reason != fault.StateOwned && !now.tracks(o)
+		return
+	}
+	if slices.Contains(c.deadTokensAtOutset, token) {
+		c.violate("a token was accepted after its incident had passed: %s", token)
+	}
+	was := issued.found.answer
+	now := c.lastReading().answer
+	sameState := was.empty() && now.empty() || was.lineage == now.lineage && was.serial == now.serial
+	if !sameState || issued.found.backend != c.lastReading().backend {
+		c.violate("a token was accepted for another incident than its own: %s", token)
+	}
+	c.acceptedState = true
+	if issued.reason == fault.StateOwned {
+		return
+	}
+	// To start over is to give up what the lost state tracked.
+	for _, o := range c.objects {
+		if o.stored && !now.tracks(o) {
+			o.letGo = true
 		}
 	}
 }
 
-// requireShown holds for each apply that is reported as a success.
-func (c *call) requireShown(read *state) {
-	if c.stalled {
-		return // another may have followed it
+// requireShown is invariant 6, and holds for each apply that is reported as a success.
+func (c *call) requireShown(readBack *state) {
+	if c.excusesReadBack(readBack) {
+		return
 	}
-	for _, e := range c.applied.entries {
-		if !read.tracks(e.object) && !e.object.unprovable {
-			c.violate("an apply was a success, and the state read back lacks %s", e.address)
+	final := c.run.finalState
+	for _, e := range final.entries {
+		if !readBack.tracks(e.object) && !c.excusesUnshown(e.object) {
+			c.violate("an apply was a success, and the state read back lacks an object: %s", e.address)
 		}
 	}
-	if read.output != c.applied.output {
-		c.violate("an apply was a success with the output %d in place of %d", read.output, c.applied.output)
+	if readBack.output != final.output {
+		c.violate("an apply was a success with another output: %d in place of %d", readBack.output, final.output)
 	}
 }
 
@@ -112,83 +112,99 @@ func (c *call) judge(err error) {
 	if !ok {
 		return
 	}
-	issued := issuedToken{reason: incident.Reason, backend: c.backend, found: c.lastRead}
-	for _, run := range c.guard.Receipt().Runs {
-		for address, create := range run.Creates {
-			if slices.Contains(incident.Addresses, address) && !create.StateOnly {
-				issued.named = append(issued.named, origin{run.ID, address})
+	issued := c.issueToken(incident)
+	if !incident.Reason.Terminal() {
+		return
+	}
+	c.requireTerminalToBeFinal(incident)
+	if incident.Reason != fault.OutcomeUnknown {
+		return
+	}
+	for _, from := range issued.named {
+		if c.liveHolder != nil && c.liveHolder.applying && c.liveHolder.run.id == from.run {
+			c.violate("an outcome was called unknown while its apply held the lock")
+		}
+		c.requireDoubt(from)
+	}
+}
+
+// issueToken notes what a person now knows of an incident.
+func (c *call) issueToken(incident *ledger.Incident) issuedToken {
+	issued := issuedToken{reason: incident.Reason}
+	if len(c.readings) > 0 {
+		issued.found = c.lastReading()
+	}
+	for _, unsettled := range c.guard.Receipt().Runs {
+		for _, address := range incident.Addresses {
+			if create, ok := unsettled.Creates[address]; ok && !create.StateOnly {
+				issued.named = append(issued.named, origin{unsettled.ID, address})
 			}
 		}
 	}
-	c.tokens[incident.Token], c.lastIncident = issued, incident
+	c.tokens[incident.Token] = issued
+	c.lastIncident = incident
+	return issued
+}
 
-	if !incident.Reason.Terminal() || c.stalled || c.staleReads > 2 || c.backend.torn {
+// requireTerminalToBeFinal is invariant 7.
+func (c *call) requireTerminalToBeFinal(incident *ledger.Incident) {
+	if c.excusesByStaleReads() {
 		return
 	}
-	if incident.Reason == fault.OutcomeUnknown {
-		c.requireOnlyDoubtsNamed(issued.named)
+	b := c.lastReading().backend
+	if b.torn {
+		// The state really is lost, and a retry finds the same torn file.
+		return
 	}
-	if holder := c.liveHolderThroughout; holder != nil && slices.ContainsFunc(issued.named, func(o origin) bool { return o.run == holder.runID }) {
-		c.violate("an outcome was called unknown while its apply held the lock")
+	if incident.Reason != fault.OutcomeUnknown && !c.excusesAlarmOverState() {
+		c.violate("nobody has touched the state, and yet: %v", incident)
 	}
-	if incident.Reason != fault.OutcomeUnknown && !c.tampered {
-		c.violate("nobody has touched the state, and yet: %v", err)
-	}
-	_, again := ledger.Open(deploymentID, c.guard.Receipt(), ledger.LocalFacts{}, nil).Verify(c.backend.state().asRead(c.backend.name).Snapshot)
-	if again.Incident == nil {
-		c.violate("a retry would cure the terminal error: %v", err)
+	if !c.excusesByLaterWrite() && incidentOnNewMachine(c.guard.Receipt(), b.snapshot()) == nil {
+		c.violate("a retry would cure the terminal error: %v", incident)
 	}
 }
 
-// requireConvergence ends each history. With no more faults, and a person who does
-// what each error says, every machine gets the deployment right.
-func (w *world) requireConvergence() {
-	w.calm = true
-	for i := range w.machines {
-		w.do(step{action: resume, machine: i})
+// copiesOf returns the places where a machine can look for what was recorded of a run.
+func (w *world) copiesOf(r *run, m *machine) (copies []*items) {
+	if r.header == nil {
+		return nil
 	}
-	for i := range w.machines {
-		w.converge(i)
-		if p := w.plan(w.backend().state(), false); !p.changesNothing() {
-			w.violate("a deploy succeeded, and there is still work to do: %v", p.Changes)
-		}
-		w.requireNothingKept(i)
+	if r.machineName == m.name {
+		copies = append(copies, m.items)
+	}
+	if w.stash != nil {
+		copies = append(copies, w.stash)
+	}
+	return copies
+}
+
+// requireDoubt is the first half of invariant 9, and holds for each create that is called unknown.
+func (c *call) requireDoubt(from origin) {
+	r := c.runs[from.run]
+	copies := c.copiesOf(r, c.machine)
+	if len(copies) == 0 || r.recordedIndex(from.address) < 0 {
+		return
+	}
+	answerItem, began := r.answerItems[from.address]
+	answered := r.call == c && c.machine.items.arrivedAt[answerItem] != 0 ||
+		slices.ContainsFunc(copies, func(i *items) bool { return i.hadBefore(answerItem, c.startedAt) })
+	if began && !answered {
+		return
+	}
+	if !c.excusesNaming(r, from.address) {
+		c.violate("a create is named, though it never began or was answered: %v", from)
 	}
 }
 
-// savedADriftedID is a documented limit: an apply that has saved an object's new id on its
-// way, and then deleted that object, leaves a state that looks like somebody else's.
-func (w *world) savedADriftedID(m *machine) bool {
-	now := w.backend().state()
-	return now.serial > m.record.Apply.BaseSerial && slices.ContainsFunc(now.entries, func(e entry) bool {
-		return e.object.drifted && !m.rescued.tracks(e.object)
-	})
-}
-
-// hasRival is a documented limit: a rescued state waits for a person while another run
-// may have created objects too, for which its own would pass.
-func (w *world) hasRival(m *machine) bool {
-	return slices.ContainsFunc(w.status.Runs, func(run ledger.Run) bool { return run.ID != m.record.Apply.Run && len(run.Creates) > 0 })
-}
-
-func (w *world) converge(machine int) {
-	for range 8 {
-		m := &w.machines[machine]
-		storable := m.rescued != nil && !m.rescuedCut && m.rescuedAfter == w.foreignWrites && !w.savedADriftedID(m) && !w.hasRival(m)
-		w.do(step{action: deploy, machine: machine})
-		switch err := w.lastError; {
-		case err == nil:
-			return
-		case storable && (fault.Of(err) == fault.StateNotSaved || errors.Is(err, statefile.ErrDamaged)):
-			w.violate("a rescued state could not be stored, though nobody else has written: %v", err)
-		case errors.Is(err, statefile.ErrDamaged):
-			w.backend().torn = false // restored from its backup
-		case fault.Of(err) == fault.StateLocked:
-			w.requireLockToNeedAPerson(m)
-			w.remedy(unlock)
-		default:
-			w.remedy(accept)
-		}
+// requireLockToNeedAPerson is the second half of invariant 9, and holds whenever a person frees
+// a lock that has stopped the machine.
+func (w *world) requireLockToNeedAPerson(m *machine) {
+	holder := w.backend().holder
+	if holder == nil || holder.run == nil || !holder.run.lockNoted || len(w.copiesOf(holder.run, m)) == 0 {
+		return
 	}
-	w.violate("no remedy got machine %d past: %v", machine, w.lastError)
+	knownToBeDead := holder.run.machineName == m.name || w.isGone(holder.run.machineName)
+	if knownToBeDead && !w.excusesLock(holder.run, m) {
+		w.violate("a lock that was noted needs a person")
+	}
 }

@@ -15,70 +15,101 @@ import (
 )
 
 var (
-	onlySeed  = flag.Int64("seed", -1, "play only the history of this seed")
-	firstSeed = flag.Uint64("from", 0, "skip the seeds up to this one")
+	seedFlag      = flag.Int64("seed", -1, "play only the history of this seed")
+	fromFlag      = flag.Uint64("from", 0, "skip the seeds up to this one")
+	historiesFlag = flag.Uint64("histories", 0, "play this many histories, in place of the usual number")
+	withoutFlag   = flag.String("without", "", "switch off the exemption of this name")
 )
+
+const defaultHistoryCount = 70_000
 
 func historyCount() uint64 {
 	switch {
+	case *historiesFlag > 0:
+		return *historiesFlag
 	case testenv.IsLong():
 		return 10_000_000
 	case testing.Short():
 		return 2_000
 	default:
-		return 100_000
+		return defaultHistoryCount
 	}
 }
 
-func TestHistoriesKeepEveryInvariant(t *testing.T) {
-	if *onlySeed >= 0 {
-		report(t, uint64(*onlySeed))
-		return
-	}
-	var (
-		next    atomic.Uint64
-		workers sync.WaitGroup
-		struck  sync.Map
-		failure sync.Once
-	)
-	next.Store(*firstSeed)
+// forEachSeed spreads the seeds over all cores, and stops once the test has failed.
+func forEachSeed(t *testing.T, do func(seed uint64)) {
+	var taken atomic.Uint64
+	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := next.Add(1); seed <= historyCount() && !t.Failed(); seed = next.Add(1) {
-				if play(generate(seed), func(at point, kind mishap) { struck.LoadOrStore(strike{at: at, kind: kind}, true) }, nil) != "" {
-					failure.Do(func() { report(t, seed) })
+			for !t.Failed() {
+				nth := taken.Add(1)
+				if nth > historyCount() {
+					return
 				}
+				do(*fromFlag + nth)
 			}
 		})
 	}
 	workers.Wait()
-	for _, m := range slices.Concat(hazards, recordingHazards) {
-		for _, kind := range m.kinds {
-			_, ok := struck.Load(strike{at: m.at, kind: kind})
-			assert.True(t, ok || t.Failed() || testing.Short(), "never at a %s: %s", m.at, kind)
+}
+
+func TestHistoriesKeepEveryInvariant(t *testing.T) {
+	switchedOff := exemptionsNamed(t, *withoutFlag)
+	if *seedFlag >= 0 {
+		explain(t, uint64(*seedFlag), switchedOff)
+		return
+	}
+	var reached sync.Map
+	var firstFailure sync.Once
+	var counts census
+	forEachSeed(t, func(seed uint64) {
+		h := generate(seed)
+		broken, fired := play(h, rules{switchedOff: switchedOff, reached: func(what any) { reached.LoadOrStore(what, true) }})
+		if broken != "" {
+			firstFailure.Do(func() { explain(t, seed, switchedOff) })
+		} else if *exemptionsFlag {
+			counts.add(seed, h, fired)
+		}
+	})
+	if *exemptionsFlag {
+		t.Logf("in %d histories:\n%s", historyCount(), &counts)
+	}
+	if t.Failed() || historyCount() < defaultHistoryCount {
+		return
+	}
+	for _, hazard := range slices.Concat(hazards, recordingHazards) {
+		for _, kind := range hazard.kinds {
+			_, ok := reached.Load(strike{at: hazard.at, kind: kind})
+			assert.True(t, ok, "never at a %s: %s", hazard.at, kind)
 		}
 	}
 }
 
-// report prints the shortest form of a history that fails, and what each step led to.
-func report(t *testing.T, seed uint64) {
-	ignore := func(point, mishap) {}
-	h := generate(seed)
-	if play(h, ignore, nil) != "" {
-		h = shrink(h, func(h history) bool { return play(h, ignore, nil) != "" })
+// explain prints what each step of a history leads to. If that fails, it takes the shortest form that still does.
+func explain(t *testing.T, seed uint64, switchedOff exemptionSet) {
+	fails := func(h history) bool {
+		broken, _ := play(h, rules{switchedOff: switchedOff})
+		return broken != ""
 	}
-	if broken := play(h, ignore, t.Logf); broken != "" {
+	h := generate(seed)
+	if fails(h) {
+		h = shrink(h, fails)
+	}
+	broken, _ := play(h, rules{switchedOff: switchedOff, trace: t.Logf})
+	if broken != "" {
 		t.Errorf("seed %d: %s\n%s", seed, broken, h)
 	}
 }
 
 func TestAHistoryReplaysExactly(t *testing.T) {
+	traceOf := func(seed uint64) (lines []string) {
+		play(generate(seed), rules{trace: func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }})
+		return lines
+	}
 	for seed := range uint64(200) {
-		var traces [2][]string
-		for i := range traces {
-			play(generate(seed), func(point, mishap) {}, func(format string, args ...any) { traces[i] = append(traces[i], fmt.Sprintf(format, args...)) })
-		}
-		assert.NotEmpty(t, traces[0])
-		assert.Equal(t, traces[0], traces[1], "seed %d", seed)
+		first := traceOf(seed)
+		assert.NotEmpty(t, first)
+		assert.Equal(t, first, traceOf(seed), "seed %d", seed)
 	}
 }

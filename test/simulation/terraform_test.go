@@ -1,122 +1,53 @@
 package simulation
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
-	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
-// plan is Terraform's saved plan.
-type plan struct {
-	ledger.Intent
-	base *state
-	// refreshed is base with the drift and the moves taken in.
-	refreshed *state
-	resources map[string]resource
-	owner     string
-	output    int
-}
-
-func (p plan) changesNothing() bool {
-	return len(p.Changes)+len(p.Drift)+len(p.Outputs) == 0 && p.base.owner == p.owner
-}
-
-func (p plan) drifted(address string) bool {
-	return slices.ContainsFunc(p.Drift, func(c exec.Change) bool { return c.Address == address })
-}
-
-func (w *world) plan(base *state, destroying bool) plan {
-	p := plan{base: base, resources: map[string]resource{}, Intent: ledger.Intent{Shown: hide, StateOnly: map[string]bool{}}}
-	movedFrom := map[string]string{}
-	p.refreshed = base.with(func(s *state) {
-		for i := range s.entries {
-			e := &s.entries[i]
-			for _, r := range w.resources {
-				if r.movedFrom == e.address && !slices.ContainsFunc(base.entries, func(e entry) bool { return e.address == r.address }) {
-					e.address, movedFrom[r.address] = r.address, e.address
-				}
-			}
-			if !e.deposed && !e.object.exists {
-				p.Drift = append(p.Drift, exec.Change{Address: e.address, Action: exec.Delete})
-			} else if !e.deposed && e.label != e.object.label {
-				p.Drift = append(p.Drift, exec.Change{Address: e.address, Action: exec.Update})
-				e.label = e.object.label
-			}
-		}
-		s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return !e.deposed && !e.object.exists })
-	})
-	change := func(address string, action exec.Action, reason string) {
-		p.Changes = append(p.Changes, exec.Change{Address: address, MovedFrom: movedFrom[address], Action: action, Reason: reason})
-		p.StateOnly[address] = p.resources[address].stateOnly
-	}
-	if !destroying {
-		p.owner, p.output = ownerValue, w.output
-		for _, r := range w.resources {
-			p.resources[r.address] = r
-			switch i := p.refreshed.current(r.address); {
-			case i < 0:
-				change(r.address, exec.Create, "")
-			case p.refreshed.entries[i].tainted:
-				change(r.address, exec.Replace, "tainted")
-			case p.refreshed.entries[i].generation != r.generation:
-				change(r.address, exec.Replace, "cannot_update")
-			case movedFrom[r.address] != "":
-				change(r.address, exec.Move, "")
-			}
-		}
-	}
-	for _, e := range p.refreshed.entries {
-		if _, wanted := p.resources[e.address]; e.deposed || !wanted {
-			change(e.address, exec.Delete, "")
-		}
-	}
-	if base.output != p.output {
-		p.Outputs = []exec.Change{{Address: "o"}}
-	}
-	return p
-}
-
-// terraform is one apply.
+// terraform is the process that applies one plan.
 type terraform struct {
-	*call
-	plan    plan
-	working *state
+	*store
+	plan     *plan
+	recorder *recording.Recorder
+	working  *state
 	// written is the state as Terraform last read or wrote it.
 	written *state
 	// closing are the errors that it prints at its end.
 	closing []string
 	// linesToLose counts down while the disk is full.
-	linesToLose                            int
-	killed, hostIsDead, unlinked, lockLeft bool
-	// mustKeepWrite is set once a dropped write could not be noticed by anybody.
-	mustKeepWrite bool
-	savedInterim  bool
+	linesToLose int
+
+	killed, hostIsDead, journalUnlinked, lockLeft bool
 }
 
 var errApplyFailed = errors.New("apply failed")
 
-func (c *call) apply(p plan) (guard.Ending, error) {
-	if c.reach(atStart) == refuse {
+func (s *store) apply(p *plan, recorder *recording.Recorder) (guard.Ending, error) {
+	if s.reach(atStart) == refuse {
 		return guard.NotStarted, errors.New("no room for the journal")
 	}
-	t := &terraform{call: c, plan: p, written: c.backend.state()}
-	c.machine.journal, c.machine.journalUncut = nil, true
+	t := &terraform{store: s, plan: p, recorder: recorder, written: s.backend.state()}
+	s.machine.journal = nil
+	s.machine.journalUncut = true
+	s.machine.journalOf = s.run
 	t.print(`{"type":"version"}`)
-	c.applying = true
-	err := t.run()
-	c.applying = false
+	s.applying = true
+	err := t.applyPlan()
+	s.applying = false
 	if t.hostIsDead {
-		panic(crashed{})
+		s.crash()
 	}
-	t.print(journal.Seal[:len(journal.Seal)-1])
+	t.print(strings.TrimSpace(journal.Seal))
 	switch {
 	case err != nil:
 		return guard.Failed, err
@@ -126,28 +57,21 @@ func (c *call) apply(p plan) (guard.Ending, error) {
 	return guard.Succeeded, nil
 }
 
-func (t *terraform) run() error {
-	switch now := t.backend.state(); {
-	case t.backend.holder != nil:
-		t.print(diagnostic("Error acquiring the state lock", ""))
-		return fault.StateLocked
-	case t.backend.torn || now.lineage != t.plan.base.lineage || now.serial != t.plan.base.serial:
-		t.print(diagnostic("Saved plan is stale", ""))
-		return guard.ErrStalePlan
+func (t *terraform) applyPlan() error {
+	if err := t.lock(); err != nil {
+		return err
 	}
-	t.backend.holder = t.call
 	t.requireNothingUnaccepted()
-	if t.header != nil {
-		before := t.troubles
-		t.recorder.NoteLock(context.Background(), t.runID)
-		t.lockNoted = t.troubles == before
-	}
+	t.noteWrite(nil)
+	t.noteLock()
 	t.working = t.plan.refreshed.with(func(s *state) { s.owner = t.plan.owner })
 	for _, change := range t.plan.Changes {
-		if t.suffer(t.reach(atChange)); t.killed || t.hostIsDead {
+		t.suffer(t.reach(atChange))
+		if t.killed || t.hostIsDead {
 			break
 		}
-		if t.change(change); t.killed {
+		t.change(change)
+		if t.killed {
 			break
 		}
 	}
@@ -158,11 +82,31 @@ func (t *terraform) run() error {
 		t.working = t.working.with(func(s *state) { s.output = t.plan.output })
 	}
 	t.finalWrite()
-	if t.reach(atUnlock) != refuse {
-		t.backend.holder = nil
-	} else if len(t.closing) == 0 {
+	t.run.versionsAtEnd = len(t.backend.versions)
+	if t.reach(atUnlock) == refuse {
 		t.lockLeft = true
+	} else {
+		t.backend.holder = nil
 	}
+	return t.printEnding()
+}
+
+// lock takes the lock, unless it is held or the plan was made from another state.
+func (t *terraform) lock() error {
+	now := t.backend.state()
+	switch {
+	case t.backend.holder != nil:
+		t.print(diagnostic("Error acquiring the state lock", ""))
+		return fault.StateLocked
+	case t.backend.torn || now.lineage != t.plan.base.lineage || now.serial != t.plan.base.serial:
+		t.print(diagnostic("Saved plan is stale", ""))
+		return guard.ErrStalePlan
+	}
+	t.backend.holder = t.call
+	return nil
+}
+
+func (t *terraform) printEnding() error {
 	for _, line := range t.closing {
 		t.print(line)
 	}
@@ -181,29 +125,33 @@ func (t *terraform) run() error {
 func (t *terraform) suffer(kind mishap) {
 	switch kind {
 	case saveInterim:
-		if next := t.next(); next != nil {
-			t.backend.store(next)
-			t.written, t.mustKeepWrite, t.savedInterim = next, true, true
+		next := t.stateToWrite()
+		if next != nil {
+			t.backend.put(next)
+			t.written = next
+			t.run.savedInterim = true
 		}
 	case killTerraform:
 		t.killed = true
 	case killHost:
-		t.hostIsDead, t.closing = true, append(t.closing, diagnostic("execution halted", ""))
+		t.hostIsDead = true
+		t.closing = append(t.closing, diagnostic("execution halted", ""))
 	case fillDisk:
-		t.linesToLose, t.machine.journalUncut = 2, false
+		t.linesToLose = 2
+		t.machine.journalUncut = false
 		t.print(`{"type":"apply_st`)
 	case unlinkJournal:
-		t.unlinked, t.machine.journal, t.machine.journalUncut = true, nil, false
+		t.journalUnlinked = true
+		t.machine.loseJournal()
 	}
 }
 
 func (t *terraform) change(c exec.Change) {
-	r := t.plan.resources[c.Address]
+	r, wanted := t.plan.resources[c.Address]
 	switch {
 	case c.Action == exec.Create:
 		t.create(r)
 	case c.Action == exec.Delete:
-		_, wanted := t.plan.resources[c.Address]
 		t.delete(func(e entry) bool { return e.address == c.Address && (e.deposed || !wanted) })
 	case c.Action == exec.Replace && r.createBeforeDestroy:
 		old := t.working.entries[t.working.current(c.Address)].object
@@ -222,17 +170,18 @@ func (t *terraform) change(c exec.Change) {
 }
 
 func (t *terraform) setDeposed(o *object, deposed bool) {
-	t.working = t.working.with(func(s *state) {
-		s.entries[slices.IndexFunc(s.entries, func(e entry) bool { return e.object == o })].deposed = deposed
-	})
+	i := slices.IndexFunc(t.working.entries, func(e entry) bool { return e.object == o })
+	t.working = t.working.with(func(s *state) { s.entries[i].deposed = deposed })
 }
 
 func (t *terraform) delete(chosen func(entry) bool) {
-	if i := slices.IndexFunc(t.working.entries, chosen); i >= 0 && !t.killed {
-		o := t.working.entries[i].object
-		o.exists = o.exists && o.stateOnly
-		t.working = t.working.with(func(s *state) { s.entries = slices.Delete(s.entries, i, i+1) })
+	i := slices.IndexFunc(t.working.entries, chosen)
+	if i < 0 || t.killed {
+		return
 	}
+	o := t.working.entries[i].object
+	o.exists = o.exists && o.stateOnly
+	t.working = t.working.with(func(s *state) { s.entries = slices.Delete(s.entries, i, i+1) })
 }
 
 // create reports whether it has succeeded.
@@ -241,98 +190,112 @@ func (t *terraform) create(r resource) bool {
 		return false
 	}
 	t.print(hook("apply_start", r.address, ""))
-	answer := t.note(r)
-	if answer == nil {
-		t.closing = append(t.closing, diagnostic("The create was not begun", r.address))
-		t.print(hook("apply_errored", r.address, ""))
+	if !t.noteCreate(r) {
+		t.failCreate(r, "The create was not begun")
 		return false
 	}
 	// A create that is refused makes nothing, and every other mishap finds the object made.
-	var made *object
+	var made *entry
 	if t.upcoming(inCreate) != refuse {
-		made = t.makeObject(r, origin{t.runID, hide(r.address)})
+		o := t.makeObject(r, origin{t.run.id, hide(r.address)})
+		made = &entry{address: r.address, object: o, label: o.label, generation: r.generation, tainted: t.upcoming(inCreate) == halfMake}
 	}
 	kind := t.reach(inCreate)
 	t.suffer(kind)
-	var e *entry
-	if made != nil {
-		e = &entry{address: r.address, object: made, label: made.label, generation: r.generation, tainted: kind == halfMake}
+	if kind == killProvider {
+		t.failCreate(r, "Plugin did not respond")
+		return false
 	}
-	if kind != killProvider {
-		answer(e, kind == refuse || kind == halfMake)
-	}
+	failed := kind == refuse || kind == halfMake
+	t.noteAnswer(r, made, failed)
 	if t.killed {
 		return false
 	}
-	if made != nil && kind != killProvider {
-		made.unprovable = kind == halfMake || r.identity == noID && (t.plan.drifted(r.address) || t.savedInterim)
-		t.mustKeepWrite = t.mustKeepWrite || made.unprovable
-		t.working = t.working.with(func(s *state) { s.entries = append(s.entries, *e) })
+	if made != nil {
+		made.object.halfMade = kind == halfMake
+		made.object.lookAlike = r.identity == noID && t.plan.base.hasAddress(t.plan.addressBefore(r.address)) && (t.plan.drifted(r.address) || t.run.savedInterim)
+		t.working = t.working.with(func(s *state) { s.entries = append(s.entries, *made) })
 	}
-	switch kind {
-	case killProvider:
-		t.closing = append(t.closing, diagnostic("Plugin did not respond", r.address))
-	case refuse, halfMake:
-		t.closing = append(t.closing, diagnostic("Out of quota", r.address))
-	default:
-		id := labelled[made.label].id
-		if r.identity == noID {
-			id = ""
-		}
-		t.print(hook("apply_complete", r.address, id))
-		return true
+	if failed {
+		t.failCreate(r, "Out of quota")
+		return false
 	}
-	t.print(hook("apply_errored", r.address, ""))
-	return false
+	id := labelled[made.label].id
+	if r.identity == noID {
+		id = ""
+	}
+	t.print(hook("apply_complete", r.address, id))
+	return true
 }
 
-// next is the state to write, or nil if it is the one that is there.
-func (t *terraform) next() *state {
+func (t *terraform) failCreate(r resource, summary string) {
+	t.closing = append(t.closing, diagnostic(summary, r.address))
+	t.print(hook("apply_errored", r.address, ""))
+}
+
+// stateToWrite returns nil if the backend has that state already.
+func (t *terraform) stateToWrite() *state {
 	if t.working.sameContent(t.written) {
 		return nil
 	}
-	return t.working.with(func(s *state) {
-		if s.lineage, s.serial = t.written.lineage, t.written.serial+1; s.lineage == "" {
-			s.lineage = t.newName("lineage")
+	return t.successor(t.written, t.working)
+}
+
+// successor returns the content under the lineage and serial that Terraform gives the state after old.
+func (w *world) successor(old, content *state) *state {
+	return content.with(func(s *state) {
+		s.serial = old.serial + 1
+		s.lineage = old.lineage
+		if s.lineage == "" {
+			s.lineage = w.newName("lineage")
 		}
 	})
 }
 
 func (t *terraform) finalWrite() {
-	next := t.next()
-	if t.applied = t.working; next == nil {
-		// The serial stays, so Terraform itself would still take a plan made before these
-		// objects were re-created.
-		for _, e := range t.working.entries {
-			e.object.accepted = e.object.accepted || e.object.origin.run == t.runID
+	t.run.finalState = t.working
+	next := t.stateToWrite()
+	if next == nil {
+		t.exemptUnchangedSerial()
+		return
+	}
+	switch t.reach(atWrite) {
+	case drop:
+		t.exemptUnprovable(next, t.written)
+	case refuse:
+		if t.written.lineage == "" && t.step.pick%2 == 0 {
+			// A first apply that cannot reach the backend has not made up a lineage.
+			next.lineage = ""
+			next.serial = 0
 		}
-		return
-	}
-	switch kind := t.reach(atWrite); {
-	case kind == drop && !t.mustKeepWrite:
-		return
-	case kind == refuse && t.written.lineage == "" && t.step.pick%2 == 0:
-		next = next.with(func(s *state) { s.lineage, s.serial = "", 0 })
-	case kind == refuse:
-	case kind == loseAnswer:
-		t.backend.store(next)
-	case kind == tear: // as a local backend does, which then rescues the state under its old serial
-		t.backend.torn, next = true, next.with(func(s *state) { s.serial = t.written.serial })
+		t.rescue(next)
+	case loseAnswer:
+		t.backend.put(next)
+		t.rescue(next)
+	case tear:
+		// A local backend rescues the state under its old serial.
+		t.backend.torn = true
+		next.serial = t.written.serial
+		t.rescue(next)
 	default:
-		t.backend.store(next)
-		return
+		t.backend.put(next)
 	}
-	t.machine.rescued, t.machine.rescuedCut, t.machine.rescuedAfter = next, false, t.foreignWrites
+}
+
+func (t *terraform) rescue(unsaved *state) {
+	t.machine.rescued = unsaved
+	t.machine.rescuedCut = false
+	t.machine.rescuedWithoutRecord = false
+	t.machine.rescuedAfter = t.foreignWrites
 	t.closing = append(t.closing, diagnostic("Failed to persist state to backend", ""))
 }
 
+// print adds a line to the journal. A full disk takes the first half of one, and loses the next.
 func (t *terraform) print(line string) {
-	switch {
-	case t.unlinked:
-	case t.linesToLose == 1:
-		t.linesToLose--
-	default:
-		t.linesToLose, t.machine.journal = max(0, t.linesToLose-1), append(t.machine.journal, line)
+	lost := t.journalUnlinked || t.linesToLose == 1
+	t.linesToLose = max(0, t.linesToLose-1)
+	if !lost {
+		t.machine.journal = append(t.machine.journal, line)
 	}
 }
 

@@ -2,13 +2,12 @@ package simulation
 
 import (
 	"fmt"
-	"iter"
+	"runtime/debug"
 	"slices"
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 const deploymentID = "ns/app"
@@ -19,8 +18,25 @@ var (
 	hide = redact.New([]string{"hunter2"}).Address
 )
 
+// rules say how a history is played.
+type rules struct {
+	// switchedOff holds the exemptions that do not apply.
+	switchedOff exemptionSet
+	// reached, if it is set, hears of each mishap and each milestone.
+	reached func(what any)
+	// trace, if it is set, hears what each step has led to.
+	trace func(format string, args ...any)
+}
+
+// moment orders the events of a history. The first is 1.
+type moment int
+
 // world is all that a history plays in.
 type world struct {
+	rules
+	fired exemptionSet
+
+	// resources and output are the configuration.
 	resources []resource
 	output    int
 	objects   []*object
@@ -28,23 +44,21 @@ type world struct {
 	backends [2]*backend
 	machines [machineCount]machine
 
-	// records is set once there are gateways, and stash once there is one.
-	records        bool
-	stash          items
+	hasGateways bool
+	// stash is nil until the history adds one.
+	stash          *items
 	stashedReceipt ledger.Receipt
-	// files and answered hold what a recording stands for.
+	// files and answered hold what the texts in a recording stand for.
 	files    []*state
 	answered []entry
-	appliers map[string]*call
-	// inDoubt holds the creates of which no answer has been kept.
-	inDoubt map[origin]bool
-	// muddled is set by anything that can leave a recording unfit to recover from.
-	muddled bool
+	runs     map[string]*run
 
+	// status is the caller's copy of the receipt.
 	status        ledger.Receipt
 	statusVersion int
 	// accept is the caller's list of tokens, from which none is ever removed.
 	accept       []string
+	lastError    error
 	lastIncident *ledger.Incident
 	tokens       map[string]issuedToken
 	// deadTokens were offered to a call that found nothing wrong.
@@ -52,17 +66,19 @@ type world struct {
 	// acceptedOrigins were named to a person, who then accepted the outcome.
 	acceptedOrigins []origin
 
-	// troubled is set by any fault, and tampered by one of the state itself.
-	troubled, tampered bool
+	// troubled is set by any fault.
+	troubled bool
+	// tamperedAt is when something other than tfsafe last put another state in place.
+	tamperedAt moment
+	// statusCheckedAt is the start of the last call that passed its check and stored its receipt.
+	statusCheckedAt moment
 	// foreignWrites counts the changes to a state that a machine's rescued one cannot know of.
 	foreignWrites int
 	// calm switches all strikes off.
-	calm          bool
-	names, labels int
-	runs          []string
-	lastError     error
-	struck        func(point, mishap)
-	trace         func(format string, args ...any)
+	calm bool
+
+	clock                 moment
+	nameCount, labelCount int
 }
 
 // violation is the panic of a broken invariant.
@@ -70,77 +86,56 @@ type violation string
 
 func (w *world) violate(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
 
-// play returns the invariant that the history breaks, or "".
-func play(h history, struck func(point, mishap), trace func(string, ...any)) (broken violation) {
-	w := &world{output: 1, tokens: map[string]issuedToken{}, appliers: map[string]*call{}, inDoubt: map[origin]bool{}, struck: struck, trace: trace}
+func newWorld(r rules) *world {
+	w := &world{rules: r, output: 1, tokens: map[string]issuedToken{}, runs: map[string]*run{}}
 	for i := range w.machines {
-		w.machines[i] = machine{name: "machine-" + strconv.Itoa(i), items: items{}}
+		w.machines[i] = newMachine("machine-" + strconv.Itoa(i))
 	}
 	for i := range w.backends {
 		w.backends[i] = &backend{name: "backend-" + strconv.Itoa(i), versions: []*state{{}}}
 	}
+	return w
+}
+
+// play returns the invariant that the history breaks, or "", and the exemptions that it has used.
+func play(h history, r rules) (broken violation, fired exemptionSet) {
+	w := newWorld(r)
 	defer func() {
+		fired = w.fired
 		switch cause := recover().(type) {
 		case nil:
 		case violation:
 			broken = cause
 		default:
-			broken = violation(fmt.Sprint("panic: ", cause))
+			broken = violation(fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()))
+		}
+		for _, m := range w.machines {
+			if m.busy() {
+				m.abandon()
+			}
 		}
 	}()
 	for _, step := range h {
 		w.do(step)
 	}
 	w.requireConvergence()
-	return ""
-}
-
-func (w *world) backend() *backend { return w.backends[0] }
-
-func (w *world) newName(kind string) string {
-	w.names++
-	return kind + "-" + strconv.Itoa(w.names)
-}
-
-func (w *world) newLabel() int {
-	w.labels++
-	return w.labels
-}
-
-func (w *world) makeObject(r resource, from origin) *object {
-	o := r.fixed
-	if o == nil {
-		o = &object{identity: r.identity, label: w.newLabel()}
-		w.objects = append(w.objects, o)
-	}
-	if !o.exists {
-		o.exists, o.origin, o.accepted, o.stateOnly = true, from, r.stateOnly, r.stateOnly
-	}
-	return o
-}
-
-// noteWrite counts a change of the state that only that machine's rescued state can know of.
-func (w *world) noteWrite(by *machine) {
-	if w.foreignWrites++; by != nil && by.rescuedAfter == w.foreignWrites-1 {
-		by.rescuedAfter++
-	}
-}
-
-func (w *world) idle() bool {
-	return !slices.ContainsFunc(w.machines[:], func(m machine) bool { return m.resume != nil })
+	return "", w.fired
 }
 
 func (w *world) do(s step) {
 	m := &w.machines[s.machine]
-	switch w.lastError = nil; {
-	case slices.Contains(calls, s.action) && m.resume == nil:
+	w.lastError = nil
+	isCall := slices.Contains(calls, s.action)
+	switch {
+	case isCall && !m.busy():
 		w.start(s, m)
-	case slices.Contains(calls, s.action), s.action == resume: // calls on one machine take turns
-		w.resume(m)
-	case s.action == record:
-		w.records = true
+	case isCall, s.action == resume:
+		// Calls on one machine take turns, so the one that is paused goes first.
+		m.goOn()
+	case s.action == addGateways:
+		w.hasGateways = true
 	case s.action == addStash:
-		w.stash = items{}
+		w.stash = newItems()
 	case slices.Contains(edits, s.action):
 		w.edit(s)
 	case slices.Contains(diskFaults, s.action), slices.Contains(itemFaults, s.action):
@@ -150,75 +145,49 @@ func (w *world) do(s step) {
 	default:
 		w.remedy(s.action)
 	}
-	if w.trace != nil && (!w.calm || s.action != resume || w.lastError != nil) {
-		now := w.backend().state()
-		w.trace("%s\n  error:  %v\n  state:  %s, serial %d: %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s", s, w.lastError, now.lineage, now.serial, now.content(), w.status, m.record, m.items, w.stashedReceipt, w.stash)
+	if w.trace != nil {
+		w.trace("%s\n  error:  %v\n  state:  %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s",
+			s, w.lastError, w.backend().state(), w.status, m.facts, m.items.names(), w.stashedReceipt, w.stash.names())
 	}
 	w.requireStraysToBeNamed()
 }
 
-func (w *world) start(s step, m *machine) {
-	c := &call{
-		world: w, machine: m, machineName: m.name, backend: w.backend(), step: s, statusVersion: w.statusVersion, accept: w.accept,
-		reached: map[point]int{}, documents: map[*statefile.State]*state{}, deadTokensAtOutset: w.deadTokens,
-	}
-	if holder := c.backend.holder; holder != nil && holder.applying {
-		c.liveHolderThroughout = holder
-	}
-	m.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
-		defer func() {
-			c.ended, c.applying = true, false
-			if cause := recover(); cause != nil && cause != (crashed{}) {
-				panic(cause)
-			}
-		}()
-		c.yield = yield
-		w.lastError = c.reconcile()
-	})
-	w.resume(m)
+func (w *world) backend() *backend { return w.backends[0] }
+
+func (w *world) now() moment {
+	w.clock++
+	return w.clock
 }
 
-func (w *world) resume(m *machine) {
-	if m.resume == nil {
-		return
-	}
-	if _, stalled := m.resume(); !stalled {
-		m.resume = nil
+func (w *world) newName(kind string) string {
+	w.nameCount++
+	return kind + "-" + strconv.Itoa(w.nameCount)
+}
+
+func (w *world) report(what any) {
+	if w.reached != nil {
+		w.reached(what)
 	}
 }
 
-func (w *world) edit(s step) {
-	if s.action == add && len(w.resources) < 4 {
-		r := resource{address: "thing." + w.newName("r"), identity: identity(s.pick % 3), createBeforeDestroy: s.pick/3%2 == 0}
-		if s.pick/6 == 0 {
-			r.address += `["hunter2"]`
+// noteWrite counts a change of the state that only that machine's rescued state can know of.
+func (w *world) noteWrite(by *machine) {
+	if by != nil && by.rescuedAfter == w.foreignWrites {
+		by.rescuedAfter++
+	}
+	w.foreignWrites++
+}
+
+// callsUnderWay counts those that are paused, and the one that is running.
+func (w *world) callsUnderWay() (count int) {
+	for i := range w.machines {
+		if w.machines[i].busy() {
+			count++
 		}
-		r.unrecorded, r.stateOnly = w.records && s.pick/6 == 1 && s.machine == 1, w.records && s.pick/6 == 2 && s.machine == 1
-		if r.identity == fixedID {
-			r.fixed, r.createBeforeDestroy = &object{identity: fixedID, label: w.newLabel()}, false
-			w.objects = append(w.objects, r.fixed)
-		}
-		w.resources = append(w.resources, r)
 	}
-	if s.action == reword {
-		w.output++
-	}
-	if len(w.resources) == 0 {
-		return
-	}
-	i := s.pick % len(w.resources)
-	r, now := &w.resources[i], w.backend().state()
-	switch held := now.current(r.address); {
-	case s.action == remove:
-		w.resources = slices.Delete(w.resources, i, i+1)
-	case s.action == replace:
-		r.generation++
-	case s.action == rename && r.movedFrom == "":
-		r.address, r.movedFrom = "thing."+w.newName("moved"), r.address
-	case s.action == vanish && held >= 0:
-		now.entries[held].object.exists = false
-	case s.action == drift && held >= 0 && r.identity != fixedID:
-		o := now.entries[held].object
-		o.label, o.drifted, w.muddled = w.newLabel(), true, true
-	}
+	return count
+}
+
+func (w *world) isGone(machineName string) bool {
+	return !slices.ContainsFunc(w.machines[:], func(m machine) bool { return m.name == machineName })
 }

@@ -1,0 +1,184 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// backend is one address at which a state can be.
+type backend struct {
+	name string
+	// versions ends with the current state, or if that is torn, with the last whole one.
+	versions []*state
+	torn     bool
+	// holder is the call whose Terraform took the lock. It may be dead.
+	holder *call
+	// backup is the state from before somebody tampered with it.
+	backup *state
+	// readAt is when a call last read it.
+	readAt moment
+}
+
+func (b *backend) state() *state { return b.versions[len(b.versions)-1] }
+
+func (b *backend) previous() *state { return b.versions[max(0, len(b.versions)-2)] }
+
+func (b *backend) snapshot() ledger.Snapshot { return b.state().snapshot(b.name) }
+
+func (b *backend) put(s *state) {
+	b.versions = append(b.versions, s)
+	b.torn = false
+	for _, e := range s.entries {
+		e.object.stored = true
+	}
+}
+
+// store is a backend as one call reaches it. It implements [guard.Store].
+type store struct {
+	*call
+	backend *backend
+	// frozen is what every read returns from now on, if it is set.
+	frozen *state
+}
+
+// reading is one answer to a read.
+type reading struct {
+	backend *backend
+	// answer differs from actual, which the backend then held, if the read was stale.
+	answer, actual *state
+}
+
+func (s *store) show(shown *state) guard.State {
+	document := &statefile.State{}
+	s.documents[document] = shown
+	return guard.State{Snapshot: shown.snapshot(s.backend.name), Document: document}
+}
+
+func (s *store) Read(context.Context) (guard.State, error) {
+	s.backend.readAt = s.now()
+	kind := s.reach(atRead)
+	if kind == refuse {
+		return guard.State{}, errRefused
+	}
+	if s.backend.torn {
+		// Only a local file tears, and that has no replica to give a stale answer.
+		s.readings = append(s.readings, reading{s.backend, &state{}, &state{}})
+		return s.show(&state{}), statefile.ErrDamaged
+	}
+	if kind == staysStale && s.frozen == nil {
+		s.frozen = s.backend.previous()
+	}
+	answer := s.backend.state()
+	switch {
+	case s.frozen != nil:
+		answer = s.frozen
+	case kind == stale:
+		answer = s.backend.previous()
+	}
+	s.readings = append(s.readings, reading{s.backend, answer, s.backend.state()})
+	return s.show(answer), nil
+}
+
+func (s *store) ReadFile(context.Context, string) (guard.State, error) {
+	if s.machine.rescuedCut {
+		return s.show(&state{}), statefile.ErrDamaged
+	}
+	return s.show(s.machine.rescued), nil
+}
+
+// file returns what stands for a state's text, which Parse reads.
+func (w *world) file(s *state) []byte {
+	w.files = append(w.files, s)
+	return strconv.AppendInt(nil, int64(len(w.files)-1), 10)
+}
+
+func (s *store) Parse(_ context.Context, data []byte) (guard.State, error) {
+	i, err := strconv.Atoi(string(data))
+	return s.show(s.files[i]), err
+}
+
+func (s *store) Unwrap(context.Context, []byte) (redact.Key, error) { return "", errors.ErrUnsupported }
+
+// With finds an addition's entry by the index that stands in its schema version.
+func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {
+	return s.show(s.documents[from.Document].with(func(next *state) {
+		for _, a := range additions {
+			old := next.current(a.Address)
+			if old >= 0 && a.KeepsOld {
+				next.entries[old].deposed = true
+			} else if old >= 0 {
+				next.entries = slices.Delete(next.entries, old, old+1)
+			}
+			e := s.answered[a.SchemaVersion]
+			if e.tainted != a.Tainted || e.address != a.Address {
+				s.violate("%s was recovered as %s, tainted: %t", e.address, a.Address, a.Tainted)
+			}
+			next.entries = append(next.entries, e)
+		}
+	})), nil
+}
+
+// Push follows "terraform state push".
+func (s *store) Push(_ context.Context, next, _ guard.State) error {
+	content := &state{}
+	if next.Document != nil {
+		content = s.documents[next.Document]
+	}
+	pushed := content.with(func(pushed *state) {
+		pushed.lineage = next.Lineage
+		pushed.serial = next.Serial
+		pushed.owner = next.Owner
+	})
+	return s.write(atPush, func() error {
+		if s.backend.holder != nil {
+			return fault.StateLocked
+		}
+		if !s.backend.torn && !mayOverwrite(s.backend.state(), pushed) {
+			return errors.New("cannot overwrite that state")
+		}
+		s.exemptLatePush(pushed)
+		s.backend.put(pushed)
+		s.noteWrite(s.machine)
+		return nil
+	})
+}
+
+// mayOverwrite is the test that Terraform makes before a push.
+func mayOverwrite(old, pushed *state) bool {
+	if old.empty() {
+		return true
+	}
+	return old.lineage == pushed.lineage && (old.serial < pushed.serial || old.serial == pushed.serial && old.sameContent(pushed))
+}
+
+func (s *store) Holder(context.Context) error {
+	if s.reach(atLockCheck) == refuse {
+		return errRefused
+	}
+	if s.backend.holder != nil {
+		return fault.StateLocked
+	}
+	return nil
+}
+
+func (s *store) Free(_ context.Context, id string) error {
+	return s.write(atUnlock, func() error {
+		holder := s.backend.holder
+		if holder == nil || holder.run == nil || holder.run.id != id {
+			return nil
+		}
+		if holder.applying {
+			s.violate("the lock of a live apply was freed")
+		}
+		s.backend.holder = nil
+		return nil
+	})
+}

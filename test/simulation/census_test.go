@@ -1,0 +1,73 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var exemptionsFlag = flag.Bool("exemptions", false, "with -v, report in how many histories each exemption fires, and in how many it is needed")
+
+// census counts the histories in which each exemption fires, and those that fail without it.
+type census struct {
+	mu           sync.Mutex
+	fires, needs [exemptionCount]int
+	// firstSeed is the lowest that needs it.
+	firstSeed [exemptionCount]uint64
+}
+
+// add takes a history that has passed, and plays it again without each exemption that it has used.
+func (c *census) add(seed uint64, h history, fired exemptionSet) {
+	for e := range exemptionCount {
+		if !fired.has(e) {
+			continue
+		}
+		broken, _ := play(h, rules{switchedOff: e.alone()})
+		c.mu.Lock()
+		c.fires[e]++
+		if broken != "" {
+			c.needs[e]++
+			if c.firstSeed[e] == 0 || seed < c.firstSeed[e] {
+				c.firstSeed[e] = seed
+			}
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *census) String() string {
+	const row = "%-24s %8v %8v %11v\n"
+	table := fmt.Sprintf(row, "exemption", "fires", "needed", "first seed")
+	for e := range exemptionCount {
+		table += fmt.Sprintf(row, exemptions[e].name, c.fires[e], c.needs[e], c.firstSeed[e])
+	}
+	return table
+}
+
+// exemptionsNamed returns the set of the one with that name, or the empty set for "".
+func exemptionsNamed(t *testing.T, name string) exemptionSet {
+	for e := range exemptionCount {
+		if exemptions[e].name == name {
+			return e.alone()
+		}
+	}
+	require.Empty(t, name, "no exemption has that name")
+	return 0
+}
+
+func TestEachExemptionIsALimitInTheDocs(t *testing.T) {
+	page, err := os.ReadFile("../../docs/recovery.md")
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(strings.Join(strings.Fields(string(page)), " "), "## Limits ")
+	limits, _, _ := strings.Cut(rest, " ## ")
+	for _, e := range exemptions {
+		assert.NotEmpty(t, e.name)
+		assert.True(t, e.limit != "" && strings.Contains(limits, e.limit), "%s stands for a limit that the docs lack: %q", e.name, e.limit)
+	}
+}

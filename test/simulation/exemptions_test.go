@@ -1,0 +1,299 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+)
+
+// exemption is a cause for which a check is skipped, an object is let pass, or a step is left out.
+type exemption int
+
+const (
+	halfMadeObject exemption = iota
+	lookAlikeObject
+	writtenBeforeReadBack
+	unchangedSerial
+	runTakenForDead
+	latePush
+	anotherObjectImported
+	anotherObjectRestored
+	laterCopy
+	rollbackUnseen
+	writeAfterRollback
+	tamperedDuringCall
+	staleThrice
+	writtenAfterLastRead
+	stateTamperedWith
+	driftedInterimState
+	rivalOfRescued
+	recordOfRescuedLost
+	recordingDamaged
+	settlementLost
+	settledDuringPause
+	pausedBeforeCheckpoint
+	answersGivenUp
+	addressTaken
+	driftedOldObject
+	rivalOfAnswer
+	stateNeededToken
+	stateWentOn
+	journalLost
+	lockAtOtherAddress
+	exemptionCount
+)
+
+// exemptions ties each to the words of its limit in the section "Limits" of docs/recovery.md.
+// No exemption is ever widened to make a history pass: the fault is cured in the product.
+var exemptions = [exemptionCount]struct{ name, limit string }{
+	halfMadeObject:         {"halfMadeObject", "an object whose create failed halfway"},
+	lookAlikeObject:        {"lookAlikeObject", "a replacement without an `id` that may look like the old one"},
+	writtenBeforeReadBack:  {"writtenBeforeReadBack", "A state that another run has stored between an apply and its reading back"},
+	unchangedSerial:        {"unchangedSerial", "A plan that was made before another run created an object again with the same `id`"},
+	runTakenForDead:        {"runTakenForDead", "A run that was only paused, before it took the lock, when a person accepted its outcome"},
+	latePush:               {"latePush", "a call that was paused as it stored a rescued or recovered state"},
+	anotherObjectImported:  {"anotherObjectImported", "Another object that is imported"},
+	anotherObjectRestored:  {"anotherObjectRestored", "or restored with an old state, at the address of an unanswered create"},
+	laterCopy:              {"laterCopy", "That new settings lead to a copy of the state, if that has gone on to a later serial"},
+	rollbackUnseen:         {"rollbackUnseen", "A rollback under a serial that the caller's receipt has not seen"},
+	writeAfterRollback:     {"writeAfterRollback", "A rollback that is followed by a write before any call has seen it"},
+	tamperedDuringCall:     {"tamperedDuringCall", "A state that is deleted, rolled back or replaced while a call is under way"},
+	staleThrice:            {"staleThrice", "A backend that gives the same old state three times in one call"},
+	writtenAfterLastRead:   {"writtenAfterLastRead", "A state that another run has put right since the call last read it"},
+	stateTamperedWith:      {"stateTamperedWith", "A state that was deleted, rolled back, replaced or given another owner on purpose"},
+	driftedInterimState:    {"driftedInterimState", "saved on the way with a drifted `id` whose object the apply then deleted"},
+	rivalOfRescued:         {"rivalOfRescued", "another unsettled run may have created an object at one of its addresses"},
+	recordOfRescuedLost:    {"recordOfRescuedLost", "`record.json` has been lost since it was rescued"},
+	recordingDamaged:       {"recordingDamaged", "The recording has lost its header, its notes or that answer"},
+	settlementLost:         {"settlementLost", "The only receipt that had the run as settled is lost"},
+	settledDuringPause:     {"settledDuringPause", "Another machine has settled the run while this call was paused"},
+	pausedBeforeCheckpoint: {"pausedBeforeCheckpoint", "The run was paused before its checkpoint, and another machine has deleted its recording"},
+	answersGivenUp:         {"answersGivenUp", "A person has given up the state with the answers"},
+	addressTaken:           {"addressTaken", "The state has another object at its address"},
+	driftedOldObject:       {"driftedOldObject", "the old one under a drifted `id`"},
+	rivalOfAnswer:          {"rivalOfAnswer", "Another unsettled run may have created an object there too"},
+	stateNeededToken:       {"stateNeededToken", "The state passes its check only with a token"},
+	stateWentOn:            {"stateWentOn", "has been replaced since the run began"},
+	journalLost:            {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
+	lockAtOtherAddress:     {"lockAtOtherAddress", "A call has looked for the lock at another address"},
+}
+
+// exemptionSet has a bit for each exemption.
+type exemptionSet uint64
+
+func (e exemption) alone() exemptionSet { return 1 << e }
+
+func (s exemptionSet) has(e exemption) bool { return s&e.alone() != 0 }
+
+// exempt is called where an exemption's cause is present. It reports whether that applies, and counts it as fired.
+func (w *world) exempt(e exemption) bool {
+	if w.switchedOff.has(e) {
+		return false
+	}
+	w.fired |= e.alone()
+	return true
+}
+
+// letPass allows an object to be outside the state from now on.
+func (w *world) letPass(o *object, e exemption) {
+	if o.exists && !o.letGo && w.exempt(e) {
+		o.letGo = true
+	}
+}
+
+// excusesByStaleReads is for a terminal error that rests on an old state, which came back three times.
+func (c *call) excusesByStaleReads() bool {
+	last := c.lastReading()
+	times := 0
+	for _, r := range c.readings {
+		if r.answer == last.answer {
+			times++
+		}
+	}
+	return last.answer != last.actual && times >= 3 && c.exempt(staleThrice)
+}
+
+// excusesByLaterWrite is for a terminal error whose state has changed since the call last read it.
+func (c *call) excusesByLaterWrite() bool {
+	last := c.lastReading()
+	return last.actual != last.backend.state() && c.exempt(writtenAfterLastRead)
+}
+
+// excusesAlarmOverState is for an incident about a state that was tampered with, until a call has passed it and told the caller.
+func (c *call) excusesAlarmOverState() bool {
+	unseenByStatus := c.tamperedAt > c.seenStatusCheck
+	unseenByRecord := c.machine.untoldCheckAt != 0 && c.tamperedAt > c.machine.untoldCheckAt
+	return (unseenByStatus || unseenByRecord) && c.exempt(stateTamperedWith)
+}
+
+// excusesReadBack is for a state that another writer has stored since the apply's own.
+func (c *call) excusesReadBack(readBack *state) bool {
+	versions := c.lastReading().backend.versions
+	return slices.Index(versions, readBack) >= c.run.versionsAtEnd && c.exempt(writtenBeforeReadBack)
+}
+
+// excusesUnshown is for an object that the state read back lacks.
+func (c *call) excusesUnshown(o *object) bool {
+	return o.lookAlike && o.origin.run == c.run.id && c.exempt(lookAlikeObject)
+}
+
+// exemptUnprovable is for a state that is lost before any receipt has seen it, so that kept is in its place.
+func (w *world) exemptUnprovable(lost, kept *state) {
+	for _, e := range lost.entries {
+		switch {
+		case kept.tracks(e.object):
+		case e.object.halfMade:
+			w.letPass(e.object, halfMadeObject)
+		case e.object.lookAlike:
+			w.letPass(e.object, lookAlikeObject)
+		}
+	}
+}
+
+// exemptUnchangedSerial is for an apply that has made objects again just as the state has them. The serial
+// stays, so Terraform still takes a plan that another call has made without them.
+func (t *terraform) exemptUnchangedSerial() {
+	if t.callsUnderWay() < 2 {
+		return
+	}
+	for _, e := range t.working.entries {
+		if e.object.origin.run == t.run.id {
+			t.letPass(e.object, unchangedSerial)
+		}
+	}
+}
+
+// exemptRunTakenForDead is for a run that goes on after a person has accepted its outcome.
+func (t *terraform) exemptRunTakenForDead() {
+	for _, o := range t.strays() {
+		if slices.Contains(t.acceptedOrigins, origin{t.run.id, o.origin.address}) {
+			t.letPass(o, runTakenForDead)
+		}
+	}
+}
+
+// exemptLatePush is for a call that was paused as it stored a state, while its run was settled or the file was torn.
+func (s *store) exemptLatePush(pushed *state) {
+	isSettled := func(r ledger.Run) bool { return s.status.HasSettled(r.ID) }
+	overtaken := s.backend.torn || s.status.HasSettled(s.machine.facts.Apply.Run) || slices.ContainsFunc(s.guard.Receipt().Runs, isSettled)
+	if s.pauses > 0 && overtaken && s.exempt(latePush) {
+		s.letPassWhereReplaced(pushed, latePush)
+		s.tamperedAt = s.now()
+	}
+}
+
+// letPassWhereReplaced is for a state that brings other objects to the addresses of creates that are not settled.
+func (w *world) letPassWhereReplaced(next *state, e exemption) {
+	for _, o := range w.strays() {
+		takesItsPlace := func(other entry) bool {
+			return other.object != o && hide(other.address) == o.origin.address && !w.backend().state().tracks(other.object)
+		}
+		if slices.ContainsFunc(next.entries, takesItsPlace) {
+			w.letPass(o, e)
+		}
+	}
+}
+
+// statusHasSeen reports whether the caller's receipt knows which objects that very state tracks.
+func (w *world) statusHasSeen(s *state) bool {
+	seen := w.status.State
+	return seen.ObjectsDigest != "" && seen.Lineage == s.lineage && seen.Serial == s.serial
+}
+
+// leavesOutTampering is for a change of the state that nothing could notice.
+func (w *world) leavesOutTampering(what action) bool {
+	b := w.backend()
+	return w.callsUnderWay() > 0 && w.exempt(tamperedDuringCall) ||
+		what == forceRollBack && !w.statusHasSeen(b.state()) && w.exempt(rollbackUnseen) ||
+		what == restoreState && len(b.versions) > 1 && w.exempt(writeAfterRollback)
+}
+
+// leavesOutImportByHand is for a write on top of tampering that no call has seen.
+func (w *world) leavesOutImportByHand() bool {
+	return w.tamperedAt > w.statusCheckedAt && w.exempt(writeAfterRollback)
+}
+
+// exemptTampering is for the objects whose loss with the state old nothing could show.
+func (w *world) exemptTampering(what action, old, next *state) {
+	if what == restoreState {
+		w.letPassWhereReplaced(next, anotherObjectRestored)
+	}
+	if !w.statusHasSeen(old) {
+		w.exemptUnprovable(old, next)
+	}
+	if next.lineage != old.lineage || next.serial <= old.serial {
+		return
+	}
+	// A later serial of the same lineage is a successor, like one after "state rm".
+	for _, e := range old.entries {
+		if !next.tracks(e.object) {
+			w.letPass(e.object, laterCopy)
+		}
+	}
+}
+
+// excusesRescued is for a rescued state that waits for a person, although nobody else has written.
+func (w *world) excusesRescued(m *machine) bool {
+	now := w.backend().state()
+	savedDriftedID := now.serial > m.facts.Apply.BaseSerial && slices.ContainsFunc(now.entries, func(e entry) bool {
+		return e.object.drifted && !m.rescued.tracks(e.object)
+	})
+	hasRival := slices.ContainsFunc(m.rescued.entries, func(e entry) bool {
+		return hasRivalCreate(w.status, m.facts.Apply.Run, hide(e.address))
+	})
+	return m.rescuedWithoutRecord && w.exempt(recordOfRescuedLost) ||
+		savedDriftedID && w.exempt(driftedInterimState) ||
+		hasRival && w.exempt(rivalOfRescued)
+}
+
+// hasRivalCreate reports whether another run than that one may have created an object at the address.
+func hasRivalCreate(receipt ledger.Receipt, runID, shown string) bool {
+	return slices.ContainsFunc(receipt.Runs, func(other ledger.Run) bool {
+		_, creates := other.Creates[shown]
+		return creates && other.ID != runID
+	})
+}
+
+// isDamagedIn reports whether a fault has hit the run's header or notes there.
+func (r *run) isDamagedIn(copied *items) bool {
+	return copied.damaged[r.id+".header"] || copied.damaged[r.id+".notes"]
+}
+
+// excusesLock is for a noted lock that a person has to free.
+func (w *world) excusesLock(r *run, m *machine) bool {
+	// Only the first copy counts, since a machine notes the end of its own run on its disk.
+	return r.isDamagedIn(w.copiesOf(r, m)[0]) && w.exempt(recordingDamaged) ||
+		r.journalLost && r.machineName == m.name && w.exempt(journalLost) ||
+		w.backends[1].readAt > r.beganAt && w.exempt(lockAtOtherAddress)
+}
+
+// excusesNaming is for a create that is called unknown, although it never began or was answered.
+func (c *call) excusesNaming(r *run, shown string) bool {
+	answerItem, began := r.answerItems[shown]
+	isWhole := func(copied *items) bool {
+		hasAnswer := copied.arrivedAt[answerItem] != 0 && !copied.damaged[answerItem] && !copied.damaged[r.id+".planned"]
+		return !r.isDamagedIn(copied) && (hasAnswer || !began)
+	}
+	if !slices.ContainsFunc(c.copiesOf(r, c.machine), isWhole) && c.exempt(recordingDamaged) {
+		return true
+	}
+	if r.settlementLost && c.exempt(settlementLost) || r.discardedEarly && c.exempt(pausedBeforeCheckpoint) {
+		return true
+	}
+	made, hasObject := r.made[shown]
+	if !hasObject {
+		return false
+	}
+	taken := slices.ContainsFunc(c.lastReading().answer.entries, func(e entry) bool {
+		return e.address == made.address && !r.plan.base.tracks(e.object)
+	})
+	oldHasDrifted := r.plan.drifted(made.address) && r.plan.refreshed.current(made.address) >= 0
+	return c.excusesByStaleReads() ||
+		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) ||
+		oldHasDrifted && (r.savedInterim || len(r.header.MovedFrom) > 0) && c.exempt(driftedOldObject) ||
+		r.givenUp && c.exempt(answersGivenUp) ||
+		taken && c.exempt(addressTaken) ||
+		hasRivalCreate(c.guard.Receipt(), r.id, shown) && c.exempt(rivalOfAnswer) ||
+		c.acceptedState && c.exempt(stateNeededToken) ||
+		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
+}
