@@ -1,14 +1,12 @@
 package tfsafe
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine/statestore"
-	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -19,17 +17,17 @@ type Approver func(context.Context, *Plan) error
 
 // RefuseDestructive is an [Approver] that refuses to delete or replace a resource,
 // and any action that tfsafe does not know.
-func RefuseDestructive(_ context.Context, plan *Plan) error { return refuseDestructive(plan, false) }
+func RefuseDestructive(_ context.Context, p *Plan) error { return refuseDestructive(p, false) }
 
 // RefuseDestructiveUnlessTainted is like [RefuseDestructive], but lets a resource
 // whose creation failed or was cut short be replaced.
-func RefuseDestructiveUnlessTainted(_ context.Context, plan *Plan) error {
-	return refuseDestructive(plan, true)
+func RefuseDestructiveUnlessTainted(_ context.Context, p *Plan) error {
+	return refuseDestructive(p, true)
 }
 
-func refuseDestructive(plan *Plan, allowTainted bool) error {
+func refuseDestructive(p *Plan, allowTainted bool) error {
 	var refused []string
-	for _, c := range plan.Changes {
+	for _, c := range p.Changes {
 		switch c.Action {
 		case exec.Create, exec.Update, exec.Move, exec.Import, exec.Forget, exec.Invoke:
 		case exec.Delete, exec.Replace:
@@ -50,46 +48,37 @@ func refuseDestructive(plan *Plan, allowTainted bool) error {
 // approve in one reconcile what an earlier one showed. The digest is spent once the
 // state has changed.
 func AcceptDigest(digest string) Approver {
-	return func(ctx context.Context, plan *Plan) error {
-		if err := plan.Describe(ctx); err != nil {
+	digest = strings.TrimSpace(digest)
+	return func(ctx context.Context, p *Plan) error {
+		if err := p.Describe(ctx); err != nil {
 			return err
 		}
-		switch digest := strings.TrimSpace(digest); {
-		case digest == plan.Digest:
+		switch {
+		case digest == p.Digest:
 			return nil
-		case len(digest) == basisDigits+wholeDigits && strings.HasPrefix(plan.Digest, digest[:basisDigits]):
+		case plan.SameBasis(digest, p.Digest):
 			return fmt.Errorf("the approved module, inputs and state have given other changes, with the digest %s. Either something has "+
-				"changed outside Terraform, or the plan differs each time, as with plantimestamp(), and so cannot be approved by digest", plan.Digest)
+				"changed outside Terraform, or the plan differs each time, as with plantimestamp(), and so cannot be approved by digest", p.Digest)
 		default:
-			return fmt.Errorf("it needs approval by its digest, %s", plan.Digest)
+			return fmt.Errorf("it needs approval by its digest, %s", p.Digest)
 		}
 	}
 }
 
-func (c *call) approve(ctx context.Context, store *statestore.Store, planned *savedPlan) (err error) {
-	plan := planned.public()
-	if storesDrift := c.deployment.RefreshOnly && len(plan.Drift) > 0; c.deployment.Approve == nil || !plan.HasChanges() && !storesDrift {
-		return nil
-	}
-	defer c.report.phase(ctx, PhaseApprove)(&err)
-	plan.describe = func(ctx context.Context) error {
-		if err := planned.describe(ctx); err != nil {
-			return c.report.Error(ctx, err)
+// ask shows the approver a copy of the plan, which its Describe fills in.
+func (a Approver) ask(ctx context.Context, saved *plan.Saved, describe func(context.Context) error) error {
+	shown := newPlan(saved)
+	shown.describe = func(ctx context.Context) error {
+		if err := describe(ctx); err != nil {
+			return err
 		}
-		described := planned.public()
-		plan.Changes, plan.Drift = append(plan.Changes[:0], described.Changes...), append(plan.Drift[:0], described.Drift...)
-		plan.Outputs, plan.Digest = append(plan.Outputs[:0], described.Outputs...), described.Digest
-		plan.forPeople = described.forPeople
+		// The slices are filled in place, since the approver may be ranging over one.
+		described := newPlan(saved)
+		described.Changes = append(shown.Changes[:0], described.Changes...)
+		described.Drift = append(shown.Drift[:0], described.Drift...)
+		described.Outputs = append(shown.Outputs[:0], described.Outputs...)
+		*shown = *described
 		return nil
 	}
-	if err = c.deployment.Approve(ctx, plan); err == nil {
-		return nil
-	}
-	if planned.newWorkspace {
-		if err := store.Delete(ctx); err != nil {
-			c.report.Notify(ctx, "the empty workspace that was made for this plan stays: %v", err)
-		}
-	}
-	// A plan that tfsafe could not describe has not been refused.
-	return cmp.Or(planned.describeErr, fault.Refused.Errorf("the plan was refused: %w", err))
+	return a(ctx, shown)
 }

@@ -6,20 +6,14 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
-
-const maxIDLength = 4096
 
 // Deployment is one module, with its inputs and its state. Printing it shows only
 // its ID and source.
@@ -135,29 +129,28 @@ func (d Deployment) Format(f fmt.State, _ rune) {
 // LogValue implements [slog.LogValuer].
 func (d Deployment) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(d)) }
 
-func (d Deployment) validate(purpose engine.Purpose) error {
-	switch {
-	case strings.TrimSpace(d.ID) == "":
-		return fault.Invalid.Errorf("the deployment has no ID: give it one that it keeps for life")
-	case len(d.ID) > maxIDLength || !utf8.ValidString(d.ID):
-		return fault.Invalid.Errorf("a deployment's ID must be UTF-8 text of at most %d bytes", maxIDLength)
-	case d.Parallelism < 0 || d.LockTimeout < 0 || d.MaxAge < 0:
-		return fault.Invalid.Errorf("Parallelism, LockTimeout and MaxAge cannot be negative")
-	case d.RefreshOnly && (d.NoRefresh || len(d.Replace) > 0 || purpose == engine.Destroying):
-		return fault.Invalid.Errorf("RefreshOnly changes no object: use it without NoRefresh and Replace, and not to destroy")
-	case !slices.Contains(logLevels, strings.ToUpper(d.LogLevel)) || d.LogLevel != "" && d.Log == nil:
-		return fault.Invalid.Errorf("LogLevel needs a Log (--log), and is one of%s", strings.Join(logLevels, " "))
-	case d.InPlace && (d.Files != nil || d.ModuleName != ""):
-		return fault.Invalid.Errorf("InPlace runs Source as it is: leave out Files and ModuleName")
-	case d.ModuleName != "" && !hclsyntax.ValidIdentifier(d.ModuleName):
-		return fault.Invalid.Errorf("ModuleName %q must be a letter, then letters, digits, _ and -", d.ModuleName)
+// request hands the deployment to the engine. A test fails on a field that is left out.
+func (d Deployment) request() engine.Request {
+	request := engine.Request{Deployment: inputs.Deployment{
+		ID: d.ID,
+
+		Source: d.Source, Version: d.Version, Files: d.Files, ModuleName: d.ModuleName,
+		InPlace: d.InPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
+
+		Vars: d.Vars, VarFiles: d.VarFiles, AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
+		Env: d.Env, CredentialFiles: d.CredentialFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,
+
+		Backend: d.Backend, Workspace: d.Workspace,
+
+		Targets: d.Targets, Replace: d.Replace, Imports: d.Imports, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly,
+		MaxAge: d.MaxAge, NoLock: d.NoLock, Parallelism: d.Parallelism, LockTimeout: d.LockTimeout,
+
+		Log: d.Log, LogLevel: d.LogLevel, Diff: d.Diff, PlanJSON: d.PlanJSON,
+
+		Receipt: d.Receipt, Checkpoint: d.Checkpoint, Stash: d.Stash, Accept: d.Accept,
+	}}
+	if d.Approve != nil {
+		request.Approve = d.Approve.ask
 	}
-	for key, settings := range d.Providers {
-		name, alias, aliased := strings.Cut(key, ".")
-		_, aliasSetting := settings["alias"]
-		if !hclsyntax.ValidIdentifier(name) || aliased && !hclsyntax.ValidIdentifier(alias) || aliasSetting {
-			return fault.Invalid.Errorf(`provider %q: the key must be like "aws" or "aws.west", and the settings hold no alias`, key)
-		}
-	}
-	return nil
+	return request
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -46,15 +44,12 @@ type ProviderRequirement struct {
 // Describe fetches the deployment's module and reads its interface. It runs no
 // Terraform, and needs neither variables nor a backend. With an ID the download is
 // shared with that deployment's other calls.
-func (e *Engine) Describe(ctx context.Context, d Deployment) (described Module, err error) {
-	err = e.doWithOptionalID(ctx, d, func(c *call, ctx context.Context) (Result, error) {
-		loaded, err := worktree.Load(ctx, c.runner(ctx, install.Binary{}), c.moduleRequest())
-		if err == nil {
-			described = describe(loaded.Top())
-		}
-		return Result{}, err
-	})
-	return described, err
+func (e *Engine) Describe(ctx context.Context, d Deployment) (Module, error) {
+	top, err := e.inner.Describe(ctx, d.request())
+	if err != nil {
+		return Module{}, err
+	}
+	return describe(top), nil
 }
 
 func describe(top *tfconfig.Module) Module {

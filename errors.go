@@ -62,6 +62,13 @@ type IncidentError struct {
 	cause           error
 }
 
+func newIncidentError(i ledger.Incident) error {
+	return &IncidentError{
+		Reason: string(i.Reason), Token: i.Token, Owner: i.Owner, Path: i.Path, Addresses: i.Addresses,
+		StackTrace: i.StackTrace, IDs: i.IDs, problem: i.Problem, remedy: i.Remedy, cause: i.Cause,
+	}
+}
+
 func (e *IncidentError) Error() string { return e.incident().Error() }
 
 // Unwrap returns the reason's sentinel, and the failure that led to the incident.

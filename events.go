@@ -3,6 +3,8 @@ package tfsafe
 import (
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/report"
+
 	"github.com/tfsafe/tfsafe/exec"
 )
 
@@ -56,4 +58,11 @@ type Event struct {
 	Message  string
 	// Done and Total count bytes. Total is not positive if it is unknown.
 	Done, Total int64
+}
+
+func newEvent(e report.Event) Event {
+	return Event{
+		Kind: EventKind(e.Kind), ID: e.ID, Phase: Phase(e.Phase), Elapsed: e.Elapsed, Err: e.Err,
+		Resource: e.Resource, Message: e.Message, Done: e.Done, Total: e.Total,
+	}
 }

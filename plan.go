@@ -3,9 +3,12 @@ package tfsafe
 import (
 	"context"
 	"encoding/json"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/plan"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
 // Change is a change to one resource or output.
@@ -32,10 +35,16 @@ type Plan struct {
 
 	describe func(context.Context) error
 	// forPeople has the same changes, with each list as one attribute.
-	forPeople *Plan
+	forPeople *exec.Plan
 }
 
-var errPlanGone = fault.Invalid.Errorf("the saved plan is gone: call Describe from an Approver, or set Deployment.Diff")
+func newPlan(saved *plan.Saved) *Plan {
+	hidden, forPeople := saved.Hidden()
+	return &Plan{
+		Destroy: saved.Destroy, Changes: hidden.Changes, Drift: hidden.Drift, Outputs: hidden.Outputs,
+		Digest: saved.Digest, JSON: slices.Clone(saved.JSON), forPeople: forPeople,
+	}
+}
 
 // HasChanges reports whether any resource or output would change.
 func (p *Plan) HasChanges() bool { return p != nil && len(p.Changes)+len(p.Outputs) > 0 }
@@ -48,8 +57,17 @@ func (p *Plan) Describe(ctx context.Context) error {
 	case p.Digest != "":
 		return nil
 	case p.describe == nil:
-		return errPlanGone
+		return engine.ErrPlanGone
 	default:
 		return p.describe(ctx)
 	}
+}
+
+// Text returns the plan for a person to review, with its summary as the last line. It has
+// the values once the plan has been described, and only the drift that the plan acts on.
+func (p *Plan) Text() string {
+	if p.forPeople != nil {
+		return plan.Text(*p.forPeople)
+	}
+	return plan.Text(exec.Plan{Changes: p.Changes, Drift: p.Drift, Outputs: p.Outputs})
 }

@@ -3,7 +3,6 @@ package tfsafe
 import (
 	"encoding/json"
 
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/plugin/script"
@@ -21,13 +20,6 @@ const (
 	// Never leaves all to Terraform.
 	Never Mode = "never"
 )
-
-func (m Mode) validate(field string) error {
-	if m != Auto && m != Always && m != Never {
-		return fault.Invalid.Errorf("Config.%s is %q: leave it empty, or use Always or Never", field, string(m))
-	}
-	return nil
-}
 
 // Main lets this program serve as tfsafe's plugins. Call it first thing in main: it
 // returns at once, unless Terraform has started the program as a plugin.

@@ -34,14 +34,7 @@ func NewPool(config PoolConfig) *Pool {
 // Close returns once all providers that the pool has kept have ended. Calls
 // that are under way, and later ones, go on without it.
 func (p *Pool) Close() {
-	if kept := p.inner(); kept != nil {
-		kept.Close()
+	if p != nil {
+		p.kept.Close()
 	}
-}
-
-func (p *Pool) inner() *providers.Pool {
-	if p == nil {
-		return nil
-	}
-	return p.kept
 }

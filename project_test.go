@@ -71,6 +71,19 @@ func TestNoInternalPackageImportsTheRoot(t *testing.T) {
 	}
 }
 
+func TestNothingBelowTheEngineImportsIt(t *testing.T) {
+	engine := goList(t, "./internal/engine")[0]
+	parts := goList(t, "./internal/engine/...")
+	helpers := goList(t, "./internal/testing/...")
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./internal/...", "./exec", "./install") {
+		paths := strings.Fields(line)
+		for _, dependency := range paths[1:] {
+			forbidden := dependency == engine || slices.Contains(parts, dependency) && !slices.Contains(parts, paths[0])
+			assert.False(t, forbidden && !slices.Contains(helpers, paths[0]), "%s depends on %s", paths[0], dependency)
+		}
+	}
+}
+
 func TestNoTestLibraryReachesUsers(t *testing.T) {
 	forTests := goList(t, "./internal/testing/...", "github.com/stretchr/testify/assert",
 		"github.com/hashicorp/terraform-plugin-framework/provider")

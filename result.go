@@ -1,15 +1,10 @@
 package tfsafe
 
 import (
-	"encoding/json"
-	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/safety/guard"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/engine"
+
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -47,71 +42,14 @@ type Resource struct {
 	Attributes outputs.Set
 }
 
-// unpublished is the Result of a call that has failed. It has no outputs, since after
-// a failed apply those in the state are a mix of old and new.
-func unpublished(state guard.State, plan *Plan) Result {
-	return Result{Exists: !state.Empty(), Plan: plan}
-}
-
-// publish is the Result of a call that has succeeded.
-func (c *call) publish(state guard.State, plan *Plan) (result Result, err error) {
-	result = unpublished(state, plan)
-	if result.Outputs, err = outputsOf(state.Document, c.report.secrets.Redactor(inputs.Declared)); err != nil {
-		return result, err
+func newResult(r engine.Result, err error) (Result, error) {
+	result := Result{Exists: r.Exists, Outputs: r.Outputs, Revision: r.Revision, Receipt: r.Receipt, Warnings: r.Warnings}
+	if r.Plan != nil {
+		result.Plan = newPlan(r.Plan)
+		result.CheckedAt = r.Plan.Began
 	}
-	result.Resources, err = c.resourcesOf(state.Document)
+	for _, resource := range r.Resources {
+		result.Resources = append(result.Resources, Resource(resource))
+	}
 	return result, err
-}
-
-func (c *call) resourcesOf(state *statefile.State) (resources []Resource, err error) {
-	for _, resource := range state.Resources {
-		for _, instance := range resource.Instances {
-			if !resource.Managed() || instance.Deposed != "" {
-				continue
-			}
-			attributes, err := attributesOf(instance)
-			if err != nil {
-				return nil, err
-			}
-			resources = append(resources, Resource{
-				Address: c.report.secrets.Address(resource.Address(instance)), Type: resource.Type, Provider: resource.ProviderAddress(),
-				Tainted: instance.Tainted(), Attributes: attributes,
-			})
-		}
-	}
-	return resources, nil
-}
-
-func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, error) {
-	var public []string
-	_ = json.Unmarshal(state.Outputs[generate.PublicOutput].Value, &public) // only a generated root has it
-	shown := map[string]statefile.Output{}
-	for name, output := range state.Outputs {
-		if !generate.Reserved(name) {
-			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || redactor.Holds(string(output.Value))
-			shown[name] = output
-		}
-	}
-	return setOfOutputs(shown)
-}
-
-func attributesOf(instance statefile.Instance) (outputs.Set, error) {
-	if instance.Attributes == nil { // in the flat form of very old providers
-		return outputs.Set{}, nil
-	}
-	whole, err := setOfOutputs(map[string]statefile.Output{
-		"attributes": {Value: instance.PlainAttributes(), Type: json.RawMessage(`"dynamic"`), Sensitive: true},
-	})
-	if err != nil {
-		return whole, err
-	}
-	return whole.Sub("attributes")
-}
-
-func setOfOutputs(values map[string]statefile.Output) (outputs.Set, error) {
-	data, err := json.Marshal(values)
-	if err != nil {
-		return outputs.Set{}, err
-	}
-	return outputs.ParseAs(outputs.OutputJSON, data)
 }

@@ -11,7 +11,8 @@
 //		ID: "team-a/db", Source: "./db", Backend: backend.Kubernetes("tfstate"),
 //		Receipt: status.Receipt, Checkpoint: saveReceipt,
 //	})
-//	status.Receipt, status.Reason = result.Receipt, tfsafe.Reason(err) // whatever err is
+//	status.Receipt = result.Receipt // whatever err is
+//	status.Reason = tfsafe.Reason(err)
 //
 // # The receipt
 //
@@ -39,19 +40,15 @@
 package tfsafe
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"os"
-	"path/filepath"
-	"runtime"
-	"slices"
 	"time"
 
-	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/report"
+
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // Deployer is what a reconciler needs. [*Engine] and the fake in package
@@ -82,6 +79,10 @@ type Config struct {
 	// LocalState lets a deployment with no backend at all keep its state under
 	// Dir. Set it only if that directory is never lost.
 	LocalState bool
+	// CheckSelection is for a program that a person runs from a shell. It refuses to work on another
+	// state than the one that plain Terraform has selected in Source, by TF_WORKSPACE, by its
+	// workspace command or by init, unless the deployment's Workspace or Backend says which is meant.
+	CheckSelection bool
 	// Machine is this machine's name in a [Stash], which MachineGone gets on others. The default is the host name.
 	Machine string
 	// MachineGone reports whether nothing will ever run again on the machine that had that
@@ -110,45 +111,36 @@ type Config struct {
 
 // Engine runs deployments. It is safe for concurrent use: calls for one ID take
 // turns, also across processes. An idle Engine holds nothing open.
-type Engine struct {
-	config    Config
-	installer *install.Installer
-	slots     chan struct{}
-}
+type Engine struct{ inner *engine.Engine }
 
 var _ Deployer = (*Engine)(nil)
 
 // New checks the configuration and returns an Engine. It installs and writes
 // nothing: the first call does.
 func New(config Config) (*Engine, error) {
-	if config.Dir == "" {
-		return nil, fault.Invalid.Errorf("Config.Dir is empty: name a directory for tfsafe's files")
-	}
-	if config.MaxConcurrent < 0 || config.Grace < 0 || config.LockTimeout < 0 {
-		return nil, fault.Invalid.Errorf("Config.MaxConcurrent, Grace and LockTimeout cannot be negative")
-	}
-	if err := cmp.Or(config.Gateway.validate("Gateway"), config.Scripts.validate("Scripts")); err != nil {
+	inner, err := engine.New(config.forEngine())
+	if err != nil {
 		return nil, err
 	}
-	if _, err := exec.Environment(config.InheritEnv, nil); err != nil {
-		return nil, err
-	}
-	var err error
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
-		return nil, err
-	}
-	config.InheritEnv = slices.Clone(config.InheritEnv)
-	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
-	if config.Machine == "" {
-		config.Machine, _ = os.Hostname() // the hook can tell that it is empty
-	}
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	e := &Engine{config: config, slots: make(chan struct{}, cmp.Or(config.MaxConcurrent, 2*runtime.GOMAXPROCS(0)))}
+	return &Engine{inner}, nil
+}
 
-	installConfig := config.Install
-	installConfig.OnEvent = e.forwardInstallEvent
-	if e.installer, err = install.New(config.Dir, installConfig); err != nil {
-		return nil, err
+// forEngine hands the configuration to the engine. A test fails on a field that is left out.
+func (c Config) forEngine() engine.Config {
+	config := engine.Config{
+		Config: inputs.Config{
+			Dir: c.Dir, Install: c.Install, InheritEnv: c.InheritEnv, MaxConcurrent: c.MaxConcurrent,
+			Grace: c.Grace, LockTimeout: c.LockTimeout, LocalState: c.LocalState, CheckSelection: c.CheckSelection,
+			Machine: c.Machine, MachineGone: c.MachineGone, Launcher: c.Launcher,
+			Gateway: inputs.Mode(c.Gateway), Scripts: inputs.Mode(c.Scripts), Interpreters: c.Interpreters,
+		},
+		Listener: report.Listener{Logger: c.Logger, PublicIncident: newIncidentError},
 	}
-	return e, nil
+	if c.Pool != nil {
+		config.Pool = c.Pool.kept
+	}
+	if c.OnEvent != nil {
+		config.OnEvent = func(ctx context.Context, event report.Event) { c.OnEvent(ctx, newEvent(event)) }
+	}
+	return config
 }

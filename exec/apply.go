@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +50,7 @@ type ApplyOptions struct {
 }
 
 // Apply applies the saved plan, and returns Terraform's warnings. It does not start
-// without room on the disk for a [Journal], and otherwise leaves one whatever happens.
+// without room on the disk for Terraform's output, which stays in the private directory.
 func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic, error) {
 	args := append([]string{"apply", "-json", w.lockTimeout()}, parallelism(options.Parallelism)...)
 	switch {
@@ -68,13 +66,8 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 	if w.features.ForgettingFailsDestroy {
 		args = append(args, "-suppress-forget-errors")
 	}
-	s, files := &stream{}, journal.Files(w.config.PrivateDir)
-	if options.OnProgress != nil {
-		s.onProgress = func(progress Progress) {
-			progress.Address = w.keys.Address(progress.Address)
-			options.OnProgress(progress)
-		}
-	}
+	s := &stream{onProgress: options.OnProgress, quoteSource: w.config.QuoteSource}
+	files := journal.Files(w.config.PrivateDir)
 	c := command{
 		name: "apply", args: append(args, w.planFile()), stream: s,
 		log: files.Log(), reserve: 2*options.StateSize + 4<<20, seal: journal.Seal,
@@ -88,7 +81,7 @@ func (w *Workdir) Apply(ctx context.Context, options ApplyOptions) ([]Diagnostic
 		defer appendFile(w.config.Env["TF_LOG_PATH"], files.ProviderLog())
 	}
 	_, err := w.run(ctx, c)
-	return w.hideIn(s.warnings()), err
+	return s.warnings(), err
 }
 
 // appendFile gives a log that the environment asks for what was sent elsewhere.
@@ -120,43 +113,3 @@ func (w *Workdir) autoloadVariables() (remove func(), err error) {
 	}
 	return func() { _ = os.Remove(to) }, os.WriteFile(to, data, 0o600)
 }
-
-// Journal is what the last apply is known to have done, also if the process that
-// started it has died.
-type Journal struct {
-	// Ended is set if Terraform reached its end, with or without errors, and was
-	// not killed or made to quit.
-	Ended bool
-	// Created lists the creates that succeeded.
-	Created []string
-	// Doubtful lists the creates that began and whose outcome nobody learnt.
-	Doubtful []string
-	// Unsaved is set if the backend did not take the final state.
-	Unsaved bool
-	// PrintedState is that state, if Terraform could not write it to
-	// errored.tfstate either. It is then the only copy, and is not redacted.
-	PrintedState []byte
-	StackTrace   string
-}
-
-// Journal reads the record of the last apply. Without one, it is empty. Unless Ended
-// is set, it may lack creates that began.
-func (w *Workdir) Journal() (Journal, error) {
-	account, err := journal.Files(w.config.PrivateDir).Read(false)
-	j := Journal{
-		Ended: account.Ended && account.Whole, Unsaved: account.Unsaved,
-		PrintedState: account.PrintedState, StackTrace: w.redactor.Text(account.StackTrace),
-	}
-	for _, address := range slices.Sorted(maps.Keys(account.Creates)) {
-		switch account.Creates[address].Outcome {
-		case journal.Made:
-			j.Created = append(j.Created, w.keys.Address(address))
-		case journal.Unknown:
-			j.Doubtful = append(j.Doubtful, w.keys.Address(address))
-		}
-	}
-	return j, err
-}
-
-// DiscardJournal deletes the record of the last apply.
-func (w *Workdir) DiscardJournal() { journal.Files(w.config.PrivateDir).Remove() }

@@ -171,7 +171,7 @@ func (e *LockError) Unwrap() error {
 	return e.cause
 }
 
-// failure reads Terraform's wording first, and only then hides the secrets in it.
+// failure returns the error for a command that has ended badly.
 func (w *Workdir) failure(ctx context.Context, c command, result supervise.Result) error {
 	stderr, _ := os.ReadFile(c.log.Stderr()) // without it there is still the exit status
 	e := newError(c.name, string(stderr))
@@ -183,7 +183,7 @@ func (w *Workdir) failure(ctx context.Context, c command, result supervise.Resul
 	if c.inspect != nil {
 		c.inspect(e)
 	}
-	classified := w.classifyAndHide(e, cmp.Or(c.otherwise, fault.Failed))
+	classified := w.withReason(e, cmp.Or(c.otherwise, fault.Failed))
 	if result.Unsent != nil {
 		return fault.Canceled.Errorf("%w: the interrupt could not be sent (%w), so Terraform had no chance to stop in order: %w", ctx.Err(), result.Unsent, e)
 	}
@@ -201,7 +201,7 @@ func newError(name, stderr string) *Error {
 	return e
 }
 
-func (w *Workdir) classifyAndHide(e *Error, otherwise fault.Reason) error {
+func (w *Workdir) withReason(e *Error, otherwise fault.Reason) error {
 	classified := classify(e, otherwise)
 	if lock, ok := errors.AsType[*LockError](classified); ok && lock.Left {
 		// On these, Terraform names a lock of its own by an ID that force-unlock refuses.
@@ -209,23 +209,7 @@ func (w *Workdir) classifyAndHide(e *Error, otherwise fault.Reason) error {
 			lock.ID = ""
 		}
 	}
-	e.Diagnostics, e.StackTrace = w.hideIn(e.Diagnostics), w.redactor.Text(e.StackTrace)
 	return classified
-}
-
-// hideIn changes the diagnostics in place, and returns them.
-func (w *Workdir) hideIn(diagnostics []Diagnostic) []Diagnostic {
-	for i := range diagnostics {
-		d := &diagnostics[i]
-		d.Summary, d.Detail, d.Address = w.redactor.Text(d.Summary), w.redactor.Text(d.Detail), w.keys.Address(d.Address)
-		d.References, d.Values = w.redactor.Texts(d.References), slices.DeleteFunc(d.Values, w.redactor.Holds)
-		if !w.config.QuoteSource {
-			d.Code, d.Values = "", nil
-		} else if w.redactor.Holds(d.Code) {
-			d.Code = ""
-		}
-	}
-	return diagnostics
 }
 
 func classify(e *Error, otherwise fault.Reason) error {

@@ -10,7 +10,7 @@ import (
 
 func ExampleWorkdir() {
 	ctx := context.Background()
-	workdir, err := exec.New(exec.Config{Binary: "/usr/bin/terraform", Dir: "/srv/network", PrivateDir: "/var/lib/network"})
+	workdir, err := exec.New(exec.Config{Binary: "/usr/bin/terraform", Version: "1.14.9", Dir: "/srv/network", PrivateDir: "/var/lib/network"})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -6,8 +6,8 @@
 // the calling process dies, Terraform still stops in order. No process outlives a
 // call, no secret goes into arguments, and errors carry Terraform's diagnostics.
 //
-// Most programs want the engine in package tfsafe, which adds installs, locking
-// and the state checks.
+// What a command reports is passed on as Terraform gave it. Most programs want the engine
+// in package tfsafe, which adds installs, locking and the state checks, and hides secrets.
 package exec
 
 import (
@@ -15,11 +15,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
@@ -38,23 +36,18 @@ type Config struct {
 	// Dir holds the root module. Terraform writes to it.
 	Dir string
 	// PrivateDir takes the saved plan and the commands' output, which hold
-	// secrets. It must exist, and be used for this Dir alone.
+	// secrets. It must exist, and be used for this Dir alone. Empty it when you are done.
 	PrivateDir string
 	// Env is the whole environment. See [Environment]; nil means its base.
 	Env map[string]string
 	// VarFile is a file of input variables, if any.
 	VarFile string
-	// Secrets are hidden in all that a Workdir reports, the state aside.
-	Secrets []string
-	// Sensitive values are hidden too, but not in addresses: a module has to call
-	// nonsensitive to use one as a key.
-	Sensitive []string
 	// Grace is how long Terraform gets to stop. The default is 20 seconds.
 	Grace time.Duration
 	// LockTimeout is how long to wait for a state that is locked.
 	LockTimeout time.Duration
-	// QuoteSource gives diagnostics their Code and Values. Terraform quotes even a sensitive
-	// variable whose validation fails, so list such values above.
+	// QuoteSource gives diagnostics their Code and Values. Those can hold secrets, since
+	// Terraform quotes even a sensitive variable whose validation fails.
 	QuoteSource bool
 	// OnOutput gets each line that get, init, plan, apply and the state repairs print for
 	// people, as they run. Diagnostics come only in errors and results.
@@ -63,9 +56,8 @@ type Config struct {
 
 // Workdir runs commands in one directory. It is not safe for concurrent use.
 type Workdir struct {
-	config         Config
-	features       features.Set
-	redactor, keys redact.Redactor
+	config   Config
+	features features.Set
 }
 
 // New returns a Workdir. It runs nothing.
@@ -77,10 +69,7 @@ func New(config Config) (*Workdir, error) {
 		config.Env = baseEnvironment(nil)
 	}
 	config.Grace = cmp.Or(config.Grace, supervise.DefaultGrace)
-	return &Workdir{
-		config: config, features: features.Of(config.OpenTofu, config.Version),
-		redactor: redact.New(slices.Concat(config.Secrets, config.Sensitive)), keys: redact.New(config.Secrets),
-	}, nil
+	return &Workdir{config: config, features: features.Of(config.OpenTofu, config.Version)}, nil
 }
 
 // Wait returns once no Terraform is running that an earlier process started with
@@ -116,7 +105,7 @@ type command struct {
 	log     supervise.Log
 	reserve int64
 	seal    string
-	// inspect, if set, gets a failure before its secrets are hidden.
+	// inspect, if set, gets a failure before that is given its reason.
 	inspect func(*Error)
 	// otherwise is the reason for a failure that says nothing more precise.
 	otherwise fault.Reason
@@ -133,12 +122,10 @@ func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
 		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
 		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace, MayLinger: !isApply,
 	}
-	var show func(string)
-	if w.config.OnOutput != nil {
-		show = func(line string) { w.config.OnOutput(w.redactor.Text(line)) }
-	}
+	show := w.config.OnOutput
 	if c.stream != nil {
-		supervised.OnLine, c.stream.onText = c.stream.read, show
+		c.stream.onText = show
+		supervised.OnLine = c.stream.read
 	} else if c.forPeople && show != nil {
 		supervised.OnLine = func(line []byte) { show(string(line)) }
 	}

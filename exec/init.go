@@ -24,24 +24,13 @@ type InitOptions struct {
 	// provider through dev_overrides, and lists those known. Init then installs
 	// and hashes none.
 	Overridden []string
-	// Variables passes the variables, for module sources that use them. Terraform
-	// takes them from version 1.15 on, and OpenTofu always gets them. [Config.Version]
-	// makes this needless.
-	Variables bool
 	// Env is added to the environment of Get, as for git's credentials.
 	Env map[string]string
 }
 
-func (w *Workdir) initArgs(name string, options InitOptions) []string {
-	if options.Variables && !w.config.OpenTofu {
-		return w.args([]string{name}, w.varFile()...)
-	}
-	return w.moduleArgs([]string{name})
-}
-
 // Get downloads the modules that the root module calls, and touches no backend.
 func (w *Workdir) Get(ctx context.Context, options InitOptions) error {
-	_, err := w.run(ctx, command{name: "get", args: w.initArgs("get", options), env: options.Env, forPeople: true})
+	_, err := w.run(ctx, command{name: "get", args: w.moduleArgs([]string{"get"}), env: options.Env, forPeople: true})
 	return err
 }
 
@@ -56,7 +45,7 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 	// Init stores the backend's settings there.
 	defer os.Chmod(w.dataFile(secretfile.BackendRecord), 0o600) //nolint:errcheck // there may be no such file
 
-	c := command{name: "init", args: w.initArgs("init", options), env: map[string]string{}, forPeople: true, otherwise: fault.BackendUnreachable}
+	c := command{name: "init", args: w.moduleArgs([]string{"init"}), env: map[string]string{}, forPeople: true, otherwise: fault.BackendUnreachable}
 	if options.Workspace != "" {
 		c.env["TF_WORKSPACE"] = options.Workspace
 	}

@@ -35,7 +35,7 @@ func (w *Workdir) CheckLock(ctx context.Context) error {
 	// The command succeeds even if it cannot unlock.
 	stderr, err := os.ReadFile(log.Stderr())
 	if failed := newError("lock check", string(stderr)); failed.means(wording.LockNotReleased) {
-		return w.classifyAndHide(failed, fault.BackendUnreachable)
+		return w.withReason(failed, fault.BackendUnreachable)
 	}
 	return err
 }
@@ -77,7 +77,7 @@ func (w *Workdir) LocksExclude(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("listening on loopback for the lock check: %w", err)
 	}
 	_, first := w.run(ctx, command{
-		name: "plan", stream: &stream{}, env: map[string]string{"TF_VAR_tfsafe_lock_check": url},
+		name: "plan", stream: &stream{quoteSource: w.config.QuoteSource}, env: map[string]string{"TF_VAR_tfsafe_lock_check": url},
 		args: append([]string{"plan", "-json", w.lockTimeout(), "-target=data.terraform_remote_state.tfsafe_lock_check"}, w.varFile()...),
 	})
 	stop()

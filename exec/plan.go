@@ -48,8 +48,19 @@ type Change struct {
 	// ActedOn marks drift that the plan undoes or builds on, or that it is there to store.
 	// Providers report much other drift that is of no consequence.
 	ActedOn bool
-	// Attributes is nil until a diff is asked for.
+	// Attributes is nil unless the engine has described the plan.
 	Attributes []Attribute
+}
+
+// Attribute is one value that a change touches.
+type Attribute struct {
+	// Path leads to the value, as in `tags["team"]` or `rule[0].port`. It is
+	// empty for the whole of an output.
+	Path string
+	// Before and After are exact JSON, "(sensitive)", "(known after apply)", or
+	// empty where there is no value. If either is secret, both are hidden.
+	Before, After     string
+	ForcesReplacement bool
 }
 
 // Plan is what an apply would do. Each list is sorted by address.
@@ -70,30 +81,29 @@ type PlanOptions struct {
 	NoLock bool
 	// Parallelism bounds the operations under way. Zero is Terraform's default.
 	Parallelism int
-	// Scope is nil to plan everything, and to replace nothing unasked.
-	Scope *Scope
-}
-
-// Scope singles out resources by their addresses, which other users can see as arguments.
-type Scope struct {
-	// Targets, if there are any, limit a plan to those and what they depend on.
-	Targets []string
-	// Replace are replaced even if they have not changed.
-	Replace []string
+	// Targets, if there are any, limit a plan to those addresses and what they depend on.
+	// Replace are replaced even if they have not changed. Other users can see both as arguments.
+	Targets, Replace []string
 }
 
 func (o PlanOptions) args() []string {
 	args := parallelism(o.Parallelism)
-	for flag, set := range map[string]bool{"-destroy": o.Destroy, "-refresh=false": o.NoRefresh, "-refresh-only": o.RefreshOnly, "-lock=false": o.NoLock} {
-		if set {
-			args = append(args, flag)
-		}
+	if o.Destroy {
+		args = append(args, "-destroy")
 	}
-	scope := cmp.Or(o.Scope, &Scope{})
-	for _, address := range scope.Targets {
+	if o.NoRefresh {
+		args = append(args, "-refresh=false")
+	}
+	if o.RefreshOnly {
+		args = append(args, "-refresh-only")
+	}
+	if o.NoLock {
+		args = append(args, "-lock=false")
+	}
+	for _, address := range o.Targets {
 		args = append(args, "-target="+address)
 	}
-	for _, address := range scope.Replace {
+	for _, address := range o.Replace {
 		args = append(args, "-replace="+address)
 	}
 	return args
@@ -106,32 +116,29 @@ func parallelism(n int) []string {
 	return []string{"-parallelism=" + strconv.Itoa(n)}
 }
 
-// Plan plans, and saves the plan for [Workdir.Diff] and [Workdir.Apply].
+// Plan plans, and saves the plan for [Workdir.ShowPlan] and [Workdir.Apply].
 func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
 	// Terraform keeps the mode of a file that exists.
 	if err := os.WriteFile(w.planFile(), nil, 0o600); err != nil {
 		return nil, err
 	}
 	args := slices.Concat([]string{"plan", "-json", w.lockTimeout(), "-out=" + w.planFile()}, w.varFile(), options.args())
-	s := &stream{}
+	s := &stream{quoteSource: w.config.QuoteSource}
 	if _, err := w.run(ctx, command{name: "plan", args: args, stream: s}); err != nil {
-		w.DiscardPlan()
+		w.removePlan()
 		return nil, err
 	}
 	if !s.summarised {
-		w.DiscardPlan()
+		w.removePlan()
 		return nil, fault.Failed.Errorf("plan's output is incomplete: is the disk that holds %s full?", w.config.PrivateDir)
 	}
 	s.plan.markActedOn(options.RefreshOnly)
 	for _, changes := range [][]Change{s.plan.Changes, s.plan.Drift, s.plan.Outputs} {
-		for i, change := range changes {
-			changes[i].Address, changes[i].MovedFrom = w.keys.Address(change.Address), w.keys.Address(change.MovedFrom)
-		}
 		slices.SortFunc(changes, func(a, b Change) int {
 			return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Action, b.Action))
 		})
 	}
-	s.plan.Warnings = w.hideIn(s.warnings())
+	s.plan.Warnings = s.warnings()
 	return &s.plan, nil
 }
 
@@ -145,7 +152,13 @@ func (p *Plan) markActedOn(all bool) {
 	}
 }
 
-// DiscardPlan deletes the saved plan, which holds the variables in clear.
-func (w *Workdir) DiscardPlan() { _ = os.Remove(w.planFile()) }
+// ShowPlan returns the saved plan in Terraform's JSON format, secrets included. It
+// costs about as much as a plan, since Terraform starts the providers.
+func (w *Workdir) ShowPlan(ctx context.Context) ([]byte, error) {
+	return w.run(ctx, command{name: "show", args: w.moduleArgs([]string{"show"}, "-json", w.planFile())})
+}
+
+// removePlan deletes a plan that failed, since it may hold the variables in clear.
+func (w *Workdir) removePlan() { _ = os.Remove(w.planFile()) }
 
 func (w *Workdir) planFile() string { return w.private(secretfile.Plan) }

@@ -40,10 +40,11 @@ type message struct {
 	}
 }
 
-// stream gathers what a plan or apply reports. It hides no secret.
+// stream gathers what a plan or apply reports.
 type stream struct {
-	onProgress func(Progress)
-	onText     func(string)
+	onProgress  func(Progress)
+	onText      func(string)
+	quoteSource bool
 
 	plan        Plan
 	diagnostics []Diagnostic
@@ -132,6 +133,10 @@ func (s *stream) diagnose(m message) {
 		Address: raw.Address, File: raw.Range.Filename, Line: raw.Range.Start.Line,
 	}
 	raw.Snippet.quote(&d)
+	if !s.quoteSource {
+		d.Code = ""
+		d.Values = nil
+	}
 	s.diagnostics = append(s.diagnostics, d)
 }
 

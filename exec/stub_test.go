@@ -21,7 +21,7 @@ import (
 func stub(t *testing.T, script string) *exec.Workdir {
 	testenv.Unix(t)
 	dir := testenv.Dir(t, map[string]string{"terraform": "#!/bin/sh\n" + script})
-	workdir, err := exec.New(exec.Config{Binary: filepath.Join(dir, "terraform"), Dir: dir, PrivateDir: dir, Secrets: []string{"hunter2 is mine"}})
+	workdir, err := exec.New(exec.Config{Binary: filepath.Join(dir, "terraform"), Dir: dir, PrivateDir: dir})
 	require.NoError(t, err)
 	return workdir
 }
@@ -37,7 +37,7 @@ func TestAVeryLongLineLosesNothing(t *testing.T) {
 	assert.Less(t, len(err.Error()), 4096)
 }
 
-func TestPlainErrorsLoseTheirSnippetsAndSecrets(t *testing.T) {
+func TestPlainErrorsLoseTheirSnippets(t *testing.T) {
 	err := stub(t, `cat >&2 <<'END'
 
 Error: Unsupported argument
@@ -47,11 +47,11 @@ Error: Unsupported argument
     ├────────────────
     │ var.p is "evaluated-secret"
 
-A sentence in which hunter2
-is mine gets wrapped.
+A sentence in which a long
+line gets wrapped.
 END
 exit 1`).Get(t.Context(), exec.InitOptions{})
-	assert.EqualError(t, err, "get failed: Unsupported argument (main.tf line 3): A sentence in which (sensitive) gets wrapped.")
+	assert.EqualError(t, err, "get failed: Unsupported argument (main.tf line 3): A sentence in which a long line gets wrapped.")
 }
 
 func TestAChildThatKeepsTheOutputOpenDoesNotHang(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -57,7 +59,8 @@ func TestAChangeThatTerraformHasNoWordForIsKept(t *testing.T) {
 	} {
 		lines += `{"type":"planned_change","change":{"resource":{"addr":` + change + "}}\n"
 	}
-	plan, err := printing(t, lines+`{"type":"change_summary"}`, "0").Plan(t.Context(), exec.PlanOptions{})
+	workdir, _ := printing(t, lines+`{"type":"change_summary"}`, "0")
+	plan, err := workdir.Plan(t.Context(), exec.PlanOptions{})
 	require.NoError(t, err)
 	var actions []exec.Action
 	for _, change := range plan.Changes {
@@ -65,12 +68,12 @@ func TestAChangeThatTerraformHasNoWordForIsKept(t *testing.T) {
 	}
 	assert.Equal(t, []exec.Action{"unknown", "unknown", "unknown", "clone", exec.Move, exec.Move, exec.Import}, actions)
 
-	cut := printing(t, `{"type":"apply_start","hook":{"resource":{"addr":"a"},"action":"noop"}}
+	cut, dir := printing(t, `{"type":"apply_start","hook":{"resource":{"addr":"a"},"action":"noop"}}
 {"type":"apply_start","hook":{"resource":{"addr":"d"},"action":"clone"}}
 {"type":"apply_start","hook":{"resource":{"addr":"forgotten"},"action":"remove"}}`, "1")
 	_, err = cut.Apply(t.Context(), exec.ApplyOptions{})
 	require.Error(t, err)
-	journal, err := cut.Journal()
+	account, err := journal.Files(dir).Read(false)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a", "d"}, journal.Doubtful)
+	assert.Equal(t, map[string]journal.Create{"a": {Outcome: journal.Unknown}, "d": {Outcome: journal.Unknown}}, account.Creates)
 }

@@ -13,28 +13,28 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-// printing returns a Workdir whose binary prints a text and exits with that code.
-func printing(t *testing.T, text, code string, secrets ...string) *exec.Workdir {
+// printing returns a Workdir whose binary prints a text and exits with that code, and its directory.
+func printing(t *testing.T, text, code string) (*exec.Workdir, string) {
 	testenv.Unix(t)
 	dir := testenv.Dir(t, map[string]string{"terraform": "#!/bin/sh\ncat text; exit " + code, "text": text + "\n"})
-	workdir, err := exec.New(exec.Config{Binary: filepath.Join(dir, "terraform"), Dir: dir, PrivateDir: dir, Secrets: secrets})
+	workdir, err := exec.New(exec.Config{Binary: filepath.Join(dir, "terraform"), Dir: dir, PrivateDir: dir})
 	require.NoError(t, err)
-	return workdir
+	return workdir, dir
 }
 
-func TestASecretInsideTerraformsWordingChangesNoDecision(t *testing.T) {
-	crashed := printing(t, `{"type":"apply_start","hook":{"resource":{"addr":"t.a"},"action":"create"}}
-{"type":"apply_errored","hook":{"resource":{"addr":"t.a"},"action":"create"}}
-{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Plugin did not respond","address":"t.a"}}`, "1", "not")
-	_, err := crashed.Apply(t.Context(), exec.ApplyOptions{})
-	assert.ErrorContains(t, err, "did (sensitive) respond")
-	journal, err := crashed.Journal()
-	require.NoError(t, err)
-	assert.Equal(t, exec.Journal{Ended: true, Doubtful: []string{"t.a"}}, journal)
+func TestSourceIsQuotedOnlyOnRequest(t *testing.T) {
+	workdir, _ := printing(t, `{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Invalid value","range":{"filename":"main.tf"},`+
+		`"snippet":{"code":"size = var.size","values":[{"traversal":"var.size","statement":"is 1234"}]}}}`, "1")
+	_, err := workdir.Plan(t.Context(), exec.PlanOptions{})
+	require.ErrorContains(t, err, "var.size")
+	assert.NotContains(t, err.Error(), "1234")
+	assert.NotContains(t, err.Error(), "size = ")
+}
 
-	locked := printing(t, `{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Error acquiring the state lock",`+
-		`"detail":"Lock Info:\n  ID:  a1\n"}}`, "1", "1", "Lock")
-	_, err = locked.Plan(t.Context(), exec.PlanOptions{})
+func TestALockIsReportedWithItsID(t *testing.T) {
+	locked, _ := printing(t, `{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Error acquiring the state lock",`+
+		`"detail":"Lock Info:\n  ID:  a1\n"}}`, "1")
+	_, err := locked.Plan(t.Context(), exec.PlanOptions{})
 	require.Equal(t, fault.StateLocked, fault.Of(err))
 	lock, _ := errors.AsType[*exec.LockError](err)
 	assert.Equal(t, "a1", lock.ID)

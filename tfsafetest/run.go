@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -107,7 +109,9 @@ func (r *run) observe(ctx context.Context) error { return r.makePlan(ctx, false)
 
 func (r *run) deploy(ctx context.Context) error {
 	d := r.d
-	mayStand := d.MaxAge > 0 && len(d.Targets) == 0 && !d.NoRefresh && !d.RefreshOnly && !d.Upgrade && !d.PlanJSON
+	mayStand := inputs.Deployment{
+		MaxAge: d.MaxAge, Targets: d.Targets, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly, Upgrade: d.Upgrade, PlanJSON: d.PlanJSON,
+	}.MayRepeatCheck()
 	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.Replace, d.Imports, r.lineage, r.serial)
 	if mayStand && r.lastCheck.basis == basis && time.Since(r.lastCheck.began) < d.MaxAge {
 		r.describe(tfsafe.Plan{})

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
-	steps "github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
@@ -84,8 +84,7 @@ func needsSource(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// open returns the engine and the deployment that the flags describe. It changes the
-// command's context.
+// open returns the engine and the deployment that the flags describe.
 func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
@@ -119,11 +118,10 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		}
 		printLine(a.stderr, "Deployment %s", d.ID)
 	}
-	selected := f.selected(address)
+	selected := statestore.ReadSelection(address, d.Workspace, d.Backend)
 	if err := refuseLocalWorkspace(selected, dir, id, address); err != nil {
 		return nil, d, err
 	}
-	cmd.SetContext(steps.WithSelected(cmd.Context(), selected))
 	engine, err := a.newEngine(cmd.Context(), f.engineFlags, address)
 	if err == nil {
 		d.Vars, err = readVariables(cmd.Context(), engine, d, f.variables)

@@ -110,7 +110,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		printLine(a.stderr, "Using %s %s, %s.", config.Product, config.Version, resolved.Why)
 	}
 	return tfsafe.New(tfsafe.Config{
-		Dir: dir, Install: config, InheritEnv: []string{"*"}, LocalState: true,
+		Dir: dir, Install: config, InheritEnv: []string{"*"}, LocalState: true, CheckSelection: true,
 		LockTimeout: f.lockTimeout, Grace: f.grace, OnEvent: a.progress, Scripts: f.scripts.scriptMode(),
 	})
 }

@@ -1,45 +1,73 @@
-// Package engine holds what the packages below it share. Each of those is one step
-// of a call, and the root package's pipeline joins them.
+// Package engine carries out the root package's verbs. Each verb reads from top to bottom in a
+// file of its own: start with deploy.go.
+//
+// call.go gives a verb its turn and cleans up after it. steps.go has the steps that the verbs
+// share, and the interfaces through which those reach the outside: setup.go puts Terraform behind
+// them, and the simulation puts its model there.
 package engine
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"path/filepath"
 
-	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/terraform/wording"
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/engine/plan"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/report"
 )
 
-// Reporter tells the caller how a call proceeds. It takes raw text, and hides the secrets.
-type Reporter interface {
-	// Notify reports a fallback, a repair, or a choice that was made.
-	Notify(ctx context.Context, format string, args ...any)
-	Warn(ctx context.Context, warnings ...exec.Diagnostic)
-	// Initializing reports that init starts, and returns the function that reports its end.
-	Initializing(ctx context.Context) func(*error)
+// Config is the root package's, in the engine's types.
+type Config struct {
+	inputs.Config
+	report.Listener
+	// Pool can be nil.
+	Pool *providers.Pool
 }
 
-// Purpose is what a call is for.
-type Purpose int
-
-// The purposes.
-const (
-	Deploying Purpose = iota
-	Observing
-	Destroying
-	// Maintaining works on the state alone.
-	Maintaining
-)
-
-// NeedsSource reports whether a call must have the module as it is now, and cannot do
-// with the copy that was last applied.
-func (p Purpose) NeedsSource() bool { return p == Deploying || p == Observing }
-
-// Means reports whether err is a command's failure with an error of that meaning.
-func Means(err error, meaning wording.Meaning) bool {
-	failed, ok := errors.AsType[*exec.Error](err)
-	return ok && slices.ContainsFunc(failed.Diagnostics, func(d exec.Diagnostic) bool {
-		return !d.Warning && wording.Means(meaning, d.Summary+": "+d.Detail)
-	})
+// Request is the root package's Deployment, in the engine's types.
+type Request struct {
+	inputs.Deployment
+	// Approve, if set, returns nil to have the plan applied. It can call describe to have
+	// the plan's values and digest filled in.
+	Approve func(ctx context.Context, saved *plan.Saved, describe func(context.Context) error) error
 }
+
+// Engine holds what all calls share.
+type Engine struct {
+	config    Config
+	installer *install.Installer
+	// slots holds a value for each call that is under way.
+	slots chan struct{}
+}
+
+// New checks the configuration. It installs and writes nothing.
+func New(config Config) (_ *Engine, err error) {
+	if config.Config, err = config.WithDefaults(); err != nil {
+		return nil, err
+	}
+	e := &Engine{config: config, slots: make(chan struct{}, config.MaxConcurrent)}
+	installConfig := config.Install
+	installConfig.OnEvent = e.forwardInstallEvent
+	if e.installer, err = install.New(config.Dir, installConfig); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// reporterKey finds a call's reporter in a context that has been through the installer, which all calls share.
+type reporterKey struct{}
+
+func (e *Engine) forwardInstallEvent(ctx context.Context, event install.Event) {
+	if own := e.config.Install.OnEvent; own != nil {
+		own(ctx, event)
+	}
+	reporter, ok := ctx.Value(reporterKey{}).(*report.Reporter)
+	if !ok {
+		reporter = report.New(e.config.Listener, "", nil)
+	}
+	reporter.Installing(ctx, event)
+}
+
+func (e *Engine) runsDir() string    { return filepath.Join(e.config.Dir, "runs") }
+func (e *Engine) ownTempDir() string { return filepath.Join(e.config.Dir, "tmp") }

@@ -30,19 +30,23 @@ func secretsInFile(content string) []string {
 	return redact.Likely(secrets...)
 }
 
-// Servers returns the hosts that a file of credentials names, which outlast its secrets.
-func Servers(content []byte) (hosts []string) {
-	for _, match := range server.FindAllSubmatch(content, -1) {
-		hosts = append(hosts, string(match[1]))
+// serversIn returns the hosts that each file of credentials names, which outlast its secrets.
+func serversIn(files map[string][]byte) map[string][]string {
+	hosts := map[string][]string{}
+	for name, content := range files {
+		hosts[name] = []string{}
+		for _, match := range server.FindAllSubmatch(content, -1) {
+			hosts[name] = append(hosts[name], string(match[1]))
+		}
 	}
 	return hosts
 }
 
 // WriteCredentialFiles puts each into dir, and its path into the variable of that name.
-func (in Inputs) WriteCredentialFiles(dir string) (err error) {
-	for i, name := range slices.Sorted(maps.Keys(in.CredentialFiles)) {
+func (in *Inputs) WriteCredentialFiles(dir string) (err error) {
+	for i, name := range slices.Sorted(maps.Keys(in.Given.CredentialFiles)) {
 		in.Env[name] = filepath.Join(dir, strconv.Itoa(i))
-		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], in.CredentialFiles[name], 0o600))
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], in.Given.CredentialFiles[name], 0o600))
 	}
 	return err
 }

@@ -1,14 +1,19 @@
-// Package inputs checks a deployment's values, brings them into the form of decoded
-// JSON, and finds the secrets among them.
+// Package inputs holds all that a caller gives a call. It checks the values, brings them into the
+// form of decoded JSON, finds the secrets among them, and says which of them each hash covers.
 package inputs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
@@ -18,71 +23,80 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
-// Spec is the values as the caller gave them.
-type Spec struct {
-	Vars                       map[string]any
-	Providers                  map[string]map[string]any
-	Env                        map[string]string
-	InheritEnv                 []string
-	Credentials                map[string]string
-	VarFiles, Targets, Replace []string
-	Imports                    map[string]string
-	CredentialFiles            map[string][]byte
-	ModuleName                 string
-	// CLIConfig and RegistryTokens are those of the engine's install settings.
-	CLIConfig      string
-	RegistryTokens map[string]string
-}
-
-// Inputs are the resolved values. Nothing changes them once a call has its directory.
+// Inputs are what a call was given, and the values resolved from that. Nothing changes them
+// once the first command has run.
 type Inputs struct {
+	Config Config
+	Given  Deployment
+
+	// Vars include those of the files of variables.
 	Vars      map[string]any
 	Providers map[string]map[string]any
 	// Env is Terraform's whole environment.
-	Env             map[string]string
-	Credentials     map[string]string
-	CredentialFiles map[string][]byte
-	CLI             *cliconfig.Config
-	Scope           Scope
+	Env   map[string]string
+	CLI   *cliconfig.Config
+	Scope Scope
 }
 
 // Resolve also adds to secrets the values that are secret by their nature or name.
-func Resolve(spec Spec, secrets *Secrets) (Inputs, error) {
-	in := Inputs{Providers: map[string]map[string]any{}, Credentials: spec.Credentials, CredentialFiles: spec.CredentialFiles}
-	var err error
+func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
+	secrets.Add(slices.Concat(d.Secrets, redact.InURL(d.Source))...)
+	err := d.validate()
+	if err != nil {
+		return nil, err
+	}
+	in := &Inputs{Config: config, Given: d, Providers: map[string]map[string]any{}}
 	env := map[string]string{}
-	maps.Copy(env, spec.Env)
-	for name, content := range spec.CredentialFiles {
+	maps.Copy(env, d.Env)
+	for name, content := range d.CredentialFiles {
 		env[name] = "" // until the file has a path
 		secrets.Add(secretsInFile(string(content))...)
 	}
-	if in.Env, err = exec.Environment(spec.InheritEnv, env); err != nil {
-		return in, err
+	if in.Env, err = exec.Environment(config.InheritEnv, env); err != nil {
+		return nil, err
 	}
+	if in.Vars, err = readVariables(d); err != nil {
+		return nil, err
+	}
+	for key, settings := range d.Providers {
+		if in.Providers[key], err = normalize("provider "+key+": setting", settings); err != nil {
+			return nil, err
+		}
+	}
+	if in.CLI, err = cliconfig.Load(config.Install.CLIConfig, in.registryTokens()); err != nil {
+		return nil, err
+	}
+	secrets.Add(in.credentials()...)
+	if in.Scope, err = resolveScope(d, secrets); err != nil {
+		return nil, err
+	}
+	// The backend's credentials must be known, and a bad file found, before anything runs.
+	if _, err := BackendSettings(d.Backend, secrets); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+func readVariables(d Deployment) (map[string]any, error) {
 	vars := map[string]any{}
-	for _, path := range spec.VarFiles {
+	for _, path := range d.VarFiles {
 		file, err := tfvalue.ReadFile(path)
 		if err != nil {
-			return in, err
+			return nil, err
 		}
 		maps.Copy(vars, file)
 	}
-	maps.Copy(vars, spec.Vars)
-	if in.Vars, err = normalize("variable", vars); err != nil {
-		return in, err
-	}
-	for key, settings := range spec.Providers {
-		if in.Providers[key], err = normalize("provider "+key+": setting", settings); err != nil {
-			return in, err
-		}
-	}
-	if in.CLI, err = cliconfig.Load(spec.CLIConfig, in.registryTokens(spec.RegistryTokens)); err != nil {
-		return in, err
-	}
-	secrets.Add(in.credentials()...)
-	in.Scope, err = resolveScope(spec, secrets)
-	return in, err
+	maps.Copy(vars, d.Vars)
+	return normalize("variable", vars)
 }
+
+// LockTimeout is how long to wait for a state that is locked.
+func (in *Inputs) LockTimeout() time.Duration {
+	return cmp.Or(in.Given.LockTimeout, in.Config.LockTimeout)
+}
+
+// TempDir is the temporary directory of Terraform and its plugins.
+func (in *Inputs) TempDir() string { return cmp.Or(in.Env[tempdir.Variable()], os.TempDir()) }
 
 // BackendSettings joins a backend's files and settings, and adds their credentials to secrets.
 func BackendSettings(config backend.Config, secrets *Secrets) (map[string]any, error) {
@@ -103,7 +117,7 @@ func BackendSettings(config backend.Config, secrets *Secrets) (map[string]any, e
 }
 
 // HasVariable reports whether the caller gives a variable a value, also by environment.
-func (in Inputs) HasVariable(name string) bool {
+func (in *Inputs) HasVariable(name string) bool {
 	_, given := in.Vars[name]
 	_, inEnv := in.Env["TF_VAR_"+name]
 	return given || inEnv
@@ -120,13 +134,13 @@ func normalize(what string, values map[string]any) (map[string]any, error) {
 	return normal, nil
 }
 
-func (in Inputs) registryTokens(configured map[string]string) map[string]string {
+func (in *Inputs) registryTokens() map[string]string {
 	tokens := map[string]string{}
 	for name, value := range in.Env {
 		maps.Copy(tokens, cliconfig.EnvTokens([]string{name + "=" + value}))
 	}
-	maps.Copy(tokens, configured)
-	for host, credential := range in.Credentials {
+	maps.Copy(tokens, in.Config.Install.Credentials)
+	for host, credential := range in.Given.Credentials {
 		if !strings.Contains(credential, ":") && !strings.Contains(host, "/") {
 			tokens[host] = credential
 		}
@@ -134,9 +148,9 @@ func (in Inputs) registryTokens(configured map[string]string) map[string]string 
 	return tokens
 }
 
-func (in Inputs) credentials() []string {
+func (in *Inputs) credentials() []string {
 	secrets := redact.Likely(in.CLI.Secrets()...)
-	for _, credential := range in.Credentials {
+	for _, credential := range in.Given.Credentials {
 		secrets = append(secrets, redact.Likely(credential[strings.Index(credential, ":")+1:])...)
 	}
 	for _, settings := range in.Providers {

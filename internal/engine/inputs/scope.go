@@ -16,16 +16,16 @@ type Scope struct {
 	Imports map[address.Address]string
 }
 
-func resolveScope(spec Spec, secrets *Secrets) (scope Scope, err error) {
-	if scope.Targets, err = Arguments(spec.Targets, spec.ModuleName, secrets); err != nil {
+func resolveScope(d Deployment, secrets *Secrets) (scope Scope, err error) {
+	if scope.Targets, err = Arguments(d.Targets, d.ModuleName, secrets); err != nil {
 		return scope, err
 	}
-	if scope.Replace, err = Arguments(spec.Replace, spec.ModuleName, secrets); err != nil {
+	if scope.Replace, err = Arguments(d.Replace, d.ModuleName, secrets); err != nil {
 		return scope, err
 	}
 	scope.Imports = map[address.Address]string{}
-	for text, id := range spec.Imports {
-		to, err := address.Parse(text, spec.ModuleName)
+	for text, id := range d.Imports {
+		to, err := address.Parse(text, d.ModuleName)
 		if err != nil {
 			return scope, err
 		}
@@ -40,6 +40,14 @@ func resolveScope(spec Spec, secrets *Secrets) (scope Scope, err error) {
 		}
 	}
 	return scope, nil
+}
+
+func (s Scope) importsByText() map[string]string {
+	imports := map[string]string{}
+	for to, id := range s.Imports {
+		imports[to.Text] = id
+	}
+	return imports
 }
 
 // Arguments reads addresses that Terraform takes only as arguments, which other users can see.

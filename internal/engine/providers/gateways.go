@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
@@ -22,27 +24,28 @@ const (
 	largeSchema     = 256 << 10
 )
 
-// serveGateways points entries of the overrides at gateways where that pays. Maintenance
-// gets none, since an import by hand may name any type.
+// serveGateways points entries of the overrides at gateways where that pays. Commands
+// by hand get none, since they may name any type.
 func (l *Lease) serveGateways(ctx context.Context) error {
 	r := l.request
-	l.trimmed, l.inexact = map[string]gateway.Schema{}, false
-	if r.Gateway == Never || r.Purpose == engine.Maintaining {
+	l.trimmed = map[string]gateway.Schema{}
+	l.inexact = false
+	if l.gateway == inputs.Never || r.Use == ByHand {
 		return nil
 	}
 	large := slices.DeleteFunc(slices.Clone(l.providers), func(provider install.Provider) bool {
 		info, err := os.Stat(provider.Path)
 		replaced := l.overrides[provider.Source] != provider.Dir
-		return err != nil || replaced || r.Gateway == Auto && info.Size() < largeExecutable
+		return err != nil || replaced || l.gateway == inputs.Auto && info.Size() < largeExecutable
 	})
 	if len(large) == 0 {
 		return nil
 	}
-	executable, err := launcher.Find(r.Launcher)
+	executable, err := launcher.Find(r.config().Launcher)
 	switch {
 	case err != nil:
 		return err
-	case executable == "" && r.Gateway == Always:
+	case executable == "" && l.gateway == inputs.Always:
 		return fault.Invalid.Errorf("Config.Gateway is Always, and there is no launcher: %s", LauncherRemedy)
 	case executable == "":
 		r.Run.Report.Notify(ctx, "running %s at plain speed, as there is no launcher for the provider gateway: %s", large[0].Source, LauncherRemedy)
@@ -65,7 +68,7 @@ func (l *Lease) serveGateways(ctx context.Context) error {
 
 func (l *Lease) serveGateway(ctx context.Context, provider install.Provider, names map[string]bool, executable, dir string) error {
 	schema, err := l.schemaToPlanWith(ctx, provider)
-	if err != nil || l.request.Gateway == Auto && schema.Size() < largeSchema {
+	if err != nil || l.gateway == inputs.Auto && schema.Size() < largeSchema {
 		return err
 	}
 	if schema, err = schema.Trim(names); err != nil {
@@ -74,7 +77,8 @@ func (l *Lease) serveGateway(ctx context.Context, provider install.Provider, nam
 	if err := gateway.Place(executable, dir, gateway.Settings{Provider: provider.Path, Schema: schema, Lender: l.offer(provider, schema)}); err != nil {
 		return err
 	}
-	l.overrides[provider.Source], l.trimmed[provider.Source] = dir, schema
+	l.overrides[provider.Source] = dir
+	l.trimmed[provider.Source] = schema
 	return nil
 }
 
@@ -91,7 +95,7 @@ func (l *Lease) schemaToPlanWith(ctx context.Context, provider install.Provider)
 // StoreSchemas fills the cache for later calls, which could otherwise do that themselves.
 func (r Request) StoreSchemas(ctx context.Context, providers []install.Provider) {
 	for _, provider := range providers {
-		if r.Gateway == Never || ctx.Err() != nil {
+		if r.config().Gateway == inputs.Never || ctx.Err() != nil {
 			return
 		}
 		if err := r.cache().Install(ctx, r.source(provider)); err != nil {
@@ -100,7 +104,9 @@ func (r Request) StoreSchemas(ctx context.Context, providers []install.Provider)
 	}
 }
 
-func (r Request) cache() gateway.Cache { return gateway.Cache{r.CacheDir, r.Run.Dir.SchemaCache()} }
+func (r Request) cache() gateway.Cache {
+	return gateway.Cache{filepath.Join(r.config().Dir, "cache"), r.Run.Dir.SchemaCache()}
+}
 
 func (r Request) source(provider install.Provider) gateway.Source {
 	return gateway.Source{Path: provider.Path, Hash: provider.Hash, Dir: r.Run.Root(), Env: r.Run.Inputs.Env}
@@ -109,9 +115,9 @@ func (r Request) source(provider install.Provider) gateway.Source {
 // gatewayTrouble says why a gateway may have caused a failure, or returns "".
 func gatewayTrouble(failure error) string {
 	switch {
-	case engine.Means(failure, wording.UnknownType):
+	case rundir.Means(failure, wording.UnknownType):
 		return "Terraform missed a type"
-	case engine.Means(failure, wording.ProviderNotStarted), engine.Means(failure, wording.ProviderLost), engine.Means(failure, wording.NoProviderSchema):
+	case rundir.Means(failure, wording.ProviderNotStarted), rundir.Means(failure, wording.ProviderLost), rundir.Means(failure, wording.NoProviderSchema):
 		return "a provider did not respond"
 	default:
 		return ""

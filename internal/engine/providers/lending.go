@@ -36,7 +36,7 @@ func (l *Lease) openLender(ctx context.Context) {
 	if err == nil {
 		g := r.Pool.take(fresh)
 		l.lending = &lending{group: g, kept: g != fresh}
-		l.lending.endpoint, err = g.Open(r.TempDir)
+		l.lending.endpoint, err = g.Open(r.Run.Inputs.TempDir())
 	}
 	if err != nil {
 		l.closeLender(ctx, false)
@@ -53,7 +53,7 @@ func (l *Lease) newGroup() (*group, error) {
 	}
 	// The state counts because an apply, here or elsewhere, can outdate what a provider has cached.
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %q\n", launch.Dir, launch.Env, r.Run.Inputs.CredentialFiles, r.Run.Inputs.CLI.Render(), r.Run.Binary.Path)
+	fmt.Fprintf(hash, "%q %q %s\n", launch.Dir, r.Run.Binary.Path, r.Run.Inputs.ForPool())
 	if r.State != nil && len(r.State.Resources) > 0 {
 		fmt.Fprintf(hash, "%q %d\n", r.State.Lineage, r.State.Serial)
 	}
@@ -90,10 +90,15 @@ func (l *Lease) Await(wait func() error) error {
 	return wait()
 }
 
-// BeginApply lets the processes that have planned these changes go on to apply them, if
+// endOutdated lets the processes that have planned these changes go on to apply them, if
 // a new process would act the same. It might not if its settings come from an object that changes.
-func (l *Lease) BeginApply(changes []exec.Change) {
+func (l *Lease) endOutdated(changes []exec.Change) {
 	if l.lending == nil {
+		return
+	}
+	l.planned = false // so the pool is not offered processes that have applied
+	if len(changes) == 0 {
+		l.lending.BeginApply(nil)
 		return
 	}
 	changing := map[[2]string]bool{}

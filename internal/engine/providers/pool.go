@@ -2,6 +2,7 @@ package providers
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -34,6 +35,9 @@ type Pool struct {
 	working map[*group]bool
 	tidier  *time.Timer
 	closed  bool
+	// evicted are the groups that change is about to end, and ending counts those that have not yet ended.
+	evicted []*group
+	ending  sync.WaitGroup
 }
 
 // NewPool returns an empty one.
@@ -46,113 +50,141 @@ func (p *Pool) take(fresh *group) *group {
 	if p == nil {
 		return fresh
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.evict(func(g *group) bool {
-		return g.deployment == fresh.deployment && (g.setting != fresh.setting || !os.SameFile(g.cwd, fresh.cwd) || p.tooOld(g))
+	taken := fresh
+	p.change(func() {
+		i := slices.IndexFunc(p.resting, func(g *group) bool { return g.deployment == fresh.deployment })
+		if i < 0 {
+			return
+		}
+		kept := p.resting[i]
+		p.resting = slices.Delete(p.resting, i, i+1)
+		if kept.setting != fresh.setting || !os.SameFile(kept.cwd, fresh.cwd) || p.tooOld(kept) {
+			p.evicted = append(p.evicted, kept)
+			return
+		}
+		p.working[kept] = true
+		taken = kept
 	})
-	i := slices.IndexFunc(p.resting, func(g *group) bool { return g.deployment == fresh.deployment })
-	if i < 0 {
-		return fresh
-	}
-	kept := p.resting[i]
-	p.resting, p.working[kept] = slices.Delete(p.resting, i, i+1), true
-	return kept
+	return taken
 }
 
 // giveBack ends a call's use of its group, which it keeps or closes. The error is for a
 // group that would be kept if the pool were larger.
 func (p *Pool) giveBack(g *group, mayKeep bool) (err error) {
-	kept := false
-	defer func() {
-		if !kept {
-			g.Close()
-		}
-	}()
 	if p == nil {
+		g.Close()
 		return nil
 	}
-	mayKeep = mayKeep && g.Rest()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if delete(p.working, g); !mayKeep || p.closed {
-		return nil
+	keep := mayKeep && g.Rest()
+	if keep {
+		err = p.requireRoomFor(g)
+		keep = err == nil
 	}
-	if size := memoryOf([]*group{g}); size > p.memory {
+	p.change(func() {
+		delete(p.working, g)
+		keep = keep && !p.closed
+		if keep {
+			p.resting = append(p.resting, g)
+			p.tidy()
+		}
+	})
+	if !keep {
+		g.Close()
+	}
+	return err
+}
+
+func (p *Pool) requireRoomFor(g *group) error {
+	if size := memoryOf([]*group{g})[0]; size > p.memory {
 		return fmt.Errorf("they take %d MiB, and PoolConfig.Memory is %d MiB", size>>20, p.memory>>20)
 	}
-	p.resting, kept = append(p.resting, g), true
-	p.tidy()
 	return nil
 }
 
 // Forget ends the processes that it keeps for the deployment with that private directory.
 func (p *Pool) Forget(deployment string) {
-	if p == nil {
-		return
+	if p != nil {
+		p.change(func() { p.evict(func(g *group) bool { return g.deployment == deployment }) })
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.evict(func(g *group) bool { return g.deployment == deployment })
 }
 
 // Close ends all that it has kept, and has it keep no more.
 func (p *Pool) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-	for g := range p.working {
-		g.EndKept()
+	if p == nil {
+		return
 	}
-	p.evict(func(*group) bool { return true })
-	p.tidy()
+	p.change(func() {
+		p.closed = true
+		p.evicted = slices.AppendSeq(p.evicted, maps.Keys(p.working))
+		clear(p.working)
+		p.evict(func(*group) bool { return true })
+		p.tidy()
+	})
+	p.ending.Wait()
+}
+
+// change runs edit under the lock. It waits for the evicted groups only after that, so that a
+// provider which hangs holds up no other call.
+func (p *Pool) change(edit func()) {
+	p.mu.Lock()
+	edit()
+	var ended sync.WaitGroup
+	for _, g := range p.evicted {
+		ended.Add(1)
+		p.ending.Go(func() {
+			defer ended.Done()
+			g.EndKept()
+		})
+	}
+	p.evicted = nil
+	p.mu.Unlock()
+	ended.Wait()
 }
 
 // tidy enforces the limits, and arranges to do so again.
 func (p *Pool) tidy() {
 	p.evict(p.tooOld)
-	for len(p.resting) > 0 && memoryOf(p.resting) > p.memory {
-		unusedLongest := p.resting[0]
-		p.evict(func(g *group) bool { return g == unusedLongest })
+	sizes := memoryOf(p.resting)
+	for i := 0; i < len(sizes) && sizes[i] > p.memory; i++ {
+		p.evicted = append(p.evicted, p.resting[0])
+		p.resting = slices.Delete(p.resting, 0, 1)
 	}
 	if p.tidier != nil {
 		p.tidier.Stop()
 	}
 	if len(p.resting) > 0 {
-		p.tidier = time.AfterFunc(min(tidyEvery, p.maxAge), func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.tidy()
-		})
+		p.tidier = time.AfterFunc(min(tidyEvery, p.maxAge), func() { p.change(p.tidy) })
 	}
 }
 
 func (p *Pool) tooOld(g *group) bool { return time.Since(g.born) >= p.maxAge }
 
 func (p *Pool) evict(chosen func(*group) bool) {
-	var ending sync.WaitGroup
-	p.resting = slices.DeleteFunc(p.resting, func(g *group) bool {
-		if !chosen(g) {
-			return false
+	var staying []*group
+	for _, g := range p.resting {
+		if chosen(g) {
+			p.evicted = append(p.evicted, g)
+		} else {
+			staying = append(staying, g)
 		}
-		ending.Go(g.EndKept)
-		return true
-	})
-	ending.Wait()
+	}
+	p.resting = staying
 }
 
-// memoryOf counts the pages of an executable once, since all its processes share them.
-func memoryOf(groups []*group) (total int64) {
+// memoryOf returns, for each group, what it takes together with those after it. The pages of
+// an executable count once, since all its processes share them.
+func memoryOf(groups []*group) []int64 {
+	sizes := make([]int64, len(groups))
 	byExecutable := map[string]int64{}
-	for _, g := range groups {
+	var total int64
+	for i, g := range slices.Backward(groups) {
 		own, shared := g.Memory()
 		total += own
 		for path, size := range shared {
+			total += max(0, size-byExecutable[path])
 			byExecutable[path] = max(byExecutable[path], size)
 		}
+		sizes[i] = total
 	}
-	for _, size := range byExecutable {
-		total += size
-	}
-	return total
+	return sizes
 }

@@ -1,5 +1,6 @@
 // Package providers hands Terraform the providers of one call: straight from the
-// store, behind a gateway, or as tfsafe's own plugins for scripts.
+// store, behind a gateway, or as tfsafe's own plugins for scripts. It also serves the
+// gateways that record an apply.
 package providers
 
 import (
@@ -9,9 +10,10 @@ import (
 	"path"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/tfsafe/tfsafe/install"
-	"github.com/tfsafe/tfsafe/internal/engine"
-	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
@@ -21,42 +23,39 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
-// Mode is the root package's: it says when one of tfsafe's plugins is used.
-type Mode string
+// Use is what the providers are wanted for. It decides which scripts can run, and whether
+// a gateway may leave out the types that the module does not name.
+type Use int
 
-// The modes.
+// The uses.
 const (
-	Auto   Mode = ""
-	Always Mode = "always"
-	Never  Mode = "never"
+	ToPlan Use = iota
+	ToDeploy
+	ToDestroy
+	// ByHand is for the caller's own commands.
+	ByHand
 )
 
 // LauncherRemedy is the advice wherever a launcher is missing.
 const LauncherRemedy = "call tfsafe.Main() first in main, or set Config.Launcher to the tfsafe command"
 
-// Request says what is needed, and how. The root package's Config and Deployment
-// describe the last block of fields.
+// Request says what is needed, and where it comes from.
 type Request struct {
-	Run     runner.Runner
-	Module  *worktree.Module
-	Purpose engine.Purpose
+	Run    rundir.Runner
+	Module *worktree.Module
+	Use    Use
 	// State may still need providers that the module does not. It can be nil.
 	State *statefile.State
-	// Pinned are the versions to keep to, unless Upgrade is set.
+	// Pinned are the versions to keep to, unless the deployment asks for an upgrade.
 	Pinned map[string]string
 
 	Installer *install.Installer
 	Hold      *install.Hold
-	// CacheDir keeps providers' schemas, and TempDir takes sockets.
-	CacheDir, TempDir string
 	// Pool can be nil.
 	Pool *Pool
-
-	Upgrade, POSIXShell bool
-	Launcher            string
-	Gateway, Scripts    Mode
-	Interpreters        map[string][]string
 }
+
+func (r Request) config() inputs.Config { return r.Run.Inputs.Config }
 
 // Wanted lists what the modules need, and what only the state still does.
 func (r Request) Wanted() install.ProviderRequest {
@@ -73,7 +72,7 @@ func (r Request) Wanted() install.ProviderRequest {
 			}
 		}
 	}
-	return install.ProviderRequest{Required: required, LockFile: r.Run.Dir.Copy().LockFile(), Preferred: r.Pinned, Upgrade: r.Upgrade}
+	return install.ProviderRequest{Required: required, LockFile: r.Run.Dir.Copy().LockFile(), Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
 }
 
 // migrated returns the address that a state's provider gets if the configuration
@@ -89,6 +88,8 @@ func (r Request) migrated(address string) string {
 type Lease struct {
 	request   Request
 	providers []install.Provider
+	// gateway is the configured mode, until a plan has failed behind a gateway.
+	gateway inputs.Mode
 	// unserved are the scripts that are left to the stock plugins for want of a launcher.
 	unserved []scan.Site
 	// overrides has each provider's directory, and trimmed the schemas of those behind a gateway.
@@ -116,7 +117,7 @@ func Supply(ctx context.Context, request Request) (*Lease, error) {
 	for _, key := range unused {
 		request.Run.Report.Notify(ctx, "leaving out the settings for provider %s, which the module does not use", key)
 	}
-	lease := &Lease{request: request}
+	lease := &Lease{request: request, gateway: request.config().Gateway}
 	if err := lease.supply(ctx); err != nil {
 		lease.Close(ctx)
 		return nil, err
@@ -164,7 +165,8 @@ func (l *Lease) Versions() map[string]string {
 // Recover looks at how a plan has ended. If it has failed, and Recover can give the providers
 // another form, or repair one, it does, and reports that the plan is worth making again.
 func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
-	if l.planned = failure == nil; l.planned || ctx.Err() != nil {
+	l.planned = failure == nil
+	if l.planned || ctx.Err() != nil {
 		return false, nil
 	}
 	if why := l.shortcutTaken(); why != "" && fault.Of(failure) != fault.StateLocked {
@@ -175,10 +177,10 @@ func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
 	if why := gatewayTrouble(failure); why != "" && len(l.trimmed) > 0 {
 		// For the rest of the call, so that a plan, its diff and its apply get the same providers.
 		l.request.Run.Report.Notify(ctx, "planning again without the provider gateway, since %s", why)
-		l.request.Gateway = Never
+		l.gateway = inputs.Never
 		return true, l.supply(ctx)
 	}
-	if l.repaired || !engine.Means(failure, wording.ProviderNotStarted) {
+	if l.repaired || !rundir.Means(failure, wording.ProviderNotStarted) {
 		return false, nil
 	}
 	l.repaired = true

@@ -6,35 +6,35 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
-// WhyNotRecording says what keeps gateways from recording an apply, or returns "".
-func (l *Lease) WhyNotRecording() (string, error) {
-	if l.request.Gateway == Never {
-		return "the provider gateway is off", nil
+// recordingLauncher returns the executable for gateways that record, or else the reason why there is none.
+func (l *Lease) recordingLauncher() (executable, whyNot string, err error) {
+	if l.gateway == inputs.Never {
+		return "", "the provider gateway is off", nil
 	}
-	if executable, err := launcher.Find(l.request.Launcher); executable == "" {
-		return "there is no launcher (" + LauncherRemedy + ")", err
+	executable, err = launcher.Find(l.request.config().Launcher)
+	if executable == "" {
+		return "", "there is no launcher (" + LauncherRemedy + ")", err
 	}
-	return "", nil
+	return executable, "", nil
 }
 
-// Record puts every provider behind a gateway that reports to the listener, which the caller
+// record puts every provider behind a gateway that reports to the listener, which the caller
 // must close. It returns the addresses of those for which that has worked.
-func (l *Lease) Record(ctx context.Context) (_ *gateway.Listener, recorded map[string]bool, err error) {
+func (l *Lease) record(ctx context.Context, executable string) (*gateway.Listener, map[string]bool, error) {
 	r := l.request
-	executable, err := launcher.Find(r.Launcher)
+	listener, err := gateway.Listen(r.Run.Inputs.TempDir(), journal.Files(r.Run.Dir.Path()).Log(), r.Run.Inputs.Config.Grace)
 	if err != nil {
 		return nil, nil, err
 	}
-	listener, err := gateway.Listen(r.TempDir, journal.Files(r.Run.Dir.Path()).Log(), r.Run.Grace)
-	if err != nil {
-		return nil, nil, err
-	}
-	overrides, recorded := maps.Clone(l.overrides), map[string]bool{}
+	overrides := maps.Clone(l.overrides)
+	recorded := map[string]bool{}
 	for i, provider := range l.providers {
 		if overrides[provider.Source] == r.Run.Dir.ExternalProvider() {
 			continue // which is tfsafe's own, and creates nothing
@@ -43,7 +43,8 @@ func (l *Lease) Record(ctx context.Context) (_ *gateway.Listener, recorded map[s
 		var err error
 		settings := gateway.Settings{Provider: provider.Path, Line: &listener.Line}
 		if trimmed, served := l.trimmed[provider.Source]; served {
-			settings.Schema, settings.Lender = trimmed, l.offer(provider, trimmed)
+			settings.Schema = trimmed
+			settings.Lender = l.offer(provider, trimmed)
 		} else {
 			settings.Schema, err = r.cache().Schema(ctx, r.source(provider))
 		}
@@ -55,7 +56,8 @@ func (l *Lease) Record(ctx context.Context) (_ *gateway.Listener, recorded map[s
 			r.Run.Report.Notify(ctx, "the creates of %s are not recorded, so a kill can leave their outcome unknown: %v", provider.Source, err)
 			continue
 		}
-		overrides[provider.Source], recorded[provider.Source] = dir, true
+		overrides[provider.Source] = dir
+		recorded[provider.Source] = true
 	}
 	if err := r.Run.UseProviders(overrides); err != nil {
 		listener.Close()

@@ -10,11 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/plugin/script"
@@ -25,23 +26,23 @@ import (
 // serveScripts puts the plugins in place where they are needed, the provider by
 // changing its entry in overrides. It returns the scripts that need them and do not get them.
 func (r Request) serveScripts(ctx context.Context, overrides map[string]string) (unserved []scan.Site, err error) {
-	if err := errors.Join(script.RemoveLocalExec(r.Run.DataDir()), script.RemoveLocalExec(r.Run.PlainDataDir())); err != nil || r.Scripts == Never {
+	if err := errors.Join(script.RemoveLocalExec(r.Run.DataDir()), script.RemoveLocalExec(r.Run.PlainDataDir())); err != nil || r.config().Scripts == inputs.Never {
 		return nil, err
 	}
 	sites := slices.DeleteFunc(r.ScanScripts(runtime.GOOS), func(site scan.Site) bool {
-		return r.Scripts == Auto && !site.NeedsHelp()
+		return r.config().Scripts == inputs.Auto && !site.NeedsHelp()
 	})
 	if len(sites) == 0 {
 		return nil, nil
 	}
-	executable, err := launcher.Find(r.Launcher)
+	executable, err := launcher.Find(r.config().Launcher)
 	if err != nil {
 		return nil, err
 	} else if executable == "" {
 		return sites, r.doWithoutLauncher(ctx, sites)
 	}
 
-	settings := script.Settings{Interpreters: r.Interpreters, POSIXShell: r.POSIXShell}
+	settings := script.Settings{Interpreters: r.config().Interpreters, POSIXShell: r.Run.Inputs.Given.POSIXShell}
 	for _, kind := range []scan.Kind{scan.External, scan.LocalExec} {
 		served := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return site.Kind != kind })
 		if len(served) == 0 {
@@ -71,7 +72,7 @@ func (r Request) ScanScripts(goos string) []scan.Site {
 	}
 	return scan.Scan(scan.Request{
 		Modules: r.Module.Tree, Root: r.Run.Root(), Variable: r.scanVariable,
-		OS: goos, Env: env, Interpreters: r.Interpreters, POSIXShell: r.POSIXShell,
+		OS: goos, Env: env, Interpreters: r.config().Interpreters, POSIXShell: r.Run.Inputs.Given.POSIXShell,
 	})
 }
 
@@ -95,17 +96,27 @@ func (r Request) scanVariable(name string) (value cty.Value, set bool) {
 // something that a failed provisioner would taint. A run whose scripts may
 // work under the stock plugins goes ahead.
 func (r Request) doWithoutLauncher(ctx context.Context, sites []scan.Site) error {
-	if r.Scripts == Always {
+	if r.config().Scripts == inputs.Always {
 		return fault.Invalid.Errorf("Config.Scripts is Always, and there is no launcher: %s", LauncherRemedy)
 	}
 	for _, site := range sites {
-		reached := r.Purpose != engine.Maintaining && (site.Kind == scan.External || r.Purpose == engine.Deploying || r.Purpose == engine.Destroying && site.OnDestroy)
-		if reached && site.StockFails() {
+		if r.Use.runs(site) && site.StockFails() {
 			return noLauncher(site)
 		}
 	}
 	r.Run.Report.Notify(ctx, "leaving scripts to the stock plugins, as there is no launcher: %s", whyServed(sites))
 	return nil
+}
+
+func (u Use) runs(site scan.Site) bool {
+	switch u {
+	case ToPlan:
+		return site.Kind == scan.External
+	case ToDestroy:
+		return site.Kind == scan.External || site.OnDestroy
+	default:
+		return u == ToDeploy
+	}
 }
 
 func noLauncher(site scan.Site) error {

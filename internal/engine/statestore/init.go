@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/engine/report"
+
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -96,7 +98,7 @@ func (s *Store) stamp() string {
 const lockFile = ".terraform.lock.hcl"
 
 func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err error) {
-	defer s.Run.Report.Initializing(ctx)(&err)
+	defer s.Run.Report.Phase(ctx, report.PhaseInit)(&err)
 	// Init fails on that file if it is damaged.
 	_ = os.Remove(filepath.Join(s.Run.Root(), lockFile))
 	// Init leaves the modules of this list where they are, and adds the local ones.
@@ -110,7 +112,7 @@ func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err erro
 	defer s.Run.Dir.Copy().HideTests()()
 	err = workdir.Init(ctx, options)
 	// Two first inits on pg can collide over its schema, sequence, table and index.
-	for tries := 0; tries < 4 && engine.Means(err, wording.SetupRaced); tries++ {
+	for tries := 0; tries < 4 && rundir.Means(err, wording.SetupRaced); tries++ {
 		s.Run.Report.Notify(ctx, "another run was setting up the backend: trying again")
 		err = workdir.Init(ctx, options)
 	}

@@ -22,8 +22,8 @@ import (
 
 const backupSuffix, tornSuffix = ".backup", ".torn"
 
-// BackupFile is where a local state's last version is kept. It is empty for any other.
-func (s *Store) BackupFile() string {
+// backupFile is where a local state's last version is kept. It is empty for any other.
+func (s *Store) backupFile() string {
 	if s.At.File == "" {
 		return ""
 	}

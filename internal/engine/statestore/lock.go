@@ -16,7 +16,7 @@ const unrevealedLock = "unknown"
 
 // Holder implements [guard.Store]. It waits as long as a plan would.
 func (s *Store) Holder(ctx context.Context) error {
-	deadline := time.Now().Add(s.Run.LockTimeout)
+	deadline := time.Now().Add(s.Run.Inputs.LockTimeout())
 	for {
 		err := s.checkLock(ctx)
 		if lock, held := errors.AsType[*exec.LockError](err); !held || lock.Left || time.Now().After(deadline) {

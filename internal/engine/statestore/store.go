@@ -3,6 +3,7 @@
 package statestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
@@ -26,11 +27,8 @@ import (
 // Stores opens the states that one working tree is used with. The tree is set up for
 // one of them at a time, and a store switches it over when it needs to.
 type Stores struct {
-	Run    runner.Runner
+	Run    rundir.Runner
 	Module *worktree.Module
-	ID     string
-	// LocalState allows a deployment without any backend.
-	LocalState bool
 	// Receipt is the deployment's as the call began.
 	Receipt ledger.Receipt
 	// Seen holds every state that has been read, for the secrets in it.
@@ -53,6 +51,7 @@ type Store struct {
 	driver   driver
 	// workspaceSeen is set once the workspace is known to exist.
 	workspaceSeen bool
+	latest        *statefile.State
 }
 
 // Open decides which state a backend and workspace lead to. It runs nothing.
@@ -62,7 +61,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 		return nil, err
 	}
 	request := location.Request{
-		Type: config.Type, Settings: settings, ID: s.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
+		Type: config.Type, Settings: settings, ID: s.Run.Inputs.Given.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
 		StateDir: s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
 		NoS3SkipAccount: s.Run.Features.NoS3SkipAccount, NoS3SkipChecksum: s.Run.Features.NoS3SkipChecksum,
 	}
@@ -71,7 +70,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	case block != nil && s.Module.Name == "":
 		constants, diagnostics := tfvalue.Constants(block.Body)
 		request.Type, request.Block, request.Computed = block.Type, constants, diagnostics.HasErrors()
-	case s.LocalState:
+	case s.Run.Inputs.Config.LocalState:
 		request.Type = "local"
 	default:
 		return nil, fault.Invalid.Errorf("the deployment has no backend: set Backend, or ask for state on this machine's disk with backend.Local")
@@ -89,7 +88,7 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 		return nil, err
 	}
 	if locking := store.At.Capabilities().Locking; locking.Support == backend.No {
-		s.Run.Report.Warn(ctx, exec.Diagnostic{Warning: true, Summary: "The state is not locked", Detail: locking.Why + ", so two runs at once can damage it."})
+		s.Run.Report.Warnf(ctx, "The state is not locked", "%s, so two runs at once can damage it.", locking.Why)
 	}
 	return store, store.refuseStrayState(workspace)
 }
@@ -109,17 +108,28 @@ func (s *Stores) open(request location.Request) (*Store, error) {
 // Read implements [guard.Store].
 func (s *Store) Read(ctx context.Context) (guard.State, error) {
 	document, err := s.driver.read(ctx)
+	s.latest = cmp.Or(document, s.latest)
 	return s.state(document), err
 }
 
-// ReadFile implements [guard.Store]. OpenTofu decrypts a file by using it as a local state.
+// ReadFile implements [guard.Store].
 func (s *Store) ReadFile(ctx context.Context, path string) (guard.State, error) {
+	document, err := s.decrypt(ctx, path)
+	s.latest = cmp.Or(document, s.latest)
+	return s.state(document), err
+}
+
+// Latest returns the last state that was found in the backend or in a rescued file, or nil.
+// It has passed no check.
+func (s *Store) Latest() *statefile.State { return s.latest }
+
+// decrypt reads a state's file. OpenTofu decrypts one by using it as a local state.
+func (s *Store) decrypt(ctx context.Context, path string) (*statefile.State, error) {
 	file, err := s.openFile(path)
 	if err != nil {
-		return s.state(nil), err
+		return nil, err
 	}
-	document, err := file.driver.read(ctx)
-	return s.state(document), err
+	return file.driver.read(ctx)
 }
 
 func (s *Store) openFile(path string) (*Store, error) {
@@ -133,7 +143,8 @@ func (s *Store) Parse(ctx context.Context, data []byte) (guard.State, error) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return s.state(nil), err
 	}
-	return s.ReadFile(ctx, path)
+	document, err := s.decrypt(ctx, path)
+	return s.state(document), err
 }
 
 // With implements [guard.Store].
@@ -184,6 +195,24 @@ func (s *Store) push(ctx context.Context, state guard.State) error {
 		return err
 	}
 	return workdir.PushState(ctx, file)
+}
+
+// Forget drops resources or modules from the state.
+func (s *Store) Forget(ctx context.Context, addresses ...string) error {
+	workdir, err := s.ForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	return workdir.RemoveFromState(ctx, s.backupFile(), addresses...)
+}
+
+// Rename gives a resource or module another address in the state.
+func (s *Store) Rename(ctx context.Context, from, to string) error {
+	workdir, err := s.ForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	return workdir.MoveInState(ctx, s.backupFile(), from, to)
 }
 
 // pull asks Terraform for the state of the selected workspace.

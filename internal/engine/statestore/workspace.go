@@ -3,6 +3,8 @@ package statestore
 import (
 	"context"
 
+	"github.com/hashicorp/terraform-exec/tfexec"
+
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 )
@@ -35,6 +37,18 @@ func (s *Store) ForWriting(ctx context.Context) (*exec.Workdir, error) {
 		return nil, err
 	}
 	return s.workdir, s.driver.beforeWrite()
+}
+
+// Terraform returns terraform-exec, set up to write the state.
+func (s *Store) Terraform(ctx context.Context) (*tfexec.Terraform, error) {
+	if err := s.Module.FileEnvironmentVariables(); err != nil {
+		return nil, err
+	}
+	workdir, err := s.ForWriting(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return workdir.Terraform()
 }
 
 // ForApply is like ForWriting, for the apply of a saved plan.

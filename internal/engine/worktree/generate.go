@@ -14,10 +14,10 @@ import (
 // the module's own block by one with that content.
 func (m *Module) Generate(backendType string, block map[string]any) error {
 	m.generated = generate.Spec{
-		Owner: m.request.Owner, Note: m.note(), Modules: m.Tree, Backend: backendType, Block: block,
+		Owner: m.Owner(), Note: m.note(), Modules: m.Tree, Backend: backendType, Block: block,
 		Providers: m.run.Inputs.Providers, InState: m.generated.InState, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
 	}
-	if m.request.Importing {
+	if m.request.Fallback == SourceOnly {
 		m.generated.Imports, m.generated.IsSecret = m.run.Inputs.Scope.Imports, m.run.Secrets.Redactor(inputs.Declared).Holds
 		m.generated.Targeted = len(m.run.Inputs.Scope.Targets) > 0 || m.Imports() // of which only some may be applied
 	}

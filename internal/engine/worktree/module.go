@@ -7,16 +7,17 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing/fstest"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tfsafe/tfsafe/internal/engine/runner"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
@@ -27,29 +28,28 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
-// Request says which module to prepare. The root package's Deployment describes the
-// first block of fields.
+// Request says which module to prepare.
 type Request struct {
-	Source, Version                             string
-	Files                                       fs.FS
-	Name                                        string
-	Upgrade, InPlace, Relocate, AllowUnusedVars bool
-
-	// Owner is how the state is to name the deployment.
-	Owner string
-	// Partial is set if a plan will leave out some of the configuration, and Importing if it
-	// is to have the caller's imports.
-	Partial, Importing bool
+	inputs.Deployment
+	Fallback Fallback
 	// Place is where to run the module, once that is known. PinnedPlace is the receipt's.
 	Place       workcopy.Place
 	PinnedPlace string
-	// EngineDir is never copied, even if it is inside the module.
-	EngineDir string
-	Client    *http.Client
-	// OrLastApplied and OrEmpty allow the fallbacks for a source that fails, in that
-	// order: the copy that was last applied, and a module that declares nothing.
-	OrLastApplied, OrEmpty bool
 }
+
+// Fallback says what may stand in for a source that fails. Each allows those before it.
+type Fallback int
+
+// The fallbacks.
+const (
+	// SourceOnly is for a call that needs the module as it is now. Only such a call gets the
+	// caller's imports.
+	SourceOnly Fallback = iota
+	// OrLastApplied allows the copy that was last applied.
+	OrLastApplied
+	// OrEmpty allows a module that declares nothing, if the deployment itself says where its state is.
+	OrEmpty
+)
 
 // Module is a working tree that is ready for commands.
 type Module struct {
@@ -61,16 +61,14 @@ type Module struct {
 	// SourceFiles reads them there. Either can be empty.
 	SourceDir   string
 	SourceFiles fs.FS
-	// Revision is the commit or version of a download.
-	Revision string
 	// SelectedWorkspace is the one that plain Terraform has selected there.
 	SelectedWorkspace string
-	// Missing is the source's failure, if an empty module has taken its place.
-	Missing error
 
-	run      runner.Runner
+	run      rundir.Runner
 	request  Request
 	restored bool
+	revision string
+	missing  error
 	// realPlace is where a new deployment of the source would run.
 	realPlace workcopy.Place
 	reach     workcopy.Reach
@@ -85,34 +83,34 @@ type Module struct {
 
 // Prepare brings the working tree up to date. Beside an error it returns as much of
 // the module as it could read, which may be nil.
-func Prepare(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+func Prepare(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
 	if err := run.UseProviders(nil); err != nil {
 		return nil, err
 	}
 	m, cause := fromSource(ctx, run, request)
-	if cause != nil && ctx.Err() == nil && request.OrLastApplied {
+	if cause != nil && ctx.Err() == nil && request.Fallback >= OrLastApplied {
 		if restored, err := run.Dir.Copy().Restore(); restored && err == nil {
 			run.Report.Notify(ctx, "using the copy of the module that was last applied, for want of the source: %v", cause)
-			m = &Module{Name: request.Name, run: run, request: request, restored: true}
+			m = &Module{Name: request.ModuleName, run: run, request: request, restored: true}
 			if cause = m.load(); cause == nil {
 				cause = m.complete(ctx)
 			}
 		}
 	}
-	if cause == nil || ctx.Err() != nil || !request.OrEmpty {
+	if cause == nil || ctx.Err() != nil || request.Fallback != OrEmpty || request.Backend.Type == "" {
 		return m, cause
 	}
 	run.Report.Notify(ctx, "working on the state without its module, since the source failed: %v", cause)
 	empty := fstest.MapFS{"main.tf": {Data: []byte("terraform {}\n")}}
-	m, err := fromSource(ctx, run, Request{Files: empty, Owner: request.Owner, Place: run.Dir.Copy().Place()})
+	m, err := fromSource(ctx, run, Request{Deployment: inputs.Deployment{ID: request.ID, Files: empty}, Fallback: OrEmpty, Place: run.Dir.Copy().Place()})
 	if err != nil {
 		return nil, err
 	}
-	m.Missing = cause
+	m.missing = cause
 	return m, nil
 }
 
-func fromSource(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
 	m, err := Load(ctx, run, request)
 	if err != nil {
 		return nil, err
@@ -124,19 +122,24 @@ func fromSource(ctx context.Context, run runner.Runner, request Request) (*Modul
 }
 
 // Load fetches and reads the deployed module alone. It runs no Terraform.
-func Load(ctx context.Context, run runner.Runner, request Request) (*Module, error) {
+func Load(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
 	if request.Source == "" && request.Files == nil {
 		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
 	}
-	m := &Module{Name: request.Name, SourceFiles: request.Files, run: run, request: request}
-	from := workcopy.Source{Files: request.Files, Child: request.Name, Skip: request.EngineDir}
+	m := &Module{Name: request.ModuleName, SourceFiles: request.Files, run: run, request: request}
+	from := workcopy.Source{Files: request.Files, Child: request.ModuleName, Skip: run.Inputs.Config.Dir}
 	if request.Source != "" {
 		fetched, err := m.fetcher().Fetch(ctx, request.Source, request.Version)
 		if err != nil {
 			return nil, err
 		}
-		from.Dir, from.Package, from.Subdir, from.Name = fetched.Dir, fetched.Package, fetched.Subdir, source.Name(request.Source, request.Version)
-		m.SourceDir, m.SourceFiles, m.Revision = fetched.Dir, os.DirFS(fetched.Dir), fetched.Revision
+		from.Dir = fetched.Dir
+		from.Package = fetched.Package
+		from.Subdir = fetched.Subdir
+		from.Name = source.Name(request.Source, request.Version)
+		m.SourceDir = fetched.Dir
+		m.SourceFiles = os.DirFS(fetched.Dir)
+		m.revision = fetched.Revision
 	}
 	if request.InPlace {
 		if from.Package != "" {
@@ -146,7 +149,8 @@ func Load(ctx context.Context, run runner.Runner, request Request) (*Module, err
 			return nil, err
 		}
 	}
-	m.SelectedWorkspace, m.realPlace = tfconfig.SelectedWorkspace(m.SourceFiles), from.RealPlace()
+	m.SelectedWorkspace = tfconfig.SelectedWorkspace(m.SourceFiles)
+	m.realPlace = from.RealPlace()
 	if err := run.Dir.Copy().UndoTrial(); err != nil {
 		return nil, err
 	}
@@ -162,15 +166,15 @@ func Load(ctx context.Context, run runner.Runner, request Request) (*Module, err
 func (m *Module) fetcher() source.Fetcher {
 	in := m.run.Inputs
 	return source.Fetcher{
-		Dir: m.run.Dir.Path(), Env: in.Env, Credentials: in.Credentials, Registries: in.CLI,
-		Client: m.request.Client, OpenTofu: m.run.Features.OpenTofu, Notify: m.run.Report.Notify,
+		Dir: m.run.Dir.Path(), Env: in.Env, Credentials: in.Given.Credentials, Registries: in.CLI,
+		Client: in.Config.Install.HTTPClient, OpenTofu: m.run.Features.OpenTofu, Notify: m.run.Report.Notify,
 	}
 }
 
 func (m *Module) load() error {
 	dir := filepath.Join(m.run.Root(), m.run.Dir.Copy().Module())
 	// Generated files would be read as the module's.
-	if err := errors.Join(secretfile.RemoveGenerated(dir), m.run.Dir.Copy().Link(m.request.EngineDir)); err != nil {
+	if err := errors.Join(secretfile.RemoveGenerated(dir), m.run.Dir.Copy().Link(m.run.Inputs.Config.Dir)); err != nil {
 		return err
 	}
 	top, err := tfconfig.Load(dir, m.run.Features.OpenTofu)
@@ -192,16 +196,22 @@ func (m *Module) complete(ctx context.Context) (err error) {
 	if err := m.installChildren(ctx); err != nil || m.restored {
 		return err
 	}
-	var inputs []string
+	var texts []string
 	for _, values := range m.given {
-		inputs = append(inputs, redact.Leaves(values)...)
+		texts = append(texts, redact.Leaves(values)...)
 	}
-	m.reach, err = m.run.Dir.Copy().Reach(m.Tree, inputs)
+	m.reach, err = m.run.Dir.Copy().Reach(m.Tree, texts)
 	if m.request.InPlace { // where all is within reach
 		return nil
 	}
 	return err
 }
+
+// Revision is the commit or version of a download.
+func (m *Module) Revision() string { return m.revision }
+
+// Missing returns the source's failure, if an empty module has taken its place.
+func (m *Module) Missing() error { return m.missing }
 
 // Top is the deployed module.
 func (m *Module) Top() *tfconfig.Module { return m.Tree[0] }

@@ -55,7 +55,7 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 	current := m.run.Dir.Copy().Place()
 	want := current
 	switch {
-	case m.request.Relocate || m.restored || m.Missing != nil:
+	case m.request.Relocate || m.restored || m.missing != nil:
 	case notedPlace(state) != "":
 		unescaped, _ := url.PathUnescape(notedPlace(state)) // A failure gives a place that is not valid.
 		want = workcopy.Place(unescaped)
@@ -76,7 +76,7 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 // note is the value of generate.ModuleOutput. It changes with the configuration, so that
 // Terraform finds something to apply, and then stores orderings and drops data sources.
 func (m *Module) note() string {
-	if m.request.Partial {
+	if m.request.Partial() {
 		return m.PlaceNote()
 	}
 	return m.PlaceNote() + " " + configurationDigest(m.Tree)
@@ -86,7 +86,7 @@ func (m *Module) note() string {
 func (m *Module) PlaceNote() string { return ledger.OwnerValue(string(m.run.Dir.Copy().Place())) }
 
 // Owner is how the state is to name the deployment.
-func (m *Module) Owner() string { return m.request.Owner }
+func (m *Module) Owner() string { return ledger.OwnerValue(m.request.ID) }
 
 func configurationDigest(modules []*tfconfig.Module) string {
 	var parts []string
@@ -101,7 +101,7 @@ func configurationDigest(modules []*tfconfig.Module) string {
 // NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. A state
 // whose place is implied gets that output only when its configuration is known to have changed.
 func (m *Module) NeedsNote(state *statefile.State) bool {
-	if m.request.Partial && notedPlace(state) == m.PlaceNote() {
+	if m.request.Partial() && notedPlace(state) == m.PlaceNote() {
 		return false
 	}
 	if notedPlace(state) != "" || m.run.Dir.Copy().Place() != upgrade.ImpliedPlace {

@@ -43,3 +43,11 @@ func Writable(own string) string {
 	}
 	return Substitute(own)
 }
+
+// Variable names the one that Go programs, Terraform among them, look at first for the directory.
+func Variable() string {
+	if runtime.GOOS == "windows" {
+		return "TMP"
+	}
+	return "TMPDIR"
+}

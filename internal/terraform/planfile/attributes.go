@@ -6,23 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/exec"
+
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
 // Unknown stands for a value that only the apply will tell.
 const Unknown = "(known after apply)"
 
-// Attribute converts to exec.Attribute, which describes it. Only the values that
-// Terraform marks are hidden in it, until Hidden is called.
-type Attribute struct {
-	Path              string
-	Before, After     string
-	ForcesReplacement bool
-}
-
-// Hidden hides both sides if either holds a secret: the old value of a password is
+// Hide hides both sides of an attribute if either holds a secret: the old value of a password is
 // the live one until the plan is applied.
-func (a Attribute) Hidden(redactor redact.Redactor) Attribute {
+func Hide(a exec.Attribute, redactor redact.Redactor) exec.Attribute {
 	a.Path = redactor.Text(a.Path)
 	if !holdsSecret(a.Before, redactor) && !holdsSecret(a.After, redactor) {
 		return a
@@ -41,7 +35,7 @@ func holdsSecret(value string, redactor redact.Redactor) bool {
 
 // Replaced returns the old values that a secret takes the place of. They are secrets
 // too, wherever else they stand.
-func (a Attribute) Replaced(redactor redact.Redactor) []string {
+func Replaced(a exec.Attribute, redactor redact.Redactor) []string {
 	var before any
 	if !holdsSecret(a.After, redactor) || decode([]byte(a.Before), &before) != nil {
 		return nil
@@ -49,8 +43,8 @@ func (a Attribute) Replaced(redactor redact.Redactor) []string {
 	return redact.Likely(redact.Leaves(before)...)
 }
 
-func attributesOf(c valueChange, inLists *redact.Redactor) []Attribute {
-	d := differ{inLists: inLists, hidden: map[string]bool{}, attributes: []Attribute{}}
+func attributesOf(c valueChange, inLists *redact.Redactor) []exec.Attribute {
+	d := differ{inLists: inLists, hidden: map[string]bool{}, attributes: []exec.Attribute{}}
 	for _, leaf := range c.sensitiveLeaves() {
 		d.hidden[leaf] = true
 	}
@@ -68,7 +62,7 @@ type differ struct {
 	// inLists, if set, finds the secrets in lists. Those without any are kept whole.
 	inLists    *redact.Redactor
 	forcing    []string
-	attributes []Attribute
+	attributes []exec.Attribute
 }
 
 func (d *differ) walk(path string, c valueChange) {
@@ -84,7 +78,7 @@ func (d *differ) walk(path string, c valueChange) {
 		return
 	}
 	marked := anyMarked(c.BeforeSensitive) || anyMarked(c.AfterSensitive)
-	attribute := Attribute{
+	attribute := exec.Attribute{
 		Path: path, Before: d.render(c.Before, marked), After: d.render(c.After, marked),
 		ForcesReplacement: slices.ContainsFunc(d.forcing, func(forcing string) bool {
 			return within(path, forcing) || within(forcing, path)

@@ -8,40 +8,39 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/exec"
+
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// Plan holds secrets in clear.
-type Plan struct {
-	Changes, Drift, Outputs Changes
+// Values are those of a plan's objects and outputs, before and after each change. They hold
+// secrets in clear. The zero value has none.
+type Values struct {
+	resources, drift, outputs []addressed
 }
 
-// Changes is one list of a plan's changes.
-type Changes []Change
-
-// Change is the change of one object or output.
-type Change struct {
-	// Address is an output's name.
+// addressed holds the values of one object, or of the output that has Address as its name.
+type addressed struct {
 	Address string
 	Values  valueChange `json:"change"`
 }
 
-// Parse reads the output of show.
-func Parse(data []byte) (*Plan, error) {
+// ParseValues reads the output of show.
+func ParseValues(data []byte) (*Values, error) {
 	var shown struct {
-		Changes Changes                `json:"resource_changes"`
-		Drift   Changes                `json:"resource_drift"`
-		Outputs map[string]valueChange `json:"output_changes"`
+		Resources []addressed            `json:"resource_changes"`
+		Drift     []addressed            `json:"resource_drift"`
+		Outputs   map[string]valueChange `json:"output_changes"`
 	}
 	if err := decode(data, &shown); err != nil {
 		return nil, fmt.Errorf("reading the output of show: %w", err)
 	}
-	plan := &Plan{Changes: shown.Changes, Drift: shown.Drift}
-	for name, values := range shown.Outputs {
-		plan.Outputs = append(plan.Outputs, Change{name, values})
+	values := &Values{resources: shown.Resources, drift: shown.Drift}
+	for name, change := range shown.Outputs {
+		values.outputs = append(values.outputs, addressed{name, change})
 	}
-	return plan, nil
+	return values, nil
 }
 
 func decode[T any](data []byte, into *T) error {
@@ -50,9 +49,11 @@ func decode[T any](data []byte, into *T) error {
 	return decoder.Decode(into)
 }
 
-// Sensitive returns the values that are marked, before or after a change.
-func (changes Changes) Sensitive() (values []string) {
-	for _, c := range changes {
+// Sensitive returns the values that are marked, before or after a change. Of the outputs it
+// reads those that isSecretOutput names.
+func (v *Values) Sensitive(isSecretOutput func(name string) bool) (values []string) {
+	outputs := slices.DeleteFunc(slices.Clone(v.outputs), func(output addressed) bool { return !isSecretOutput(output.Address) })
+	for _, c := range slices.Concat(v.resources, v.drift, outputs) {
 		values = append(values, c.Values.sensitiveLeaves()...)
 	}
 	return values
@@ -60,9 +61,9 @@ func (changes Changes) Sensitive() (values []string) {
 
 // SensitiveIn returns the values that a later state has where the plan has marks. They
 // were not known when it was made, and an older Terraform marks few of them in a state.
-func (changes Changes) SensitiveIn(state *statefile.State) (values []string) {
+func (v *Values) SensitiveIn(state *statefile.State) (values []string) {
 	marks := map[string]any{}
-	for _, c := range changes {
+	for _, c := range v.resources {
 		if !c.deletes() {
 			marks[c.Address] = c.Values.AfterSensitive
 		}
@@ -78,41 +79,44 @@ func (changes Changes) SensitiveIn(state *statefile.State) (values []string) {
 	return values
 }
 
-func (c Change) deletes() bool { return slices.Equal(c.Values.Actions, []string{"delete"}) }
+func (a addressed) deletes() bool { return slices.Equal(a.Values.Actions, []string{"delete"}) }
 
-// Find gives the attributes of each change once. An address stands more than once when
-// it has deposed objects to delete.
-type Find func(address string, deletes bool) []Attribute
+// Attach returns a copy of the plan in which each change has its attributes. Only the values
+// that Terraform marks are hidden in them: see [Hide].
+func (v *Values) Attach(plan exec.Plan) exec.Plan { return v.attach(plan, nil) }
 
-// Finder returns a Find. spell turns an address
-// into the form that it will be asked for in.
-func (changes Changes) Finder(spell func(string) string) Find {
-	return changes.finder(spell, nil)
-}
-
-// ListFinder is like Finder, but a list that holds no secret is one attribute, so that a
+// AttachWholeLists is like Attach, but a list that holds no secret is one attribute, so that a
 // new item does not show as a change of each later one.
-func (changes Changes) ListFinder(redactor redact.Redactor) Find {
-	return changes.finder(func(address string) string { return address }, &redactor)
+func (v *Values) AttachWholeLists(plan exec.Plan, secrets redact.Redactor) exec.Plan {
+	return v.attach(plan, &secrets)
 }
 
-func (changes Changes) finder(spell func(string) string, inLists *redact.Redactor) Find {
+func (v *Values) attach(plan exec.Plan, inLists *redact.Redactor) exec.Plan {
+	plan.Changes = withAttributes(plan.Changes, v.resources, inLists)
+	plan.Drift = withAttributes(plan.Drift, v.drift, inLists)
+	plan.Outputs = withAttributes(plan.Outputs, v.outputs, inLists)
+	return plan
+}
+
+func withAttributes(changes []exec.Change, values []addressed, inLists *redact.Redactor) []exec.Change {
+	// An address stands more than once when it has deposed objects to delete.
 	type key struct {
 		address string
 		deletes bool
 	}
-	pending := map[key][]valueChange{}
-	for _, c := range changes {
-		k := key{spell(c.Address), c.deletes()}
-		pending[k] = append(pending[k], c.Values)
+	unused := map[key][]valueChange{}
+	for _, value := range values {
+		k := key{value.Address, value.deletes()}
+		unused[k] = append(unused[k], value.Values)
 	}
-	return func(address string, deletes bool) []Attribute {
-		k := key{address, deletes}
-		if len(pending[k]) == 0 {
-			return []Attribute{}
+	changes = slices.Clone(changes)
+	for i, change := range changes {
+		changes[i].Attributes = []exec.Attribute{}
+		k := key{change.Address, change.Action == exec.Delete}
+		if len(unused[k]) > 0 {
+			changes[i].Attributes = attributesOf(unused[k][0], inLists)
+			unused[k] = unused[k][1:]
 		}
-		next := pending[k][0]
-		pending[k] = pending[k][1:]
-		return attributesOf(next, inLists)
 	}
+	return changes
 }

@@ -3,6 +3,8 @@ package planfile_test
 import (
 	"testing"
 
+	"github.com/tfsafe/tfsafe/exec"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -11,10 +13,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-func changesOf(t *testing.T, change string) planfile.Changes {
-	plan, err := planfile.Parse([]byte(`{"resource_changes": [{"address": "thing.a", "change": ` + change + `}]}`))
+func changesOf(t *testing.T, change string) *planfile.Values {
+	values, err := planfile.ParseValues([]byte(`{"resource_changes": [{"address": "thing.a", "change": ` + change + `}]}`))
 	require.NoError(t, err)
-	return plan.Changes
+	return values
 }
 
 func TestMarkedValuesAreFoundOnEitherSide(t *testing.T) {
@@ -22,7 +24,7 @@ func TestMarkedValuesAreFoundOnEitherSide(t *testing.T) {
 		"before": {"was": "old", "becomes": "unmarked before", "list": ["plain", {"k": 1}]},
 		"after":  {"was": "plain", "becomes": "new", "list": ["plain", {"k": 2}]},
 		"before_sensitive": {"was": true}, "after_sensitive": {"becomes": true, "list": [false, true]}}`)
-	assert.ElementsMatch(t, []string{"old", "unmarked before", "new", "1", "2"}, changes.Sensitive())
+	assert.ElementsMatch(t, []string{"old", "unmarked before", "new", "1", "2"}, changes.Sensitive(nil))
 }
 
 func TestAValueThatTheApplyMadeIsFoundByThePlansMark(t *testing.T) {
@@ -36,15 +38,15 @@ func TestAValueThatTheApplyMadeIsFoundByThePlansMark(t *testing.T) {
 
 func TestBothSidesAreHiddenIfEitherIsSecret(t *testing.T) {
 	redactor := redact.New([]string{"hunter2"})
-	for _, test := range []struct{ given, want planfile.Attribute }{
-		{planfile.Attribute{Before: `"old"`, After: `"a hunter2"`}, planfile.Attribute{Before: redact.Mask, After: redact.Mask}},
-		{planfile.Attribute{Before: `"hunter2"`, After: `"new"`}, planfile.Attribute{Before: redact.Mask, After: redact.Mask}},
-		{planfile.Attribute{Before: `"hunter2"`, After: planfile.Unknown}, planfile.Attribute{Before: redact.Mask, After: planfile.Unknown}},
-		{planfile.Attribute{After: `"hunter2"`}, planfile.Attribute{After: redact.Mask}},
-		{planfile.Attribute{Path: "m.hunter2", After: "1"}, planfile.Attribute{Path: "m." + redact.Mask, After: "1"}},
+	for _, test := range []struct{ given, want exec.Attribute }{
+		{exec.Attribute{Before: `"old"`, After: `"a hunter2"`}, exec.Attribute{Before: redact.Mask, After: redact.Mask}},
+		{exec.Attribute{Before: `"hunter2"`, After: `"new"`}, exec.Attribute{Before: redact.Mask, After: redact.Mask}},
+		{exec.Attribute{Before: `"hunter2"`, After: planfile.Unknown}, exec.Attribute{Before: redact.Mask, After: planfile.Unknown}},
+		{exec.Attribute{After: `"hunter2"`}, exec.Attribute{After: redact.Mask}},
+		{exec.Attribute{Path: "m.hunter2", After: "1"}, exec.Attribute{Path: "m." + redact.Mask, After: "1"}},
 	} {
-		assert.Equal(t, test.want, test.given.Hidden(redactor))
+		assert.Equal(t, test.want, planfile.Hide(test.given, redactor))
 	}
-	assert.Equal(t, []string{"old-password"}, planfile.Attribute{Before: `"old-password"`, After: `"hunter2"`}.Replaced(redactor))
-	assert.Empty(t, planfile.Attribute{Before: `"old-name"`, After: `"new-name"`}.Replaced(redactor))
+	assert.Equal(t, []string{"old-password"}, planfile.Replaced(exec.Attribute{Before: `"old-password"`, After: `"hunter2"`}, redactor))
+	assert.Empty(t, planfile.Replaced(exec.Attribute{Before: `"old-name"`, After: `"new-name"`}, redactor))
 }

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+// Installed has the fields of the root package's.
+type Installed struct {
+	Binary    install.Binary
+	Providers []install.Provider
+}
+
+// Install stores the binary, and the module's providers with their schemas.
+func (e *Engine) Install(ctx context.Context, request Request) (installed Installed, err error) {
+	if installed.Binary, err = e.installer.Binary(ctx); err != nil {
+		return installed, err
+	}
+	err = e.withProvidersOf(ctx, request, installed.Binary, func(ctx context.Context, needed providers.Request) (err error) {
+		installed.Providers, err = e.installer.Providers(ctx, needed.Wanted())
+		needed.StoreSchemas(ctx, installed.Providers)
+		return err
+	})
+	return installed, err
+}
+
+// Check finds what Install would store, and never writes to Dir.
+func (e *Engine) Check(ctx context.Context, request Request) (installed Installed, err error) {
+	if installed.Binary, err = e.installer.Check(ctx); err != nil {
+		return installed, err
+	}
+	err = e.withProvidersOf(ctx, request, installed.Binary, func(ctx context.Context, needed providers.Request) (err error) {
+		installed.Providers, err = e.installer.CheckProviders(ctx, needed.Wanted())
+		return err
+	})
+	return installed, err
+}
+
+// withProvidersOf calls use with what the request's module needs, if it has a module.
+func (e *Engine) withProvidersOf(ctx context.Context, request Request, binary install.Binary, use func(context.Context, providers.Request) error) error {
+	if request.Source == "" && request.Files == nil {
+		return nil
+	}
+	request.ID = "" // so that nothing private is left in Dir
+	return e.look(ctx, request, func(t *turn, ctx context.Context) error {
+		run := t.runner(ctx, binary)
+		module, err := t.prepareModule(ctx, run, worktree.SourceOnly, "")
+		if err != nil {
+			return err
+		}
+		return use(ctx, t.providerRequest(run, module))
+	})
+}
+
+// Describe fetches the deployed module and reads it, without its children.
+func (e *Engine) Describe(ctx context.Context, request Request) (top *tfconfig.Module, err error) {
+	err = e.look(ctx, request, func(t *turn, ctx context.Context) error {
+		module, err := worktree.Load(ctx, t.runner(ctx, install.Binary{}), worktree.Request{Deployment: t.Deployment, PinnedPlace: t.Guard.Receipt().Place})
+		if err != nil {
+			return err
+		}
+		top = module.Top()
+		return nil
+	})
+	return top, err
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/providers"
+	"github.com/tfsafe/tfsafe/internal/engine/rundir"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+)
+
+// Planner has Terraform plan one working tree against one state.
+type Planner struct {
+	store *statestore.Store
+	run   rundir.Runner
+	// request lacks the use and the state, and lease is nil, except between Supply and Release.
+	request providers.Request
+	lease   *providers.Lease
+}
+
+// NewPlanner returns one that gets its providers as the request says.
+func NewPlanner(store *statestore.Store, request providers.Request) *Planner {
+	return &Planner{store: store, run: store.Run, request: request}
+}
+
+// Supply readies the providers that the module and the state need. Make and PrepareApply use them
+// until Release. pinned are the versions to keep to.
+func (p *Planner) Supply(ctx context.Context, use providers.Use, state guard.State, pinned map[string]string) (err error) {
+	request := p.request
+	request.Use = use
+	request.State = state.Document
+	request.Pinned = pinned
+	p.lease, err = providers.Supply(ctx, request)
+	return err
+}
+
+// Release ends the providers, or leaves them to the pool.
+func (p *Planner) Release(ctx context.Context) {
+	p.lease.Close(ctx)
+	p.lease = nil
+}
+
+// Versions maps each supplied provider's address to its version. It is nil while there are none.
+func (p *Planner) Versions() map[string]string {
+	if p.lease == nil {
+		return nil
+	}
+	return p.lease.Versions()
+}
+
+// Await calls wait, which may take as long as a person does.
+func (p *Planner) Await(wait func() error) error {
+	if p.lease == nil {
+		return wait()
+	}
+	return p.lease.Await(wait)
+}
+
+// Options say which plan to make, beyond what the deployment does.
+type Options struct {
+	// OnlyLook is for a plan that will not be applied.
+	Destroy, OnlyLook bool
+	// NoRefresh takes the place of the deployment's.
+	NoRefresh bool
+	// Only, if set, takes the place of the deployment's targets.
+	Only []string
+}
+
+// Make has Terraform make a plan from the state, and save it.
+func (p *Planner) Make(ctx context.Context, state guard.State, options Options) (_ *Saved, err error) {
+	module := p.store.Module
+	if err := cmp.Or(module.CheckVariables(ctx), p.checkImports(options)); err != nil {
+		return nil, err
+	}
+	p.run.Report.Warn(ctx, module.Warnings(state.Document)...)
+
+	s := p.Assume(state, p.lease.Versions())
+	s.Destroy = options.Destroy
+	s.Began = time.Now().UTC()
+	if options.OnlyLook {
+		s.workdir, err = p.store.ForObserving(ctx)
+	} else {
+		s.workdir, s.NewWorkspace, err = p.store.ForPlan(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	flags := p.flags(options)
+	if s.Raw, err = p.planUntilSound(ctx, s.workdir, flags); err != nil {
+		return nil, err
+	}
+	p.learnSecretsForWarnings(ctx, s, s.Raw.Warnings)
+	p.run.Report.Warn(ctx, s.Raw.Warnings...)
+
+	s.Targeted = len(flags.Targets) > 0
+	if !s.Targeted && !flags.RefreshOnly {
+		s.Raw.Drift = withUnreportedDrift(s.Raw, p.lease.Unused())
+	}
+	s.NeedsApply = s.Destroy || len(s.Raw.Changes)+len(s.Raw.Drift) > 0 || p.storesOutputs(s, options)
+	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return generate.Reserved(c.Address) })
+	if err := p.learnSecretsForLog(ctx, s); err != nil {
+		return nil, err
+	}
+	return s, p.checkScope(s, options)
+}
+
+// Assume returns a plan without changes, for a call in which Terraform makes none.
+func (p *Planner) Assume(state guard.State, versions map[string]string) *Saved {
+	return &Saved{From: state, secrets: p.run.Secrets, versions: versions}
+}
+
+// planUntilSound tries again for as long as the lease finds something to put right.
+func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, flags exec.PlanOptions) (exec.Plan, error) {
+	for {
+		planned, planErr := workdir.Plan(ctx, flags)
+		again, err := p.lease.Recover(ctx, planErr)
+		switch {
+		case err != nil:
+			return exec.Plan{}, err
+		case planErr == nil:
+			return *planned, nil
+		case !again:
+			return exec.Plan{}, p.lease.BlameScripts(planErr)
+		}
+	}
+}
+
+// storesOutputs reports whether the plan's changes to outputs are worth an apply.
+func (p *Planner) storesOutputs(s *Saved, options Options) bool {
+	return slices.ContainsFunc(s.Raw.Outputs, func(output exec.Change) bool {
+		if output.Address == generate.ModuleOutput {
+			return !options.OnlyLook && p.store.Module.NeedsNote(s.From.Document)
+		}
+		return true
+	})
+}
+
+// withUnreportedDrift adds the objects that are gone along with all use of their
+// provider. Terraform drops them from the state without a word.
+func withUnreportedDrift(planned exec.Plan, ofUnusedProviders []string) []exec.Change {
+	reported := map[string]bool{}
+	for _, change := range slices.Concat(planned.Changes, planned.Drift) {
+		reported[change.Address] = true
+		reported[change.MovedFrom] = true
+	}
+	drift := planned.Drift
+	for _, address := range ofUnusedProviders {
+		if !reported[address] {
+			drift = append(drift, exec.Change{Address: address, Action: exec.Delete})
+		}
+	}
+	slices.SortStableFunc(drift, byAddress)
+	return drift
+}

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
+)
+
+// learnSecretsFor precedes the report of diagnostics, in which a provider can quote a sensitive
+// value of the plan. If the plan cannot be read, the details of those about a resource are withheld.
+func (p *Planner) learnSecretsFor(ctx context.Context, s *Saved, diagnostics []exec.Diagnostic) {
+	if _, err := p.readValues(ctx, s); err == nil {
+		return
+	}
+	for _, d := range diagnostics {
+		if d.Address != "" {
+			s.secrets.Withhold(d.Address, d.Summary)
+		}
+	}
+}
+
+// learnSecretsForWarnings reads the plan only for a warning about a resource that
+// changes, since that costs as much as the plan did. The state has the others' values.
+func (p *Planner) learnSecretsForWarnings(ctx context.Context, s *Saved, warnings []exec.Diagnostic) {
+	changing := map[string]bool{}
+	for _, change := range s.Raw.Changes {
+		changing[change.Address] = true
+	}
+	warnings = slices.DeleteFunc(slices.Clone(warnings), func(d exec.Diagnostic) bool { return !changing[d.Address] })
+	if len(warnings) > 0 {
+		p.learnSecretsFor(ctx, s, warnings)
+	}
+}
+
+// learnSecretsForLog reads a new plan if the caller's log may be about to get its values.
+func (p *Planner) learnSecretsForLog(ctx context.Context, s *Saved) error {
+	given := p.run.Inputs.Given
+	if given.Log == nil || len(s.Raw.Changes) == 0 && given.LogLevel == "" {
+		return nil
+	}
+	if _, err := p.readValues(ctx, s); err != nil {
+		return err
+	}
+	p.run.Report.FlushDebugLog(ctx)
+	return nil
+}
+
+// learnSecretsOfApply also withholds what a provisioner says where Terraform does, since a
+// command can hold a sensitive value in any form.
+func (p *Planner) learnSecretsOfApply(ctx context.Context, s *Saved, warnings []exec.Diagnostic, applyErr error) {
+	failed, ok := errors.AsType[*exec.Error](applyErr)
+	if !ok {
+		p.learnSecretsForWarnings(ctx, s, warnings)
+		return
+	}
+	p.learnSecretsFor(ctx, s, failed.Diagnostics)
+	account, _ := journal.Files(p.run.Dir.Path()).Read(false) // one that cannot be read is not whole
+	for _, d := range failed.Diagnostics {
+		if wording.IsProvisionerError(d.Summary) && (account.Suppressed[d.Address] || !account.Whole) {
+			s.secrets.Withhold(d.Address, d.Summary)
+		}
+	}
+}
+
+// learnSecretsMade adds the sensitive values that the apply has made.
+func (p *Planner) learnSecretsMade(s *Saved) {
+	if s.values == nil {
+		return
+	}
+	for _, state := range p.store.Seen {
+		s.secrets.AddMarked(func() []string { return s.values.SensitiveIn(state) })
+	}
+}

@@ -1,0 +1,152 @@
+package providers
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+)
+
+// Apply is a saved plan that is about to be applied.
+type Apply struct {
+	Store *statestore.Store
+	// Workdir has the plan, whose Changes include the Creates.
+	Workdir *exec.Workdir
+	Changes []exec.Change
+	Creates []Create
+}
+
+// Watch is the gateways of one apply. The zero value records nothing.
+type Watch struct {
+	// Header and PlannedState are for the guard.
+	Header       *recording.Header
+	PlannedState []byte
+
+	store    *statestore.Store
+	listener *gateway.Listener
+	// creates are the header's, in the same order.
+	creates []Create
+	key     redact.Key
+}
+
+// BeginApply readies the providers for an apply. It puts them behind gateways that record it, if
+// it creates objects or could leave a lock behind.
+func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
+	l.endOutdated(a.Changes)
+	mayLeaveLock := len(a.Changes) > 0 && a.Store.OutlivesHolder()
+	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock {
+		return Watch{}, nil
+	}
+	executable, whyNot, err := l.recordingLauncher()
+	if whyNot != "" {
+		if err == nil && slices.ContainsFunc(a.Creates, func(c Create) bool { return !c.StateOnly() }) {
+			a.Store.Run.Report.Notify(ctx, "creates are not recorded, since %s: after a kill, a person has to find their objects and free the lock", whyNot)
+		}
+		return Watch{}, err
+	}
+	w := Watch{Header: &recording.Header{}, store: a.Store}
+	saved := a.readPlan(ctx)
+	if a.Store.Module.Encrypts() && len(a.Creates) > 0 {
+		w.key = redact.Key(rand.Text())
+		if w.Header.WrappedKey, err = a.Store.Wrap(ctx, w.key); err != nil {
+			return Watch{}, fmt.Errorf("encrypting the key for the providers' answers: %w", err)
+		}
+	}
+	var recorded map[string]bool
+	if w.listener, recorded, err = l.record(ctx, executable); err != nil {
+		return Watch{}, err
+	}
+	w.listCreates(a, saved, recorded)
+	return w, nil
+}
+
+// listCreates fills the header with what recovery needs beside the providers' answers.
+func (w *Watch) listCreates(a Apply, saved planfile.Saved, recorded map[string]bool) {
+	keyed := tfconfig.KeyedProviders(a.Store.Module.Tree)
+	for _, create := range a.Creates {
+		if !recorded[create.Provider] {
+			continue
+		}
+		planned := saved.Creates[create.Address]
+		if keyed[create.Provider] { // a plan does not say which instance it is
+			planned.Provider = ""
+		}
+		w.creates = append(w.creates, create)
+		w.Header.Creates = append(w.Header.Creates, recording.Create{
+			Address: create.Address, Provider: planned.Provider, Provisioned: create.Provisioned,
+			Origin: statefile.Origin{Sensitive: planned.Sensitive, Dependencies: create.DependsOn, KeepsOld: planned.KeepsOld},
+		})
+	}
+	for _, change := range a.Changes {
+		if change.MovedFrom != "" && len(a.Creates) > 0 {
+			w.Header.MovedFrom = append(w.Header.MovedFrom, change.MovedFrom)
+		}
+	}
+	if len(w.Header.MovedFrom) > 0 && saved.State != nil {
+		w.PlannedState = w.key.Seal(saved.State)
+	}
+}
+
+func (a Apply) readPlan(ctx context.Context) planfile.Saved {
+	saved, err := planfile.ReadSaved(a.Store.Run.Dir.Path(secretfile.Plan))
+	if err == nil || len(a.Creates) == 0 {
+		return saved
+	}
+	shown, err := a.Workdir.ShowPlan(ctx)
+	if err == nil {
+		saved, err = planfile.SavedFromShown(shown)
+	}
+	if err != nil {
+		a.Store.Run.Report.Notify(ctx, "after a kill, this apply's objects can be named but not recovered: %v", err)
+	}
+	return saved
+}
+
+// Close is for when the apply is over, or was never started.
+func (w Watch) Close() {
+	if w.listener != nil {
+		w.listener.Close()
+	}
+}
+
+// During answers the gateways while apply runs. ctx should outlast that one's own.
+func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply func()) {
+	if w.listener == nil {
+		apply()
+		return
+	}
+	run := w.store.Run
+	files := journal.Files(run.Dir.Path())
+	h := newHost(files, w.creates)
+	h.ctx = ctx
+	h.recorder = recorder
+	h.disk = run.Dir.Recordings()
+	h.key = w.key
+	h.heldLock = sync.OnceValues(func() (string, error) {
+		if !w.store.OutlivesHolder() {
+			return "", nil
+		}
+		return w.store.HeldLock(ctx)
+	})
+	stop := w.listener.Serve(h)
+	defer func() {
+		stop()
+		h.journal.Close()
+		if h.lockErr != nil {
+			run.Report.Notify(ctx, "the apply's lock was not noted, so a kill would have left it for a person to free: %v", h.lockErr)
+		}
+	}()
+	apply()
+}

@@ -1,0 +1,67 @@
+package rundir
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+)
+
+// cliFile is what the generated CLI configuration holds beyond the caller's. Copies
+// of a Runner share one.
+type cliFile struct {
+	overrides, tokens map[string]string
+}
+
+// UseProviders maps provider addresses to the directories of their executables, for
+// all later commands.
+func (r Runner) UseProviders(overrides map[string]string) error {
+	r.cli.overrides = overrides
+	return r.writeCLIFile()
+}
+
+// UseTokens lays tokens, keyed by host, over the caller's for all later commands.
+func (r Runner) UseTokens(tokens map[string]string) error {
+	if maps.Equal(tokens, r.cli.tokens) {
+		return nil
+	}
+	r.cli.tokens = tokens
+	return r.writeCLIFile()
+}
+
+// writeCLIFile gives an empty mirror as the only source beside the overrides, so that
+// Terraform never fetches a provider.
+func (r Runner) writeCLIFile() error {
+	callers, err := r.Inputs.CLI.WithTokens(r.cli.tokens)
+	if err != nil {
+		return err
+	}
+	var config strings.Builder
+	config.WriteString(callers.Render() + "\ndisable_checkpoint = true\nprovider_installation {\n  dev_overrides {\n")
+	for _, address := range slices.Sorted(maps.Keys(r.cli.overrides)) {
+		fmt.Fprintf(&config, "    %s = %s\n", cliconfig.Quote(address), cliconfig.Quote(r.cli.overrides[address]))
+	}
+	fmt.Fprintf(&config, "  }\n  filesystem_mirror {\n    path = %s\n  }\n}\n", cliconfig.Quote(r.Dir.NoProviders()))
+	if err := os.MkdirAll(r.Dir.NoProviders(), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(r.Dir.Path(secretfile.CLIConfig), []byte(config.String()), 0o600)
+}
+
+// withoutTokensFor drops the TF_TOKEN_ variables that would outrank these tokens.
+func withoutTokensFor(tokens, env map[string]string) map[string]string {
+	env = maps.Clone(env)
+	maps.DeleteFunc(env, func(name, _ string) bool {
+		for host := range tokens {
+			if cliconfig.IsTokenVariable(name, host) {
+				return true
+			}
+		}
+		return false
+	})
+	return env
+}
