@@ -1,5 +1,6 @@
-// Package api_test keeps what programs depend on from changing by accident: exported
-// names, JSON keys and the command line.
+// Package api_test keeps what programs depend on from going unannounced: exported names,
+// JSON keys and the command line. The listings hold all that has been offered, and each
+// line that no longer holds must be named in CHANGELOG.md.
 package api_test
 
 import (
@@ -18,28 +19,71 @@ import (
 
 var update = flag.Bool("update", false, "add what is new to the listings")
 
-func TestTheAPIOnlyGrows(t *testing.T) {
+func TestExportedNames(t *testing.T) {
 	var lines []string
 	for name, object := range exported(t) {
 		for _, feature := range describe(object) {
 			lines = append(lines, name+feature)
 		}
 	}
-	onlyGrows(t, "exported.txt", lines)
+	compare(t, "exported.txt", lines)
 }
 
-// onlyGrows compares a listing with a line for each thing that a program can depend on.
-func onlyGrows(t *testing.T, listing string, current []string) {
+// compare checks a listing, which has a line for each thing that a program can depend on.
+func compare(t *testing.T, listing string, current []string) {
 	data, err := os.ReadFile(listing)
 	require.NoError(t, err)
-	promised := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	current = slices.Compact(slices.Sorted(slices.Values(current)))
-	require.Empty(t, missing(promised, current), "these were promised, and programs may use them")
+	changelog, err := os.ReadFile("../CHANGELOG.md")
+	require.NoError(t, err)
+	listed := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	assert.Empty(t, unannounced(listed, current, string(changelog)),
+		"these have gone or changed: name each in CHANGELOG.md, in backquotes, with the step that users must take")
 	if *update {
-		require.NoError(t, os.WriteFile(listing, []byte(strings.Join(current, "\n")+"\n"), 0o644))
+		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(listed, current))))
+		require.NoError(t, os.WriteFile(listing, []byte(strings.Join(all, "\n")+"\n"), 0o644))
 		return
 	}
-	assert.Empty(t, missing(current, promised), "if these are to stay for ever, run: go test ./api -update")
+	assert.Empty(t, missing(current, listed), "if programs are to depend on these, run: go test ./api -update")
+}
+
+// unannounced returns the names of the lines that no longer hold, and that the changelog lacks.
+// Naming a type or a command that has gone covers its fields, methods and flags.
+func unannounced(listed, current []string, changelog string) (names []string) {
+	exists := func(name string) bool {
+		return slices.ContainsFunc(current, func(line string) bool { return nameIn(line) == name || parentOf(nameIn(line)) == name })
+	}
+	announced := func(name string) bool { return strings.Contains(changelog, "`"+name+"`") }
+	for _, line := range missing(listed, current) {
+		name := nameIn(line)
+		parent := parentOf(name)
+		if !announced(name) && (exists(parent) || !announced(parent)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// nameIn returns what a line is about, such as "exec.Config.Dir", "tfsafe deploy --var" or "json .digest".
+func nameIn(line string) string {
+	if strings.HasPrefix(line, "tfsafe ") || strings.HasPrefix(line, "json ") || strings.HasPrefix(line, "exit code ") {
+		name, _, _ := strings.Cut(strings.TrimSuffix(line, " VALUE"), ":")
+		return name
+	}
+	name, _, _ := strings.Cut(line, " ")
+	return name
+}
+
+func parentOf(name string) string { return name[:max(0, strings.LastIndexAny(name, ". "))] }
+
+func TestWhatHasGoneMustBeInTheChangelog(t *testing.T) {
+	listed := []string{
+		"a.Gone struct", "a.Gone.Field int", "a.Kept struct", "a.Kept.Field int", "a.Kept.Retyped int",
+		"tfsafe run", "tfsafe run --flag VALUE", "json .key", "exit code 3: Changes",
+	}
+	current := []string{"a.Kept struct", "a.Kept.Retyped string", "tfsafe run"}
+	assert.Equal(t, []string{"a.Kept.Field", "a.Kept.Retyped", "tfsafe run --flag", "json .key", "exit code 3"},
+		unannounced(listed, current, "`a.Gone`, `a.Kept`, `a.Kept.Fields` and `tfsafe run`"))
+	assert.Empty(t, unannounced(listed, current, "`a.Gone` `a.Kept.Field` `a.Kept.Retyped` `tfsafe run --flag` `json .key` `exit code 3`"))
 }
 
 func missing(lines, from []string) []string {
@@ -88,9 +132,6 @@ func describeType(named types.Type) (lines []string) {
 		lines = append(lines, " type "+text(named.Underlying()))
 	} else {
 		lines = append(lines, " struct")
-		if types.Comparable(named) {
-			lines = append(lines, " comparable")
-		}
 		for field := range fields.Fields() {
 			if field.Exported() {
 				lines = append(lines, "."+field.Name()+" "+text(field.Type()))

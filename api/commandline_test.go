@@ -18,9 +18,9 @@ import (
 
 const commandLine = "./cmd/tfsafe"
 
-func TestTheCommandLineOnlyGrows(t *testing.T) {
+func TestTheCommandLine(t *testing.T) {
 	main := load(t, packages.NeedSyntax|packages.NeedTypesInfo, commandLine)[0]
-	onlyGrows(t, "commandline.txt", slices.Concat(flags(t), exitCodes(main), documentKeys(t, main)))
+	compare(t, "commandline.txt", slices.Concat(flags(t), exitCodes(main), documentKeys(t, main)))
 }
 
 var (

@@ -14,12 +14,12 @@ import (
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
-func TestJSONKeysOnlyGrow(t *testing.T) {
+func TestJSONKeys(t *testing.T) {
 	var lines []string
 	for name, object := range exported(t) {
 		if _, isType := object.(*types.TypeName); isType {
 			for key := range keysOf(object.Type()) {
-				lines = append(lines, name+" "+key)
+				lines = append(lines, name+"."+key)
 			}
 		}
 	}
@@ -31,10 +31,10 @@ func TestJSONKeysOnlyGrow(t *testing.T) {
 	require.NoError(t, json.Unmarshal(encoded, &entries))
 	for name, entry := range entries {
 		for key := range entry {
-			lines = append(lines, fmt.Sprintf("outputs.Set %s.%s", name, key))
+			lines = append(lines, fmt.Sprintf("outputs.Set.%s.%s", name, key))
 		}
 	}
-	onlyGrows(t, "json.txt", lines)
+	compare(t, "json.txt", lines)
 }
 
 // keysOf returns the keys that encoding/json gives a struct, each with its value's
