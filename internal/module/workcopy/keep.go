@@ -39,7 +39,8 @@ func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
 	outside, tooLarge := c.outside(reach)
 	var stamps []string
 	for _, name := range slices.Sorted(maps.Keys(outside)) {
-		if stamps = append(stamps, name); outside[name].mode.IsRegular() {
+		stamps = append(stamps, name)
+		if outside[name].mode.IsRegular() {
 			stamps = append(stamps, stampOf(outside[name].path))
 		}
 	}

@@ -39,7 +39,8 @@ func (c *Copy) Reach(modules []*tfconfig.Module, inputs []string) (Reach, error)
 	read := map[string]bool{}
 	for _, module := range modules {
 		if dir := c.name(module.Dir); !read[dir] && !c.isDownloadedChild(dir) {
-			read[dir], reach = true, append(reach, dir)
+			read[dir] = true
+			reach = append(reach, dir)
 			for _, file := range module.Files {
 				reach = append(reach, pathsIn(withoutComments(file), dir, c.ModuleDir)...)
 			}
@@ -114,7 +115,8 @@ func candidates(text string, surelyPath bool) (paths []string) {
 		if open {
 			name = path.Dir(name + "x")
 		}
-		if name = path.Clean(name); strings.HasPrefix(name+"/", "../") && (surelyPath || open || path.Base(name) != "..") {
+		name = path.Clean(name)
+		if strings.HasPrefix(name+"/", "../") && (surelyPath || open || path.Base(name) != "..") {
 			paths = append(paths, name)
 		}
 	}

@@ -54,19 +54,23 @@ func (c *Copy) updateAll(tree *os.Root, entries map[string]entry) error {
 }
 
 func (c *Copy) updateFile(tree *os.Root, name string, e entry) (now version, err error) {
-	was, target := c.Versions[name], c.path(name)
+	was := c.Versions[name]
+	target := c.path(name)
 	now = was
-	if now.SourceStamp = e.trustedStamp(); now.SourceStamp == "" || now.SourceStamp != was.SourceStamp {
+	now.SourceStamp = e.trustedStamp()
+	if now.SourceStamp == "" || now.SourceStamp != was.SourceStamp {
 		if now.Source, err = e.checksum(); err != nil {
 			return now, err
 		}
 	}
 	if now.Source != was.Source {
-		now.Copy, now.CopyStamp = now.Source, ""
+		now.Copy = now.Source
+		now.CopyStamp = ""
 	}
 	if stampOf(target) != now.CopyStamp && checksumOf(target) != now.Copy {
 		c.Touch()
-		now.Copy, err = now.Source, e.copyTo(tree, name)
+		now.Copy = now.Source
+		err = e.copyTo(tree, name)
 	}
 	now.CopyStamp = stampOf(target)
 	return now, err
@@ -91,7 +95,8 @@ func (c *Copy) AcceptRewrites() error {
 	for name, v := range versions {
 		if stamp := pkgstore.StampOf(c.path(name)); fmt.Sprint(stamp) != v.CopyStamp && stamp.Size > 0 {
 			if sum := checksumOf(c.path(name)); sum != "" {
-				v.Copy, v.CopyStamp = sum, fmt.Sprint(stamp)
+				v.Copy = sum
+				v.CopyStamp = fmt.Sprint(stamp)
 				versions[name] = v
 			}
 		}
