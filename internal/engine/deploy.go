@@ -126,7 +126,7 @@ func (c *Call) planImports(ctx context.Context, setup Setup, checked guard.Check
 		return nil, err
 	}
 	if err := checked.Allows(setup.Planner.Intent(saved)); err != nil {
-		return nil, errors.New("what is to be imported depends on something that would be created: import that too")
+		return nil, errors.New("what is to be imported would be replaced, or depends on something that would be created: import the other objects too")
 	}
 	return saved, nil
 }

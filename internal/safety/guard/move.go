@@ -2,14 +2,37 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 // Move takes the state from one store to another, or goes on with such a move. It
 // returns the destination's state.
 func (g *Guard) Move(ctx context.Context, from, to Store) (Checked, error) {
+	arrived, err := g.tryMove(ctx, from, to)
+	// A refusal is terminal, so it must not rest on one stale read.
+	for _, pause := range rereads {
+		if !isRefusal(err) {
+			break
+		}
+		g.Pause(ctx, pause)
+		arrived, err = g.tryMove(ctx, from, to)
+	}
+	return arrived, err
+}
+
+// isRefusal reports whether the error is one of [ledger.Ledger.NextMoveStep]. An incident
+// can have the same reason, but its state has been read again already.
+func isRefusal(err error) bool {
+	_, isIncident := errors.AsType[*ledger.Incident](err)
+	return !isIncident && (errors.Is(err, fault.StateOwned) || errors.Is(err, fault.StateLost))
+}
+
+// tryMove goes through the steps that are left, once.
+func (g *Guard) tryMove(ctx context.Context, from, to Store) (Checked, error) {
 	found, err := to.Read(ctx)
 	if err != nil {
 		return Checked{}, fmt.Errorf("the destination: %w", err)
@@ -18,7 +41,7 @@ func (g *Guard) Move(ctx context.Context, from, to Store) (Checked, error) {
 	if err != nil {
 		return Checked{}, err
 	}
-	if err := g.fillDestination(ctx, to, source); err != nil {
+	if err := g.fillDestination(ctx, from, to, source); err != nil {
 		return Checked{}, err
 	}
 	arrived, err := g.Check(ctx, to)
@@ -49,7 +72,7 @@ func (g *Guard) closeSource(ctx context.Context, from Store, destination State) 
 }
 
 // fillDestination stores the source's content in the destination, unless that has it already.
-func (g *Guard) fillDestination(ctx context.Context, to Store, source State) error {
+func (g *Guard) fillDestination(ctx context.Context, from, to Store, source State) error {
 	found, err := to.Read(ctx)
 	if err != nil {
 		return err
@@ -58,8 +81,23 @@ func (g *Guard) fillDestination(ctx context.Context, to Store, source State) err
 	if err != nil || step != ledger.FillDestination {
 		return err
 	}
+	if found.Serial > source.Serial {
+		// Other calls may have finished this move and moved the state back, which has made the source live again.
+		if err := confirmClosed(ctx, from, source); err != nil {
+			return err
+		}
+	}
 	source.Serial = max(source.Serial, found.Serial)
 	_, err = g.pushAndRead(ctx, to, source.next(g.ledger.Owner()), found)
+	return err
+}
+
+// confirmClosed fails if the source is no longer as it was when it was closed.
+func confirmClosed(ctx context.Context, from Store, closed State) error {
+	now, err := from.Read(ctx)
+	if err == nil && !now.Same(closed.Snapshot) {
+		return fault.Failed.Errorf("the state has changed during the move: call again")
+	}
 	return err
 }
 

@@ -5,6 +5,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 func TestAMoveThatFailsLeavesNoForkAndCanBeRepeated(t *testing.T) {
@@ -40,4 +44,36 @@ func TestAMoveToTheSameStateEmptiesNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, s.state.Objects, 1)
 	assert.NoError(t, s.check(t))
+}
+
+// noted returns the state with the note of a move to that backend.
+func noted(s guard.State, to string) guard.State {
+	s.Owner = ledger.Open(id, ledger.Receipt{}, ledger.LocalFacts{}, nil).MovedNote(to)
+	return s
+}
+
+func TestOneStaleReadDoesNotRefuseAMove(t *testing.T) {
+	s := newSite(t, state(3, "a"))
+	to := &store{name: "there", state: noState(), stale: []guard.State{state(1, "b")}}
+	_, err := s.guard().Move(t.Context(), s.store, to)
+	require.NoError(t, err)
+	assert.Len(t, to.state.Objects, 1)
+}
+
+func TestAnOutdatedSourceDoesNotReplaceALaterDestination(t *testing.T) {
+	s := newSite(t, state(1, "a"))
+	s.state = noted(state(2, "a"), "there")
+	to := &store{name: "there", state: noted(state(5, "a", "b"), "here")}
+	_, err := s.guard().Move(t.Context(), s.store, to)
+	require.ErrorIs(t, err, fault.StateOwned)
+	assert.Len(t, to.state.Objects, 2)
+}
+
+func TestAMoveThatWasOvertakenMakesNoSecondCopy(t *testing.T) {
+	s := newSite(t, state(5, "a"))
+	s.stale = []guard.State{noted(state(2, "a"), "there")}
+	to := &store{name: "there", state: noted(state(5), "here")}
+	_, err := s.guard().Move(t.Context(), s.store, to)
+	require.ErrorContains(t, err, "call again")
+	assert.Empty(t, to.state.Objects)
 }

@@ -80,10 +80,12 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 				create = l.replacing(object, change.Reason, cmp.Or(drift[change.Address], drift[object.Address]))
 			}
 		}
-		create.StateOnly = intent.StateOnly[change.Address]
 		if change.Imported {
+			// If the plan also replaces the imported object, that must not pass for the new one.
+			create = Create{OldFingerprint: unknownFingerprint, Drifted: true, MayRepeat: true}
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
 		}
+		create.StateOnly = intent.StateOnly[change.Address]
 		if Creates(change.Action) {
 			run.Creates[intent.Shown(change.Address)] = create
 		}

@@ -163,3 +163,16 @@ func TestALookalikeCountsStraightAfterItsApply(t *testing.T) {
 	_, verdict := l.VerifyReadBack(state(2, "a~1"))
 	assert.Nil(t, verdict.Incident)
 }
+
+func TestAnImportedObjectDoesNotPassForItsReplacement(t *testing.T) {
+	importAndReplace := plan("replace a")
+	importAndReplace.Changes[0].Imported = true
+	l := applying(t, state(1), importAndReplace)
+
+	providerCrashed := l.TakeInJournal(journal.Journal{Whole: true, Ended: true, Saved: true, Creates: creates{"a": inFlight}}, nil)
+	assert.Equal(t, []string{"a"}, unknown(providerCrashed, state(2, "a=imported")))
+
+	finished := l.TakeInJournal(succeeded(creates{"a": {Outcome: journal.Made, ID: "new"}}), nil)
+	assert.Equal(t, []string{"a"}, unknown(finished, state(2, "a=imported")))
+	assert.Empty(t, unknown(finished, state(2, "a=new")))
+}

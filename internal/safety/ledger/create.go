@@ -31,6 +31,9 @@ type Create struct {
 	CutOff bool `json:"c,omitempty"`
 }
 
+// unknownFingerprint stands for an old object that no state has shown. No object has it.
+const unknownFingerprint = "?"
+
 // provedBy reports whether an object, in a state of that serial, is the one that the create made.
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	switch {

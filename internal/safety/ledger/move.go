@@ -26,6 +26,9 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 	switch {
 	case closed && from.HoldsOnlyOwner() && !related:
 		return 0, fault.StateLost.Errorf("the state (lineage %s) was moved to this destination, and is gone from it: restore it there", from.Lineage)
+	case to.moved() && destinationIsLater && !to.HoldsOnlyOwner() && !from.HoldsOnlyOwner():
+		return 0, fault.StateOwned.Errorf("the destination holds a later version of this state (serial %d, against %d here), whose move "+
+			"from there has begun: repeat that move", to.Serial, from.Serial)
 	case to.Empty() && !destinationIsLater:
 		// The destination has nothing to lose.
 	case related && (to.moved() || from.moved() || to.SameObjects(from)):

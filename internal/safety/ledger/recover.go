@@ -143,6 +143,8 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	// Terraform moves nothing to a resource that exists, and would delete what is left behind.
 	movesPending := slices.ContainsFunc(recorded.MovedFrom, func(old string) bool { return len(base.at(old)) > 0 })
 	baseWritable := !verdict.LooksWrong && !movesPending
+	// The state that the plan starts from has only old objects, though drift may have changed their ids.
+	baseIsPlanned := !base.Same(now)
 	savedSinceStart := base.Serial > recorded.Apply.BaseSerial
 	ambiguous := l.ambiguous(recorded, base)
 	backendObjects := now.current()
@@ -181,7 +183,7 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 			// The object cannot be written, or the state has gone on without the run.
 		case ambiguous[made.Address] && !create.StateOnly:
 			// The object could be mistaken for another.
-		case occupied && !occupant.Is(oldFingerprint):
+		case occupied && !occupant.Is(oldFingerprint) && !baseIsPlanned:
 			// The occupant is the new object, or somebody else's.
 		case occupied && looksLikeOld && answer.KeepsOld && savedSinceStart:
 			// The occupant may be the new object.

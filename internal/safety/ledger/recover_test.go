@@ -140,3 +140,15 @@ func TestAnIDThatAPausedRunMayStoreProvesNothing(t *testing.T) {
 	l := begin(paused, "later", drifted(plan("create a"), exec.Delete), before)
 	assert.Equal(t, []string{"a"}, unknown(l, state(2, "a=drifted")))
 }
+
+func TestAReplacementIsRecoveredIntoAPlannedStateWithADriftedID(t *testing.T) {
+	before := state(1, "t.old=1")
+	moveAndReplace := plan("replace t.a")
+	moveAndReplace.Changes[0].MovedFrom = "t.old"
+	l := applying(t, before, moveAndReplace)
+	recorded := answered(l, "t.a=2")
+	recorded.MovedFrom = []string{"t.old"}
+
+	_, recoveries := l.TakeInJournal(journal.Journal{}, nil).TakeInRecording(recorded).Recover(recorded, state(1, "t.a=drifted"), before)
+	assert.Equal(t, []ledger.Recovery{{Address: "t.a"}}, recoveries)
+}

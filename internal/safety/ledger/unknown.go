@@ -103,7 +103,8 @@ func (i *Incident) Allows(intent Intent) bool {
 		case change.MovedFrom != "" && missing[shown]:
 			// The moved object would pass for the one in question.
 			return false
-		case Creates(change.Action):
+		}
+		if Creates(change.Action) {
 			creates = true
 		}
 	}

@@ -26,6 +26,7 @@ func TestWhatMayBeAppliedWhileAnOutcomeIsUnknown(t *testing.T) {
 		"one import alone":        {[]exec.Change{imports("a")}, true},
 		"one import and a create": {[]exec.Change{imports("a"), other}, false},
 		"the create itself":       {[]exec.Change{imports("a"), {Address: "b", Action: exec.Create}}, false},
+		"one that is replaced":    {[]exec.Change{{Address: "a", Action: exec.Replace, Imported: true}}, false},
 		"an action without name":  {[]exec.Change{{Address: "c", Action: "new"}}, false},
 		"forgetting":              {[]exec.Change{{Address: "a", Action: exec.Forget}}, true},
 		"a move into its place":   {[]exec.Change{{Address: "a", MovedFrom: "c", Action: exec.Move}}, false},
