@@ -100,12 +100,7 @@ func (c *Call) apply(ctx context.Context, setup Setup, checked guard.Checked, sa
 	}
 	var applied guard.Outcome
 	defer func() { finish(applied) }()
-	work.Checkpoint = func(receipt ledger.Receipt) error {
-		if c.Checkpoint == nil {
-			return nil
-		}
-		return c.Checkpoint(ctx, receipt.Encode())
-	}
+	work.Checkpoint = func(receipt ledger.Receipt) error { return c.StoreReceipt(ctx, receipt) }
 	applied, err = c.Guard.Apply(afterwards, checked, work)
 	if plan.RefusedAsStale(err) {
 		err = fault.Failed.Errorf("%w: %w", guard.ErrStalePlan, err)

@@ -70,6 +70,7 @@ func (e *Engine) callUnder(ctx context.Context, runs string, request Request, jo
 	ctx = context.WithValue(ctx, reporterKey{}, reporter)
 	t := &turn{engine: e, Call: Call{Request: request, Report: reporter, Grace: e.config.Grace}}
 	t.Machine = t
+	t.StoreReceipt = t.checkpoint
 
 	result, err := t.run(ctx, runs, job)
 	result.Receipt = cmp.Or(result.Receipt, request.Receipt)

@@ -53,3 +53,11 @@ func pause(ctx context.Context, length time.Duration) {
 	case <-time.After(length):
 	}
 }
+
+// checkpoint gives the receipt to the caller's Checkpoint, if there is one.
+func (t *turn) checkpoint(ctx context.Context, receipt ledger.Receipt) error {
+	if t.Checkpoint == nil {
+		return nil
+	}
+	return t.Checkpoint(ctx, receipt.Encode())
+}

@@ -22,6 +22,8 @@ type Call struct {
 	Guard   *guard.Guard
 	Report  *report.Reporter
 	Machine Machine
+	// StoreReceipt is the checkpoint: it has the caller store the receipt before an apply.
+	StoreReceipt func(context.Context, ledger.Receipt) error
 	// Grace is how long Terraform gets to stop once the context has ended.
 	Grace time.Duration
 }

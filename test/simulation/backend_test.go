@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,6 +26,8 @@ type backend struct {
 	backup *state
 	// readAt is when a call last read it.
 	readAt moment
+	// closedInVain is set if a move has closed it on an outdated view of the destination.
+	closedInVain bool
 }
 
 func (b *backend) state() *state { return b.versions[len(b.versions)-1] }
@@ -41,12 +44,15 @@ func (b *backend) put(s *state) {
 	}
 }
 
-// store is a backend as one call reaches it. It implements [guard.Store].
+// store is a backend as one call reaches it. It implements engine.Store.
 type store struct {
 	*call
 	backend *backend
 	// frozen is what every read returns from now on, if it is set.
 	frozen *state
+	// firstSeen and lastSeen are what the backend really held at the first read and at the latest.
+	firstSeen, lastSeen *state
+	lastAnswer          *state
 }
 
 // reading is one answer to a read.
@@ -58,6 +64,9 @@ type reading struct {
 
 func (s *store) show(shown *state) guard.State {
 	document := &statefile.State{}
+	if s.repair.from != "" {
+		document.Resources = shown.resources()
+	}
 	s.documents[document] = shown
 	return guard.State{Snapshot: shown.snapshot(s.backend.name), Document: document}
 }
@@ -70,7 +79,8 @@ func (s *store) Read(context.Context) (guard.State, error) {
 	}
 	if s.backend.torn {
 		// Only a local file tears, and that has no replica to give a stale answer.
-		s.readings = append(s.readings, reading{s.backend, &state{}, &state{}})
+		nothing := &state{}
+		s.noteReading(nothing, nothing)
 		return s.show(&state{}), statefile.ErrDamaged
 	}
 	if kind == staysStale && s.frozen == nil {
@@ -83,9 +93,25 @@ func (s *store) Read(context.Context) (guard.State, error) {
 	case kind == stale:
 		answer = s.backend.previous()
 	}
-	s.readings = append(s.readings, reading{s.backend, answer, s.backend.state()})
+	s.noteReading(answer, s.backend.state())
 	return s.show(answer), nil
 }
+
+func (s *store) noteReading(answer, actual *state) {
+	s.readings = append(s.readings, reading{s.backend, answer, actual})
+	s.firstSeen = cmp.Or(s.firstSeen, actual)
+	s.lastSeen = actual
+	s.lastAnswer = answer
+	if answer != actual && s.endsStaleThrice() {
+		s.staleThriceAt = s.now()
+	}
+}
+
+// Latest is only passed on to the caller, after an apply that has failed.
+func (*store) Latest() *statefile.State { return nil }
+
+// Delete is for a workspace that a plan has made, which no plan here does.
+func (*store) Delete(context.Context) error { return errors.ErrUnsupported }
 
 func (s *store) ReadFile(context.Context, string) (guard.State, error) {
 	if s.machine.rescuedCut {
@@ -143,6 +169,13 @@ func (s *store) Push(_ context.Context, next, _ guard.State) error {
 		}
 		if !s.backend.torn && !mayOverwrite(s.backend.state(), pushed) {
 			return errors.New("cannot overwrite that state")
+		}
+		if s.step.action == move && (pushed.isMoved() || s == s.destination) {
+			s.noteClosing(pushed)
+			s.requireSafeMoveStep(func() { s.backend.put(pushed) })
+			s.noteWrite(nil)
+			s.movedAt = s.now()
+			return nil
 		}
 		s.exemptLatePush(pushed)
 		s.backend.put(pushed)

@@ -1,16 +1,12 @@
 package simulation
 
 import (
-	"context"
-	"errors"
 	"iter"
-	"slices"
-	"strings"
 	"time"
 
+	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
-	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -24,7 +20,14 @@ type call struct {
 	// pause hands control back to the history, and reports whether the call is to go on.
 	pause func(struct{}) bool
 
+	// source is the configured backend, and destination the other.
+	source, destination *store
+	repair              repair
+
 	// These are as they were when the call started.
+	configuration      configuration
+	givenMaxAge        time.Duration
+	straysAtOutset     []*object
 	startedAt          moment
 	seenStatusVersion  int
 	seenStatusCheck    moment
@@ -37,7 +40,10 @@ type call struct {
 	visits          map[point]int
 	mishaps, pauses int
 	readings        []reading
-	documents       map[*statefile.State]*state
+	// documents and plans hold what the engine's values stand for.
+	documents map[*statefile.State]*state
+	plans     map[*engineplan.Saved]*plan
+	approved  *engineplan.Saved
 
 	// run is its latest apply, or nil.
 	run *run
@@ -55,7 +61,9 @@ type run struct {
 	call        *call
 	machineName string
 	beganAt     moment
-	plan        *plan
+	saved       *engineplan.Saved
+	// plan is nil for a repair.
+	plan *plan
 	// header is nil unless the apply is recorded.
 	header *recording.Header
 	// answerItems names the answer of each create that has asked to begin, and made holds the objects
@@ -87,25 +95,45 @@ func (w *world) start(s step, m *machine) {
 		world: w, step: s, machine: m,
 		startedAt: w.now(), seenStatusVersion: w.statusVersion, seenStatusCheck: w.statusCheckedAt,
 		offeredTokens: w.accept, deadTokensAtOutset: w.deadTokens,
-		visits: map[point]int{}, documents: map[*statefile.State]*state{},
+		visits: map[point]int{}, documents: map[*statefile.State]*state{}, plans: map[*engineplan.Saved]*plan{},
+		configuration: w.configuration, givenMaxAge: w.maxAge, straysAtOutset: w.strays(),
+	}
+	c.source = &store{call: c, backend: w.backends[0]}
+	c.destination = &store{call: c, backend: w.backends[1]}
+	switch s.action {
+	case deployWithImports:
+		c.configuration.imports = w.chooseImports(s.pick)
+	case removeFromState, moveInState:
+		c.repair = w.chooseRepair(s)
 	}
 	holder := w.backend().holder
 	if holder != nil && holder.applying {
 		c.liveHolder = holder
 	}
+	if !s.mayPause() {
+		// A coroutine would cost a seventh of the time, most of it to grow its stack.
+		c.runToEnd()
+		return
+	}
 	m.resume, m.abandon = iter.Pull(func(yield func(struct{}) bool) {
-		defer func() {
-			c.ended = true
-			c.applying = false
-			cause := recover()
-			if cause != nil && cause != (crashed{}) {
-				panic(cause)
-			}
-		}()
 		c.pause = yield
-		w.lastError = c.reconcile()
+		c.runToEnd()
 	})
 	m.goOn()
+}
+
+func (c *call) runToEnd() {
+	c.callsUnderWay++
+	defer func() {
+		c.callsUnderWay--
+		c.ended = true
+		c.applying = false
+		cause := recover()
+		if cause != nil && cause != (crashed{}) {
+			panic(cause)
+		}
+	}()
+	c.lastError = c.reconcile()
 }
 
 // goOn runs the machine's call, if it has one, until that ends or pauses.
@@ -177,29 +205,12 @@ func (c *call) write(at point, do func() error) error {
 
 func (c *call) lastReading() reading { return c.readings[len(c.readings)-1] }
 
-func (c *call) surroundings() guard.Surroundings {
-	around := guard.Surroundings{
-		Disk:       disk{c},
-		Recordings: recording.DiskAndStash{Disk: storage{c, c.machine.items, atNote}},
-		Machine:    c.machine.name,
-		Gone:       func(_ context.Context, name string) (bool, error) { return c.isGone(name), nil },
-		Recovered:  func(context.Context, string, bool) {},
-		Notify:     c.notice,
-		Pause:      func(context.Context, time.Duration) {},
-		NewRunID:   c.newRunID,
-	}
-	if c.stash != nil {
-		stash := storage{c, c.stash, atStash}
-		around.Recordings.Stash = stash
-		around.Receipts = stash
-		around.Stashed = c.stashedReceipt
-	}
-	return around
-}
-
 // prepareRun is for the moment before the guard begins an apply.
-func (c *call) prepareRun(p *plan, header *recording.Header) {
-	c.nextRun = &run{call: c, machineName: c.machine.name, plan: p, header: header, answerItems: map[string]string{}, made: map[string]entry{}}
+func (c *call) prepareRun(saved *engineplan.Saved, p *plan, header *recording.Header) {
+	c.nextRun = &run{
+		call: c, machineName: c.machine.name, saved: saved, plan: p, header: header,
+		answerItems: map[string]string{}, made: map[string]entry{},
+	}
 }
 
 // newRunID names the run that has been prepared. Any other name is for a lineage.
@@ -213,86 +224,4 @@ func (c *call) newRunID() string {
 		c.runs[id] = c.run
 	}
 	return id
-}
-
-func (c *call) reconcile() error {
-	c.guard = guard.New(deploymentID, c.status, c.offeredTokens, c.machine.facts, c.surroundings())
-	s := &store{call: c, backend: c.backend()}
-	err := s.attempt()
-	if errors.Is(err, guard.ErrStalePlan) {
-		err = s.attempt()
-	}
-	c.judge(err)
-	_ = c.guard.StashReceipt(context.Background())
-	if c.write(atStatus, func() error { return c.storeStatus(c.guard.Receipt()) }) == nil && c.passedCheck {
-		c.machine.untoldCheckAt = 0
-	}
-	return err
-}
-
-func (s *store) attempt() error {
-	ctx := context.Background()
-	checked, err := s.guard.Check(ctx, s)
-	if err != nil {
-		return err
-	}
-	s.passedCheck = true
-	s.machine.untoldCheckAt = s.startedAt
-	if s.backend.holder != nil {
-		return fault.StateLocked
-	}
-	p := s.plan(s.lastReading().answer, s.step.action == destroy)
-	if s.step.action == observe || p.changesNothing() {
-		return nil
-	}
-	if err := checked.Confirm(ctx); err != nil {
-		return err
-	}
-	header, plannedState := s.toRecord(p)
-	s.prepareRun(p, header)
-	outcome, err := s.guard.Apply(ctx, checked, guard.Work{
-		Intent: p.Intent, Recording: header, PlannedState: plannedState,
-		Checkpoint: func(receipt ledger.Receipt) error {
-			return s.write(atCheckpoint, func() error {
-				s.run.checkpointed = true
-				return s.storeStatus(receipt)
-			})
-		},
-		Apply:         func(recorder *recording.Recorder) (guard.Ending, error) { return s.apply(p, recorder) },
-		OutputsDiffer: func(context.Context) bool { return true },
-	})
-	if outcome.Succeeded {
-		s.requireShown(s.documents[outcome.State.Document])
-	}
-	return err
-}
-
-// storeStatus fails if another write has come since the status was read, as it does in Kubernetes.
-func (c *call) storeStatus(receipt ledger.Receipt) error {
-	if c.seenStatusVersion != c.statusVersion {
-		return errors.New("the status has changed")
-	}
-	if !receipt.Equal(c.status) {
-		c.status = receipt
-		c.statusVersion++
-		c.seenStatusVersion++
-	}
-	if !c.passedCheck {
-		return nil
-	}
-	c.statusCheckedAt = max(c.statusCheckedAt, c.startedAt)
-	if !c.acceptedState {
-		c.deadTokens = append(c.deadTokens, slices.DeleteFunc(slices.Clone(c.offeredTokens), func(token string) bool {
-			reason := c.tokens[token].reason
-			return reason == fault.OutcomeUnknown || reason == fault.StateNotSaved
-		})...)
-	}
-	return nil
-}
-
-func (c *call) notice(_ context.Context, message string) {
-	if rest, ok := strings.CutPrefix(message, "going on, as "); ok {
-		token, _, _ := strings.Cut(rest, " ")
-		c.requireOwnToken(token)
-	}
 }

@@ -34,6 +34,17 @@ type resource struct {
 	fixed *object
 }
 
+// configuration is all that a plan is made from, besides the state and the cloud.
+type configuration struct {
+	resources []resource
+	output    int
+	// revision rises with each edit.
+	revision int
+	// imports maps addresses to the objects that are to be imported there.
+	imports            map[string]*object
+	destroy, noRefresh bool
+}
+
 // object is a thing in the cloud.
 type object struct {
 	exists   bool
@@ -41,11 +52,15 @@ type object struct {
 	// label stands for its id, or without one, for its attributes.
 	label   int
 	drifted bool
+	// generation is that of its resource when it was made.
+	generation int
 	// stateOnly is set if deleting one entry of it leaves any other as it is.
 	stateOnly bool
 	origin    origin
 	// stored is set once a backend has held it.
 	stored bool
+	// repaired is set once a person has removed it from the state, or moved it there.
+	repaired bool
 	// letGo is set once it may be outside the state: a person has given it up, or an exemption covers it.
 	letGo bool
 	// halfMade is set if its create failed, and lookAlike if no id tells it from the object that it replaces.
@@ -69,6 +84,7 @@ func (w *world) makeObject(r resource, from origin) *object {
 	if !o.exists {
 		o.exists = true
 		o.origin = from
+		o.generation = r.generation
 		o.letGo = r.stateOnly
 		o.stateOnly = r.stateOnly
 	}

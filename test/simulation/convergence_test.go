@@ -9,12 +9,13 @@ import (
 )
 
 // maxRemedies is how often a person may have to step in before a machine's deploy succeeds.
-const maxRemedies = 8
+const maxRemedies = 10
 
 // requireConvergence ends each history. With no more faults, and a person who does
 // what each error says, every machine gets the deployment right.
 func (w *world) requireConvergence() {
 	w.calm = true
+	w.maxAge = 0
 	for i := range w.machines {
 		if w.machines[i].busy() {
 			w.do(step{action: resume, machine: i})
@@ -22,7 +23,7 @@ func (w *world) requireConvergence() {
 	}
 	for i := range w.machines {
 		w.converge(i)
-		p := w.plan(w.backend().state(), false)
+		p := makePlan(w.configuration, w.backend().state())
 		if !p.changesNothing() {
 			w.violate("a deploy succeeded, and there is still work to do: %v", p.Changes)
 		}
@@ -32,26 +33,45 @@ func (w *world) requireConvergence() {
 
 func (w *world) converge(machine int) {
 	m := &w.machines[machine]
+	next := deploy
+	hasTriedMove := false
 	for range maxRemedies {
-		mustStore := w.mustStoreRescued(m)
-		w.do(step{action: deploy, machine: machine})
+		mustStore := next == deploy && w.mustStoreRescued(m)
+		w.do(step{action: next, machine: machine})
 		err := w.lastError
 		switch {
-		case err == nil:
+		case err == nil && next == deploy:
 			return
+		case err == nil:
+			next = deploy
 		case mustStore && (fault.Of(err) == fault.StateNotSaved || errors.Is(err, statefile.ErrDamaged)):
 			w.violate("a rescued state could not be stored, though nobody else has written: %v", err)
 		case errors.Is(err, statefile.ErrDamaged):
 			// The person restores the file from its backup.
-			w.backend().torn = false
+			w.backends[0].torn = false
+			w.backends[1].torn = false
 		case fault.Of(err) == fault.StateLocked:
 			w.requireLockToNeedAPerson(m)
 			w.remedy(unlock)
+		case fault.Of(err) == fault.BackendChanged && w.backend().state().isMoved() && !hasTriedMove:
+			// The error says to repeat the move.
+			next = move
+			hasTriedMove = true
+		case next == move && (isMoveRefusal(err) || fault.Of(err) == fault.BackendChanged):
+			w.requireMoveToHaveBeenSpoilt(err)
+			next = deploy
 		default:
 			w.remedy(accept)
 		}
 	}
 	w.violate("no remedy got a machine past: %v", w.lastError)
+}
+
+// requireMoveToHaveBeenSpoilt holds for a move that has begun, and cannot be finished by calling it again.
+func (w *world) requireMoveToHaveBeenSpoilt(err error) {
+	if w.tamperedAt == 0 && w.acceptedStateAt == 0 && !w.excusesUnfinishedMove() {
+		w.violate("a move cannot be finished, though nobody has touched either state: %v", err)
+	}
 }
 
 // mustStoreRescued is invariant 8: the machine has a rescued state that overwrites nobody's changes.

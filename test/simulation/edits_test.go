@@ -6,6 +6,11 @@ const maxResources = 4
 
 // edit changes the configuration, or the cloud behind Terraform's back.
 func (w *world) edit(s step) {
+	// A call that is under way keeps the configuration that it began with.
+	w.resources = slices.Clone(w.resources)
+	if s.action != drift && s.action != vanish {
+		w.revision++
+	}
 	switch {
 	case s.action == add:
 		w.addResource(s)

@@ -22,9 +22,15 @@ const (
 	rollbackUnseen
 	writeAfterRollback
 	tamperedDuringCall
+	staleConfirmation
+	writtenBeforeRepair
 	staleThrice
 	writtenAfterLastRead
 	stateTamperedWith
+	moveOfNothing
+	moveBackOfNothing
+	moveTakenBack
+	staleDestination
 	driftedInterimState
 	rivalOfRescued
 	recordOfRescuedLost
@@ -36,6 +42,8 @@ const (
 	addressTaken
 	driftedOldObject
 	rivalOfAnswer
+	importWithMoves
+	objectRepaired
 	stateNeededToken
 	stateWentOn
 	journalLost
@@ -58,9 +66,15 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	rollbackUnseen:         {"rollbackUnseen", "A rollback under a serial that the caller's receipt has not seen"},
 	writeAfterRollback:     {"writeAfterRollback", "A rollback that is followed by a write before any call has seen it"},
 	tamperedDuringCall:     {"tamperedDuringCall", "A state that is deleted, rolled back or replaced while a call is under way"},
+	staleConfirmation:      {"staleConfirmation", "An old answer when the state is confirmed before an apply"},
+	writtenBeforeRepair:    {"writtenBeforeRepair", "A state that is written between that confirmation and the command of a repair"},
 	staleThrice:            {"staleThrice", "A backend that gives the same old state three times in one call"},
 	writtenAfterLastRead:   {"writtenAfterLastRead", "A state that another run has put right since the call last read it"},
 	stateTamperedWith:      {"stateTamperedWith", "A state that was deleted, rolled back, replaced or given another owner on purpose"},
+	moveOfNothing:          {"moveOfNothing", "A `Move` of a state that holds nothing leaves no note"},
+	moveBackOfNothing:      {"moveBackOfNothing", "nor does it replace the note of an earlier move"},
+	moveTakenBack:          {"moveTakenBack", "A source that a token, or a move back, has put to use again before the move had ended"},
+	staleDestination:       {"staleDestination", "A destination that turns out to be unfit after the source has got its note"},
 	driftedInterimState:    {"driftedInterimState", "saved on the way with a drifted `id` whose object the apply then deleted"},
 	rivalOfRescued:         {"rivalOfRescued", "another unsettled run may have created an object at one of its addresses"},
 	recordOfRescuedLost:    {"recordOfRescuedLost", "`record.json` has been lost since it was rescued"},
@@ -72,6 +86,8 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	addressTaken:           {"addressTaken", "The state has another object at its address"},
 	driftedOldObject:       {"driftedOldObject", "the old one under a drifted `id`"},
 	rivalOfAnswer:          {"rivalOfAnswer", "Another unsettled run may have created an object there too"},
+	importWithMoves:        {"importWithMoves", "Its plan has both moves and an import of an object in question"},
+	objectRepaired:         {"objectRepaired", "A repair has removed or moved the object"},
 	stateNeededToken:       {"stateNeededToken", "The state passes its check only with a token"},
 	stateWentOn:            {"stateWentOn", "has been replaced since the run began"},
 	journalLost:            {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
@@ -103,14 +119,20 @@ func (w *world) letPass(o *object, e exemption) {
 
 // excusesByStaleReads is for a terminal error that rests on an old state, which came back three times.
 func (c *call) excusesByStaleReads() bool {
-	last := c.lastReading()
-	times := 0
-	for _, r := range c.readings {
-		if r.answer == last.answer {
-			times++
+	return (c.source.endsStaleThrice() || c.destination.endsStaleThrice()) && c.exempt(staleThrice)
+}
+
+// endsStaleThrice reports whether the last answer of this backend was stale, and has been given three times.
+func (s *store) endsStaleThrice() bool {
+	var last reading
+	times := map[*state]int{}
+	for _, r := range s.readings {
+		if r.backend == s.backend {
+			last = r
+			times[r.answer]++
 		}
 	}
-	return last.answer != last.actual && times >= 3 && c.exempt(staleThrice)
+	return last.answer != last.actual && times[last.answer] >= 3
 }
 
 // excusesByLaterWrite is for a terminal error whose state has changed since the call last read it.
@@ -121,15 +143,89 @@ func (c *call) excusesByLaterWrite() bool {
 
 // excusesAlarmOverState is for an incident about a state that was tampered with, until a call has passed it and told the caller.
 func (c *call) excusesAlarmOverState() bool {
-	unseenByStatus := c.tamperedAt > c.seenStatusCheck
-	unseenByRecord := c.machine.untoldCheckAt != 0 && c.tamperedAt > c.machine.untoldCheckAt
-	return (unseenByStatus || unseenByRecord) && c.exempt(stateTamperedWith)
+	return (c.tamperedAt > c.seenStatusCheck || c.recordPredatesTampering()) && c.exempt(stateTamperedWith)
+}
+
+// recordPredatesTampering reports whether a machine has seen a state that the status never did, and none since the tampering.
+func (w *world) recordPredatesTampering() bool {
+	return slices.ContainsFunc(w.machines[:], func(m machine) bool { return m.untoldCheckAt != 0 && m.untoldCheckAt < w.tamperedAt })
+}
+
+// exemptWriteAfterRollback is for a write that hides a rollback from the only machine that could have seen it.
+func (w *world) exemptWriteAfterRollback() {
+	if !w.recordPredatesTampering() {
+		return
+	}
+	for _, o := range w.strays() {
+		if o.stored {
+			w.letPass(o, writeAfterRollback)
+		}
+	}
 }
 
 // excusesReadBack is for a state that another writer has stored since the apply's own.
 func (c *call) excusesReadBack(readBack *state) bool {
 	versions := c.lastReading().backend.versions
 	return slices.Index(versions, readBack) >= c.run.versionsAtEnd && c.exempt(writtenBeforeReadBack)
+}
+
+// excusesUncheckedBase is for a change of the state that the confirmation could not show.
+func (c *call) excusesUncheckedBase() bool {
+	confirmation := c.lastReading()
+	return confirmation.answer != confirmation.actual && c.exempt(staleConfirmation) ||
+		c.repair.from != "" && confirmation.actual != confirmation.backend.state() && c.exempt(writtenBeforeRepair)
+}
+
+// exemptImports is for a plan that imports one of several objects that were created at an address.
+func (t *terraform) exemptImports() {
+	if t.plan.imports() {
+		t.letPassWhereReplaced(t.plan.refreshed, anotherObjectImported)
+	}
+}
+
+// exemptMoveOfNothing is for a move that has found nothing to move, and so has left no note. To a call that
+// it has overlapped, and to a receipt from before the state was emptied, the backend's address is switched.
+func (c *call) exemptMoveOfNothing() {
+	left := c.source.lastSeen
+	overlaps := c.callsUnderWay > 1 || left != c.source.backend.state()
+	if !left.isMoved() && (overlaps || c.status.State.HasObjects) && c.exempt(moveOfNothing) {
+		c.tamperedAt = c.now()
+	}
+}
+
+// excusesFailedMove is for a move that has nothing to store over the note of an earlier one.
+func (c *call) excusesFailedMove() bool {
+	if c.step.action != move {
+		return false
+	}
+	source := c.source.backend.state()
+	holdsNothing := len(source.entries) == 0 && source.output == 0
+	return holdsNothing && c.destination.backend.state().isMoved() && c.exempt(moveBackOfNothing)
+}
+
+// exemptGoingOnAtSource is for a person who accepts to go on at the source of a move that has filled its destination.
+// To a machine that has seen the destination, the backend's address is switched.
+func (c *call) exemptGoingOnAtSource() {
+	if c.lastReading().answer.isMoved() && c.destination.backend.state().isLive() && c.exempt(moveTakenBack) {
+		c.tamperedAt = c.now()
+	}
+}
+
+// excusesLiveSource is for a move whose source a token, or a move back, has put to use again meanwhile.
+func (c *call) excusesLiveSource() bool {
+	return c.pauses > 0 && max(c.acceptedStateAt, c.movedAt) > c.startedAt && c.exempt(moveTakenBack)
+}
+
+// noteClosing is for each write of a move. It notes if the source is closed on an outdated view of the destination.
+func (s *store) noteClosing(pushed *state) {
+	if s == s.source && s.backend.state().isLive() && pushed.isMoved() {
+		s.backend.closedInVain = s.destination.lastAnswer != s.destination.backend.state()
+	}
+}
+
+// excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed.
+func (w *world) excusesUnfinishedMove() bool {
+	return w.backend().closedInVain && w.exempt(staleDestination)
 }
 
 // excusesUnshown is for an object that the state read back lacks.
@@ -153,7 +249,7 @@ func (w *world) exemptUnprovable(lost, kept *state) {
 // exemptUnchangedSerial is for an apply that has made objects again just as the state has them. The serial
 // stays, so Terraform still takes a plan that another call has made without them.
 func (t *terraform) exemptUnchangedSerial() {
-	if t.callsUnderWay() < 2 {
+	if t.callsUnderWay < 2 {
 		return
 	}
 	for _, e := range t.working.entries {
@@ -203,9 +299,8 @@ func (w *world) statusHasSeen(s *state) bool {
 // leavesOutTampering is for a change of the state that nothing could notice.
 func (w *world) leavesOutTampering(what action) bool {
 	b := w.backend()
-	return w.callsUnderWay() > 0 && w.exempt(tamperedDuringCall) ||
-		what == forceRollBack && !w.statusHasSeen(b.state()) && w.exempt(rollbackUnseen) ||
-		what == restoreState && len(b.versions) > 1 && w.exempt(writeAfterRollback)
+	return w.callsUnderWay > 0 && w.exempt(tamperedDuringCall) ||
+		what == forceRollBack && !w.statusHasSeen(b.state()) && w.exempt(rollbackUnseen)
 }
 
 // leavesOutImportByHand is for a write on top of tampering that no call has seen.
@@ -277,23 +372,28 @@ func (c *call) excusesNaming(r *run, shown string) bool {
 	if !slices.ContainsFunc(c.copiesOf(r, c.machine), isWhole) && c.exempt(recordingDamaged) {
 		return true
 	}
-	if r.settlementLost && c.exempt(settlementLost) || r.discardedEarly && c.exempt(pausedBeforeCheckpoint) {
+	if r.settlementLost && c.exempt(settlementLost) ||
+		r.discardedEarly && c.exempt(pausedBeforeCheckpoint) ||
+		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) {
 		return true
 	}
 	made, hasObject := r.made[shown]
-	if !hasObject {
-		return false
-	}
+	return hasObject && c.excusesUnplaced(r, made)
+}
+
+// excusesUnplaced is for an object that was answered, and that recovery has not put into the state.
+func (c *call) excusesUnplaced(r *run, made entry) bool {
 	taken := slices.ContainsFunc(c.lastReading().answer.entries, func(e entry) bool {
 		return e.address == made.address && !r.plan.base.tracks(e.object)
 	})
 	oldHasDrifted := r.plan.drifted(made.address) && r.plan.refreshed.current(made.address) >= 0
-	return c.excusesByStaleReads() ||
-		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) ||
-		oldHasDrifted && (r.savedInterim || len(r.header.MovedFrom) > 0) && c.exempt(driftedOldObject) ||
+	return c.staleThriceAt > r.beganAt && c.exempt(staleThrice) ||
+		made.object.repaired && c.exempt(objectRepaired) ||
+		oldHasDrifted && r.savedInterim && c.exempt(driftedOldObject) ||
+		r.plan.imports() && len(r.header.MovedFrom) > 0 && c.exempt(importWithMoves) ||
 		r.givenUp && c.exempt(answersGivenUp) ||
 		taken && c.exempt(addressTaken) ||
-		hasRivalCreate(c.guard.Receipt(), r.id, shown) && c.exempt(rivalOfAnswer) ||
-		c.acceptedState && c.exempt(stateNeededToken) ||
+		hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) && c.exempt(rivalOfAnswer) ||
+		(c.acceptedState || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
 		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
 }

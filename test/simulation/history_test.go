@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 )
@@ -17,6 +16,12 @@ const (
 	observe action = "observe"
 	destroy action = "destroy"
 	resume  action = "resume the stalled call"
+
+	deployWithImports action = "deploy, importing the named objects"
+	move              action = "move the state to the other backend"
+	removeFromState   action = "remove a resource from the state"
+	moveInState       action = "move a resource in the state"
+	setMaxAge         action = "deploy with MaxAge from now on"
 
 	add     action = "add a resource"
 	remove  action = "remove a resource"
@@ -49,92 +54,17 @@ const (
 
 	unlock       action = "free a dead lock"
 	accept       action = "accept the last incident, and leave its token"
-	importByHand action = "import the named objects"
+	importByHand action = "import the named objects by hand"
 )
 
-// point is a place in a call where a fault can strike.
-type point string
-
-const (
-	atRead       point = "read"
-	atLockCheck  point = "lock check"
-	atPush       point = "push"
-	atSave       point = "saving of the record"
-	atRemove     point = "removal of a file"
-	atCheckpoint point = "checkpoint"
-	atStart      point = "start of Terraform"
-	atChange     point = "change"
-	inCreate     point = "create in the provider"
-	atWrite      point = "final write"
-	atStatus     point = "write of the status"
-	atUnlock     point = "unlock"
-	atNote       point = "write of an item on the disk"
-	atStash      point = "write to the stash"
-	atStashRead  point = "read of the stash"
+// The groups of actions that are no calls. One that is listed twice is drawn twice as often.
+var (
+	edits       = []action{add, add, add, remove, replace, replace, replace, rename, reword, drift, drift, vanish}
+	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot}
+	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
+	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
+	remedies    = []action{unlock, unlock, accept, accept, importByHand, resume, resume}
 )
-
-type mishap string
-
-const (
-	crash         mishap = "everything crashes"
-	stall         mishap = "the call stalls"
-	refuse        mishap = "it is refused"
-	loseAnswer    mishap = "it is done, and answered with an error"
-	drop          mishap = "it is acknowledged, and dropped"
-	stale         mishap = "it is stale"
-	staysStale    mishap = "it is stale from then on"
-	tear          mishap = "it tears the state"
-	saveInterim   mishap = "Terraform saves the state so far"
-	killTerraform mishap = "Terraform is killed"
-	killHost      mishap = "the host dies"
-	killProvider  mishap = "the provider crashes"
-	halfMake      mishap = "it fails with the object made"
-	fillDisk      mishap = "the journal loses its next lines"
-	unlinkJournal mishap = "the journal is deleted"
-)
-
-// hazard is what can happen at a point, and how often that point is likely to come.
-type hazard struct {
-	at    point
-	times int
-	kinds []mishap
-}
-
-var hazards = []hazard{
-	{atRead, 5, []mishap{crash, stall, refuse, stale, stale, staysStale}},
-	{atLockCheck, 1, []mishap{stall, refuse}},
-	{atPush, 1, []mishap{crash, stall, refuse, loseAnswer, drop}},
-	{atSave, 6, []mishap{crash, stall, refuse, loseAnswer}},
-	{atRemove, 3, []mishap{crash}},
-	{atCheckpoint, 1, []mishap{crash, stall, refuse, loseAnswer}},
-	{atStart, 1, []mishap{crash, stall, refuse}},
-	{atChange, 3, []mishap{crash, stall, saveInterim, saveInterim, killTerraform, killHost, fillDisk, unlinkJournal}},
-	{inCreate, 2, []mishap{crash, stall, refuse, halfMake, killTerraform, killHost, killProvider}},
-	{inCreate, 2, []mishap{crash, killTerraform, killProvider}},
-	{atWrite, 1, []mishap{crash, stall, refuse, loseAnswer, drop, tear}},
-	{atWrite, 1, []mishap{refuse, refuse, loseAnswer}},
-	{atStatus, 1, []mishap{crash, stall, refuse}},
-}
-
-var recordingHazards = []hazard{
-	{atUnlock, 2, []mishap{crash, refuse}},
-	{atNote, 8, []mishap{crash, stall, refuse, loseAnswer}},
-	{atStash, 12, []mishap{crash, stall, refuse, loseAnswer}},
-	{atStashRead, 8, []mishap{crash, stall, refuse}},
-	{atChange, 3, []mishap{crash, killTerraform}},
-	{inCreate, 2, []mishap{killTerraform}},
-}
-
-func (h hazard) strike(random *rand.Rand) strike {
-	return strike{h.at, random.IntN(h.times), h.kinds[random.IntN(len(h.kinds))]}
-}
-
-// strike is a mishap at the nth time that a call comes to a point.
-type strike struct {
-	at   point
-	nth  int
-	kind mishap
-}
 
 type step struct {
 	action  action
@@ -142,6 +72,14 @@ type step struct {
 	// pick chooses among the resources, or the places at which to cut.
 	pick    int
 	strikes []strike
+}
+
+func (s step) isCall() bool {
+	return slices.Contains(commonCalls, s.action) || slices.Contains(rareCalls, s.action)
+}
+
+func (s step) mayPause() bool {
+	return slices.ContainsFunc(s.strikes, func(s strike) bool { return s.kind == stall })
 }
 
 func (s step) String() string {
@@ -162,80 +100,27 @@ func (h history) String() string {
 	return text.String()
 }
 
-var (
-	calls       = []action{deploy, deploy, deploy, deploy, deploy, deploy, observe, destroy}
-	edits       = []action{add, add, add, remove, replace, replace, replace, rename, reword, drift, drift, vanish}
-	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot}
-	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
-	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
-	remedies    = []action{unlock, unlock, accept, accept, importByHand, resume, resume}
-)
-
-// generate makes a history. Each leaves out some kinds of fault, so that the others
-// get deep, and some have no fault at all.
-func generate(seed uint64) history {
-	random := rand.New(rand.NewPCG(seed, 1))
-	machines, strikes := 1+random.IntN(machineCount), random.IntN(4)
-	between := [][]action{edits, edits, remedies}
-	for _, faults := range [][]action{diskFaults, stateFaults} {
-		if random.IntN(2) == 0 {
-			between = append(between, faults)
-		}
-	}
-	next := func(from []action) step {
-		return step{action: from[random.IntN(len(from))], machine: random.IntN(machines), pick: random.IntN(24)}
-	}
-	h := history{next([]action{add})}
-	for range 2 + random.IntN(6) {
-		for range random.IntN(4) {
-			h = append(h, next(between[random.IntN(len(between))]))
-		}
-		call := next(calls)
-		for range random.IntN(strikes + 1) {
-			call.strikes = append(call.strikes, hazards[random.IntN(len(hazards))].strike(random))
-		}
-		h = append(h, call)
-	}
-	return withRecording(h, seed, machines)
-}
-
-// withRecording gives two histories in three the gateways, a stash or both, and faults of those.
-func withRecording(plain history, seed uint64, machines int) history {
-	random := rand.New(rand.NewPCG(seed, 2))
-	setUps := []history{nil, nil, nil, {{action: addGateways}}, {{action: addGateways}}, {{action: addStash}}, {{action: addGateways}, {action: addStash}}}
-	h := slices.Clone(setUps[min(random.IntN(9), len(setUps)-1)])
-	if h == nil {
-		return plain
-	}
-	faults := itemFaults[:1+random.IntN(2)*(len(itemFaults)-1)]
-	for _, s := range plain {
-		isCall := slices.Contains(calls, s.action)
-		if isCall && random.IntN(3) == 0 {
-			s.strikes = append(s.strikes, recordingHazards[random.IntN(len(recordingHazards))].strike(random))
-		}
-		if h = append(h, s); isCall && random.IntN(4) == 0 {
-			h = append(h, step{action: faults[random.IntN(len(faults))], machine: random.IntN(machines), pick: random.IntN(24)})
-		}
-	}
-	return h
-}
-
 // shrink drops steps and strikes for as long as the history still fails.
 func shrink(h history, fails func(history) bool) history {
-	for shorter := true; shorter; {
-		shorter = false
-		for i := len(h) - 1; i >= 0; i-- {
-			if without := slices.Delete(slices.Clone(h), i, i+1); fails(without) {
-				h, shorter = without, true
-				continue
-			}
-			for j := len(h[i].strikes) - 1; j >= 0; j-- {
-				milder := slices.Clone(h)
-				if milder[i].strikes = slices.Delete(slices.Clone(h[i].strikes), j, j+1); fails(milder) {
-					h, shorter = milder, true
-				}
-			}
+	for {
+		candidates := h.shorterByOne()
+		i := slices.IndexFunc(candidates, fails)
+		if i < 0 {
+			return h
+		}
+		h = candidates[i]
+	}
+}
+
+// shorterByOne returns each history that lacks one of this one's steps or strikes.
+func (h history) shorterByOne() (all []history) {
+	for i, s := range slices.Backward(h) {
+		all = append(all, slices.Delete(slices.Clone(h), i, i+1))
+		for j := range s.strikes {
+			milder := slices.Clone(h)
+			milder[i].strikes = slices.Delete(slices.Clone(s.strikes), j, j+1)
+			all = append(all, milder)
 		}
 	}
-	return h
+	return all
 }

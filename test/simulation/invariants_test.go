@@ -42,7 +42,8 @@ func (w *world) requireStraysToBeNamed() {
 // A run that has overtaken this one since its checkpoint is for the next call to deal with.
 func (t *terraform) requireNothingUnaccepted() {
 	for _, o := range t.strays() {
-		if t.runs[o.origin.run].beganAt < t.run.beganAt {
+		isEarlier := t.runs[o.origin.run].beganAt < t.run.beganAt
+		if isEarlier && t.plan.creates() && !t.plan.refreshed.tracks(o) {
 			t.violate("an apply began while an object is outside the state, and nobody has accepted that: %v", o.origin)
 		}
 	}
@@ -76,6 +77,8 @@ func (c *call) requireOwnToken(token string) {
 		c.violate("a token was accepted for another incident than its own: %s", token)
 	}
 	c.acceptedState = true
+	c.acceptedStateAt = c.now()
+	c.exemptGoingOnAtSource()
 	if issued.reason == fault.StateOwned {
 		return
 	}
@@ -93,6 +96,9 @@ func (c *call) requireShown(readBack *state) {
 		return
 	}
 	final := c.run.finalState
+	if c.repair.from != "" && slices.ContainsFunc(readBack.entries, func(e entry) bool { return withoutKey(e.address) == c.repair.from }) {
+		c.violate("a repair was a success, and the state read back is as before: %s", c.repair.from)
+	}
 	for _, e := range final.entries {
 		if !readBack.tracks(e.object) && !c.excusesUnshown(e.object) {
 			c.violate("an apply was a success, and the state read back lacks an object: %s", e.address)
@@ -103,9 +109,13 @@ func (c *call) requireShown(readBack *state) {
 	}
 }
 
-// judge holds for each call's result: no alarm is raised over nothing.
-func (c *call) judge(err error) {
-	if err != nil && !c.troubled {
+// judgeError holds for each call that fails: no alarm is raised over nothing.
+func (c *call) judgeError(err error) {
+	if isMoveRefusal(err) {
+		c.requireMoveRefusalToBeFinal(err)
+		return
+	}
+	if !c.troubled && !c.excusesFailedMove() {
 		c.violate("a call failed without any fault: %v", err)
 	}
 	incident, ok := errors.AsType[*ledger.Incident](err)
@@ -156,7 +166,8 @@ func (c *call) requireTerminalToBeFinal(incident *ledger.Incident) {
 		// The state really is lost, and a retry finds the same torn file.
 		return
 	}
-	if incident.Reason != fault.OutcomeUnknown && !c.excusesAlarmOverState() {
+	isOurs := c.lastReading().actual.isLive()
+	if incident.Reason != fault.OutcomeUnknown && isOurs && !c.excusesAlarmOverState() {
 		c.violate("nobody has touched the state, and yet: %v", incident)
 	}
 	if !c.excusesByLaterWrite() && incidentOnNewMachine(c.guard.Receipt(), b.snapshot()) == nil {

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
+	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -14,8 +15,13 @@ type machine struct {
 	name  string
 	items *items
 	facts ledger.LocalFacts
-	// untoldCheckAt is the start of the last call that passed its check, unless the status has got its receipt.
+	// untoldCheckAt is the start of the last call that has seen a state, unless the status has got its receipt.
 	untoldCheckAt moment
+
+	// lastCheck is the basis of the last plan that found nothing to do, or nil.
+	lastCheck *engineplan.Basis
+	// hasSeenWork is set if the latest plan here has found something to do.
+	hasSeenWork bool
 
 	journal []string
 	// journalUncut is whether the file system can vouch for the journal's end.
@@ -100,6 +106,9 @@ type disk struct{ *call }
 
 func (d disk) Save(facts ledger.LocalFacts) error {
 	return d.write(atSave, func() error {
+		if facts.Receipt.State != d.machine.facts.Receipt.State {
+			d.machine.untoldCheckAt = d.startedAt
+		}
 		d.machine.facts = facts
 		return nil
 	})

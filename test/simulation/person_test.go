@@ -41,9 +41,9 @@ func (w *world) tamperedState(what action) *state {
 		return b.previous()
 	case what == forceRollBack && b.previous() != old && b.previous().lineage == old.lineage:
 		return b.previous().with(func(s *state) { s.serial = old.serial })
-	case what == restoreState:
+	case what == restoreState && len(b.versions) == 1:
 		return b.backup
-	case what == takeState && old.lineage != "" && b.backup == nil:
+	case what == takeState && old.lineage != "" && old.isLive() && b.backup == nil:
 		return w.successor(old, old.with(func(s *state) { s.owner = "another" }))
 	}
 	return nil
@@ -53,11 +53,15 @@ func (w *world) tamperedState(what action) *state {
 func (w *world) remedy(what action) {
 	b := w.backend()
 	switch {
-	case what == unlock && b.holder != nil && b.holder.ended:
-		b.holder = nil
+	case what == unlock:
+		for _, locked := range w.backends {
+			if locked.holder != nil && locked.holder.ended {
+				locked.holder = nil
+			}
+		}
 	case what == accept && w.lastIncident != nil && !slices.Contains(w.accept, w.lastIncident.Token):
 		w.accept = append(slices.Clone(w.accept), w.lastIncident.Token)
-	case what == importByHand && b.holder == nil && !b.torn:
+	case what == importByHand && b.holder == nil && !b.torn && b.state().isLive():
 		w.importByHand()
 	}
 }
@@ -95,6 +99,7 @@ func (w *world) importByHand() {
 			next := b.state().with(func(s *state) { s.entries = append(s.entries, imported) })
 			w.letPassWhereReplaced(next, anotherObjectImported)
 			b.put(w.successor(b.state(), next))
+			w.exemptWriteAfterRollback()
 			w.noteWrite(nil)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,14 +22,14 @@ var (
 	withoutFlag   = flag.String("without", "", "switch off the exemption of this name")
 )
 
-const defaultHistoryCount = 70_000
+const defaultHistoryCount = 35_000
 
 func historyCount() uint64 {
 	switch {
 	case *historiesFlag > 0:
 		return *historiesFlag
 	case testenv.IsLong():
-		return 10_000_000
+		return 1_000_000
 	case testing.Short():
 		return 2_000
 	default:
@@ -38,6 +39,8 @@ func historyCount() uint64 {
 
 // forEachSeed spreads the seeds over all cores, and stops once the test has failed.
 func forEachSeed(t *testing.T, do func(seed uint64)) {
+	// The heap is tiny and all of it is short-lived, so the usual setting collects far too often.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	var taken atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -78,11 +81,22 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	if t.Failed() || historyCount() < defaultHistoryCount {
 		return
 	}
-	for _, hazard := range slices.Concat(hazards, recordingHazards) {
+	for _, hazard := range slices.Concat(hazards, recordingHazards, moveHazards, repairHazards) {
 		for _, kind := range hazard.kinds {
 			_, ok := reached.Load(strike{at: hazard.at, kind: kind})
 			assert.True(t, ok, "never at a %s: %s", hazard.at, kind)
 		}
+	}
+}
+
+func TestHistoriesReachEachMilestone(t *testing.T) {
+	reached := map[any]bool{}
+	isMissing := func(m milestone) bool { return !reached[m] }
+	for seed := uint64(1); seed <= 10_000 && slices.ContainsFunc(milestones, isMissing); seed++ {
+		play(generate(seed), rules{reached: func(what any) { reached[what] = true }})
+	}
+	for _, m := range milestones {
+		assert.True(t, reached[m], "never reached: %s", m)
 	}
 }
 

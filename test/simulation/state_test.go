@@ -47,6 +47,17 @@ func (s *state) sameContent(other *state) bool {
 
 func (s *state) empty() bool { return s.sameContent(&state{}) }
 
+// sameVersion reports whether Terraform would take one for the other.
+func (s *state) sameVersion(other *state) bool {
+	return s.empty() && other.empty() || s.lineage == other.lineage && s.serial == other.serial
+}
+
+// isLive reports whether the deployment would take the state for its own.
+func (s *state) isLive() bool { return s.owner == "" || s.owner == ownerValue }
+
+// isMoved reports whether a move has put its note in the owner's place.
+func (s *state) isMoved() bool { return strings.HasPrefix(s.owner, "moved to ") }
+
 // with returns a changed copy.
 func (s *state) with(change func(*state)) *state {
 	next := *s

@@ -30,7 +30,10 @@ type terraform struct {
 	killed, hostIsDead, journalUnlinked, lockLeft bool
 }
 
-var errApplyFailed = errors.New("apply failed")
+var (
+	errApplyFailed = errors.New("apply failed")
+	errStalePlan   = fault.Failed.Errorf("%w", &exec.Error{Command: "apply", ExitCode: 1, Diagnostics: []exec.Diagnostic{{Summary: "Saved plan is stale"}}})
+)
 
 func (s *store) apply(p *plan, recorder *recording.Recorder) (guard.Ending, error) {
 	if s.reach(atStart) == refuse {
@@ -61,7 +64,11 @@ func (t *terraform) applyPlan() error {
 	if err := t.lock(); err != nil {
 		return err
 	}
+	t.requireApproved()
+	t.requireCheckedBase(t.plan.base, t.plan.checked)
+	t.exemptImports()
 	t.requireNothingUnaccepted()
+	t.exemptWriteAfterRollback()
 	t.noteWrite(nil)
 	t.noteLock()
 	t.working = t.plan.refreshed.with(func(s *state) { s.owner = t.plan.owner })
@@ -82,6 +89,7 @@ func (t *terraform) applyPlan() error {
 		t.working = t.working.with(func(s *state) { s.output = t.plan.output })
 	}
 	t.finalWrite()
+	t.reportImports()
 	t.run.versionsAtEnd = len(t.backend.versions)
 	if t.reach(atUnlock) == refuse {
 		t.lockLeft = true
@@ -100,7 +108,7 @@ func (t *terraform) lock() error {
 		return fault.StateLocked
 	case t.backend.torn || now.lineage != t.plan.base.lineage || now.serial != t.plan.base.serial:
 		t.print(diagnostic("Saved plan is stale", ""))
-		return guard.ErrStalePlan
+		return errStalePlan
 	}
 	t.backend.holder = t.call
 	return nil
@@ -213,7 +221,8 @@ func (t *terraform) create(r resource) bool {
 	}
 	if made != nil {
 		made.object.halfMade = kind == halfMake
-		made.object.lookAlike = r.identity == noID && t.plan.base.hasAddress(t.plan.addressBefore(r.address)) && (t.plan.drifted(r.address) || t.run.savedInterim)
+		replaces := t.plan.base.hasAddress(t.plan.addressBefore(r.address)) || t.plan.refreshed.hasAddress(r.address)
+		made.object.lookAlike = r.identity == noID && replaces && (t.plan.drifted(r.address) || t.run.savedInterim)
 		t.working = t.working.with(func(s *state) { s.entries = append(s.entries, *made) })
 	}
 	if failed {

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -36,10 +37,9 @@ type world struct {
 	rules
 	fired exemptionSet
 
-	// resources and output are the configuration.
-	resources []resource
-	output    int
-	objects   []*object
+	configuration
+	maxAge  time.Duration
+	objects []*object
 	// backends holds the configured one first.
 	backends [2]*backend
 	machines [machineCount]machine
@@ -66,6 +66,14 @@ type world struct {
 	// acceptedOrigins were named to a person, who then accepted the outcome.
 	acceptedOrigins []origin
 
+	// acceptedStateAt is when a token about a state was last accepted.
+	acceptedStateAt moment
+
+	// movedAt is when a move last wrote a state, and staleThriceAt when a call last got one old state for the third time.
+	movedAt, staleThriceAt moment
+	// callsUnderWay counts those that are paused, and the one that is running.
+	callsUnderWay int
+
 	// troubled is set by any fault.
 	troubled bool
 	// tamperedAt is when something other than tfsafe last put another state in place.
@@ -87,7 +95,7 @@ type violation string
 func (w *world) violate(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
 
 func newWorld(r rules) *world {
-	w := &world{rules: r, output: 1, tokens: map[string]issuedToken{}, runs: map[string]*run{}}
+	w := &world{rules: r, configuration: configuration{output: 1}, tokens: map[string]issuedToken{}, runs: map[string]*run{}}
 	for i := range w.machines {
 		w.machines[i] = newMachine("machine-" + strconv.Itoa(i))
 	}
@@ -125,15 +133,16 @@ func play(h history, r rules) (broken violation, fired exemptionSet) {
 func (w *world) do(s step) {
 	m := &w.machines[s.machine]
 	w.lastError = nil
-	isCall := slices.Contains(calls, s.action)
 	switch {
-	case isCall && !m.busy():
+	case s.isCall() && !m.busy():
 		w.start(s, m)
-	case isCall, s.action == resume:
+	case s.isCall(), s.action == resume:
 		// Calls on one machine take turns, so the one that is paused goes first.
 		m.goOn()
 	case s.action == addGateways:
 		w.hasGateways = true
+	case s.action == setMaxAge:
+		w.maxAge = time.Hour
 	case s.action == addStash:
 		w.stash = newItems()
 	case slices.Contains(edits, s.action):
@@ -146,8 +155,8 @@ func (w *world) do(s step) {
 		w.remedy(s.action)
 	}
 	if w.trace != nil {
-		w.trace("%s\n  error:  %v\n  state:  %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s",
-			s, w.lastError, w.backend().state(), w.status, m.facts, m.items.names(), w.stashedReceipt, w.stash.names())
+		w.trace("%s\n  error:  %v\n  state:  %s\n  other:  %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s",
+			s, w.lastError, w.backends[0].state(), w.backends[1].state(), w.status, m.facts, m.items.names(), w.stashedReceipt, w.stash.names())
 	}
 	w.requireStraysToBeNamed()
 }
@@ -176,16 +185,6 @@ func (w *world) noteWrite(by *machine) {
 		by.rescuedAfter++
 	}
 	w.foreignWrites++
-}
-
-// callsUnderWay counts those that are paused, and the one that is running.
-func (w *world) callsUnderWay() (count int) {
-	for i := range w.machines {
-		if w.machines[i].busy() {
-			count++
-		}
-	}
-	return count
 }
 
 func (w *world) isGone(machineName string) bool {
