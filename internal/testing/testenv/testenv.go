@@ -114,6 +114,14 @@ func KubernetesMirror(t testing.TB) string { return tool(t, "kubernetes-provider
 // Moto returns the path of that server, which is installed along with LargeMirror.
 func Moto(t testing.TB) string { return tool(t, "moto", "bin", "moto_server") }
 
+// Emulator returns the path of a program that imitates a cloud's storage, such as azurite-blob.
+func Emulator(t testing.TB, name string) string {
+	return tool(t, "emulators", "node_modules", ".bin", name)
+}
+
+// FakeGCS returns the path of fake-gcs-server, which is installed along with LargeMirror.
+func FakeGCS(t testing.TB) string { return tool(t, "fake-gcs-server", "bin", "fake-gcs-server") }
+
 // Server returns the path of a server program, such as postgres or etcd.
 func Server(t testing.TB, name string) string { return tool(t, "servers", "bin", name) }
 

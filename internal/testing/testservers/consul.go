@@ -57,6 +57,14 @@ func (s *Consul) Keys(t testing.TB, prefix string) (keys []string) {
 	return keys
 }
 
+// Get returns a key's value.
+func (s *Consul) Get(t testing.TB, key string) string {
+	t.Helper()
+	value, err := s.call(http.MethodGet, "/v1/kv/"+key+"?raw")
+	require.NoError(t, err)
+	return string(value)
+}
+
 // Delete removes a key.
 func (s *Consul) Delete(t testing.TB, key string) {
 	t.Helper()

@@ -44,7 +44,7 @@ func (p *process) Stop() {
 type launch struct {
 	// program is among the servers, unless it has a path.
 	program, path string
-	args          []string
+	args, env     []string
 	ready         func() error
 	// quit is the signal that ends it with its children. The default is a kill.
 	quit os.Signal
@@ -58,6 +58,7 @@ func (l launch) command(t testing.TB, dir string) *exec.Cmd {
 	}
 	cmd := exec.Command(l.path, l.args...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "CHECKPOINT_DISABLE=1"}
+	cmd.Env = append(cmd.Env, l.env...)
 	confine(cmd, l.quit, l.notRoot)
 	return cmd
 }

@@ -90,3 +90,11 @@ func (s *S3) Delete(t testing.TB, bucket, key string) {
 	_, err := s.call(http.MethodDelete, "/"+bucket+"/"+key, "")
 	require.NoError(t, err)
 }
+
+// Get returns an object's content.
+func (s *S3) Get(t testing.TB, bucket, key string) string {
+	t.Helper()
+	content, err := s.call(http.MethodGet, "/"+bucket+"/"+key, "")
+	require.NoError(t, err)
+	return string(content)
+}
