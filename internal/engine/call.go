@@ -28,6 +28,8 @@ type turn struct {
 	// hold keeps the binary and providers that the call uses from being pruned.
 	hold    *install.Hold
 	tempDir Finding
+	// onlyLooks goes to [statestore.Stores.OnlyLook].
+	onlyLooks bool
 }
 
 // job is the work of one verb.
@@ -56,7 +58,7 @@ func (e *Engine) look(ctx context.Context, request Request, work func(*turn, con
 		request.Receipt = ""
 		request.Stash = nil
 	}
-	_, err = e.callUnder(ctx, runs, request, repeatable(withoutOutcome(work)))
+	_, err = e.callUnder(ctx, runs, request, looking(repeatable(withoutOutcome(work))))
 	return err
 }
 
@@ -154,6 +156,14 @@ func (t *turn) stashReceipt(ctx context.Context) {
 	defer stop()
 	if err := t.Guard.StashReceipt(afterwards); err != nil {
 		t.Report.Warnf(ctx, "The stash lacks the latest receipt", "%v", err)
+	}
+}
+
+// looking marks a job that should leave nothing behind in the backend.
+func looking(job job) job {
+	return func(t *turn, ctx context.Context) (Outcome, error) {
+		t.onlyLooks = true
+		return job(t, ctx)
 	}
 }
 

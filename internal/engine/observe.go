@@ -10,7 +10,7 @@ import (
 
 // Observe waits for the deployment's turn, and runs [Call.Observe].
 func (e *Engine) Observe(ctx context.Context, request Request) (Result, error) {
-	return e.call(ctx, request, repeatable((*turn).Observe))
+	return e.call(ctx, request, looking(repeatable((*turn).Observe)))
 }
 
 // Observe sets the module up, checks the state and plans. It plans in spite of an unknown

@@ -15,10 +15,10 @@ import (
 
 // Probe reports what the backend can do. With tryLocking it also tries whether its locks exclude.
 func (e *Engine) Probe(ctx context.Context, request Request, tryLocking bool) (found backend.Capabilities, err error) {
-	_, err = e.call(ctx, request, repeatable(func(t *turn, ctx context.Context) (_ Outcome, err error) {
+	_, err = e.call(ctx, request, looking(repeatable(func(t *turn, ctx context.Context) (_ Outcome, err error) {
 		found, err = t.probe(ctx, tryLocking)
 		return Outcome{}, err
-	}))
+	})))
 	if err != nil {
 		return backend.Capabilities{}, err
 	}

@@ -10,13 +10,13 @@ import (
 
 // Show checks the state and returns it, also beside an unknown outcome.
 func (e *Engine) Show(ctx context.Context, request Request) (Result, error) {
-	return e.call(ctx, request, once(func(t *turn, ctx context.Context) (Outcome, error) {
+	return e.call(ctx, request, looking(once(func(t *turn, ctx context.Context) (Outcome, error) {
 		_, checked, err := t.openAt(ctx, worktree.OrEmpty, "")
 		if err != nil {
 			return Outcome{}, err
 		}
 		return showing(checked.State(), nil), unknownOr(checked, nil)
-	}))
+	})))
 }
 
 // Unlock frees the state's lock if that has the given ID.

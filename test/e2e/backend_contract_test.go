@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,6 +35,7 @@ type contract struct {
 func newContract(t *testing.T, open newStateStore, binary testenv.Binary) contract {
 	c := contract{stateStore: open(t, binary), binary: binary, e: et.New(t, binary), d: et.Inline(oneResource)}
 	c.d.Backend, c.d.Env = c.config, map[string]string{"AWS_EC2_METADATA_DISABLED": "true"}
+	maps.Copy(c.d.Env, c.env)
 	return c
 }
 
@@ -41,7 +43,7 @@ func TestBackendContract(t *testing.T) {
 	t.Parallel()
 	cases := map[string]func(contract, *testing.T){
 		"life": contract.life, "owners": contract.owners, "workspaces": contract.workspaces, "locks": contract.locks, "move": contract.move,
-		"kill": contract.kill,
+		"kill": contract.kill, "looks": contract.looks,
 	}
 	for name, start := range stateServers {
 		t.Run(name, func(t *testing.T) {
@@ -97,10 +99,13 @@ func (c contract) life(t *testing.T) {
 	testenv.Mirror(t)
 	file := filepath.Join(t.TempDir(), "managed")
 	d.Files, d.Vars = et.MainTF(oneFile), map[string]any{"file": file}
-	d.Receipt, d.Backend = e.MustDeploy(t, d).Receipt, c.renamed
+	d.Receipt = e.MustDeploy(t, d).Receipt
+	if c.renamed.Type != "" {
+		d.Backend = c.renamed
+	}
 	require.NoError(t, os.Remove(file))
 	assert.Equal(t, []string{"create local_file.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
-	assert.Contains(t, e.Notices(), "lead to the same state")
+	assert.Equal(t, c.renamed.Type != "", strings.Contains(e.Notices(), "lead to the same state"))
 
 	if c.wrongLogin.Type != "" {
 		d.Backend = c.wrongLogin
@@ -197,7 +202,7 @@ func (c contract) workspaces(t *testing.T) {
 	d.Receipt = e.MustDestroy(t, d).Receipt
 	for range 2 {
 		require.NoError(t, e.Purge(ctx, d))
-		assert.Empty(t, c.records())
+		assert.Subset(t, c.madeByInit, c.records())
 	}
 }
 

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"testing"
 
@@ -111,7 +112,8 @@ func TestEachWayToNameAHostedWorkspace(t *testing.T) {
 func TestTheHostedBackendsKeepTheContract(t *testing.T) {
 	t.Parallel()
 	for kind, cases := range map[string]map[string]func(contract, *testing.T){
-		"cloud": {"life": contract.life, "owners": contract.owners, "move": contract.move}, "remote": {"move": contract.move},
+		"cloud":  {"life": contract.life, "owners": contract.owners, "move": contract.move, "looks": contract.looks},
+		"remote": {"move": contract.move, "looks": contract.looks},
 	} {
 		for name, run := range cases {
 			t.Run(kind+"/"+name, func(t *testing.T) {
@@ -123,6 +125,8 @@ func TestTheHostedBackendsKeepTheContract(t *testing.T) {
 						return stateStore{
 							config: config, renamed: config.With("hostname", server.OtherHost), wrongLogin: config.With("token", "wrong-token"),
 							records: server.Names, lose: func() { server.Put("prod", hcpserver.Workspace{Execution: "local"}) },
+							content:      func(record string) string { return string(server.Get(record).State) },
+							edits:        []setting{{"workspaces", map[string]any{"name": "other"}}, {"organization", "other"}, {"hostname", server.OtherHost}},
 							noWorkspaces: true, keepsDefault: true,
 						}
 					}, binary)
@@ -198,6 +202,32 @@ func TestAHostedLockIsFreedWithTheIDThatIsReported(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOldTerraformFreesAHostedLockWhateverTheWorkspacesVersion(t *testing.T) {
+	t.Parallel()
+	server := hcpserver.Start(t)
+	server.Put("prod", hcpserver.Workspace{Execution: "local", Locked: true})
+	e := et.New(t, testenv.Find(t, "terraform", "1.5.7"))
+	require.NoError(t, e.Unlock(t.Context(), onHosted(server, cloudBlock, `workspaces { name = "prod" }`), "acme/prod"))
+	assert.False(t, server.Get("prod").Locked)
+}
+
+func TestAMoveRidesOutABusyService(t *testing.T) {
+	t.Parallel()
+	server := hcpserver.Start(t)
+	e := et.New(t, testenv.Terraform(t))
+	d := et.Inline(oneResource)
+	d.Env = map[string]string{"SSL_CERT_FILE": server.CertificateFile}
+	id := et.Output[string](t, e.MustDeploy(t, d), "id")
+	server.With(func(d *hcpserver.Data) {
+		d.UnlockAnswers = []int{http.StatusTooManyRequests, http.StatusBadRequest, http.StatusBadGateway}
+	})
+	_, err := e.Move(t.Context(), d, tfsafe.Destination{Backend: hostedSettings(server, "cloud", map[string]any{"name": "prod"})})
+	require.NoError(t, err)
+	assert.False(t, server.Get("prod").Locked)
+	assert.Contains(t, string(server.Get("prod").State), id)
+	server.With(func(d *hcpserver.Data) { assert.Empty(t, d.UnlockAnswers) })
 }
 
 func TestWrongHostedSettingsAreNamed(t *testing.T) {

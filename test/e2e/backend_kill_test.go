@@ -40,7 +40,7 @@ resource "local_file" "d" {
   content    = "d"
   depends_on = [local_file.c]
 }`)
-	if d.Backend.Type == "s3" && !c.noLocks { // whose lock is noted only on AWS
+	if d.Backend.Settings["use_lockfile"] == true { // whose lock is noted only on AWS
 		d.Backend = d.Backend.With("use_lockfile", false)
 	}
 	_, err = e.Deploy(t.Context(), d)

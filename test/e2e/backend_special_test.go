@@ -20,22 +20,28 @@ import (
 )
 
 func s3Cases(server *testservers.S3) map[string]func(*testing.T) {
-	return map[string]func(*testing.T){"a store that ignores conditional writes": func(t *testing.T) {
-		lax := inFrontOf(t, server.Endpoint, func(_ http.ResponseWriter, request *http.Request) bool {
-			request.Header.Del("If-None-Match")
-			request.Header.Del("Authorization") // which covers that header
-			return false
-		})
-		lax.Start()
-		e, d := et.New(t, testenv.Terraform(t)), et.Inline(oneResource)
-		d.Backend, d.Env = s3Config(server, lax.URL, server.Bucket(t), true), map[string]string{"AWS_EC2_METADATA_DISABLED": "true"}
-		found, err := e.Probe(t.Context(), d)
-		require.NoError(t, err)
-		assert.Equal(t, backend.Unknown, found.Locking.Support)
-		found, err = e.ProbeLocking(t.Context(), d)
-		require.NoError(t, err)
-		assert.Equal(t, backend.No, found.Locking.Support)
-	}}
+	return map[string]func(*testing.T){
+		"a listing that is denied": func(t *testing.T) {
+			onContractBinaries(t, func(t *testing.T, binary testenv.Binary) { deniedListing(t, server, binary) })
+		},
+		"a lock file under a customer's key": func(t *testing.T) { customerKeyLock(t, server) },
+		"a store that ignores conditional writes": func(t *testing.T) {
+			lax := inFrontOf(t, server.Endpoint, func(_ http.ResponseWriter, request *http.Request) bool {
+				request.Header.Del("If-None-Match")
+				request.Header.Del("Authorization") // which covers that header
+				return false
+			})
+			lax.Start()
+			e, d := et.New(t, testenv.Terraform(t)), et.Inline(oneResource)
+			d.Backend, d.Env = s3Config(server, lax.URL, server.Bucket(t), true), map[string]string{"AWS_EC2_METADATA_DISABLED": "true"}
+			found, err := e.Probe(t.Context(), d)
+			require.NoError(t, err)
+			assert.Equal(t, backend.Unknown, found.Locking.Support)
+			found, err = e.ProbeLocking(t.Context(), d)
+			require.NoError(t, err)
+			assert.Equal(t, backend.No, found.Locking.Support)
+		},
+	}
 }
 
 func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T) {
@@ -45,6 +51,8 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 		return et.New(t, testenv.Terraform(t)), d, namespace
 	}
 	return map[string]func(*testing.T){
+		"Secrets that Terraform would miss": func(t *testing.T) { missedSecrets(t, server) },
+		"a state torn between Secrets":      func(t *testing.T) { tornSecrets(t, server) },
 		"a held Lease with no Secret": func(t *testing.T) {
 			e, d, namespace := setUp(t)
 			d.Workspace = "blue" // whose init still needs the default workspace's lock

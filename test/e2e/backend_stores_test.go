@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -24,7 +25,7 @@ import (
 // stateStore is an empty place for one state and its workspaces, in a real backend.
 type stateStore struct {
 	config backend.Config
-	// renamed leads to the same state by other settings, and rotated changes the
+	// renamed leads to the same state by other settings, where any can, and rotated changes the
 	// password first, where there is one.
 	renamed backend.Config
 	rotated func() backend.Config
@@ -33,6 +34,12 @@ type stateStore struct {
 	// records lists all that is stored, and lose deletes the default workspace's state.
 	records func() []string
 	lose    func()
+	// content returns what a record holds, if that is a state.
+	content func(record string) string
+	// edits are settings to change or add, one at a time. The first is the likeliest to do harm.
+	edits []setting
+	// env leads Terraform to the server.
+	env map[string]string
 
 	noWorkspaces, noLocks bool
 	// hidesHolder is set where the lock's ID is not told, and lockEnds where a lock
@@ -40,6 +47,13 @@ type stateStore struct {
 	hidesHolder, lockEnds bool
 	// keepsDefault is set where the default workspace's record cannot be deleted.
 	keepsDefault bool
+	// madeByInit is the record of the default workspace, where init makes one that stays.
+	madeByInit []string
+}
+
+type setting struct {
+	name  string
+	value any
 }
 
 type newStateStore func(t *testing.T, binary testenv.Binary) stateStore
@@ -55,6 +69,7 @@ type stateServer struct {
 
 var stateServers = map[string]func(*testing.T) stateServer{
 	"local": localStores, "gitlab": gitLabStores, "pg": postgresStores, "consul": consulStores, "s3": s3Stores, "kubernetes": kubernetesStores,
+	"s3-dynamodb": dynamoDBStores, "azurerm": azureStores, "gcs": gcsStores,
 }
 
 func byHostName(address string) string { return strings.Replace(address, "127.0.0.1", "localhost", 1) }
@@ -68,7 +83,12 @@ func localStores(*testing.T) stateServer {
 		require.NoError(t, os.Symlink(dir, link))
 		return stateStore{
 			config: backend.Local(path), renamed: backend.Local(filepath.Join(link, "app.tfstate")), lockEnds: true,
-			lose: func() { require.NoError(t, os.Remove(path)) },
+			lose:  func() { require.NoError(t, os.Remove(path)) },
+			edits: []setting{{"path", path + ".backup"}, {"path", path + "2"}, {"workspace_dir", dir}},
+			content: func(record string) string {
+				content, _ := os.ReadFile(filepath.Join(dir, record)) // A directory holds nothing.
+				return string(content)
+			},
 			records: func() (names []string) {
 				require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
 					names = append(names, name)
@@ -89,6 +109,11 @@ func gitLabStores(*testing.T) stateServer {
 		})
 		return stateStore{
 			config: config, renamed: renamed, wrongLogin: config.With("password", "wrong-token"), noWorkspaces: true,
+			content: func(record string) string { return string(server.State(record)) },
+			edits: []setting{
+				{"unlock_address", config.Settings["address"]}, {"lock_address", config.Settings["address"]}, {"address", config.Settings["lock_address"]},
+				{"update_method", "PUT"}, {"lock_method", "DELETE"}, {"username", "other"}, {"skip_cert_verification", true},
+			},
 			records: server.Names, lose: func() { server.SetState(et.StateName, nil) },
 			rotated: func() backend.Config {
 				server.SetToken("second-token")
@@ -121,7 +146,11 @@ func postgresStores(t *testing.T) stateServer {
 			records: func() []string {
 				return strings.Fields(inside.SQL(t, fmt.Sprintf("SELECT name FROM %q.states", schema)))
 			},
-			lose: func() { inside.SQL(t, fmt.Sprintf("DELETE FROM %q.states", schema)) },
+			content: func(record string) string {
+				return inside.SQL(t, fmt.Sprintf("SELECT data FROM %q.states WHERE name = '%s'", schema, record))
+			},
+			edits: []setting{{"schema_name", "other"}, {"skip_schema_creation", true}, {"skip_table_creation", true}, {"skip_index_creation", true}},
+			lose:  func() { inside.SQL(t, fmt.Sprintf("DELETE FROM %q.states", schema)) },
 			rotated: func() backend.Config {
 				server.SQL(t, fmt.Sprintf("ALTER ROLE %s PASSWORD 'second p@ss/word'", name))
 				return backend.Postgres(url("second p@ss/word"), schema)
@@ -139,6 +168,8 @@ func consulStores(t *testing.T) stateServer {
 		return stateStore{
 			config: config, renamed: config.With("address", byHostName(server.Address)), keepsDefault: true,
 			rotated: func() backend.Config { return config.With("access_token", "second-token") },
+			content: func(record string) string { return server.Get(t, record) },
+			edits:   []setting{{"gzip", true}, {"lock", false}, {"path", path + "/below"}, {"datacenter", "dc1"}},
 			records: func() []string { return server.Keys(t, path) }, lose: func() { server.Delete(t, path) },
 		}
 	}
@@ -159,6 +190,11 @@ func s3Stores(t *testing.T) stateServer {
 		return stateStore{
 			config: config, renamed: s3Config(server, byHostName(server.Endpoint), bucket, lockFile),
 			wrongLogin: config.With("secret_key", "wrong-secret-key"), noLocks: !lockFile, keepsDefault: true,
+			content: func(record string) string { return server.Get(t, bucket, record) },
+			edits: []setting{
+				{"workspace_key_prefix", "other"}, {"key", "env:/blue/app.tfstate"}, {"key", "app"}, {"encrypt", true}, {"acl", "private"},
+				{"use_lockfile", !lockFile}, {"region", "eu-west-1"},
+			},
 			records: func() []string { return server.Keys(t, bucket) }, lose: func() { server.Delete(t, bucket, "app.tfstate") },
 		}
 	}
@@ -173,6 +209,18 @@ func kubernetesStores(t *testing.T) stateServer {
 		return stateStore{
 			config: config, renamed: config.With("host", server.Host), wrongLogin: config.With("token", "wrong-token"),
 			records: func() []string { return slices.Concat(server.Secrets(t, namespace), server.Leases(t, namespace)) },
+			content: func(record string) string {
+				if strings.HasPrefix(record, "lock-") {
+					return ""
+				}
+				var secret struct{ Data struct{ Tfstate string } }
+				require.NoError(t, json.Unmarshal(server.Do(t, http.MethodGet, "/api/v1/namespaces/"+namespace+"/secrets/"+record, ""), &secret))
+				return secret.Data.Tfstate
+			},
+			edits: []setting{
+				{"labels", map[string]any{"team": "blue"}}, {"labels", map[string]any{"app.kubernetes.io/managed-by": "us"}},
+				{"labels", map[string]any{"tfstateWorkspace": "blue"}}, {"secret_suffix", "other"}, {"config_context", "test"},
+			},
 			lose: func() {
 				server.Do(t, http.MethodDelete, "/api/v1/namespaces/"+namespace+"/secrets/tfstate-default-app", "")
 			},

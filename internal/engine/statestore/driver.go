@@ -21,6 +21,8 @@ type driver interface {
 	read(context.Context) (*statefile.State, error)
 	// awaitsCreation reports whether init has to wait for createWorkspace.
 	awaitsCreation(context.Context) (bool, error)
+	// beforeInit refuses settings under which any command could harm a state.
+	beforeInit(context.Context) error
 	// hasWorkspace and createWorkspace are for a named workspace.
 	hasWorkspace(context.Context) (bool, error)
 	createWorkspace(context.Context) error
@@ -33,7 +35,11 @@ type driver interface {
 	// lockable reports whether asking for the lock would leave the backend as it is.
 	lockable() bool
 	unlock(ctx context.Context, id string) error
+	// forceUnlock is the step of unlock that frees a lock whose ID has been checked.
+	forceUnlock(ctx context.Context, id string) error
 	delete(context.Context) error
+	// explain turns the failure of a command on that workspace into one that names a way out.
+	explain(ctx context.Context, workspace string, err error) error
 }
 
 func driverFor(s *Store) driver {
@@ -44,6 +50,10 @@ func driverFor(s *Store) driver {
 		return httpDriver{generic}
 	case "kubernetes":
 		return kubernetesDriver{generic}
+	case "s3", "cos":
+		return bucketDriver{generic}
+	case "azurerm":
+		return azureDriver{generic}
 	case "remote", "cloud":
 		return hostedDriver{generic}
 	default:
@@ -74,9 +84,12 @@ func (d genericDriver) createWorkspace(ctx context.Context) error {
 }
 
 func (genericDriver) awaitsCreation(context.Context) (bool, error) { return false, nil }
+func (genericDriver) beforeInit(context.Context) error             { return nil }
 func (genericDriver) beforePlan(context.Context) error             { return nil }
 func (genericDriver) beforeWrite() error                           { return nil }
 func (genericDriver) lockable() bool                               { return true }
+
+func (genericDriver) explain(_ context.Context, _ string, err error) error { return err }
 
 // beforePush makes a record where there is none, since the first push to such a place
 // gets a new lineage. A second keeps its own.
@@ -93,6 +106,9 @@ func (d genericDriver) delete(ctx context.Context) error {
 	}
 	if d.At.Workspace == location.DefaultWorkspace {
 		return fmt.Errorf("the %s backend cannot delete its default workspace: %w", d.At.Type, errors.ErrUnsupported)
+	}
+	if d.unlisted {
+		return fmt.Errorf("the backend's listing does not show the workspace, so Terraform cannot delete it: %w", errors.ErrUnsupported)
 	}
 	d.workspaceSeen = false
 	return d.workdir.DeleteWorkspace(ctx, d.At.Workspace)

@@ -23,15 +23,15 @@ func (d hostedDriver) connect(ctx context.Context) (*hosted.Workspace, error) {
 	at := d.At
 	if d.computed {
 		var err error
-		if at, err = d.evaluated(ctx); err != nil {
+		if at, err = d.evaluate(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return hosted.Connect(ctx, hosted.Config{At: at, Env: d.Run.Inputs.Env, CLI: d.Run.Inputs.CLI, OpenTofu: d.Run.Features.OpenTofu})
 }
 
-// evaluated has OpenTofu work out a block that uses variables, and reads init's record of it.
-func (d hostedDriver) evaluated(ctx context.Context) (*location.Location, error) {
+// evaluate has OpenTofu work out a block that uses variables, and reads init's record of it.
+func (d hostedDriver) evaluate(ctx context.Context) (*location.Location, error) {
 	if err := d.activate(ctx); err != nil {
 		return nil, err
 	}
@@ -111,6 +111,14 @@ func (d hostedDriver) beforePush(ctx context.Context, next, over guard.State) er
 		}
 		return err
 	})
+}
+
+func (d hostedDriver) forceUnlock(ctx context.Context, _ string) error {
+	workspace, err := d.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return workspace.ForceUnlock(ctx)
 }
 
 func (d hostedDriver) delete(ctx context.Context) error {

@@ -27,6 +27,9 @@ func (s *Store) Init(ctx context.Context) error {
 		return err
 	}
 	err := s.activate(ctx)
+	if errors.Is(err, statefile.ErrDamaged) { // The state's check either repairs that or reports it.
+		return nil
+	}
 	if err != nil && s.At.File != "" {
 		// Init fails on a torn file. The state's check either repairs that or reports it.
 		if _, readErr := readFile(s.At.File); errors.Is(readErr, statefile.ErrDamaged) {
@@ -42,6 +45,9 @@ func (s *Store) activate(ctx context.Context) error {
 		return nil
 	}
 	s.active = nil
+	if err := s.driver.beforeInit(ctx); err != nil {
+		return err
+	}
 	options, err := s.generate()
 	if err := errors.Join(err, s.Run.UseTokens(s.At.Tokens)); err != nil {
 		return err
@@ -51,7 +57,7 @@ func (s *Store) activate(ctx context.Context) error {
 	if s.computed || unseal(s.stamp(), sealed, record) != nil {
 		_ = os.Remove(sealed)
 		if err := s.runInit(ctx, options); err != nil {
-			return err
+			return s.driver.explain(ctx, location.DefaultWorkspace, err)
 		}
 		if !s.computed { // whose settings the stamp lacks
 			_ = seal(s.stamp(), record, sealed) // without it, the next call runs init

@@ -16,11 +16,11 @@ import (
 type kubernetesDriver struct{ genericDriver }
 
 // cluster fails with [errors.ErrUnsupported] if only Terraform can reach it.
-func (d kubernetesDriver) cluster() (*kubestate.Client, error) {
+func (d kubernetesDriver) cluster(ctx context.Context) (*kubestate.Client, error) {
 	if d.computed {
 		return nil, errComputedBackend
 	}
-	return kubestate.New(kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Cwd()})
+	return kubestate.New(ctx, kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Cwd()})
 }
 
 // touchedWorkspaces are the deployment's, and the default one, which init creates.
@@ -30,7 +30,7 @@ func (d kubernetesDriver) touchedWorkspaces() []string {
 
 // unlock does without init, which a held Lease blocks until there is a Secret.
 func (d kubernetesDriver) unlock(ctx context.Context, id string) error {
-	cluster, err := d.cluster()
+	cluster, err := d.cluster(ctx)
 	if errors.Is(err, errors.ErrUnsupported) {
 		d.Run.Report.Notify(ctx, "unlocking through Terraform: %v", err)
 		return d.genericDriver.unlock(ctx, id)
@@ -63,7 +63,7 @@ func leaseError(lock kubestate.Lock) error {
 // delete takes no lock, which a crash would leave behind. It deletes only Secrets and
 // Leases that have not changed since before it saw the state empty.
 func (d kubernetesDriver) delete(ctx context.Context) error {
-	cluster, err := d.cluster()
+	cluster, err := d.cluster(ctx)
 	if errors.Is(err, errors.ErrUnsupported) && d.At.Workspace != location.DefaultWorkspace {
 		return d.genericDriver.delete(ctx)
 	} else if err != nil {

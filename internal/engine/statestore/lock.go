@@ -9,6 +9,8 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // unrevealedLock stands for the ID of a lock whose backend tells none.
@@ -32,10 +34,14 @@ func (s *Store) Holder(ctx context.Context) error {
 
 // checkLock leaves alone a state that asking would create.
 func (s *Store) checkLock(ctx context.Context) error {
-	if exists, err := s.selectWorkspace(ctx); !exists || err != nil || !s.driver.lockable() {
+	exists, err := s.selectWorkspace(ctx)
+	if errors.Is(err, statefile.ErrDamaged) && !errors.Is(err, fault.StateLocked) {
+		return nil // The driver has found a torn state, and no lock on it.
+	}
+	if !exists || err != nil || !s.driver.lockable() {
 		return err
 	}
-	return s.workdir.CheckLock(ctx)
+	return s.driver.explain(ctx, s.At.Workspace, s.workdir.CheckLock(ctx))
 }
 
 // OutlivesHolder reports whether the state has a lock that a dead Terraform would leave behind.
@@ -68,16 +74,23 @@ func (d genericDriver) unlock(ctx context.Context, id string) error {
 	err := d.checkLock(ctx)
 	held, locked := errors.AsType[*exec.LockError](err)
 	switch {
-	case !locked || held.Left || d.active != d.Store: // init itself may have met the lock
+	case !locked || held.Left:
 		return err
 	case d.At.LockEndsWithHolder():
 		return fault.StateLocked.Errorf("the %s backend frees a lock as soon as its holder is gone, so that one is alive; end it: %w", d.At.Type, err)
+	case d.active != d.Store: // Init itself has met the lock, as it made the default workspace's record.
+		return d.beyondTerraform(location.DefaultWorkspace, err)
+	case held.ID == "" && d.At.UnlockNeedsID():
+		return d.beyondTerraform(d.At.Workspace, err)
 	case held.ID == "" && id != unrevealedLock:
 		return fault.StateLocked.Errorf("%w; the backend reveals no lock ID, so if that run is dead, unlock with the ID %q", err, unrevealedLock)
 	case held.ID != "" && held.ID != id:
 		return err
 	}
-	if err := d.workdir.ForceUnlock(ctx, id); err != nil {
+	err = d.driver.forceUnlock(ctx, id)
+	if same, locked := errors.AsType[*exec.LockError](err); locked && same.ID == id { // as on a record that is still being made
+		return d.beyondTerraform(d.At.Workspace, err)
+	} else if err != nil {
 		return err
 	}
 	// Without an unlock_address the http backend only claims success.
@@ -89,4 +102,13 @@ func (d genericDriver) unlock(ctx context.Context, id string) error {
 	}
 	d.Run.Report.Notify(ctx, "freed the lock %s", id)
 	return nil
+}
+
+func (d genericDriver) forceUnlock(ctx context.Context, id string) error {
+	return d.workdir.ForceUnlock(ctx, id)
+}
+
+// beyondTerraform is the error for a lock that no ID frees.
+func (d genericDriver) beyondTerraform(workspace string, locked error) error {
+	return fault.StateLocked.Errorf("%w. Terraform cannot free this lock by any ID, so if that run is dead, %s", locked, d.evaluated().LockRemoval(workspace))
 }

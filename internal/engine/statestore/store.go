@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
@@ -31,6 +32,8 @@ type Stores struct {
 	Module *worktree.Module
 	// Receipt is the deployment's as the call began.
 	Receipt ledger.Receipt
+	// OnlyLook is set for a call that may delete nothing, not even an empty record that it has made itself.
+	OnlyLook bool
 	// Seen holds every state that has been read, for the secrets in it.
 	Seen []*statefile.State
 
@@ -51,7 +54,10 @@ type Store struct {
 	driver   driver
 	// workspaceSeen is set once the workspace is known to exist.
 	workspaceSeen bool
-	latest        *statefile.State
+	// unlisted is set if it exists although the backend's listing lacks it, and knownAbsent
+	// if a direct read has borne that listing out.
+	unlisted, knownAbsent bool
+	latest                *statefile.State
 }
 
 // Open decides which state a backend and workspace lead to. It runs nothing.
@@ -103,6 +109,16 @@ func (s *Stores) open(request location.Request) (*Store, error) {
 	store.driver = driverFor(store)
 	store.workdir, err = s.Run.Workdir(at.Tokens)
 	return store, err
+}
+
+// evaluated returns the location with the settings that only OpenTofu can work out, once init has recorded them.
+func (s *Store) evaluated() *location.Location {
+	record, err := statefile.ReadBackend(filepath.Join(s.Run.DataDir(), secretfile.BackendRecord))
+	if !s.computed || err != nil {
+		return s.At
+	}
+	at, _ := location.Resolve(location.Request{Type: s.At.Type, Block: record.Config, Computed: true, Env: s.Run.Inputs.Env})
+	return cmp.Or(at, s.At)
 }
 
 // Read implements [guard.Store].
@@ -219,7 +235,7 @@ func (s *Store) Rename(ctx context.Context, from, to string) error {
 func (s *Store) pull(ctx context.Context) (*statefile.State, error) {
 	data, err := s.workdir.PullState(ctx)
 	if err != nil {
-		return nil, err
+		return nil, s.driver.explain(ctx, s.At.Workspace, err)
 	}
 	return statefile.Parse(data)
 }

@@ -96,7 +96,7 @@ func DeleteState(ctx context.Context, at *location.Location, env map[string]stri
 	if err != nil {
 		return Unreachable("deleting the state", err)
 	}
-	for name, value := range at.Headers() {
+	for name, value := range at.Texts("headers") {
 		request.Header.Set(name, value)
 	}
 	if user := at.Setting("username"); user != "" {

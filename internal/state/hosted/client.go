@@ -11,7 +11,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	svchost "github.com/hashicorp/terraform-svchost"
 
@@ -61,7 +63,7 @@ func (c Config) service() registry.Service {
 type client struct {
 	api, base *url.URL
 	token     string
-	// reader retries and follows redirects, and writer does neither.
+	// reader retries and follows redirects, and writer follows none.
 	reader *download.Client
 	writer *http.Client
 }
@@ -128,16 +130,35 @@ func (c *client) create(ctx context.Context, object record) (string, error) {
 	return c.post(ctx, what, c.base.JoinPath(object.Type), document[record]{object})
 }
 
-// post returns the ID in the reply. what starts the message of an error.
-func (c *client) post(ctx context.Context, what string, u *url.URL, content any) (string, error) {
-	body, _ := json.Marshal(content) // plain values only
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(body))
-	if err != nil {
-		return "", backendhttp.Unreachable(what, err)
+// The pauses between tries double from the first to the last, which makes about a minute in all.
+const firstPause, lastPause = 250 * time.Millisecond, 32 * time.Second
+
+// send repeats a request that is answered with "too many requests", or with one of the passing statuses.
+func (c *client) send(ctx context.Context, u *url.URL, body []byte, passing []int) (*http.Response, error) {
+	for pause := firstPause; ; pause *= 2 {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Authorization", "Bearer "+c.token)
+		request.Header.Set("Content-Type", "application/vnd.api+json")
+		response, err := c.writer.Do(request)
+		if err != nil || pause > lastPause || response.StatusCode != http.StatusTooManyRequests && !slices.Contains(passing, response.StatusCode) {
+			return response, err
+		}
+		_ = response.Body.Close()
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+		}
 	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Header.Set("Content-Type", "application/vnd.api+json")
-	response, err := c.writer.Do(request)
+}
+
+// post returns the ID in the reply. what starts the message of an error.
+func (c *client) post(ctx context.Context, what string, u *url.URL, content any, passing ...int) (string, error) {
+	body, _ := json.Marshal(content) // plain values only
+	response, err := c.send(ctx, u, body, passing)
 	if err != nil {
 		return "", backendhttp.Unreachable(what, err)
 	}

@@ -25,8 +25,9 @@ func (w *Workspace) SetLineage(ctx context.Context, lineage string, emptyState [
 		return err
 	}
 	defer func() {
-		_, unlockErr := w.client.post(ctx, "unlocking "+w.String(), at.JoinPath("actions", "unlock"), struct{}{})
-		err = errors.Join(err, unlockErr)
+		if unlockErr := w.unlock(ctx, workspace.ID, "unlock"); unlockErr != nil {
+			err = errors.Join(err, fault.StateLocked.Errorf("the workspace is left locked, so unlock it with the lock ID %s: %w", w, unlockErr))
+		}
 	}()
 	if err := check(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package kubestate
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -40,16 +41,15 @@ type Config struct {
 type access struct {
 	backendhttp.Transport
 	host, token, username, password string
+	plugin                          *loginPlugin
 }
 
 // access starts from the pod's account or a kubeconfig, and lets the settings win,
 // as the backend does.
-func (c Config) access() (a access, err error) {
+func (c Config) access(ctx context.Context) (a access, err error) {
 	setting := c.Location.Setting
 	inCluster, _ := strconv.ParseBool(setting("in_cluster_config"))
 	switch paths := c.kubeconfigPaths(); {
-	case c.Location.Value("exec") != nil:
-		err = errLoginProgram
 	case inCluster:
 		a, err = c.serviceAccount()
 	case len(paths) > 0:
@@ -74,10 +74,15 @@ func (c Config) access() (a access, err error) {
 	if !strings.Contains(a.host, "://") {
 		a.host = "https://" + a.host
 	}
-	return a, nil
+	a.plugin = cmp.Or(c.pluginFromSettings(), a.plugin)
+	if a.plugin != nil && a.token+a.username+a.Certificate == "" {
+		err = c.logIn(ctx, &a)
+	}
+	return a, err
 }
 
-var errLoginProgram = fmt.Errorf("the cluster's login needs a plugin or impersonation, which tfsafe leaves to Terraform: %w", errors.ErrUnsupported)
+// ErrLogin is for the logins that only Terraform can do.
+var ErrLogin = fmt.Errorf("the cluster's login needs an auth-provider or impersonation, which tfsafe leaves to Terraform: %w", errors.ErrUnsupported)
 
 func (c Config) serviceAccount() (access, error) {
 	dir := cmp.Or(c.serviceAccountDir, serviceAccountDir)
@@ -139,7 +144,7 @@ type entry struct {
 		Certificate                   string `yaml:"client-certificate-data"`
 		KeyFile                       string `yaml:"client-key"`
 		Key                           string `yaml:"client-key-data"`
-		Exec                          *struct{}
+		Exec                          *loginPlugin
 		AuthProvider                  *struct{} `yaml:"auth-provider"`
 	}
 
@@ -193,14 +198,17 @@ func (c Config) fromKubeconfigs(paths []string) (access, error) {
 	}
 	setting := c.Location.Setting
 	name := cmp.Or(setting("config_context"), all.CurrentContext)
-	context := find(all.Contexts, name).Context
-	cluster := find(all.Clusters, cmp.Or(setting("config_context_cluster"), context.Cluster))
-	user := find(all.Users, cmp.Or(setting("config_context_auth_info"), context.User))
+	chosen := find(all.Contexts, name).Context
+	cluster := find(all.Clusters, cmp.Or(setting("config_context_cluster"), chosen.Cluster))
+	user := find(all.Users, cmp.Or(setting("config_context_auth_info"), chosen.User))
 	if cluster.Cluster.Server == "" {
 		return access{}, fault.Invalid.Errorf("the context %q of %s leads to no cluster: set config_context", name, strings.Join(paths, ", "))
 	}
-	if user.User.Exec != nil || user.User.AuthProvider != nil || user.User.As != "" {
-		return access{}, errLoginProgram
+	if user.User.AuthProvider != nil || user.User.As != "" {
+		return access{}, ErrLogin
+	}
+	if plugin := user.User.Exec; plugin != nil && filepath.Base(plugin.Command) != plugin.Command {
+		plugin.Command = within(user.dir, plugin.Command)
 	}
 
 	var problems []error
@@ -213,7 +221,7 @@ func (c Config) fromKubeconfigs(paths []string) (access, error) {
 		return string(data)
 	}
 	a := access{
-		host: cluster.Cluster.Server, username: user.User.Username, password: user.User.Password,
+		host: cluster.Cluster.Server, username: user.User.Username, password: user.User.Password, plugin: user.User.Exec,
 		token: cmp.Or(strings.TrimSpace(content("", user.dir, user.User.TokenFile)), user.User.Token),
 		Transport: backendhttp.Transport{
 			CA:          content(cluster.Cluster.CA, cluster.dir, cluster.Cluster.CAFile),

@@ -1,6 +1,6 @@
 // Package kubestate works on the Secrets and the Lease of Terraform's kubernetes
-// backend, where Terraform cannot: it never deletes a default workspace, and cannot
-// unlock a state that does not exist yet.
+// backend, where Terraform cannot: it never deletes a default workspace, cannot
+// unlock a state that does not exist yet, and cannot look at one without a risk of erasing it.
 package kubestate
 
 import (
@@ -32,12 +32,13 @@ type Client struct {
 	access
 	http              *http.Client
 	namespace, suffix string
+	labels            map[string]string
 }
 
-// New makes no request. The error matches [errors.ErrUnsupported] for a login that
+// New makes no request, but runs any login plugin. The error matches [errors.ErrUnsupported] for a login that
 // only Terraform can do.
-func New(config Config) (*Client, error) {
-	a, err := config.access()
+func New(ctx context.Context, config Config) (*Client, error) {
+	a, err := config.access(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +46,7 @@ func New(config Config) (*Client, error) {
 	if c.suffix == "" {
 		return nil, fault.Invalid.Errorf("the kubernetes backend needs a secret_suffix")
 	}
+	c.labels = config.Location.Texts("labels")
 	c.http, err = a.Client()
 	return c, err
 }
@@ -53,6 +55,7 @@ type metadata struct {
 	Name            string            `json:"name,omitempty"`
 	ResourceVersion string            `json:"resourceVersion"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
+	Labels          map[string]string `json:"labels,omitempty"`
 }
 
 // Lock is a Lease as it was at one moment. ID is empty if nobody held it.
@@ -112,10 +115,8 @@ func (c *Client) Record(ctx context.Context, workspace string) (record Record, e
 	if record.Lock, err = c.lock(ctx, workspace); err != nil {
 		return record, err
 	}
-	var list struct{ Items []struct{ Metadata metadata } }
-	selector := url.Values{"labelSelector": {"tfstate=true,tfstateSecretSuffix=" + c.suffix + ",tfstateWorkspace=" + workspace}}
-	err = c.do(ctx, http.MethodGet, c.secretsPath()+"?"+selector.Encode(), nil, &list)
-	for _, item := range list.Items {
+	listed, err := c.secretsWith(ctx, map[string]string{"tfstate": "true", suffixLabel: c.suffix, "tfstateWorkspace": workspace})
+	for _, item := range listed {
 		record.secrets = append(record.secrets, item.Metadata)
 	}
 	return record, err

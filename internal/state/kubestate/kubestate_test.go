@@ -40,7 +40,7 @@ func cluster(t *testing.T, handle http.HandlerFunc) (host, certificate, key stri
 func connect(t *testing.T, dir string, given settings, env map[string]string) (*Client, error) {
 	at, err := location.Resolve(location.Request{Type: "kubernetes", Block: settings{"secret_suffix": "app"}, Settings: given, Env: env})
 	require.NoError(t, err)
-	return New(Config{Location: at, Env: env, Dir: dir, serviceAccountDir: dir})
+	return New(t.Context(), Config{Location: at, Env: env, Dir: dir, serviceAccountDir: dir})
 }
 
 func TestEachWayToLogIn(t *testing.T) {
@@ -56,6 +56,7 @@ func TestEachWayToLogIn(t *testing.T) {
 	dir := testenv.Dir(t, map[string]string{
 		"token": "pod\n", "ca.crt": ca, "kube/ca.pem": ca, "kube/key.pem": key, "kube/token": "file\n",
 		"first.json": `{"current-context": "certificate", "users": [{"name": "token", "user": {"token": "first"}}]}`,
+		"kube/login": "#!/bin/sh\n" + `case $KUBERNETES_EXEC_INFO in *ExecCredential*) echo "{\"status\": {\"token\": \"$1-$SECOND\"}}"; esac`,
 		"broken":     "users: [token: a-secret",
 		"kube/config": "\ufeff" + strings.ReplaceAll(fmt.Sprintf(`current-context: token
 contexts:
@@ -67,7 +68,9 @@ users:
 - {name: token, user: {token: inline}}
 - {name: file, user: {tokenFile: token}}
 - {name: certificate, user: {client-certificate-data: %s, client-key: key.pem}}
-- {name: plugin, user: {exec: {command: login}}}
+- {name: plugin, user: {exec: {command: ./login, args: [first], env: [{name: SECOND, value: second}]}}}
+- {name: lost-plugin, user: {exec: {command: no-such-login}}}
+- {name: provider, user: {auth-provider: {name: oidc}}}
 `, host, encode(ca)), "\n", "\r\n"),
 	})
 	pod := map[string]string{"KUBERNETES_SERVICE_HOST": address.Hostname(), "KUBERNETES_SERVICE_PORT": address.Port()}
@@ -100,8 +103,24 @@ users:
 		require.ErrorIs(t, err, fault.Invalid, given)
 		assert.NotContains(t, err.Error(), "a-secret")
 	}
-	_, err := connect(t, dir, settings{"config_path": "kube/config", "config_context_auth_info": "plugin"}, nil)
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	for _, user := range []string{"lost-plugin", "provider"} {
+		_, err := connect(t, dir, settings{"config_path": "kube/config", "config_context_auth_info": user}, nil)
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+	}
+	t.Run("plugins", func(t *testing.T) {
+		testenv.Unix(t)
+		for want, given := range map[string]settings{
+			"Bearer first-second": {"config_path": "kube/config", "config_context_auth_info": "plugin"},
+			"Bearer given":        {"config_path": "kube/config", "config_context_auth_info": "plugin", "token": "given"},
+			"Bearer a-b":          {"host": host, "insecure": true, "exec": settings{"command": "login", "args": []any{"a"}, "env": settings{"SECOND": "b"}}},
+		} {
+			client, err := connect(t, dir, given, map[string]string{"PATH": dir + "/kube"})
+			require.NoError(t, err)
+			lock, err := client.lock(t.Context(), "default")
+			require.NoError(t, err)
+			assert.Equal(t, want, lock.ID)
+		}
+	})
 
 	untrusting, err := connect(t, dir, settings{"host": host}, nil)
 	require.NoError(t, err)

@@ -18,6 +18,12 @@ func (l *Location) Capabilities() backend.Capabilities {
 // LockEndsWithHolder reports whether a lock that is held proves a live holder.
 func (l *Location) LockEndsWithHolder() bool { return l.Type == "local" || l.Type == "pg" }
 
+// UnlockNeedsID reports whether the backend frees a lock only for a caller that names it.
+func (l *Location) UnlockNeedsID() bool {
+	_, known := kinds[l.Type]
+	return known && l.Type != "http"
+}
+
 // Hosted reports whether the backend is a service with no default workspace of
 // the usual kind, so that init must be told which one to use.
 func (l *Location) Hosted() bool { return l.Type == "remote" || l.Type == "cloud" }

@@ -59,3 +59,29 @@ func TestAzureSaysWhatIsMissing(t *testing.T) {
 		assert.ErrorContains(t, err, c.missing, name)
 	}
 }
+
+func TestNoEndpointIsDroppedForAnOldTerraform(t *testing.T) {
+	given := settings{"s3": "http://a", "dynamodb": "http://b", "iam": "http://c", "sts": "http://d", "sso": nil}
+	for _, endpoints := range []any{given, []any{given}} {
+		l := resolve(t, request{Type: "s3", OldS3: true, Settings: settings{"endpoints": endpoints}})
+		assert.Equal(t, settings{"endpoint": "http://a", "dynamodb_endpoint": "http://b", "iam_endpoint": "http://c", "sts_endpoint": "http://d"}, l.Settings)
+	}
+	for _, refused := range []settings{{"endpoints": settings{"sso": "http://e"}}, {"endpoints": given, "dynamodb_endpoint": "http://other"}} {
+		_, err := location.Resolve(request{Type: "s3", OldS3: true, Settings: refused})
+		assert.ErrorIs(t, err, fault.Invalid, refused)
+	}
+}
+
+func TestEachLockHasACommandThatRemovesIt(t *testing.T) {
+	for want, r := range map[string]request{
+		`gcloud storage rm 'gs://b/p/blue.tflock'`: {Type: "gcs", Settings: settings{"bucket": "b", "prefix": "p/"}},
+		`aws s3api delete-object --bucket b --key 'blue/it'\''s.tflock' --endpoint-url 'http://store'`: {Type: "s3", Settings: settings{
+			"bucket": "b", "key": "it's", "workspace_key_prefix": "", "use_lockfile": true, "endpoint": "http://user:secret@store",
+		}},
+		`aws dynamodb delete-item --table-name t --key '{"LockID":{"S":"b/env:/blue/k"}}' --region r --profile 'p'`: {Type: "s3", Settings: settings{
+			"bucket": "b", "key": "k", "dynamodb_table": "t", "region": "r", "profile": "p",
+		}},
+	} {
+		assert.Equal(t, "run: "+want, resolve(t, r).LockRemoval("blue"))
+	}
+}

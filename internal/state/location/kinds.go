@@ -15,6 +15,7 @@ var kinds = map[string]kind{
 		identity: []string{"address"},
 		env: map[string]string{
 			"address": "TF_HTTP_ADDRESS", "lock_address": "TF_HTTP_LOCK_ADDRESS", "unlock_address": "TF_HTTP_UNLOCK_ADDRESS",
+			"update_method": "TF_HTTP_UPDATE_METHOD", "lock_method": "TF_HTTP_LOCK_METHOD", "unlock_method": "TF_HTTP_UNLOCK_METHOD",
 			"username": "TF_HTTP_USERNAME", "password": "TF_HTTP_PASSWORD",
 			"client_certificate_pem": "TF_HTTP_CLIENT_CERTIFICATE_PEM", "client_private_key_pem": "TF_HTTP_CLIENT_PRIVATE_KEY_PEM",
 			"client_ca_certificate_pem": "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM",
@@ -43,6 +44,7 @@ var kinds = map[string]kind{
 		identity: []string{"endpoint", "endpoints.s3", "bucket", "key", "workspace_key_prefix"},
 		env: map[string]string{
 			"endpoint": "AWS_S3_ENDPOINT", "endpoints.s3": "AWS_ENDPOINT_URL_S3",
+			"dynamodb_endpoint": "AWS_DYNAMODB_ENDPOINT", "endpoints.dynamodb": "AWS_ENDPOINT_URL_DYNAMODB",
 			"access_key": "AWS_ACCESS_KEY_ID", "secret_key": "AWS_SECRET_ACCESS_KEY", "token": "AWS_SESSION_TOKEN",
 			"sse_customer_key": "AWS_SSE_CUSTOMER_KEY",
 		},

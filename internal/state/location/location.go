@@ -93,7 +93,7 @@ func Resolve(r Request) (*Location, error) {
 	}
 	l.Identity = l.identity()
 	l.Secrets = append(redact.InSettings(l.all), redact.Likely(connectionPassword(l.Setting("conn_str")))...)
-	l.Secrets = append(l.Secrets, secretHeaders(l.Headers())...)
+	l.Secrets = append(l.Secrets, secretHeaders(l.Texts("headers"))...)
 
 	switch l.Type {
 	case "local":
@@ -103,10 +103,16 @@ func Resolve(r Request) (*Location, error) {
 		if err := l.placeLocal(r.StateDir); err != nil {
 			return nil, err
 		}
+	case "http":
+		if err := l.checkHTTP(); err != nil {
+			return nil, err
+		}
 	case "kubernetes":
 		l.preferServiceAccount()
 	case "s3":
-		l.fitS3(r)
+		if err := l.fitS3(r); err != nil {
+			return nil, err
+		}
 	case "azurerm":
 		if err := l.checkAzure(); err != nil {
 			return nil, err
@@ -120,10 +126,7 @@ func Resolve(r Request) (*Location, error) {
 // Setting returns the value that the backend will see, as text. A dot leads into
 // a nested block.
 func (l *Location) Setting(name string) string {
-	var value any = l.all
-	for part := range strings.SplitSeq(name, ".") {
-		value = nested(value)[part]
-	}
+	value := l.Value(name)
 	if value == nil {
 		return l.env[kinds[l.Type].env[name]]
 	}
@@ -131,16 +134,21 @@ func (l *Location) Setting(name string) string {
 }
 
 // Value returns a setting as it was given, or nil.
-func (l *Location) Value(name string) any { return l.all[name] }
-
-// Headers returns those that OpenTofu's http backend adds to each request.
-func (l *Location) Headers() map[string]string {
-	given, _ := l.all["headers"].(map[string]any)
-	headers := map[string]string{}
-	for name, value := range given {
-		headers[name] = fmt.Sprint(value)
+func (l *Location) Value(name string) any {
+	var value any = l.all
+	for part := range strings.SplitSeq(name, ".") {
+		value = nested(value)[part]
 	}
-	return headers
+	return value
+}
+
+// Texts returns a setting that is a map of texts, in which null is the empty one.
+func (l *Location) Texts(name string) map[string]string {
+	texts := map[string]string{}
+	for key, value := range nested(l.Value(name)) {
+		texts[key] = fmt.Sprint(cmp.Or[any](value, ""))
+	}
+	return texts
 }
 
 func (l *Location) set(name string, value any) { l.Settings[name], l.all[name] = value, value }

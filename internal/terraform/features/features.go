@@ -24,6 +24,8 @@ type Set struct {
 	ImportsImplyProviders bool
 	// IsSensitive is set if there is a function issensitive.
 	IsSensitive bool
+	// SecretsByLabel is set if the kubernetes backend finds a state by its labels, and splits a large one.
+	SecretsByLabel bool
 	// OldS3 is set if the s3 backend has its first names for settings.
 	OldS3 bool
 	// NoS3SkipAccount and NoS3SkipChecksum are set if that backend lacks
@@ -46,7 +48,7 @@ func Of(openTofu bool, version string) Set {
 		}
 	}
 	return Set{
-		ConstVariables: since("1.15"), ImportsImplyProviders: before("1.7"), IsSensitive: !before("1.8"),
+		ConstVariables: since("1.15"), ImportsImplyProviders: before("1.7"), IsSensitive: !before("1.8"), SecretsByLabel: !before("1.6"),
 		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"),
 	}
 }

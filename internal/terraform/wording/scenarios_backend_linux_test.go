@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
+	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 	"github.com/tfsafe/tfsafe/internal/testing/hcpserver"
 	"github.com/tfsafe/tfsafe/internal/testing/testservers"
@@ -163,6 +164,18 @@ func s3Scenarios(t *testing.T) map[string]scenario {
 			server.Put(s, bucket, "app.tflock", string(lock))
 			server.Put(s, bucket, "env:/blue/app.tflock", string(lock))
 			s.record("plan", "workspace new blue")
+		}},
+		"digest-mismatch": {means(wording.DigestMismatch), func(s *session) {
+			tables := testservers.StartDynamoDB(s)
+			bucket := server.Bucket(s)
+			tables.CreateLockTable(s, bucket)
+			tables.Do(s, "PutItem", fmt.Sprintf(`{"TableName": %q, "Item": {"LockID": {"S": "%[1]s/app-md5"}, "Digest": {"S": "%032[2]d"}}}`, bucket, 1))
+			settings := config(bucket).With("dynamodb_table", bucket).With("endpoints", map[string]any{"s3": server.Endpoint, "dynamodb": tables.Endpoint})
+			at, err := location.Resolve(location.Request{Type: "s3", Settings: settings.Settings, OldS3: s.binary.Features().OldS3})
+			require.NoError(s, err)
+			delete(at.Settings, "use_lockfile")
+			s.backend(backend.Config{Type: "s3", Settings: at.Settings})
+			s.record("init")
 		}},
 		"wrong-login": {means(wording.BackendFailed), func(s *session) {
 			s.skipOldest()

@@ -21,6 +21,7 @@ const (
 	BackendFailed
 	BadBackendSettings
 	SetupRaced
+	DigestMismatch
 	StateNotSaved
 	InterimSaveFailed
 	PushConflict
@@ -49,6 +50,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
 	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|required field is not set|attribute value must not be empty|Incorrect attribute value type|secret_suffix must not|Invalid workspace selection|Invalid workspaces configuration`),
 	SetupRaced:         regexp.MustCompile(`pq: (duplicate key value violates unique constraint "pg_|(schema|relation|type) "[^"]*" already exists)`),
+	DigestMismatch:     regexp.MustCompile(`state data in S3 does not have the expected content`),
 	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),
 	InterimSaveFailed:  regexp.MustCompile(`^Error saving current state`),
 	PushConflict:       regexp.MustCompile(`unrelated state with lineage|over newer state with serial|different state that has the same serial`),

@@ -78,10 +78,13 @@ func createProject(r request) (int, any) {
 	return http.StatusCreated, object{"data": record("projects", "prj-"+name, object{"name": name})}
 }
 
+// newestVersion is what the service gives a workspace that asks for none. No binary of the tests has it.
+const newestVersion = "1.99.0"
+
 func (w *Workspace) record(name string) object {
 	return record("workspaces", "ws-"+name, object{
 		"name": name, "execution-mode": w.Execution, "operations": w.Execution != "local", "locked": w.Locked,
-		"tag-names": slices.AppendSeq([]string{}, maps.Keys(w.Tags)), "terraform-version": "latest",
+		"tag-names": slices.AppendSeq([]string{}, maps.Keys(w.Tags)), "terraform-version": newestVersion,
 		"permissions": object{"can-queue-run": true, "can-queue-apply": true},
 	})
 }
@@ -143,6 +146,10 @@ func lockOrUnlock(r request) (int, any) {
 	switch lock := r.PathValue("action") == "lock"; {
 	case lock == r.workspace.Locked:
 		return http.StatusConflict, "conflict"
+	case !lock && len(r.UnlockAnswers) > 0:
+		status := r.UnlockAnswers[0]
+		r.UnlockAnswers = r.UnlockAnswers[1:]
+		return status, "Unable to unlock: the latest state version is still pending"
 	case !lock && r.RefuseUnlock:
 		return http.StatusNotFound, "not found"
 	default:

@@ -46,6 +46,8 @@ type Data struct {
 	StateOnly bool
 	// RefuseStates and RefuseUnlock make those requests fail.
 	RefuseStates, RefuseUnlock bool
+	// UnlockAnswers are the statuses with which the next requests to unlock fail.
+	UnlockAnswers []int
 	// RunRequests counts the requests to upload a configuration or to create a run.
 	RunRequests int
 }
