@@ -12,47 +12,82 @@ import (
 // maxFollowed bounds how many scripts are read on behalf of one command.
 const maxFollowed = 64
 
-// follow notes the faults of what a script starts or reads, and reports whether
-// there are any.
-func (r *resolver) follow(file, text string, seen map[string]bool) (faulty bool) {
-	outline := shell.Describe(text)
+// reach is what a script and those that it leads to call for.
+type reach struct {
+	// seen tells for each file that was read whether it leads to a fault.
+	seen map[string]bool
+	// startsFaulty means that it starts or reads a script that a real shell would stumble on.
+	startsFaulty bool
+	// variables hold the paths of such scripts.
+	variables []string
+	// programs are those that it names without a directory.
+	programs []string
+	// optional holds the programs that it looks for and goes on without.
+	optional  []string
+	functions []string
+	gaps      []string
+}
+
+// follow reads a script and those that it leads to, and notes their faults.
+func (r *resolver) follow(file, text, argument string) *reach {
+	all := &reach{seen: map[string]bool{}}
+	all.startsFaulty = r.followInto(all, file, text, argument)
+	all.programs = slices.DeleteFunc(all.programs, func(name string) bool {
+		return slices.Contains(all.optional, name) || slices.Contains(all.functions, name)
+	})
+	return all
+}
+
+func (r *resolver) followInto(all *reach, file, text, argument string) (faulty bool) {
+	outline := shell.DescribeWith(text, argument)
+	all.optional = append(all.optional, outline.Optional...)
+	all.functions = append(all.functions, outline.Functions...)
+	all.gaps = append(all.gaps, outline.Gaps...)
 	for _, m := range outline.Mentions {
-		if r.lacksTool(m, text) {
-			r.note(r.missing(m.Text))
-			faulty = true
+		if (m.Use == shell.Started || m.Use == shell.Sought) && !m.Partial && isBare(m.Text) && !slices.Contains(all.programs, m.Text) {
+			all.programs = append(all.programs, m.Text)
 		}
-		name, found := r.mentioned(file, m)
-		if found == "" || seen[found] || len(seen) >= maxFollowed {
+		if !r.followMention(all, file, outline, m) {
 			continue
 		}
-		h, err := readHead(found)
-		if err != nil || !h.isText || m.Use == shell.Assigned && len(h.shebang) == 0 {
-			continue
-		}
-		if m.Use != shell.Read {
-			madeExecutable := slices.Contains(outline.MadeExecutable, filepath.Base(found)) || slices.ContainsFunc(outline.MadeExecutable, isPattern)
-			faulty = r.noteStartFaults(name, h, madeExecutable || m.Use == shell.Assigned) || faulty
-		}
-		if m.Use == shell.Read || h.isShellScript(found) {
-			seen[found] = true
-			raw, _, _ := readStart(found, shell.MaxScriptSize)
-			faulty = r.noteTextFaults(name, raw) || faulty
-			cleaned, _ := shell.Clean(raw) // damage is reported if the script is run
-			faulty = r.follow(name, cleaned, seen) || faulty
+		faulty = true
+		if m.Variable != "" && m.Variable != "1" {
+			all.variables = append(all.variables, m.Variable)
 		}
 	}
 	return faulty
 }
 
-// lacksTool reports whether a script calls a tool that only the embedded shell
-// has here. A script that looks for its tools, or changes where they are found, is left alone.
-func (r *resolver) lacksTool(m shell.Mention, text string) bool {
-	suppliedByGit := r.windows() && m.Text != "jq"
-	if m.Use != shell.Started || m.Partial || !tools.Has(m.Text) || suppliedByGit || r.foreign() || r.getenv("PATH") == "" {
+func (r *resolver) followMention(all *reach, file string, outline shell.Outline, m shell.Mention) (faulty bool) {
+	name, found := r.mentioned(file, m)
+	if found == "" {
 		return false
 	}
-	looks := slices.ContainsFunc([]string{"command -v", "which ", "type ", "hash ", "PATH="}, func(sign string) bool { return strings.Contains(text, sign) })
-	return !looks && r.locate(m.Text) == ""
+	h, err := readHead(found)
+	if err != nil || !h.isText || m.Use == shell.Assigned && len(h.shebang) == 0 {
+		return false
+	}
+	if m.Use != shell.Read {
+		madeExecutable := slices.Contains(outline.MadeExecutable, filepath.Base(found)) || slices.ContainsFunc(outline.MadeExecutable, isPattern)
+		faulty = r.noteStartFaults(name, h, madeExecutable || m.Use == shell.Assigned)
+	}
+	if m.Use != shell.Read && !h.isShellScript(found) {
+		return faulty
+	}
+	if _, seen := all.seen[found]; !seen && len(all.seen) < maxFollowed {
+		all.seen[found] = false // which ends a cycle
+		raw, _, _ := readStart(found, shell.MaxScriptSize)
+		cleaned, _ := shell.Clean(raw) // damage is reported if the script is run
+		hasFaults := r.noteTextFaults(name, raw)
+		all.seen[found] = r.followInto(all, name, cleaned, m.Argument) || hasFaults
+	}
+	return faulty || all.seen[found]
+}
+
+// lacksTool reports whether a real shell would not find a tool that can be supplied.
+func (r *resolver) lacksTool(name string) bool {
+	suppliedByGit := r.windows() && name != "jq"
+	return tools.Has(name) && !suppliedByGit && !r.foreign() && r.getenv("PATH") != "" && r.locate(name) == ""
 }
 
 func isPattern(name string) bool { return name == "." || strings.ContainsAny(name, "*?") }

@@ -6,14 +6,19 @@
 // small tools. It copes with CRLF line ends, a byte order mark, a missing "#!"
 // line, a missing execute bit and a missing /bin/bash, and changes no file.
 //
-// The embedded shell runs in this process. It stops a script that reaches
-// anything it lacks, and names that thing.
+// The embedded shell is for a machine with no real one, and runs in this process.
+// It stops a script that reaches anything it lacks, and names that thing.
+//
+// A real shell gets a missing tool, and the cleaning of the scripts that it goes on
+// to start, by calling this program's executable with TFSAFE_STAND_IN set. The
+// package then does that work as it is initialised, and exits before main runs.
 package platform
 
 import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -123,13 +128,24 @@ func (c *Cmd) Run(ctx context.Context) error {
 	if exit, ok := errors.AsType[tools.Exit](err); ok {
 		return &ExitError{Code: int(exit)}
 	}
-	_, stopped := errors.AsType[*shell.StopError](err)
+	if _, stopped := errors.AsType[*shell.StopError](err); stopped {
+		return fault.NoInterpreter.Errorf("the embedded shell stopped: %w", advised(err))
+	}
 	if _, refused := errors.AsType[*tools.UnsupportedError](err); refused {
-		return fault.NoInterpreter.Errorf("the embedded shell stopped: %w; install bash and the real tools", err)
-	} else if stopped {
-		return fault.NoInterpreter.Errorf("the embedded shell stopped: %w", err)
+		return fault.NoInterpreter.Errorf("the embedded tool stopped: %w", advised(err))
 	}
 	return err
+}
+
+// advised adds the way out to a refusal.
+func advised(err error) error {
+	if _, refused := errors.AsType[*tools.UnsupportedError](err); !refused {
+		return err
+	}
+	if _, inShell := errors.AsType[*shell.StopError](err); inShell {
+		return fmt.Errorf("%w; install bash and the real tools", err)
+	}
+	return fmt.Errorf("%w; install the real tool", err)
 }
 
 // Output is Run that returns the standard output, in place of writing it to

@@ -23,10 +23,10 @@ type plan struct {
 	env  []string // added by a "#!/usr/bin/env" line
 	// commandLine replaces the usual quoting of args on Windows.
 	commandLine func(args []string) string
-	// cleaned is a script that goes to a temporary file, whose path replaces
-	// args[cleanedAt].
-	cleaned   string
-	cleanedAt int
+	// copy, reach and needsKit are for a real shell. copy is nil if the script will do as it is.
+	copy      *cleanCopy
+	reach     *reach
+	needsKit  bool
 	script    *shell.Script
 	fromStdin bool // the text of script is yet to be read
 }
@@ -39,7 +39,7 @@ type resolver struct {
 	env     []string
 	faults  []Fault
 	needs   []string
-	text    string // of the shell script, if it is one
+	reach   *reach // of the shell script, if it is one
 	hops    int
 	inShell bool // a script in the embedded shell names the command
 	// installed means that the script is a sound one on PATH, such as gcloud, and
@@ -215,7 +215,7 @@ func (r *resolver) file(found string, args []string) (plan, error) {
 	switch {
 	case err != nil:
 		return p, fault.NoInterpreter.Errorf("cannot start %s: %w", args[0], err)
-	case len(r.faults) == before && len(r.mapped) == 0 && p.Method == Native && p.cleaned == "":
+	case len(r.faults) == before && len(r.mapped) == 0 && p.Method == Native && p.copy == nil && !p.needsKit:
 		r.hops = hops
 		return native(found, args), nil
 	}
@@ -262,18 +262,20 @@ func (r *resolver) noteScriptFaults(script string, head head) {
 
 // allNeeds adds what the text of a shell script calls for and would not find.
 func (r *resolver) allNeeds(p plan) []string {
-	outline := shell.Describe(r.text)
-	for _, m := range outline.Mentions {
-		if m.Use == shell.Started && !m.Partial && isBare(m.Text) && !tools.Has(m.Text) && !isShell(m.Text) {
-			if r.find(m.Text) == "" {
-				r.need(m.Text)
-			}
-		}
-	}
-	if p.script == nil {
+	if r.reach == nil {
 		return r.needs
 	}
-	return append(r.needs, outline.Gaps...)
+	for _, name := range r.reach.programs {
+		if !tools.Has(name) && !isShell(name) && r.find(name) == "" {
+			r.need(name)
+		}
+	}
+	if p.script != nil {
+		for _, gap := range r.reach.gaps {
+			r.need(gap)
+		}
+	}
+	return r.needs
 }
 
 func (r *resolver) need(program string) {

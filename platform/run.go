@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -52,7 +51,8 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 	if h.depth > maxNesting {
 		return errors.New("scripts start each other without end")
 	}
-	plan, err := h.resolver(p).resolve(p.Args)
+	r := h.resolver(p)
+	plan, err := r.resolve(p.Args)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 			plan.args[i] = tools.MapTemp(arg)
 		}
 	}
-	return runProgram(ctx, plan, p)
+	return r.runProgram(ctx, plan, p)
 }
 
 func (h host) runScript(ctx context.Context, plan plan, p shell.Process) error {
@@ -105,14 +105,21 @@ func (h host) runTool(ctx context.Context, args []string, p shell.Process) error
 	})
 }
 
-func runProgram(ctx context.Context, plan plan, p shell.Process) error {
-	if plan.cleaned != "" {
-		file, err := writeTemp(plan.cleaned)
+func (r *resolver) runProgram(ctx context.Context, plan plan, p shell.Process) (err error) {
+	var k *kit
+	if plan.needsKit {
+		if k, err = r.newKit(plan); err != nil {
+			return err
+		}
+		p.Env = k.onPath(p.Env)
+	}
+	if plan.copy != nil {
+		file, err := plan.placeCopy(k)
 		if err != nil {
+			k.remove()
 			return err
 		}
 		defer os.Remove(file)
-		plan.args[plan.cleanedAt] = ". '" + strings.ReplaceAll(filepath.ToSlash(file), "'", `'\''`) + "'"
 	}
 	cmd := exec.CommandContext(ctx, plan.Program)
 	// A script's $0 is the path that the system is given, so a relative one stays.
@@ -124,10 +131,11 @@ func runProgram(ctx context.Context, plan plan, p shell.Process) error {
 	if plan.commandLine != nil {
 		setCommandLine(cmd, plan.commandLine(plan.args))
 	}
-	if err := cmd.Start(); err != nil {
-		return err
+	if k != nil {
+		err = k.run(ctx, cmd)
+	} else if err = cmd.Start(); err == nil {
+		err = wait(ctx, cmd)
 	}
-	err := wait(ctx, cmd)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -158,17 +166,4 @@ func wait(ctx context.Context, cmd *exec.Cmd) error {
 	case <-time.After(killGrace):
 		return ctx.Err()
 	}
-}
-
-func writeTemp(text string) (string, error) {
-	file, err := os.CreateTemp("", "tfsafe-*.sh")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close()); err != nil {
-		_ = os.Remove(file.Name())
-		return "", err
-	}
-	return file.Name(), nil
 }

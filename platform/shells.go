@@ -2,6 +2,7 @@ package platform
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/script/shell"
 	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
+
+var errDamaged = errors.New("cannot be decoded")
 
 func isShell(name string) bool {
 	return slices.Contains([]string{"sh", "bash", "dash", "ash"}, name)
@@ -72,17 +75,27 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 	}
 	text, damage := shell.Clean(raw)
 	if damage != nil {
-		return plan{}, fmt.Errorf("%s: %w", cmp.Or(file, "the command"), damage)
+		return plan{}, fmt.Errorf("%s %w: %w", cmp.Or(file, "the command"), errDamaged, damage)
 	}
-	r.text = text
 	r.noteTextFaults(file, raw)
-	// Only the embedded shell sees what a script goes on to start.
-	startsFaulty := r.follow(file, text, map[string]bool{})
-	if program == "" || (r.EmbeddedShell || startsFaulty) && err == nil && in.unknown == "" {
+	argument := ""
+	if !in.inline && len(in.operands) > 1 {
+		argument = in.operands[1]
+	}
+	r.reach = r.follow(file, text, argument)
+	if program == "" || r.EmbeddedShell && err == nil && in.unknown == "" {
 		return embedded(name, args[0], in, text)
 	}
 
 	p := native(program, slices.Clone(args))
+	p.reach = r.reach
+	p.needsKit = r.reach.startsFaulty
+	for _, name := range r.reach.programs {
+		if r.lacksTool(name) {
+			r.note(r.missing(name))
+			p.needsKit = true
+		}
+	}
 	if program != found {
 		p.args[0] = program
 	}
@@ -90,24 +103,16 @@ func (r *resolver) shellCommand(name, found string, args []string) (plan, error)
 		p.commandLine = msysCommandLine
 	}
 	switch at := len(args) - len(in.operands); {
-	case text == raw:
+	case text == raw && !r.reach.startsFaulty:
 	case in.inline:
-		p.args[at] = text
+		p.copy = &cleanCopy{text: text, at: at, inline: true}
 	default:
-		// A copy is sourced, so that $0 and with it the script's directory stay.
+		// The shell is told to read a copy, so that $0 and with it the script's directory stay.
 		start := slices.DeleteFunc(p.args[:at], func(arg string) bool { return arg == "--" || arg == "-" })
 		p.args = slices.Concat(start, []string{"-c", ""}, in.operands)
-		p.cleaned, p.cleanedAt = withSource(text), len(start)+1
+		p.copy = &cleanCopy{text: text, at: len(start) + 1, isBash: r.programName(program) == "bash"}
 	}
 	return p, nil
-}
-
-// withSource keeps BASH_SOURCE from naming the copy, and adds no line.
-func withSource(text string) string {
-	if !strings.Contains(text, "BASH_SOURCE") {
-		return text
-	}
-	return `TFSAFE_SOURCE="$0"; ` + strings.ReplaceAll(text, "BASH_SOURCE", "TFSAFE_SOURCE")
 }
 
 // realShell returns a shell that can stand for the one named, or "". A plain

@@ -69,27 +69,11 @@ func TestFaultyScriptsStartedByOthers(t *testing.T) {
 	}
 }
 
-func TestMissingToolIsSupplied(t *testing.T) {
-	cmd := platform.Shell("jq -n 1+1")
-	cmd.Env = []string{"PATH=" + t.TempDir()}
-	choice, err := cmd.Explain()
-	require.NoError(t, err)
-	require.Equal(t, "runs in the embedded shell, because jq was not found", choice.String())
-	out, err := cmd.Output(t.Context())
-	require.NoError(t, err)
-	require.Equal(t, "2\n", string(out))
-
-	cmd.Args[2] = "if command -v jq; then jq -n 1; fi"
-	choice, err = cmd.Explain()
-	require.NoError(t, err)
-	require.Equal(t, platform.Native, choice.Method, "this script copes by itself")
-}
-
 func TestInstalledScriptsAreLeftToTheSystem(t *testing.T) {
 	dir := testenv.Dir(t, map[string]string{"tool": "#!/bin/sh\nfalse && \"$HERE/plugin\"\n", "plugin": "#!/bin/sh\r\n"})
 	choice, err := (&platform.Cmd{Args: []string{"./tool"}, Dir: dir}).Explain()
 	require.NoError(t, err)
-	require.Equal(t, platform.Embedded, choice.Method)
+	require.Equal(t, platform.Interpreter, choice.Method)
 	choice, err = (&platform.Cmd{Args: []string{"tool"}, Env: []string{"PATH=" + dir}}).Explain()
 	require.NoError(t, err)
 	require.Equal(t, platform.Native, choice.Method)

@@ -1,9 +1,12 @@
 package shell
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 	"github.com/tfsafe/tfsafe/internal/text"
 )
 
@@ -31,6 +34,17 @@ func Clean(raw string) (string, error) {
 		text = strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\r")
 	}
 	return text, err
+}
+
+// Sourced returns the file that "source" reads. A bare name is looked for on PATH first.
+func Sourced(dir, path, name string) string {
+	for _, entry := range SplitPath(path) {
+		file := tools.HostPath(dir, filepath.Join(entry, name))
+		if info, err := os.Stat(file); err == nil && !info.IsDir() && filepath.Base(name) == name {
+			return file
+		}
+	}
+	return tools.HostPath(dir, name)
 }
 
 // withValidComments lets a comment be in any code page. The parser wants UTF-8.

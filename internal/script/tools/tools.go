@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -60,7 +61,7 @@ type tool struct {
 	fatal error
 }
 
-func lookup(name string) func(*tool) error {
+func all() map[string]func(*tool) error {
 	return map[string]func(*tool) error{
 		"base64": base64Tool, "basename": basename, "cat": cat, "chmod": chmod, "cp": cp, "cut": cut,
 		"date": date, "dirname": dirname, "echo": echo, "egrep": grep, "env": env, "false": falseTool,
@@ -70,18 +71,21 @@ func lookup(name string) func(*tool) error {
 		"sed": sed, "seq": seq, "sha1sum": checksum, "sha256sum": checksum, "sha512sum": checksum,
 		"sleep": sleep, "sort": sortTool, "tail": tail, "tee": tee, "touch": touch, "tr": tr,
 		"true": trueTool, "uname": uname, "uniq": uniq, "wc": wc, "which": which, "xargs": xargs,
-	}[name]
+	}
 }
 
 // Has reports whether there is a tool of this name.
-func Has(name string) bool { return lookup(name) != nil }
+func Has(name string) bool { return all()[name] != nil }
+
+// Names lists the tools.
+func Names() []string { return slices.Sorted(maps.Keys(all())) }
 
 // Run runs a tool. It returns nil, an Exit, an *UnsupportedError, or an error
 // from Start or the context.
 func Run(ctx context.Context, call Call) error {
 	t := &tool{Call: call, ctx: ctx, name: call.Args[0], out: bufio.NewWriter(call.Stdout), trouble: 1}
 	t.Args = call.Args[1:]
-	run := lookup(t.name)
+	run := all()[t.name]
 	if run == nil {
 		return &UnsupportedError{t.name}
 	}

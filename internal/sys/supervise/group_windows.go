@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/tfsafe/tfsafe/internal/sys/family"
 )
 
 // group is a program and its descendants, held in a job object. The job does not
@@ -30,28 +32,11 @@ func start(cmd *exec.Cmd, m mark) (*group, error) {
 		return nil, err
 	}
 	g := &group{pid: uint32(cmd.Process.Pid), job: job}
-	if err := g.adopt(); err != nil {
+	if err := family.Adopt(job, g.pid); err != nil {
 		_, _, _ = cmd.Process.Kill(), cmd.Wait(), windows.CloseHandle(job)
 		return nil, err
 	}
 	return g, nil
-}
-
-func (g *group) adopt() error {
-	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
-	process, err := windows.OpenProcess(access, false, g.pid)
-	if err != nil {
-		return os.NewSyscallError("OpenProcess", err)
-	}
-	defer windows.CloseHandle(process) //nolint:errcheck // nothing to do about it
-	if err := windows.AssignProcessToJobObject(g.job, process); err != nil {
-		return os.NewSyscallError("AssignProcessToJobObject", err)
-	}
-	resume := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
-	if status, _, _ := resume.Call(uintptr(process)); status != 0 {
-		return os.NewSyscallError("NtResumeProcess", windows.NTStatus(status))
-	}
-	return nil
 }
 
 func (g *group) interrupt() error { return sendBreak(g.pid) }
