@@ -59,6 +59,8 @@ type Choice struct {
 	// were not found or could not be looked for, and constructs that the
 	// embedded shell lacks. A branch that is never taken needs nothing.
 	Needs []string `json:"needs,omitempty"`
+	// Missing holds those of Needs that are programs which were looked for and not found.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // String explains the choice in one line.

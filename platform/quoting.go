@@ -1,12 +1,9 @@
 package platform
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
 // msysCommandLine quotes for Git's bash, which would expand patterns and read
@@ -32,29 +29,6 @@ func (r *resolver) cmdCommand(found string, args []string) plan {
 		return strings.Join(slices.Concat([]string{`"` + found + `"`}, args[1:last-1], []string{`/s /c "` + args[last] + `"`}), " ")
 	}
 	return p
-}
-
-// batchFile starts a .cmd or .bat file, whose arguments cmd.exe parses again.
-// Quotes disarm its operators, but nothing disarms the rest.
-func (r *resolver) batchFile(found string, args []string) (plan, error) {
-	words := slices.Concat([]string{filepath.FromSlash(found)}, args[1:])
-	for i, word := range words {
-		if at := strings.IndexAny(word, "\"%!^\r\n"); at >= 0 {
-			r.note(newFault(Quoting, args[0]))
-			return plan{}, fault.Invalid.Errorf("argument %d of %s holds %q, which cmd.exe would reinterpret: pass the text in an environment variable",
-				i, args[0], word[at])
-		}
-		if i > 0 && strings.ContainsAny(word, "&|<>") {
-			r.note(newFault(Quoting, args[0]))
-		}
-		if word == "" || strings.ContainsAny(word, " \t&|<>(),;=") {
-			words[i] = `"` + word + `"`
-		}
-	}
-	cmd := cmp.Or(r.getenv("ComSpec"), r.locate("cmd"), `C:\Windows\System32\cmd.exe`)
-	p := native(cmd, args)
-	p.commandLine = func([]string) string { return `"` + cmd + `" /d /v:off /s /c "` + strings.Join(words, " ") + `"` }
-	return p, nil
 }
 
 // powerShellCommand starts a script as a file where Windows PowerShell would

@@ -260,17 +260,22 @@ func (r *resolver) noteScriptFaults(script string, head head) {
 	}
 }
 
-// allNeeds adds what the text of a shell script calls for and would not find.
-func (r *resolver) allNeeds(p plan) []string {
+// missingPrograms lists what a shell script calls for and would not find.
+func (r *resolver) missingPrograms() (missing []string) {
 	if r.reach == nil {
-		return r.needs
+		return nil
 	}
 	for _, name := range r.reach.programs {
 		if !tools.Has(name) && !isShell(name) && r.find(name) == "" {
 			r.need(name)
+			missing = append(missing, name)
 		}
 	}
-	if p.script != nil {
+	return missing
+}
+
+func (r *resolver) allNeeds(p plan) []string {
+	if p.script != nil && r.reach != nil {
 		for _, gap := range r.reach.gaps {
 			r.need(gap)
 		}

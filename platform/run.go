@@ -56,6 +56,13 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 	if err != nil {
 		return err
 	}
+	if h.depth > 0 && r.windows() && plan.Method != Embedded && plan.reach == nil { // Git's bash has a /tmp of its own
+		p = withHostTemp(p)
+		r = h.resolver(p)
+		if plan, err = r.resolve(p.Args); err != nil {
+			return err
+		}
+	}
 	p.Env = slices.Concat(p.Env, plan.env)
 	inner := host{h.cmd, h.depth + 1}
 	switch {
@@ -63,12 +70,6 @@ func (h host) run(ctx context.Context, p shell.Process) error {
 		return inner.runScript(ctx, plan, p)
 	case plan.Method == Embedded:
 		return inner.runTool(ctx, plan.args, p)
-	}
-	if h.depth > 0 && plan.commandLine == nil {
-		plan.args = slices.Clone(plan.args)
-		for i, arg := range plan.args {
-			plan.args[i] = tools.MapTemp(arg)
-		}
 	}
 	return r.runProgram(ctx, plan, p)
 }

@@ -62,6 +62,50 @@ func TestBatchFilesGetArgumentsExactlyOrNotAtAll(t *testing.T) {
 	}
 }
 
+// cloudProgram lays a program out as gcloud is. Like gcloud's, the script for sh takes
+// any path that does not start with a slash for a relative one.
+func cloudProgram(t *testing.T, script string) (bin string) {
+	root := filepath.Join(testenv.Dir(t, map[string]string{
+		"Cloud SDK/bin/cloud.cmd": `@"%~dp0..\platform\bundledpython\python.exe" batch %*` + "\r\n",
+		"Cloud SDK/bin/cloud":     "#!/bin/sh\ncase $0 in /*) self=$0;; *) self=$PWD/$0;; esac\n[ -f \"$self\" ] || exit 9\n" + script,
+	}), "Cloud SDK")
+	program, err := os.ReadFile(self(t))
+	require.NoError(t, err)
+	testenv.WriteFiles(t, root, map[string]string{"platform/bundledpython/python.exe": string(program)})
+	return filepath.Join(root, "bin")
+}
+
+func TestWhatABatchFileCannotTakeGoesThroughItsTwin(t *testing.T) {
+	bin := cloudProgram(t, `"$CLOUDSDK_PYTHON" twin "$@"`)
+	arguments := func(args ...string) []string {
+		return printedArguments(t, &platform.Cmd{Args: args, Env: []string{"PATH=" + bin}})
+	}
+	require.Equal(t, []string{"batch", "plain", `a b\`, "c"}, arguments("cloud", "plain", `a b\`, "c"))
+	awkward := append([]string{`--filter=state.name!="Not Installed"`, `{"a": "%OS% & $(b)"}`, "^"}, awkwardArguments...)
+	want := append([]string{"twin"}, awkward...)
+	require.Equal(t, want, arguments(append([]string{"cloud"}, awkward...)...))
+	require.Equal(t, want, arguments(append([]string{"sh", "-c", `cloud "$@"`, "sh"}, awkward...)...))
+
+	circular := filepath.Join(cloudProgram(t, `exec "$0.cmd" "$@"`), "cloud")
+	require.ErrorIs(t, platform.Command(circular, "%OS%").Run(t.Context()), platform.ErrInvalid)
+}
+
+func TestProgramsFindWhatAScriptMadeInTmp(t *testing.T) {
+	temp := filepath.ToSlash(t.TempDir())
+	t.Setenv("TMP", temp)
+	for _, program := range []string{self(t), filepath.Join(cloudProgram(t, ""), "cloud")} {
+		cmd := platform.Command("sh", "-c", `mkdir -p /tmp/made; "$0" --a=/tmp/made/new --b=/tmp/remote/x @/tmp/made --c=/tmp/ "cat /tmp/made"`, program)
+		cmd.EmbeddedShell = true
+		got := printedArguments(t, cmd)
+		require.Equal(t, []string{"--a=" + temp + "/made/new", "--b=/tmp/remote/x", "@" + temp + "/made", "--c=/tmp/", "cat /tmp/made"}, got[len(got)-5:])
+	}
+	cmd := bare(t, `export KUBE_A=/tmp/made/config KUBE_B=/tmp/remote; "$0" /c set KUBE_; echo $KUBE_A`)
+	cmd.Args = append(cmd.Args, os.Getenv("ComSpec"))
+	out, err := cmd.Output(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []string{"KUBE_A=" + temp + "/made/config", "KUBE_B=/tmp/remote", "/tmp/made/config"}, strings.Fields(string(out)))
+}
+
 func TestCmdGetsItsQuotes(t *testing.T) {
 	stock, err := exec.Command("cmd", "/C", `echo "a b"`).Output()
 	require.NoError(t, err)

@@ -128,6 +128,11 @@ func scriptFinding(site scan.Site, mode inputs.Mode, hasLauncher bool) Finding {
 		f.Problems = []string{"it may meet faults such as this: " + site.Suspects[0].String()}
 	}
 
+	for _, program := range site.Choice.Missing {
+		f.Problems = append(f.Problems, "a script calls "+program+", which was not found")
+		f.Remedies = append(f.Remedies, "install "+program+", or add its directory to PATH")
+	}
+
 	var notes []string
 	if site.Choice.Method != "" || site.Err != nil {
 		notes = append(notes, platform.Choice{Method: site.Choice.Method, Program: site.Choice.Program}.String())
@@ -144,7 +149,7 @@ func scriptFinding(site scan.Site, mode inputs.Mode, hasLauncher bool) Finding {
 	case site.Disabled:
 		f.Health = HealthOK
 		notes = append(notes, "it has no instance with these variables")
-	case site.Err != nil:
+	case site.Err != nil, site.Unavoidable && len(site.Choice.Missing) > 0:
 		f.Health = HealthFault
 	case faulty && mode == inputs.Never:
 		f.Health = HealthFault

@@ -67,12 +67,16 @@ func (s *scanner) examine(site *Site, scope *scope, args []string, dir string, e
 	if !isUnknown(args[0]) && (!isUnknown(dir) || filepath.IsAbs(args[0]) || !strings.ContainsAny(args[0], `/\`)) {
 		site.Choice, site.Err = s.explain(args, dir, env)
 		site.Choice.Needs = slices.DeleteFunc(site.Choice.Needs, isUnknown)
+		site.Choice.Missing = slices.DeleteFunc(site.Choice.Missing, isUnknown)
 		if mayHideScript {
 			site.Err = nil // the error may be caused by the placeholder for the unknown part
 		}
 	}
 	if mayHideScript {
-		site.Suspects = s.suspectsFor(scope)
+		around := s.surroundings(scope)
+		site.Suspects = around.Faults[:min(len(around.Faults), maxSuspects)]
+		site.Choice.Needs = union(site.Choice.Needs, around.Needs)
+		site.Choice.Missing = union(site.Choice.Missing, around.Missing)
 	}
 }
 
@@ -104,27 +108,35 @@ func hidesScript(args []string) bool {
 	})
 }
 
-// suspectsFor looks for whatever a command that cannot be evaluated may trip
-// over: a missing shell, CRLF in the configuration that its text comes from, or
-// a faulty script in its module or in those that call it.
-func (s *scanner) suspectsFor(scope *scope) []platform.Fault {
-	var suspects []platform.Fault
+// surroundings looks for whatever a command that cannot be evaluated may trip over: a
+// missing shell, CRLF in the configuration that its text comes from, or a script in its
+// module or in those that call it which is faulty or needs a program.
+func (s *scanner) surroundings(scope *scope) (all platform.Choice) {
 	for _, name := range []string{"/bin/sh", "/bin/bash"} {
 		choice, _ := s.explain([]string{name, "-c", ":"}, "", s.Env)
-		suspects = append(suspects, choice.Faults...)
+		all.Faults = append(all.Faults, choice.Faults...)
 	}
 	for ; scope != nil; scope = scope.parent {
-		dir := scope.module.Dir
-		if _, done := s.suspects[dir]; !done {
-			s.suspects[dir] = append(s.faultyScripts(dir), s.heredocsWithCRLF(scope.module)...)
+		found, done := s.scripts[scope.module.Dir]
+		if !done {
+			found = s.scriptsOf(scope.module)
+			found.Faults = append(found.Faults, s.heredocsWithCRLF(scope.module)...)
+			s.scripts[scope.module.Dir] = found
 		}
-		for _, f := range s.suspects[dir] {
-			if !slices.Contains(suspects, f) {
-				suspects = append(suspects, f)
-			}
+		all.Faults = union(all.Faults, found.Faults)
+		all.Needs = union(all.Needs, found.Needs)
+		all.Missing = union(all.Missing, found.Missing)
+	}
+	return all
+}
+
+func union[T comparable](list, more []T) []T {
+	for _, element := range more {
+		if !slices.Contains(list, element) {
+			list = append(list, element)
 		}
 	}
-	return suspects[:min(len(suspects), maxSuspects)]
+	return list
 }
 
 func (s *scanner) heredocsWithCRLF(module *tfconfig.Module) (faults []platform.Fault) {
@@ -138,24 +150,37 @@ func (s *scanner) heredocsWithCRLF(module *tfconfig.Module) (faults []platform.F
 	return faults
 }
 
-func (s *scanner) faultyScripts(dir string) (faults []platform.Fault) {
+// scriptsOf gathers the faults of the scripts in a module's directory, and the needs of
+// those that its configuration names. Others may serve only its authors.
+func (s *scanner) scriptsOf(module *tfconfig.Module) (all platform.Choice) {
 	walked := 0
-	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
-		switch walked++; {
+	_ = filepath.WalkDir(module.Dir, func(file string, entry fs.DirEntry, err error) error {
+		walked++
+		switch {
 		case err != nil:
-		case len(faults) >= maxSuspects || walked > maxWalked:
+			return nil
+		case walked > maxWalked:
 			return fs.SkipAll
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".terraform"):
 			return fs.SkipDir
-		case !entry.IsDir() && isScript(file):
-			// One that cannot start in any way gains nothing from the plugins.
-			if choice, err := s.explain([]string{"./" + s.relative(file)}, "", s.Env); err == nil && len(choice.Faults) > 0 {
-				faults = append(faults, choice.Faults[0])
-			}
+		case entry.IsDir() || !isScript(file):
+			return nil
+		}
+		isNamed := slices.ContainsFunc(module.Files, func(f tfconfig.File) bool { return bytes.Contains(f.Bytes, []byte("/"+entry.Name())) })
+		if !isNamed && len(all.Faults) >= maxSuspects {
+			return nil
+		}
+		choice, err := s.explain([]string{"./" + s.relative(file)}, "", s.Env)
+		if err == nil && len(choice.Faults) > 0 { // one that cannot start in any way gains nothing from the plugins
+			all.Faults = append(all.Faults, choice.Faults[0])
+		}
+		if isNamed {
+			all.Needs = union(all.Needs, choice.Needs)
+			all.Missing = union(all.Missing, choice.Missing)
 		}
 		return nil
 	})
-	return faults
+	return all
 }
 
 // isScript is false for mere source code, such as a function's that the module uploads.

@@ -37,7 +37,7 @@ type Request struct {
 // Scan lists the sites in the order of the modules. A module that mentions neither
 // "external" nor "local-exec" is not examined.
 func Scan(request Request) []Site {
-	s := scanner{Request: request, scopes: map[string]*scope{}, suspects: map[string][]platform.Fault{}}
+	s := scanner{Request: request, scopes: map[string]*scope{}, scripts: map[string]platform.Choice{}}
 	var sites []Site
 	for _, module := range request.Modules {
 		scope := s.newScope(module)
@@ -54,8 +54,8 @@ func mayStartPrograms(file tfconfig.File) bool {
 
 type scanner struct {
 	Request
-	scopes    map[string]*scope           // by module key
-	suspects  map[string][]platform.Fault // by directory
+	scopes    map[string]*scope          // by module key
+	scripts   map[string]platform.Choice // by directory
 	functions map[string]function.Function
 	chain     int // how many references are being followed
 }

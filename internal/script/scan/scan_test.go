@@ -84,6 +84,24 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestMissingProgramsAreNamed(t *testing.T) {
+	for config, want := range map[string][]string{
+		localExec(`command = "./outer.sh"`):                                 {"absent-a", "absent-b"},
+		localExec(`command = "./given.sh absent-c x"`):                      {"absent-c"},
+		localExec(`command = "${self.id == "" ? "./outer.sh" : "true"} x"`): {"absent-a", "absent-b"},
+		localExec(`command = "${self.id} x"`):                               nil,
+	} {
+		sites := scan.Scan(request(t, "", map[string]string{
+			"main.tf":  config,
+			"outer.sh": "#!/bin/sh\n. ./lib.sh\nCMD=\"absent-b $1\"\n$CMD\nhelper\nif command -v absent-optional; then absent-optional; fi\n",
+			"lib.sh":   "helper() { absent-a; }\n",
+			"given.sh": "#!/bin/sh\nTOOL=$1\n$TOOL list\n",
+		}))
+		require.Len(t, sites, 1)
+		require.ElementsMatch(t, want, sites[0].Choice.Missing, config)
+	}
+}
+
 func TestChildrenOverridesAndJSON(t *testing.T) {
 	var got []string
 	for _, site := range scan.Scan(request(t, "", map[string]string{
