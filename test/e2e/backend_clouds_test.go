@@ -87,5 +87,7 @@ func gcsStores(t *testing.T) stateServer {
 			edits:   []setting{{"prefix", "app/below"}, {"prefix", "/app/"}, {"kms_encryption_key", "projects/p/locations/l/keyRings/r/cryptoKeys/k"}},
 		}
 	}
-	return stateServer{open: open}
+	return stateServer{open: open, special: map[string]func(*testing.T){
+		"a lock without a state": func(t *testing.T) { lockWithoutState(t, server) },
+	}}
 }

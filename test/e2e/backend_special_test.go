@@ -52,7 +52,11 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 	}
 	return map[string]func(*testing.T){
 		"Secrets that Terraform would miss": func(t *testing.T) { missedSecrets(t, server) },
-		"a state torn between Secrets":      func(t *testing.T) { tornSecrets(t, server) },
+		"a state torn between Secrets":      func(t *testing.T) { tornSecrets(t, server, nil) },
+		"a torn state and a stash": func(t *testing.T) {
+			testenv.Long(t)
+			tornSecrets(t, server, tfsafe.DirStash(t.TempDir()))
+		},
 		"a held Lease with no Secret": func(t *testing.T) {
 			e, d, namespace := setUp(t)
 			d.Workspace = "blue" // whose init still needs the default workspace's lock

@@ -173,7 +173,9 @@ func consulStores(t *testing.T) stateServer {
 			records: func() []string { return server.Keys(t, path) }, lose: func() { server.Delete(t, path) },
 		}
 	}
-	return stateServer{open: open, stop: server.Stop}
+	return stateServer{open: open, stop: server.Stop, special: map[string]func(*testing.T){
+		"a listing that is filtered": func(t *testing.T) { filteredListing(t, server) },
+	}}
 }
 
 func s3Config(server *testservers.S3, endpoint, bucket string, lockFile bool) backend.Config {

@@ -53,6 +53,24 @@ func deniedListing(t *testing.T, server *testservers.S3, binary testenv.Binary) 
 	unlistedWorkspace(t, binary, onS3(s3Config(server, front.URL, server.Bucket(t), false)), &denied)
 }
 
+func filteredListing(t *testing.T, server *testservers.Consul) {
+	testenv.Long(t)
+	var filtered atomic.Bool
+	front := inFrontOf(t, "http://"+server.Address, func(w http.ResponseWriter, request *http.Request) bool {
+		if !filtered.Load() || !request.URL.Query().Has("keys") {
+			return false
+		}
+		w.Header().Set("X-Consul-Index", "1")
+		w.Header().Set("X-Consul-LastContact", "0")
+		w.WriteHeader(http.StatusNotFound)
+		return true
+	})
+	front.Start()
+	d := et.Inline(oneResource)
+	d.Backend = backend.Consul(backend.ConsulSettings{Address: front.URL, Path: "tfsafe/" + uniqueName()})
+	unlistedWorkspace(t, testenv.Terraform(t), d, &filtered)
+}
+
 func shortListing(t *testing.T, server *testservers.Azure, binary testenv.Binary) {
 	var short atomic.Bool
 	d := et.Inline(oneResource)

@@ -73,6 +73,23 @@ func bareLease(t *testing.T, server *testservers.Azure) {
 	assert.NoError(t, e.Unlock(t.Context(), d, ""))
 }
 
+// lockWithoutState leaves what a Terraform does that is killed as it creates a workspace.
+func lockWithoutState(t *testing.T, server *testservers.GCS) {
+	bucket := server.Bucket(t)
+	e := et.New(t, testenv.Terraform(t))
+	d := et.Inline(oneResource)
+	d.Backend = backend.GCS(backend.GCSSettings{Bucket: bucket, Prefix: "app"})
+	d.Workspace = "blue"
+	d.Env = server.Env()
+	server.Put(t, bucket, "app/default.tflock", `{"ID": "1"}`)
+	server.Put(t, bucket, "app/blue.tflock", `{"ID": "2"}`)
+	assert.ErrorContains(t, e.Unlock(t.Context(), d, "1"), "gcloud storage rm 'gs://"+bucket+"/app/default.tflock'")
+	server.Delete(t, bucket, "app/default.tflock")
+	_, err := e.Deploy(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrStateLocked, err)
+	assert.ErrorContains(t, err, "gcloud storage rm 'gs://"+bucket+"/app/blue.tflock'")
+}
+
 // customerKeyLock has the store refuse, as S3 does, to show a lock file to a request without its key.
 func customerKeyLock(t *testing.T, server *testservers.S3) {
 	front := inFrontOf(t, server.Endpoint, func(w http.ResponseWriter, request *http.Request) bool {
@@ -98,13 +115,15 @@ func customerKeyLock(t *testing.T, server *testservers.S3) {
 }
 
 // tornSecrets has the cluster take the first part of a state, and refuse the second.
-func tornSecrets(t *testing.T, server *testservers.Kubernetes) {
+// With a stash, another machine then takes over.
+func tornSecrets(t *testing.T, server *testservers.Kubernetes, stash tfsafe.Stash) {
 	namespace := server.Namespace(t)
 	secrets := "/api/v1/namespaces/" + namespace + "/secrets"
 	binary := testenv.Terraform(t)
 	e := et.New(t, binary)
 	d := et.Inline(oneResource)
 	d.Backend = backend.Kubernetes(namespace).With("config_path", server.Kubeconfig).With("secret_suffix", "app")
+	d.Stash = stash
 	e.MustDeploy(t, d)
 	server.Do(t, http.MethodPost, secrets, `{"metadata": {"name": "tfstate-default-app-part-1"}, "immutable": true}`)
 	noise := make([]byte, 600<<10)
@@ -113,9 +132,14 @@ func tornSecrets(t *testing.T, server *testservers.Kubernetes) {
 	_, err := e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrStateNotSaved, err)
 
-	_, err = et.New(t, binary).Show(t.Context(), d)
+	stranger := d
+	stranger.Stash = nil
+	_, err = et.New(t, binary).Show(t.Context(), stranger)
 	assert.ErrorContains(t, err, "a write stopped between two of its Secrets")
 	server.Do(t, http.MethodDelete, secrets+"/tfstate-default-app-part-1", "")
+	if stash != nil {
+		e = et.New(t, binary)
+	}
 	assert.False(t, e.MustDeploy(t, d).Plan.HasChanges())
 	assert.Len(t, server.Secrets(t, namespace), 2)
 }

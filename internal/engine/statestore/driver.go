@@ -50,8 +50,8 @@ func driverFor(s *Store) driver {
 		return httpDriver{generic}
 	case "kubernetes":
 		return kubernetesDriver{generic}
-	case "s3", "cos":
-		return bucketDriver{generic}
+	case "s3", "cos", "consul":
+		return keyedDriver{generic}
 	case "azurerm":
 		return azureDriver{generic}
 	case "remote", "cloud":
@@ -80,7 +80,12 @@ func (d genericDriver) hasWorkspace(ctx context.Context) (bool, error) {
 }
 
 func (d genericDriver) createWorkspace(ctx context.Context) error {
-	return d.workdir.CreateWorkspace(ctx, d.At.Workspace)
+	err := d.workdir.CreateWorkspace(ctx, d.At.Workspace)
+	// Only some of the other drivers can free the lock of a workspace that does not exist yet.
+	if _, generic := d.driver.(genericDriver); generic && errors.Is(err, fault.StateLocked) && !d.At.LockEndsWithHolder() {
+		return d.beyondTerraform(d.At.Workspace, err)
+	}
+	return err
 }
 
 func (genericDriver) awaitsCreation(context.Context) (bool, error) { return false, nil }

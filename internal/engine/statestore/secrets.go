@@ -76,7 +76,7 @@ func (d kubernetesDriver) requireReadable(ctx context.Context, workspaces ...str
 			return fmt.Errorf("%w, or is being written: %w", statefile.ErrDamaged, leaseError(survey.Lock))
 		case survey.Torn:
 			return fmt.Errorf("%w: a write stopped between two of its Secrets. Call again with the Dir or the stash of that apply, "+
-				"which has the whole state, or restore the Secrets from a backup", statefile.ErrDamaged)
+				"if that has rescued the state. Otherwise restore the Secrets from a backup, or delete them to start over", statefile.ErrDamaged)
 		}
 	}
 	return nil

@@ -90,10 +90,13 @@ func (s *store) With(from guard.State, additions []statefile.Addition) (guard.St
 }
 
 func (s *store) Free(_ context.Context, id string) error {
-	if s.readErr == nil && id == s.lock {
+	if s.readErr != nil && !errors.Is(s.readErr, statefile.ErrDamaged) {
+		return s.readErr
+	}
+	if id == s.lock {
 		s.holder = nil
 	}
-	return s.readErr
+	return nil
 }
 
 func (s *store) Push(_ context.Context, next, _ guard.State) error {

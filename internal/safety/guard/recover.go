@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -25,6 +26,13 @@ func (g *Guard) recoverObjects(ctx context.Context, store Store, runs []stoppedR
 // Otherwise it adds the providers' answers to the state that the plan started from, or to the backend's.
 func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) error {
 	now, err := g.readForCheck(ctx, store, g.ledger.VerifyState)
+	now.Torn = errors.Is(err, statefile.ErrDamaged)
+	if now.Torn {
+		// Only a state that has all that Terraform knew can replace a torn one.
+		if _, fits := g.ownState(ctx, store, run, run.RefusedState, now); fits {
+			err = nil
+		}
+	}
 	if err != nil {
 		return err
 	}

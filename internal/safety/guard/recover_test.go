@@ -16,6 +16,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // The creates of a recorded apply, of which a has a provisioner.
@@ -146,6 +147,25 @@ func TestARefusedStateIsStoredFromTheStash(t *testing.T) {
 		return guard.Failed, errBroken
 	}))
 	require.ErrorIs(t, err, fault.StateNotSaved)
+	require.NoError(t, s.other(t).check(t))
+	assert.Equal(t, s.file.Objects, s.state.Objects)
+}
+
+func TestARefusedStateInTheStashReplacesOneThatItsApplyTore(t *testing.T) {
+	s := withStash(t)
+	s.state = state(1, "old")
+	_, err := s.apply(t, s.recorded(t, "", 1, 1, func(*recording.Recorder) (guard.Ending, error) {
+		s.rescued = true
+		s.file = state(2, "old", "a")
+		s.state = noState()
+		s.readErr = statefile.ErrDamaged
+		return guard.Failed, errBroken
+	}))
+	require.ErrorIs(t, err, fault.StateNotSaved)
+
+	s.fileErr = errBroken
+	require.ErrorIs(t, s.other(t).check(t), statefile.ErrDamaged, "nothing less than the whole state replaces it")
+	s.fileErr = nil
 	require.NoError(t, s.other(t).check(t))
 	assert.Equal(t, s.file.Objects, s.state.Objects)
 }

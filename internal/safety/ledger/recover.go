@@ -127,7 +127,9 @@ func (l Ledger) TakeInRecording(recorded RecordedRun) Ledger {
 // backend never got, in place of the one that the backend holds now.
 func (l Ledger) MayStartFrom(apply Apply, own, now Snapshot) bool {
 	_, verdict := l.VerifyState(now)
-	return !verdict.LooksWrong && l.Rescue(apply, own, now) == Push
+	seen := l.Receipt.State
+	tornByApply := now.Torn && !seen.elsewhere(now) && seen.Lineage == own.Lineage && seen.Serial <= apply.BaseSerial
+	return (!verdict.LooksWrong || tornByApply) && l.Rescue(apply, own, now) == Push
 }
 
 // Recover notes which objects the run has made, so that no other passes for one of them. It

@@ -24,7 +24,7 @@ const suffixLabel = "tfstateSecretSuffix"
 // Secrets by their labels and write them by their names, and they store an empty state
 // wherever they find none.
 type Survey struct {
-	// Record has the Secrets that are named as the state's parts, and hold or await one.
+	// Record has the Secrets that are named as the state's parts, and hold or await one. It has the lock only if Torn is set.
 	Record
 	// Obstacle is set if Terraform would miss a part of the state, or take another Secret for one.
 	Obstacle error
@@ -40,10 +40,22 @@ type secret struct {
 }
 
 // Survey changes nothing.
-func (c *Client) Survey(ctx context.Context, workspace string) (survey Survey, err error) {
-	if survey.Lock, err = c.lock(ctx, workspace); err != nil {
+func (c *Client) Survey(ctx context.Context, workspace string) (Survey, error) {
+	survey, err := c.surveySecrets(ctx, workspace)
+	if err != nil || !survey.Torn {
 		return survey, err
 	}
+	// The Lease is read before the Secrets, so that a Lease that is free and stays unchanged rules out a writer.
+	lock, err := c.lock(ctx, workspace)
+	if err != nil {
+		return survey, err
+	}
+	survey, err = c.surveySecrets(ctx, workspace)
+	survey.Lock = lock
+	return survey, err
+}
+
+func (c *Client) surveySecrets(ctx context.Context, workspace string) (survey Survey, err error) {
 	labels := map[string]string{"tfstate": "true", suffixLabel: c.suffix, "tfstateWorkspace": workspace, "app.kubernetes.io/managed-by": "terraform"}
 	maps.Copy(labels, c.labels)
 	listed, err := c.secretsWith(ctx, labels)
@@ -54,6 +66,9 @@ func (c *Client) Survey(ctx context.Context, workspace string) (survey Survey, e
 	for index := 0; ; index++ {
 		name := c.partName(workspace, index)
 		part, isListed := listed[name]
+		if !isListed && whole {
+			break
+		}
 		if !isListed {
 			if err := c.do(ctx, http.MethodGet, c.secretsPath()+"/"+url.PathEscape(name), nil, &part); errors.Is(err, errNotFound) {
 				break
@@ -62,8 +77,7 @@ func (c *Client) Survey(ctx context.Context, workspace string) (survey Survey, e
 			}
 		}
 		missing := missingLabels(part, labels)
-		isBlank := len(part.Data.Tfstate) == 0
-		if index > 0 && (whole && (isBlank || len(missing) > 0) || isBlank && len(missing) > 0) {
+		if index > 0 && len(part.Data.Tfstate) == 0 && (whole || len(missing) > 0) {
 			break // This Secret is no part of the state, and harms it only if it is listed.
 		}
 		delete(listed, name)

@@ -1,6 +1,7 @@
 package location_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -83,5 +84,24 @@ func TestEachLockHasACommandThatRemovesIt(t *testing.T) {
 		}},
 	} {
 		assert.Equal(t, "run: "+want, resolve(t, r).LockRemoval("blue"))
+	}
+}
+
+func TestNoRequestForAnHTTPLockMayEraseTheState(t *testing.T) {
+	const state, lock = "https://host/state", "https://host/state/lock"
+	for _, c := range []struct {
+		given   settings
+		refused bool
+	}{
+		{settings{"lock_address": state, "unlock_address": state}, false},
+		{settings{"lock_address": lock, "lock_method": "POST", "unlock_address": lock, "unlock_method": "DELETE"}, false},
+		{settings{"lock_address": state, "lock_method": "POST", "update_method": "PUT"}, false},
+		{settings{"unlock_address": state, "unlock_method": "DELETE"}, false},
+		{settings{"lock_address": state + "/", "lock_method": "POST"}, true},
+		{settings{"lock_address": state, "lock_method": "PUT", "update_method": "PUT"}, true},
+		{settings{"lock_address": lock, "unlock_address": state, "unlock_method": "DELETE"}, true},
+	} {
+		_, err := location.Resolve(request{Type: "http", Block: settings{"address": state}, Settings: c.given})
+		assert.Equal(t, c.refused, errors.Is(err, fault.Invalid), c.given)
 	}
 }

@@ -9,13 +9,23 @@ import (
 	"strings"
 )
 
-// ObjectKey returns the key under which the default workspace of an s3 or cos backend would
+// KeySetting is the setting that holds the default workspace's key, on s3, cos and consul.
+func (l *Location) KeySetting() string {
+	if l.Type == "consul" {
+		return "path"
+	}
+	return "key"
+}
+
+// ObjectKey returns the value of that setting under which the default workspace would
 // be the same object as the named one.
 func (l *Location) ObjectKey(workspace string) string {
-	key := l.Setting("key")
+	key := l.Setting(l.KeySetting())
 	switch {
 	case workspace == DefaultWorkspace:
 		return key
+	case l.Type == "consul":
+		return key + "-env:" + workspace
 	case l.Type == "cos":
 		return path.Join(workspace, cmp.Or(key, "terraform.tfstate"))
 	case l.Value("workspace_key_prefix") == nil:

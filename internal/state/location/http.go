@@ -11,7 +11,7 @@ import (
 // checkHTTP refuses a request for the lock that the server could not tell from a write or a
 // deletion of the state. Even a plan would send it.
 func (l *Location) checkHTTP() error {
-	if l.Setting("lock_address") == "" {
+	if l.Setting("lock_address") == "" || l.Setting("address") == "" { // which may come from a variable
 		return nil
 	}
 	update := cmp.Or(l.Setting("update_method"), http.MethodPost)

@@ -79,6 +79,15 @@ func (g *GCS) Keys(t testing.TB, bucket string) (keys []string) {
 	return keys
 }
 
+// Put stores an object.
+func (g *GCS) Put(t testing.TB, bucket, key, content string) {
+	const part = "--part\r\nContent-Type: application/json\r\n\r\n"
+	body := fmt.Sprintf("%s{\"name\": %q}\r\n%[1]s%[3]s\r\n--part--\r\n", part, key, content)
+	address := "http://" + g.address + "/upload/storage/v1/b/" + bucket + "/o?uploadType=multipart&name=" + url.QueryEscape(key)
+	_, err := call(plainClient(), http.MethodPost, address, body, http.Header{"Content-Type": {"multipart/related; boundary=part"}})
+	require.NoError(t, err)
+}
+
 // Get returns an object's content.
 func (g *GCS) Get(t testing.TB, bucket, key string) string {
 	return string(g.do(t, http.MethodGet, "/"+bucket+"/o/"+url.PathEscape(key)+"?alt=media", ""))

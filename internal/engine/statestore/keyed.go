@@ -12,12 +12,12 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
-// bucketDriver is for s3 and cos, whose listings can leave a workspace out without a word:
-// s3 passes over a listing that is denied, and cos reads one page.
-type bucketDriver struct{ genericDriver }
+// keyedDriver is for backends that keep each workspace under a key, and whose listings can leave one out
+// without a word: s3 passes over a listing that is denied, consul filters it by the token's rights, and cos reads one page.
+type keyedDriver struct{ genericDriver }
 
 // hasWorkspace asks for the state's object itself, if the listing does not show it.
-func (d bucketDriver) hasWorkspace(ctx context.Context) (bool, error) {
+func (d keyedDriver) hasWorkspace(ctx context.Context) (bool, error) {
 	if listed, err := d.genericDriver.hasWorkspace(ctx); listed || err != nil || d.knownAbsent {
 		return listed, err
 	}
@@ -36,18 +36,18 @@ func (d bucketDriver) hasWorkspace(ctx context.Context) (bool, error) {
 
 // asDefault opens the same object and lock as a default workspace, which these backends
 // neither look for in a listing nor create when it is read.
-func (d bucketDriver) asDefault() (*Store, error) {
+func (d keyedDriver) asDefault() (*Store, error) {
 	request := d.request
 	request.Workspace = location.DefaultWorkspace
 	request.Settings = map[string]any{}
 	maps.Copy(request.Settings, d.request.Settings)
-	request.Settings["key"] = d.evaluated().ObjectKey(d.At.Workspace)
+	request.Settings[d.At.KeySetting()] = d.evaluated().ObjectKey(d.At.Workspace)
 	return d.open(request)
 }
 
 // unlock does without the listing too. For a workspace that is not in it, Terraform would
 // first ask for the very lock that it is to free.
-func (d bucketDriver) unlock(ctx context.Context, id string) error {
+func (d keyedDriver) unlock(ctx context.Context, id string) error {
 	if d.At.Workspace == location.DefaultWorkspace {
 		return d.genericDriver.unlock(ctx, id)
 	}
@@ -62,7 +62,7 @@ func (d bucketDriver) unlock(ctx context.Context, id string) error {
 }
 
 // explain adds what Terraform's s3 backend leaves unsaid.
-func (d bucketDriver) explain(ctx context.Context, workspace string, err error) error {
+func (d keyedDriver) explain(ctx context.Context, workspace string, err error) error {
 	if rundir.Means(err, wording.DigestMismatch) {
 		// Terraform has waited for a writer already, so another try would end the same way.
 		return fault.Invalid.Errorf("the state in S3 does not match its digest in DynamoDB, as after a run that was killed between the two writes, "+
