@@ -55,12 +55,7 @@ func (g *Guard) tryMove(ctx context.Context, from, to Store) (Checked, error) {
 // unless there is nothing to move.
 func (g *Guard) closeSource(ctx context.Context, from Store, destination State) (State, error) {
 	note := g.ledger.MovedNote(destination.Backend)
-	source, err := tornIsEmpty{from}.Read(ctx)
-	if err == nil && source.Owner != note {
-		var checked Checked
-		checked, err = g.Check(ctx, from)
-		source = checked.state
-	}
+	source, err := g.readSource(ctx, from, note)
 	if err != nil {
 		return State{}, err
 	}
@@ -69,6 +64,41 @@ func (g *Guard) closeSource(ctx context.Context, from Store, destination State) 
 		return source, err
 	}
 	return g.pushAndRead(ctx, from, source.next(note), source)
+}
+
+// readSource returns the source's state, which has either passed its check or has the note.
+func (g *Guard) readSource(ctx context.Context, from Store, note string) (State, error) {
+	source, err := g.readLatestIfClosed(ctx, tornIsEmpty{from}, note)
+	if err != nil || source.Owner == note {
+		return source, err
+	}
+	checked, checkErr := g.Check(ctx, from)
+	if fault.Of(checkErr) == fault.BackendChanged {
+		// The first read may have been stale, so that the check has met the note of this very move.
+		source, err = from.Read(ctx)
+		if err != nil || source.Owner == note {
+			return source, err
+		}
+	}
+	return checked.state, checkErr
+}
+
+// readLatestIfClosed reads a source that has the note again, since that skips the check. The
+// answer may be stale, and the source in use again.
+func (g *Guard) readLatestIfClosed(ctx context.Context, from Store, note string) (State, error) {
+	latest, err := from.Read(ctx)
+	for _, pause := range rereads {
+		if err != nil || latest.Owner != note {
+			break
+		}
+		g.Pause(ctx, pause)
+		var again State
+		again, err = from.Read(ctx)
+		if again.Lineage == latest.Lineage && again.Serial > latest.Serial {
+			latest = again
+		}
+	}
+	return latest, err
 }
 
 // fillDestination stores the source's content in the destination, unless that has it already.

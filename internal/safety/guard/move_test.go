@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,9 +72,26 @@ func TestAnOutdatedSourceDoesNotReplaceALaterDestination(t *testing.T) {
 
 func TestAMoveThatWasOvertakenMakesNoSecondCopy(t *testing.T) {
 	s := newSite(t, state(5, "a"))
-	s.stale = []guard.State{noted(state(2, "a"), "there")}
+	s.stale = slices.Repeat([]guard.State{noted(state(2, "a"), "there")}, 3)
 	to := &store{name: "there", state: noted(state(5), "here")}
 	_, err := s.guard().Move(t.Context(), s.store, to)
 	require.ErrorContains(t, err, "call again")
 	assert.Empty(t, to.state.Objects)
+}
+
+func TestOneStaleReadOfTheSourceMisleadsNoMove(t *testing.T) {
+	closed := newSite(t, state(1, "a"))
+	closed.state = noted(state(2, "a"), "there")
+	closed.stale = []guard.State{state(1, "a")}
+	to := &store{name: "there", state: noState()}
+	_, err := closed.guard().Move(t.Context(), closed.store, to)
+	require.NoError(t, err)
+	assert.Len(t, to.state.Objects, 1)
+
+	inUseAgain := newSite(t, state(3, "a", "b"))
+	inUseAgain.stale = []guard.State{noted(state(2, "a"), "there")}
+	to = &store{name: "there", state: noState()}
+	_, err = inUseAgain.guard().Move(t.Context(), inUseAgain.store, to)
+	require.NoError(t, err)
+	assert.Len(t, to.state.Objects, 2)
 }

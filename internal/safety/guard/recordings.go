@@ -38,8 +38,16 @@ func (r stoppedRun) freedLock() bool { return r.recording != nil && r.recording.
 // their creates have made nothing.
 func (g *Guard) takeRecordings(ctx context.Context, store Store, ids []string) ([]stoppedRun, error) {
 	var runs []stoppedRun
-	for _, id := range ids {
+	for i, id := range ids {
 		final, err := g.stop(ctx, store, id)
+		later := ids[i+1:]
+		if fault.Of(err) == fault.StateLocked && len(later) > 0 {
+			// The lock may be that of a dead run whose turn has not come yet.
+			if err := g.freeDeadLocks(ctx, store, later); err != nil {
+				return nil, err
+			}
+			final, err = g.stop(ctx, store, id)
+		}
 		if fault.Of(err) == fault.StateLocked && !g.ledger.Receipt.HasUnsettled(id) {
 			// The run is in nobody's way, and the plan will report the lock.
 			continue
@@ -72,23 +80,14 @@ func (g *Guard) stop(ctx context.Context, store Store, run string) (*recording.R
 	if r == nil {
 		return nil, err
 	}
-	notedLock := r.Lock != ""
-	if !notedLock && g.ledger.Receipt.HasSettled(run) {
+	if r.Lock == "" && g.ledger.Receipt.HasSettled(run) {
 		return nil, nil
 	}
-	dead := r.Ended
 	if r.Ended {
 		g.copyToStash(ctx, run)
-	} else if notedLock {
-		dead, err = g.Gone(ctx, r.Machine)
-		if err != nil {
-			return nil, fmt.Errorf("asking whether the machine %q is gone: %w", r.Machine, err)
-		}
 	}
-	if dead && notedLock {
-		if err := store.Free(ctx, r.Lock); err != nil {
-			return nil, fmt.Errorf("freeing the lock of an apply that has ended: %w", err)
-		}
+	if err := g.freeIfDead(ctx, store, r); err != nil {
+		return nil, err
 	}
 	if r.Ended {
 		return r, nil
@@ -97,6 +96,40 @@ func (g *Guard) stop(ctx context.Context, store Store, run string) (*recording.R
 		return nil, fmt.Errorf("an apply that began on %q may still be at work: %w", r.Machine, err)
 	}
 	return g.Recordings.StopCreates(ctx, run)
+}
+
+// freeDeadLocks frees the lock of any of those runs that is dead.
+func (g *Guard) freeDeadLocks(ctx context.Context, store Store, runs []string) error {
+	for _, run := range runs {
+		r, err := g.Recordings.Load(ctx, run)
+		if r != nil {
+			err = g.freeIfDead(ctx, store, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// freeIfDead frees the lock that a run has noted, if that run has ended or its machine is gone.
+func (g *Guard) freeIfDead(ctx context.Context, store Store, r *recording.Recording) error {
+	if r.Lock == "" {
+		return nil
+	}
+	if !r.Ended {
+		gone, err := g.Gone(ctx, r.Machine)
+		if err != nil {
+			return fmt.Errorf("asking whether the machine %q is gone: %w", r.Machine, err)
+		}
+		if !gone {
+			return nil
+		}
+	}
+	if err := store.Free(ctx, r.Lock); err != nil {
+		return fmt.Errorf("freeing the lock of an apply that has ended: %w", err)
+	}
+	return nil
 }
 
 // copyToStash gives the stash what only this disk has of a run. A failure is no more than

@@ -213,3 +213,15 @@ func TestACallThatAnotherMachineHasOvertakenLosesNoRun(t *testing.T) {
 	require.NoError(t, slow.Purge(t.Context()))
 	assert.Empty(t, s.other(t).kept(t))
 }
+
+func TestAnEarlierRunDoesNotKeepADeadLockFromBeingFreed(t *testing.T) {
+	s := withStash(t)
+	s.dieIn(t, "", 1, 1)
+	earlier := ledger.Run{ID: "run0", Creates: map[string]ledger.Create{"t.z": {}}}
+	s.record.Receipt.Runs = append(s.record.Receipt.Runs, earlier)
+	_, err := s.other(t).shelves.Begin(t.Context(), recording.Header{Run: earlier, Machine: "another"}, nil)
+	require.NoError(t, err)
+
+	assert.NotErrorIs(t, s.check(t), fault.StateLocked)
+	assert.NoError(t, s.holder)
+}

@@ -56,7 +56,7 @@ type Apply struct {
 	Stage Stage
 	// BaseSerial is the serial of the state that the apply started from.
 	BaseSerial uint64
-	// ChangedObjects has a digest for each object of that state that the plan changes.
+	// ChangedObjects has a digest for each object of that state that the plan changes, and for each import.
 	ChangedObjects []string
 	// StackTrace comes from a provider that crashed during the apply. Secrets are hidden in it.
 	StackTrace string
@@ -83,6 +83,7 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 		if change.Imported {
 			// If the plan also replaces the imported object, that must not pass for the new one.
 			create = Create{OldFingerprint: unknownFingerprint, Drifted: true, MayRepeat: true}
+			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
 		}
 		create.StateOnly = intent.StateOnly[change.Address]
@@ -93,6 +94,9 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 	l.Receipt = l.Receipt.with(run)
 	return l
 }
+
+// importDigest stands for an import in [Apply.ChangedObjects].
+func importDigest(address string) string { return text.Digest(address, unknownFingerprint) }
 
 // replacing describes a create at an address where the state already has an object.
 // The reason is Terraform's for the change, and drift is empty if the object has none.

@@ -79,7 +79,8 @@ func (l Ledger) mayBeTakenForAnothers(apply Apply, rescued Snapshot) bool {
 		for address, create := range run.Creates {
 			object, found := find(address)
 			provedByAccident := found && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial)
-			if provedByAccident && run.ID != apply.Run {
+			// An import is meant to settle another run's create.
+			if provedByAccident && run.ID != apply.Run && !slices.Contains(apply.ChangedObjects, importDigest(object.Address)) {
 				return true
 			}
 		}

@@ -101,3 +101,15 @@ func TestASnapshotKeepsTheOwnerApart(t *testing.T) {
 	assert.True(t, snapshot("").Same(snapshot(`{"version": 4, "lineage": "made up"}`)))
 	assert.False(t, state(1, "a=1").Same(state(1, "a=2")))
 }
+
+func TestTheRescuedStateOfAnImportIsStored(t *testing.T) {
+	before := state(1)
+	inDoubt := applying(t, before, plan("create a")).TakeInJournal(journal.Journal{}, nil)
+	importsA := plan("import a")
+	importsA.Changes[0].Imported = true
+	l := begin(inDoubt, "import", importsA, before)
+	assert.Equal(t, ledger.Push, l.Rescue(l.Apply, state(2, "a=1"), before))
+
+	l = begin(inDoubt, "another", plan("update b"), before)
+	assert.Equal(t, ledger.Conflict, l.Rescue(l.Apply, state(2, "a=1"), before))
+}
