@@ -24,8 +24,8 @@ type backend struct {
 	holder *call
 	// backup is the state from before somebody tampered with it.
 	backup *state
-	// readAt is when a call last read it.
-	readAt moment
+	// readAt is when a call last read it, and filledAt when a move last stored a live state in it.
+	readAt, filledAt moment
 	// closedInVain is set if a move has closed it on an outdated view of the destination.
 	closedInVain bool
 }
@@ -60,6 +60,7 @@ type reading struct {
 	backend *backend
 	// answer differs from actual, which the backend then held, if the read was stale.
 	answer, actual *state
+	at             moment
 }
 
 func (s *store) show(shown *state) guard.State {
@@ -98,7 +99,7 @@ func (s *store) Read(context.Context) (guard.State, error) {
 }
 
 func (s *store) noteReading(answer, actual *state) {
-	s.readings = append(s.readings, reading{s.backend, answer, actual})
+	s.readings = append(s.readings, reading{s.backend, answer, actual, s.now()})
 	s.firstSeen = cmp.Or(s.firstSeen, actual)
 	s.lastSeen = actual
 	s.lastAnswer = answer
@@ -171,10 +172,9 @@ func (s *store) Push(_ context.Context, next, _ guard.State) error {
 			return errors.New("cannot overwrite that state")
 		}
 		if s.step.action == move && (pushed.isMoved() || s == s.destination) {
-			s.noteClosing(pushed)
+			s.noteMoveStep(pushed)
 			s.requireSafeMoveStep(func() { s.backend.put(pushed) })
 			s.noteWrite(nil)
-			s.movedAt = s.now()
 			return nil
 		}
 		s.exemptLatePush(pushed)
@@ -182,6 +182,16 @@ func (s *store) Push(_ context.Context, next, _ guard.State) error {
 		s.noteWrite(s.machine)
 		return nil
 	})
+}
+
+// noteMoveStep is for each of a move's own writes, before it is done.
+func (s *store) noteMoveStep(pushed *state) {
+	switch {
+	case pushed.isLive():
+		s.backend.filledAt = s.now()
+	case s.backend.state().isLive():
+		s.backend.closedInVain = s.destination.lastAnswer != s.destination.backend.state()
+	}
 }
 
 // mayOverwrite is the test that Terraform makes before a push.

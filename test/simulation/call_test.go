@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
@@ -44,6 +45,8 @@ type call struct {
 	documents map[*statefile.State]*state
 	plans     map[*engineplan.Saved]*plan
 	approved  *engineplan.Saved
+	// decidedAt is when its latest plan was made, or its repair approved.
+	decidedAt moment
 
 	// run is its latest apply, or nil.
 	run *run
@@ -75,8 +78,8 @@ type run struct {
 	// versionsAtEnd is how many versions the backend had when Terraform ended.
 	versionsAtEnd int
 
-	checkpointed, savedInterim, lockNoted, journalLost bool
-	// discardedEarly is set if another call has deleted its recording before its checkpoint.
+	checkpointed, hasLocked, savedInterim, lockNoted, journalLost bool
+	// discardedEarly is set if an overlapping call elsewhere has deleted its recording before it took the lock.
 	discardedEarly bool
 	// settlementLost is set if a record that had it as settled has been lost.
 	settlementLost bool
@@ -123,9 +126,9 @@ func (w *world) start(s step, m *machine) {
 }
 
 func (c *call) runToEnd() {
-	c.callsUnderWay++
+	c.callsUnderWay = append(c.callsUnderWay, c)
 	defer func() {
-		c.callsUnderWay--
+		c.callsUnderWay = slices.DeleteFunc(c.callsUnderWay, func(other *call) bool { return other == c })
 		c.ended = true
 		c.applying = false
 		cause := recover()

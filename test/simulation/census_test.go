@@ -71,3 +71,33 @@ func TestEachExemptionIsALimitInTheDocs(t *testing.T) {
 		assert.True(t, e.limit != "" && strings.Contains(limits, e.limit), "%s stands for a limit that the docs lack: %q", e.name, e.limit)
 	}
 }
+
+// TestRareExemptionsAreNeeded has a history for each exemption that a million seeds may not need.
+func TestRareExemptionsAreNeeded(t *testing.T) {
+	on := func(machine int, what action, strikes ...strike) step {
+		return step{action: what, machine: machine, strikes: strikes}
+	}
+	for e, h := range map[exemption]history{
+		runTakenForDead: {
+			on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
+			on(1, deploy, strike{inCreate, 0, killTerraform}), on(1, unlock), on(0, resume),
+		},
+		latePush: {
+			on(0, add), on(0, deploy, strike{atWrite, 0, refuse}), on(0, deploy, strike{atPush, 0, stall}), on(1, observe), on(1, accept),
+			on(1, deploy, strike{inCreate, 0, killTerraform}), on(1, unlock), on(0, resume),
+		},
+		addressTaken: {
+			on(0, addGateways), on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
+			on(1, deploy, strike{atWrite, 0, crash}), on(1, unlock), on(0, resume), on(1, observe),
+		},
+		lockAtOtherAddress: {
+			on(0, addGateways), on(0, add), on(0, deploy, strike{atChange, 0, crash}),
+			on(0, switchBackend), on(0, observe), on(0, switchBackend),
+		},
+	} {
+		broken, _ := play(h, rules{})
+		assert.Empty(t, broken, exemptions[e].name)
+		broken, _ = play(h, rules{switchedOff: e.alone()})
+		assert.NotEmpty(t, broken, "%s is not needed", exemptions[e].name)
+	}
+}

@@ -37,12 +37,11 @@ const (
 	recordingDamaged
 	settlementLost
 	settledDuringPause
-	pausedBeforeCheckpoint
+	deletedBeforeLock
 	answersGivenUp
 	addressTaken
 	driftedOldObject
 	rivalOfAnswer
-	importWithMoves
 	objectRepaired
 	stateNeededToken
 	stateWentOn
@@ -54,44 +53,43 @@ const (
 // exemptions ties each to the words of its limit in the section "Limits" of docs/recovery.md.
 // No exemption is ever widened to make a history pass: the fault is cured in the product.
 var exemptions = [exemptionCount]struct{ name, limit string }{
-	halfMadeObject:         {"halfMadeObject", "an object whose create failed halfway"},
-	lookAlikeObject:        {"lookAlikeObject", "a replacement without an `id` that may look like the old one"},
-	writtenBeforeReadBack:  {"writtenBeforeReadBack", "A state that another run has stored between an apply and its reading back"},
-	unchangedSerial:        {"unchangedSerial", "A plan that was made before another run created an object again with the same `id`"},
-	runTakenForDead:        {"runTakenForDead", "A run that was only paused, before it took the lock, when a person accepted its outcome"},
-	latePush:               {"latePush", "a call that was paused as it stored a rescued or recovered state"},
-	anotherObjectImported:  {"anotherObjectImported", "Another object that is imported"},
-	anotherObjectRestored:  {"anotherObjectRestored", "or restored with an old state, at the address of an unanswered create"},
-	laterCopy:              {"laterCopy", "That new settings lead to a copy of the state, if that has gone on to a later serial"},
-	rollbackUnseen:         {"rollbackUnseen", "A rollback under a serial that the caller's receipt has not seen"},
-	writeAfterRollback:     {"writeAfterRollback", "A rollback that is followed by a write before any call has seen it"},
-	tamperedDuringCall:     {"tamperedDuringCall", "A state that is deleted, rolled back or replaced while a call is under way"},
-	staleConfirmation:      {"staleConfirmation", "An old answer when the state is confirmed before an apply"},
-	writtenBeforeRepair:    {"writtenBeforeRepair", "A state that is written between that confirmation and the command of a repair"},
-	staleThrice:            {"staleThrice", "A backend that gives the same old state three times in one call"},
-	writtenAfterLastRead:   {"writtenAfterLastRead", "A state that another run has put right since the call last read it"},
-	stateTamperedWith:      {"stateTamperedWith", "A state that was deleted, rolled back, replaced or given another owner on purpose"},
-	moveOfNothing:          {"moveOfNothing", "A `Move` of a state that holds nothing leaves no note"},
-	moveBackOfNothing:      {"moveBackOfNothing", "nor does it replace the note of an earlier move"},
-	moveTakenBack:          {"moveTakenBack", "A source that a token, or a move back, has put to use again before the move had ended"},
-	staleDestination:       {"staleDestination", "A destination that turns out to be unfit after the source has got its note"},
-	driftedInterimState:    {"driftedInterimState", "saved on the way with a drifted `id` whose object the apply then deleted"},
-	rivalOfRescued:         {"rivalOfRescued", "another unsettled run may have created an object at one of its addresses"},
-	recordOfRescuedLost:    {"recordOfRescuedLost", "`record.json` has been lost since it was rescued"},
-	recordingDamaged:       {"recordingDamaged", "The recording has lost its header, its notes or that answer"},
-	settlementLost:         {"settlementLost", "The only receipt that had the run as settled is lost"},
-	settledDuringPause:     {"settledDuringPause", "Another machine has settled the run while this call was paused"},
-	pausedBeforeCheckpoint: {"pausedBeforeCheckpoint", "The run was paused before its checkpoint, and another machine has deleted its recording"},
-	answersGivenUp:         {"answersGivenUp", "A person has given up the state with the answers"},
-	addressTaken:           {"addressTaken", "The state has another object at its address"},
-	driftedOldObject:       {"driftedOldObject", "the old one under a drifted `id`"},
-	rivalOfAnswer:          {"rivalOfAnswer", "Another unsettled run may have created an object there too"},
-	importWithMoves:        {"importWithMoves", "Its plan has both moves and an import of an object in question"},
-	objectRepaired:         {"objectRepaired", "A repair has removed or moved the object"},
-	stateNeededToken:       {"stateNeededToken", "The state passes its check only with a token"},
-	stateWentOn:            {"stateWentOn", "has been replaced since the run began"},
-	journalLost:            {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
-	lockAtOtherAddress:     {"lockAtOtherAddress", "A call has looked for the lock at another address"},
+	halfMadeObject:        {"halfMadeObject", "an object whose create failed halfway"},
+	lookAlikeObject:       {"lookAlikeObject", "a replacement without an `id` that may look like the old one"},
+	writtenBeforeReadBack: {"writtenBeforeReadBack", "A state that another run has stored between an apply and its reading back"},
+	unchangedSerial:       {"unchangedSerial", "A plan that was made before another run created an object again with the same `id`"},
+	runTakenForDead:       {"runTakenForDead", "A run that was only paused, before it took the lock, when a person accepted its outcome"},
+	latePush:              {"latePush", "a call that was paused as it stored a rescued or recovered state"},
+	anotherObjectImported: {"anotherObjectImported", "Another object that is imported"},
+	anotherObjectRestored: {"anotherObjectRestored", "or restored with an old state, at the address of an unanswered create"},
+	laterCopy:             {"laterCopy", "That new settings lead to a copy of the state, if that has gone on to a later serial"},
+	rollbackUnseen:        {"rollbackUnseen", "A rollback under a serial that the caller's receipt has not seen"},
+	writeAfterRollback:    {"writeAfterRollback", "A rollback that is followed by a write before any call has seen it"},
+	tamperedDuringCall:    {"tamperedDuringCall", "A state that is deleted, rolled back or replaced while a call is under way"},
+	staleConfirmation:     {"staleConfirmation", "An old answer when the state is confirmed before an apply"},
+	writtenBeforeRepair:   {"writtenBeforeRepair", "A state that is written between that confirmation and the command of a repair"},
+	staleThrice:           {"staleThrice", "A backend that gives the same old state three times in one call"},
+	writtenAfterLastRead:  {"writtenAfterLastRead", "A state that another run has put right since the call last read it"},
+	stateTamperedWith:     {"stateTamperedWith", "A state that was deleted, rolled back, replaced or given another owner on purpose"},
+	moveOfNothing:         {"moveOfNothing", "A `Move` of a state that holds nothing leaves no note"},
+	moveBackOfNothing:     {"moveBackOfNothing", "nor does it replace the note of an earlier move"},
+	moveTakenBack:         {"moveTakenBack", "A source that a token, or a move back, has put to use again before the move had ended"},
+	staleDestination:      {"staleDestination", "A destination that turns out to be unfit after the source has got its note"},
+	driftedInterimState:   {"driftedInterimState", "saved on the way with a drifted `id` whose object the apply then deleted"},
+	rivalOfRescued:        {"rivalOfRescued", "another unsettled run may have created an object at one of those addresses"},
+	recordOfRescuedLost:   {"recordOfRescuedLost", "`record.json` has been lost since it was rescued"},
+	recordingDamaged:      {"recordingDamaged", "The recording has lost its header, its notes or that answer"},
+	settlementLost:        {"settlementLost", "The only receipt that had the run as settled is lost"},
+	settledDuringPause:    {"settledDuringPause", "Another machine has settled the run while this call was paused"},
+	deletedBeforeLock:     {"deletedBeforeLock", "An overlapping call on another machine has deleted the recording, before the run took the lock"},
+	answersGivenUp:        {"answersGivenUp", "A person has given up the state with the answers"},
+	addressTaken:          {"addressTaken", "The state has another object at its address"},
+	driftedOldObject:      {"driftedOldObject", "the old one under a drifted `id`"},
+	rivalOfAnswer:         {"rivalOfAnswer", "Another unsettled run may have created an object there too"},
+	objectRepaired:        {"objectRepaired", "A repair has removed or moved the object"},
+	stateNeededToken:      {"stateNeededToken", "The state passes its check only with a token"},
+	stateWentOn:           {"stateWentOn", "has been replaced since the run began"},
+	journalLost:           {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
+	lockAtOtherAddress:    {"lockAtOtherAddress", "A call has looked for the lock at another address"},
 }
 
 // exemptionSet has a bit for each exemption.
@@ -172,6 +170,10 @@ func (c *call) excusesReadBack(readBack *state) bool {
 // excusesUncheckedBase is for a change of the state that the confirmation could not show.
 func (c *call) excusesUncheckedBase() bool {
 	confirmation := c.lastReading()
+	if confirmation.at < c.decidedAt {
+		// That read came too early to confirm anything.
+		return false
+	}
 	return confirmation.answer != confirmation.actual && c.exempt(staleConfirmation) ||
 		c.repair.from != "" && confirmation.actual != confirmation.backend.state() && c.exempt(writtenBeforeRepair)
 }
@@ -187,7 +189,7 @@ func (t *terraform) exemptImports() {
 // it has overlapped, and to a receipt from before the state was emptied, the backend's address is switched.
 func (c *call) exemptMoveOfNothing() {
 	left := c.source.lastSeen
-	overlaps := c.callsUnderWay > 1 || left != c.source.backend.state()
+	overlaps := len(c.callsUnderWay) > 1 || left != c.source.backend.state()
 	if !left.isMoved() && (overlaps || c.status.State.HasObjects) && c.exempt(moveOfNothing) {
 		c.tamperedAt = c.now()
 	}
@@ -213,14 +215,12 @@ func (c *call) exemptGoingOnAtSource() {
 
 // excusesLiveSource is for a move whose source a token, or a move back, has put to use again meanwhile.
 func (c *call) excusesLiveSource() bool {
-	return c.pauses > 0 && max(c.acceptedStateAt, c.movedAt) > c.startedAt && c.exempt(moveTakenBack)
+	return max(c.acceptedStateAt, c.source.backend.filledAt) > c.startedAt && c.exempt(moveTakenBack)
 }
 
-// noteClosing is for each write of a move. It notes if the source is closed on an outdated view of the destination.
-func (s *store) noteClosing(pushed *state) {
-	if s == s.source && s.backend.state().isLive() && pushed.isMoved() {
-		s.backend.closedInVain = s.destination.lastAnswer != s.destination.backend.state()
-	}
+// excusesSecondCopy is for a move during which a person has accepted to go on at its source.
+func (c *call) excusesSecondCopy() bool {
+	return c.acceptedStateAt > c.startedAt && c.exempt(moveTakenBack)
 }
 
 // excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed.
@@ -249,7 +249,8 @@ func (w *world) exemptUnprovable(lost, kept *state) {
 // exemptUnchangedSerial is for an apply that has made objects again just as the state has them. The serial
 // stays, so Terraform still takes a plan that another call has made without them.
 func (t *terraform) exemptUnchangedSerial() {
-	if t.callsUnderWay < 2 {
+	holdsAPlan := func(other *call) bool { return other != t.call && len(other.plans) > 0 }
+	if !slices.ContainsFunc(t.callsUnderWay, holdsAPlan) {
 		return
 	}
 	for _, e := range t.working.entries {
@@ -299,7 +300,7 @@ func (w *world) statusHasSeen(s *state) bool {
 // leavesOutTampering is for a change of the state that nothing could notice.
 func (w *world) leavesOutTampering(what action) bool {
 	b := w.backend()
-	return w.callsUnderWay > 0 && w.exempt(tamperedDuringCall) ||
+	return len(w.callsUnderWay) > 0 && w.exempt(tamperedDuringCall) ||
 		what == forceRollBack && !w.statusHasSeen(b.state()) && w.exempt(rollbackUnseen)
 }
 
@@ -316,13 +317,13 @@ func (w *world) exemptTampering(what action, old, next *state) {
 	if !w.statusHasSeen(old) {
 		w.exemptUnprovable(old, next)
 	}
-	if next.lineage != old.lineage || next.serial <= old.serial {
-		return
-	}
 	// A later serial of the same lineage is a successor, like one after "state rm".
-	for _, e := range old.entries {
-		if !next.tracks(e.object) {
-			w.letPass(e.object, laterCopy)
+	followsOld := next.lineage == old.lineage && next.serial > old.serial
+	followsSeen := next.lineage == w.status.State.Lineage && next.serial > w.status.State.Serial
+	for _, o := range w.objects {
+		settled := o.stored && w.status.HasSettled(o.origin.run)
+		if !next.tracks(o) && (followsOld && old.tracks(o) || followsSeen && settled) {
+			w.letPass(o, laterCopy)
 		}
 	}
 }
@@ -334,7 +335,9 @@ func (w *world) excusesRescued(m *machine) bool {
 		return e.object.drifted && !m.rescued.tracks(e.object)
 	})
 	hasRival := slices.ContainsFunc(m.rescued.entries, func(e entry) bool {
-		return hasRivalCreate(w.status, m.facts.Apply.Run, hide(e.address))
+		r := w.runs[m.facts.Apply.Run]
+		imported := r != nil && r.plan != nil && r.plan.importsAt(e.address)
+		return !imported && hasRivalCreate(w.status, m.facts.Apply.Run, hide(e.address))
 	})
 	return m.rescuedWithoutRecord && w.exempt(recordOfRescuedLost) ||
 		savedDriftedID && w.exempt(driftedInterimState) ||
@@ -359,6 +362,7 @@ func (w *world) excusesLock(r *run, m *machine) bool {
 	// Only the first copy counts, since a machine notes the end of its own run on its disk.
 	return r.isDamagedIn(w.copiesOf(r, m)[0]) && w.exempt(recordingDamaged) ||
 		r.journalLost && r.machineName == m.name && w.exempt(journalLost) ||
+		r.discardedEarly && w.exempt(deletedBeforeLock) ||
 		w.backends[1].readAt > r.beganAt && w.exempt(lockAtOtherAddress)
 }
 
@@ -373,7 +377,7 @@ func (c *call) excusesNaming(r *run, shown string) bool {
 		return true
 	}
 	if r.settlementLost && c.exempt(settlementLost) ||
-		r.discardedEarly && c.exempt(pausedBeforeCheckpoint) ||
+		r.discardedEarly && c.exempt(deletedBeforeLock) ||
 		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) {
 		return true
 	}
@@ -390,7 +394,6 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 	return c.staleThriceAt > r.beganAt && c.exempt(staleThrice) ||
 		made.object.repaired && c.exempt(objectRepaired) ||
 		oldHasDrifted && r.savedInterim && c.exempt(driftedOldObject) ||
-		r.plan.imports() && len(r.header.MovedFrom) > 0 && c.exempt(importWithMoves) ||
 		r.givenUp && c.exempt(answersGivenUp) ||
 		taken && c.exempt(addressTaken) ||
 		hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) && c.exempt(rivalOfAnswer) ||

@@ -166,6 +166,10 @@ func (c *call) requireTerminalToBeFinal(incident *ledger.Incident) {
 		// The state really is lost, and a retry finds the same torn file.
 		return
 	}
+	metOwnNote := c.step.action == move && b == c.source.backend && c.lastReading().actual.isMoved()
+	if metOwnNote && incident.Reason == fault.BackendChanged {
+		c.violate("a move has stopped at its own note: %v", incident)
+	}
 	isOurs := c.lastReading().actual.isLive()
 	if incident.Reason != fault.OutcomeUnknown && isOurs && !c.excusesAlarmOverState() {
 		c.violate("nobody has touched the state, and yet: %v", incident)

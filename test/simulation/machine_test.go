@@ -77,7 +77,10 @@ func (w *world) damageDisk(s step, m *machine) {
 	w.troubled = true
 	switch s.action {
 	case loseDisk, replaceMachine:
+		untoldCheckAt := m.untoldCheckAt
 		*m = newMachine(m.name + "+")
+		// What the old machine had seen may live on in the stash, or in the status of a call that failed.
+		m.untoldCheckAt = untoldCheckAt
 	case damageNotes:
 		m.items.damageOne(s.pick)
 	case damageStash:
@@ -106,7 +109,7 @@ type disk struct{ *call }
 
 func (d disk) Save(facts ledger.LocalFacts) error {
 	return d.write(atSave, func() error {
-		if facts.Receipt.State != d.machine.facts.Receipt.State {
+		if facts.Receipt.State != d.machine.facts.Receipt.State && d.machine.untoldCheckAt == 0 {
 			d.machine.untoldCheckAt = d.startedAt
 		}
 		d.machine.facts = facts

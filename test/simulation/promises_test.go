@@ -153,7 +153,7 @@ func (s *store) requireSafeMoveStep(put func()) {
 			s.violate("a move has lost an object: %s", e.address)
 		}
 	}
-	if s.hasTwoLiveCopies() && !hadTwoCopies {
+	if s.hasTwoLiveCopies() && !hadTwoCopies && !s.excusesSecondCopy() {
 		s.violate("a move has made a second live copy")
 	}
 }

@@ -101,6 +101,7 @@ func (p *planner) Make(_ context.Context, checked guard.State, options enginepla
 		NeedsApply: options.Destroy || !made.changesNothing(),
 	}
 	p.plans[saved] = made
+	p.decidedAt = p.now()
 	p.machine.hasSeenWork = saved.NeedsApply
 	return saved, nil
 }

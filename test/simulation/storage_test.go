@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"slices"
@@ -69,6 +70,10 @@ type storage struct {
 func (s storage) Put(_ context.Context, name string, data []byte) error {
 	return s.write(s.writesAt, func() error {
 		s.items.put(name, data, s.now())
+		if s.machine.items.damaged[name] && !json.Valid(data) {
+			// The copy of a damaged item is no better.
+			s.items.damaged[name] = true
+		}
 		return nil
 	})
 }
@@ -77,7 +82,9 @@ func (s storage) Delete(_ context.Context, name string) error {
 	return s.write(s.writesAt, func() error {
 		delete(s.items.content, name)
 		id, _, _ := strings.Cut(name, ".")
-		if r, ok := s.runs[id]; ok && r.call != s.call && !r.checkpointed {
+		r := s.runs[id]
+		overlaps := s.pauses > 0 || r != nil && !r.call.ended
+		if r != nil && r.machineName != s.machine.name && !r.hasLocked && overlaps {
 			r.discardedEarly = true
 		}
 		return nil

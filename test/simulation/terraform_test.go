@@ -111,6 +111,7 @@ func (t *terraform) lock() error {
 		return errStalePlan
 	}
 	t.backend.holder = t.call
+	t.run.hasLocked = true
 	return nil
 }
 

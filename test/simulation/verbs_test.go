@@ -103,6 +103,7 @@ func (c *call) approve(_ context.Context, saved *engineplan.Saved, _ func(contex
 	if c.repair.from != "" {
 		// The engine prepares a repair by itself, so this is the model's last news of it.
 		c.prepareRun(saved, nil, nil)
+		c.decidedAt = c.now()
 	}
 	return nil
 }

@@ -69,10 +69,10 @@ type world struct {
 	// acceptedStateAt is when a token about a state was last accepted.
 	acceptedStateAt moment
 
-	// movedAt is when a move last wrote a state, and staleThriceAt when a call last got one old state for the third time.
-	movedAt, staleThriceAt moment
-	// callsUnderWay counts those that are paused, and the one that is running.
-	callsUnderWay int
+	// staleThriceAt is when a call last got one old state for the third time.
+	staleThriceAt moment
+	// callsUnderWay are those that are paused, and the one that is running.
+	callsUnderWay []*call
 
 	// troubled is set by any fault.
 	troubled bool
