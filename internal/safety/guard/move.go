@@ -72,15 +72,25 @@ func (g *Guard) readSource(ctx context.Context, from Store, note string) (State,
 	if err != nil || source.Owner == note {
 		return source, err
 	}
-	checked, checkErr := g.Check(ctx, from)
-	if fault.Of(checkErr) == fault.BackendChanged {
-		// The first read may have been stale, so that the check has met the note of this very move.
-		source, err = from.Read(ctx)
-		if err != nil || source.Owner == note {
-			return source, err
-		}
+	watched := &lastRead{Store: from}
+	checked, err := g.Check(ctx, watched)
+	if fault.Of(err) == fault.BackendChanged && watched.state.Owner == note {
+		// The first read was stale, and the check has met the note of this very move.
+		return watched.state, nil
 	}
-	return checked.state, checkErr
+	return checked.state, err
+}
+
+// lastRead is a store that keeps the state that it has returned last.
+type lastRead struct {
+	Store
+	state State
+}
+
+func (s *lastRead) Read(ctx context.Context) (State, error) {
+	state, err := s.Store.Read(ctx)
+	s.state = state
+	return state, err
 }
 
 // readLatestIfClosed reads a source that has the note again, since that skips the check. The

@@ -95,3 +95,13 @@ func TestOneStaleReadOfTheSourceMisleadsNoMove(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, to.state.Objects, 2)
 }
+
+func TestRepeatingAMoveHidesNoRollback(t *testing.T) {
+	s := newSite(t, state(6, "a", "b"))
+	require.NoError(t, s.check(t))
+	s.state = noted(state(2, "a"), "there")
+	to := &store{name: "there", state: noState()}
+	_, err := s.guard().Move(t.Context(), s.store, to)
+	require.ErrorIs(t, err, fault.StateLost)
+	assert.True(t, to.state.Empty())
+}

@@ -56,7 +56,7 @@ type Apply struct {
 	Stage Stage
 	// BaseSerial is the serial of the state that the apply started from.
 	BaseSerial uint64
-	// ChangedObjects has a digest for each object of that state that the plan changes, and for each import.
+	// ChangedObjects has a digest for each object of that state that the plan changes, and for each that it imports and keeps.
 	ChangedObjects []string
 	// StackTrace comes from a provider that crashed during the apply. Secrets are hidden in it.
 	StackTrace string
@@ -83,12 +83,13 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 		if change.Imported {
 			// If the plan also replaces the imported object, that must not pass for the new one.
 			create = Create{OldFingerprint: unknownFingerprint, Drifted: true, MayRepeat: true}
-			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
 		}
 		create.StateOnly = intent.StateOnly[change.Address]
 		if Creates(change.Action) {
 			run.Creates[intent.Shown(change.Address)] = create
+		} else if change.Imported {
+			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
 		}
 	}
 	l.Receipt = l.Receipt.with(run)

@@ -44,9 +44,21 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 		return Moved, nil
 	case !closed:
 		return CloseSource, nil
-	case to.moved() || !destinationIsLater:
-		return FillDestination, nil
-	default:
+	case destinationIsLater && !to.moved():
 		return EmptySource, nil
+	case l.Receipt.State.outdates(from):
+		// A closed source has not been checked, and its copy would get a serial that hides the loss.
+		return 0, fault.StateLost.Errorf("the state whose move has begun (serial %d) has been rolled back or replaced since serial %d was seen: "+
+			"restore it, or deploy there and accept the token to go on without the move", from.Serial, l.Receipt.State.Serial)
+	default:
+		return FillDestination, nil
 	}
+}
+
+// outdates reports whether the closed source of a move tracks other objects than the seen state, and is no successor of it.
+func (s SeenState) outdates(source Snapshot) bool {
+	if !s.HasObjects {
+		return len(source.Objects) > 0 && source.Lineage == s.Lineage && source.Serial < s.Serial
+	}
+	return !s.fits(source) && s.ObjectsDigest != source.objectsDigest()
 }

@@ -56,7 +56,8 @@ func (s SeenState) elsewhere(now Snapshot) bool { return s.Backend != "" && s.Ba
 // objects: it is older, or in another place, or was gone and has been restored.
 func (s SeenState) cannotLeadTo(now Snapshot) bool {
 	if now.Lineage == s.Lineage {
-		return now.Serial < s.Serial || s.Gone
+		isOtherCopy := now.Serial == s.Serial && s.elsewhere(now)
+		return now.Serial < s.Serial || isOtherCopy || s.Gone
 	}
 	return s.elsewhere(now)
 }

@@ -102,3 +102,9 @@ func TestAnIncidentNamesItsCause(t *testing.T) {
 	assert.ErrorContains(t, &raised, "apply failed")
 	assert.Contains(t, ledger.SomeOf(make([]string, 25)), "and 5 more")
 }
+
+func TestACopyWithObjectsUnderTheSameSerialProvesNoCreate(t *testing.T) {
+	l := applying(t, state(3), plan("create a"))
+	otherCopy := changed(state(3, "a=1"), func(s *ledger.Snapshot) { s.Backend = "there" })
+	assert.Equal(t, []string{"a"}, unknown(l, otherCopy))
+}
