@@ -90,6 +90,10 @@ func TestRareExemptionsAreNeeded(t *testing.T) {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
 			on(1, deploy, strike{atWrite, 0, crash}), on(1, unlock), on(0, resume), on(1, observe),
 		},
+		rivalOfRescued: {
+			{action: add, pick: 18}, on(0, deploy, strike{inCreate, 0, killProvider}), on(0, replace),
+			on(0, deployWithImports, strike{atWrite, 0, refuse}),
+		},
 		lockAtOtherAddress: {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atChange, 0, crash}),
 			on(0, switchBackend), on(0, observe), on(0, switchBackend),

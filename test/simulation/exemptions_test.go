@@ -3,6 +3,7 @@ package simulation
 import (
 	"slices"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -86,7 +87,7 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	driftedOldObject:      {"driftedOldObject", "the old one under a drifted `id`"},
 	rivalOfAnswer:         {"rivalOfAnswer", "Another unsettled run may have created an object there too"},
 	objectRepaired:        {"objectRepaired", "A repair has removed or moved the object"},
-	stateNeededToken:      {"stateNeededToken", "The state passes its check only with a token"},
+	stateNeededToken:      {"stateNeededToken", "The state has needed a token to pass its check"},
 	stateWentOn:           {"stateWentOn", "has been replaced since the run began"},
 	journalLost:           {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
 	lockAtOtherAddress:    {"lockAtOtherAddress", "A call has looked for the lock at another address"},
@@ -326,6 +327,9 @@ func (w *world) exemptTampering(what action, old, next *state) {
 			w.letPass(o, laterCopy)
 		}
 	}
+	if what == switchBackend && followsSeen {
+		w.letPassWhereReplaced(next, laterCopy)
+	}
 }
 
 // excusesRescued is for a rescued state that waits for a person, although nobody else has written.
@@ -391,12 +395,14 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 		return e.address == made.address && !r.plan.base.tracks(e.object)
 	})
 	oldHasDrifted := r.plan.drifted(made.address) && r.plan.refreshed.current(made.address) >= 0
+	hasRival := hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) ||
+		len(r.header.MovedFrom) > 0 && slices.ContainsFunc(r.plan.Changes, func(c exec.Change) bool { return c.Imported && c.Action != exec.Import })
 	return c.staleThriceAt > r.beganAt && c.exempt(staleThrice) ||
 		made.object.repaired && c.exempt(objectRepaired) ||
 		oldHasDrifted && r.savedInterim && c.exempt(driftedOldObject) ||
 		r.givenUp && c.exempt(answersGivenUp) ||
 		taken && c.exempt(addressTaken) ||
-		hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) && c.exempt(rivalOfAnswer) ||
-		(c.acceptedState || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
+		hasRival && c.exempt(rivalOfAnswer) ||
+		(c.acceptedStateAt > r.beganAt || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
 		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
 }

@@ -147,7 +147,7 @@ func (p *plan) creates() bool {
 }
 
 func (p *plan) importsAt(address string) bool {
-	return slices.ContainsFunc(p.Changes, func(c exec.Change) bool { return c.Imported && c.Address == address })
+	return slices.ContainsFunc(p.Changes, func(c exec.Change) bool { return c.Action == exec.Import && c.Address == address })
 }
 
 func (p *plan) imports() bool {
