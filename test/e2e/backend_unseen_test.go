@@ -50,7 +50,13 @@ func deniedListing(t *testing.T, server *testservers.S3, binary testenv.Binary) 
 		return true
 	})
 	front.Start()
-	unlistedWorkspace(t, binary, onS3(s3Config(server, front.URL, server.Bucket(t), false)), &denied)
+	d := onS3(s3Config(server, front.URL, server.Bucket(t), false))
+	if binary.Features().OpenTofu { // whose block can make the key from a variable
+		d.Backend.Type = ""
+		delete(d.Backend.Settings, "key")
+		d.Files = et.MainTF(oneResource + "variable \"key\" { default = \"app\" }\nterraform {\nbackend \"s3\" { key = var.key }\n}")
+	}
+	unlistedWorkspace(t, binary, d, &denied)
 }
 
 func filteredListing(t *testing.T, server *testservers.Consul) {
