@@ -146,6 +146,10 @@ func (c contract) owners(t *testing.T) {
 		both        sync.WaitGroup
 	)
 	deployments[1].ID, deployments[1].Files = "other", et.MainTF(`resource "terraform_data" "b" {}`)
+	if c.madeByInit != nil { // Two first inits on azurerm can leave a lease behind, also with plain Terraform.
+		_, err := c.e.Probe(ctx, c.d)
+		require.NoError(t, err)
+	}
 	deploy := func(i int) { results[i], errs[i] = engines[i].Deploy(ctx, deployments[i]) }
 	both.Go(func() { deploy(0) })
 	if c.noLocks { // where nothing can keep two runs apart

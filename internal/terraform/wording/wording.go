@@ -37,9 +37,9 @@ const (
 	ModuleNotFetched
 )
 
-// lockWithoutHolder is a lock that was refused, and was freed before its holder could
-// be read: on s3, and on consul, which then has no message at all.
-const lockWithoutHolder = `(?s:(state lock|failed to lock).*(PreconditionFailed|ConditionalCheckFailed))|Error message:\s+(Terraform|OpenTofu) acquires`
+// lockWithoutHolder is a lock that was refused, and whose holder could not be read just
+// then: on s3, azurerm and gcs, and on consul, which then has no message at all.
+const lockWithoutHolder = `(?s:(state lock|failed to lock).*(PreconditionFailed|ConditionalCheckFailed|LeaseAlreadyPresent))|\.tflock"\s+failed:\s+googleapi:\s+Error\s+412|Error message:\s+(Terraform|OpenTofu) acquires`
 
 var patterns = map[Meaning]*regexp.Regexp{
 	LockNotAcquired:    regexp.MustCompile(`Error acquiring the state lock|Error locking state|failed to lock \w+ state|already locked by another`),
