@@ -39,6 +39,7 @@ func dynamoDBStores(t *testing.T) stateServer {
 		// The oldest Terraform has other names for the endpoints.
 		"a digest without its state": func(t *testing.T) { staleDigest(t, server, tables, testenv.Find(t, "terraform", "1.5.7"), "") },
 		"a digest of an older state": func(t *testing.T) {
+			testenv.Long(t)
 			onContractBinaries(t, func(t *testing.T, binary testenv.Binary) { staleDigest(t, server, tables, binary, "blue") })
 		},
 	}}

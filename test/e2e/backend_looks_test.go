@@ -45,7 +45,11 @@ func (c contract) looks(t *testing.T) {
 	for _, d := range deployments {
 		for _, edit := range edits {
 			d.Backend = c.config.With(edit.name, edit.value)
-			for _, e := range []*et.Engine{c.e, et.New(t, c.binary)} {
+			engines := []*et.Engine{et.New(t, c.binary)} // whose empty Dir knows nothing of the old settings
+			if testenv.IsLong() {
+				engines = append(engines, c.e)
+			}
+			for _, e := range engines {
 				_, _ = e.Observe(ctx, d)
 				_, _ = e.Show(ctx, d)
 				_, _ = e.Probe(ctx, d)
