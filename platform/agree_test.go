@@ -88,7 +88,7 @@ func TestEmbeddedShellAgreesWithBash(t *testing.T) {
 				got, err := underEmbedded(t, fixture(t), script)
 				require.NoError(t, err, script)
 				require.Equal(t, underBash(t, fixture(t), script), got, script)
-				if corpus == "shell" { // what eval runs is corrected, printed and parsed again
+				if corpus == "shell" { // eval must make no difference
 					got, err := underEmbedded(t, fixture(t), "eval \"$1\"", "shift; "+script)
 					require.NoError(t, err, script)
 					require.Equal(t, underBash(t, fixture(t), "eval \"$1\"", "shift; "+script), got, script)

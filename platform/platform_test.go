@@ -145,19 +145,36 @@ func TestEmbeddedShellFailsClosed(t *testing.T) {
 		`jq -n '"a" | test("a(?=b)")'`: "pattern",
 		"printf %q a":                  "%q",
 		"read -t 1 x":                  "read -t",
-		"exec 3>&1":                    "descriptor 3",
+		"cat /dev/fd/3 3</dev/null":    "descriptor above 2",
 		"echo x >&4":                   ">&4",
-		"declare -i n":                 "declare -i",
-		"echo ${PIPESTATUS[0]}":        "PIPESTATUS",
-		"[[ -v a[1] ]]":                "-v",
-		`r='\d'; [[ 1 =~ $r ]]`:        `\d`,
-		"set -C":                       "set -C",
-		"shopt -s nocasematch":         "nocasematch",
-		"ulimit -n":                    "ulimit",
-		"umask 077":                    "umask",
-		"eval 'echo 5>x'":              "descriptor 5",
-		"echo x | xargs frobnicate":    "frobnicate",
-		"sh -c frobnicate":             "frobnicate",
+		"declare -l n":                 "declare -l",
+		"echo $BASHPID":                "BASHPID",
+		"echo $((1/0))":                "1/0",
+		"readonly r=1; r=2":            "read-only",
+		"x=1; echo ${x@P}":             "@P",
+		"alias a=b":                    "alias",
+		"trap : DEBUG":                 "DEBUG",
+		"{ trap : TERM; : >up; sleep 9; } & until [ -e up ]; do :; done; kill $!": "has set a trap",
+		`sh -ec 'f() { trap "echo \$1" EXIT; false; }; f a'`:                      "$1 in an EXIT trap",
+		"kill $$":                                   "kill",
+		`sh -c 'echo "a\nb"'`:                       "echo with a backslash",
+		"y=$(set -x; { :; } 2>&1)":                  "set -x",
+		"LANG=de_DE.UTF-8; [[ a < B ]]":             "de_DE",
+		`printf 'a\nB\n' | LANG=de_DE.UTF-8 sort`:   "de_DE",
+		"echo é | LC_ALL=C grep -q '^.$'":           "not ASCII",
+		"A=1 B=2 jq -n env":                         "order",
+		"jq -n 'try (1 | keys) catch .'":            "wording",
+		`jq -n 'try ("a" | test("(?=a)")) catch 1'`: "pattern",
+		`jq -n '"a\n" | test("a$")'`:                "line break",
+		"echo 007 | jq .":                           "007",
+		`r='\d'; [[ 1 =~ $r ]]`:                     `\d`,
+		"set -k":                                    "set -k",
+		"shopt -s failglob":                         "failglob",
+		"ulimit -n":                                 "ulimit",
+		"umask 077":                                 "umask",
+		"eval 'echo 5<>x'":                          "<>",
+		"echo x | xargs frobnicate":                 "frobnicate",
+		"sh -c frobnicate":                          "frobnicate",
 	}
 	forms := []string{"%s", "if %s; then :; fi", "x=$(%s)", "(%s) 2>/dev/null || true", "echo a | { %s; } | cat", "{ %s; } & wait"}
 	for line, named := range gaps {
@@ -169,7 +186,6 @@ func TestEmbeddedShellFailsClosed(t *testing.T) {
 			require.Empty(t, string(out), script)
 		}
 	}
-	require.ErrorContains(t, bare(t, "(trap 'echo x' EXIT)").Run(t.Context()), "EXIT trap in a subshell")
 	require.ErrorContains(t, bare(t, "echo 'a").Run(t.Context()), "cannot parse")
 	require.ErrorContains(t, bare(t, "echo 'sh x' > x; sh x").Run(t.Context()), "without end")
 }
@@ -177,12 +193,13 @@ func TestEmbeddedShellFailsClosed(t *testing.T) {
 // These are ordinary on Unix, and each needs help on Windows.
 func TestEmbeddedShellHidesTheSystem(t *testing.T) {
 	for line, want := range map[string]string{
-		`path=a; Foo=1; FOO=2; read -r foo <<< 3; echo $path $Foo $FOO $((foo+Foo)) "[$PATH]"`:                   "a 1 2 4 []\n",
-		`f=/tmp/tfsafe-$$; echo a > $f; [ -f $f ] && [[ -s $f ]] && cat $f; rm $f; [ ! -e $f ]`:                  "a\n",
-		`f=$(mktemp); echo b > "$f"; cd "$(dirname "$f")"; cat "$(basename "$f")"; rm "$f"`:                      "b\n",
-		`mkdir bin; echo 'echo c' > bin/t; chmod +x bin/t; PATH=$PWD/bin:$PATH; [ -x bin/t ] && t`:               "c\n",
-		`while read -r x; do echo "d$x"; done < <(seq 2); echo no 2>/dev/null >/dev/stderr`:                      "d1\nd2\n",
-		`printf 'e=1\r\n' > lib; . ./lib; eval "$(echo '{"a":"it'\''s"}' | jq -r '@sh "A=\(.a)"')"; echo "$e$A"`: "1it's\n",
+		`PATH=; path=a; Foo=1; FOO=2; read -r foo <<< 3; echo $path $Foo $FOO $((foo+Foo)) "[$PATH]"`:                             "a 1 2 4 []\n",
+		`f=/tmp/tfsafe-$$; echo a > $f; [ -f $f ] && [[ -s $f ]] && cat $f; rm $f; [ ! -e $f ]`:                                   "a\n",
+		`f=$(mktemp); echo b > "$f"; cd "$(dirname "$f")"; cat "$(basename "$f")"; rm "$f"`:                                       "b\n",
+		`mkdir bin; echo 'echo c' > bin/t; chmod +x bin/t; PATH=$PWD/bin:$PATH; [ -x bin/t ] && t`:                                "c\n",
+		`[ -x "$(command -v jq)" ] && [[ -f $(which sed) ]] && "$(type -P jq)" -n 1; [ -x "$(command -v aws)" ] || cat <(echo 2)`: "1\n2\n",
+		`while read -r x; do echo "d$x"; done < <(seq 2); echo no 2>/dev/null >/dev/stderr`:                                       "d1\nd2\n",
+		`printf 'e=1\r\n' > lib; . ./lib; eval "$(echo '{"a":"it'\''s"}' | jq -r '@sh "A=\(.a)"')"; echo "$e$A"`:                  "1it's\n",
 	} {
 		out, err := bare(t, line).Output(t.Context())
 		require.NoError(t, err, line)

@@ -1,7 +1,6 @@
 package platform
 
 import (
-	"cmp"
 	"os/exec"
 	"path"
 	"runtime"
@@ -289,12 +288,17 @@ func (r *resolver) need(program string) {
 	}
 }
 
-// find returns a name by which a script can start a command, or "".
+// suppliedDir is where a script is told that a supplied program is. A path there starts it.
+const suppliedDir = "/usr/bin/"
+
+// find returns a path by which a script can start a command, or "".
 func (r *resolver) find(name string) string {
-	found := r.locate(name)
-	standsIn := isBare(name) && (tools.Has(name) || name == "sh" || name == "bash" || len(r.Interpreters[name]) > 0)
-	if standsIn {
-		return cmp.Or(found, name)
+	if found := r.locate(name); found != "" {
+		return found
 	}
-	return found
+	name = strings.TrimPrefix(name, suppliedDir)
+	if isBare(name) && r.locate(name) == "" && (tools.Has(name) || name == "sh" || name == "bash" || len(r.Interpreters[name]) > 0) {
+		return suppliedDir + name
+	}
+	return ""
 }

@@ -50,12 +50,15 @@ func parseInvocation(args []string) invocation {
 				in.fromStdin = true
 			case letter == 'o' && len(args) > 0:
 				in.options, args = append(in.options, option, args[0]), args[1:]
-			case strings.ContainsRune("aefnuvxEhT", letter):
+			case strings.ContainsRune("aefnuvxCEhT", letter):
 				in.options = append(in.options, option)
 			default:
 				in.unknown = option
 			}
 		}
+	}
+	if in.inline && len(args) == 0 {
+		in.unknown = "-c without a command"
 	}
 	in.operands = args
 	in.fromStdin = !in.inline && in.fromStdin || len(args) == 0
@@ -167,7 +170,7 @@ func embedded(name, program string, in invocation, text string) (plan, error) {
 	if in.unknown != "" {
 		return plan{}, fault.NoInterpreter.Errorf("the embedded shell has no option %s: install %s", in.unknown, name)
 	}
-	script := &shell.Script{Text: text, Options: in.options, Bash: name == "bash"}
+	script := &shell.Script{Text: text, Options: in.options, Bash: name == "bash", Inline: in.inline}
 	switch script.Args = in.operands; {
 	case in.fromStdin:
 		script.Args = slices.Concat([]string{program}, in.operands)

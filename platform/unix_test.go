@@ -102,14 +102,14 @@ func TestContextKillsAProgram(t *testing.T) {
 }
 
 func TestExplainOnWindows(t *testing.T) {
-	dir := testenv.Dir(t, map[string]string{"x.sh": "#!/bin/bash\nkubectl get ns | grep a >&3\n", "it's a.ps1": "1\n", "x.cmd": "@echo off\r\n"})
+	dir := testenv.Dir(t, map[string]string{"x.sh": "#!/bin/bash\nkubectl get ns | grep $BASHPID\n", "it's a.ps1": "1\n", "x.cmd": "@echo off\r\n"})
 	for _, c := range []struct {
 		args   []string
 		method platform.Method
 		fault  platform.FaultKind
 		needs  []string
 	}{
-		{[]string{"./x.sh"}, platform.Embedded, platform.NotWindows, []string{"kubectl", "the redirection >&3"}},
+		{[]string{"./x.sh"}, platform.Embedded, platform.NotWindows, []string{"kubectl", "$BASHPID"}},
 		{[]string{"/bin/bash", "-c", "true"}, platform.Embedded, platform.MissingProgram, nil},
 		{[]string{"python3", "x.py"}, platform.Interpreter, platform.MissingProgram, []string{"py"}},
 		{[]string{"cmd", "/C", `az x --name "a b"`}, platform.Interpreter, platform.Quoting, nil},

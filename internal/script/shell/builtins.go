@@ -1,283 +1,239 @@
 package shell
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/interp"
-	"mvdan.cc/sh/v3/syntax"
+	"syscall"
 
 	"github.com/tfsafe/tfsafe/internal/script/tools"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
-// call sees every command before it runs, and corrects or refuses built-in ones.
-func (s *shell) call(ctx context.Context, args []string) ([]string, error) {
-	if s.splitsFields.Load() {
-		args = withoutFiller(args)
+type builtin func(s *shell, args []string) (status int)
+
+// unknownBuiltins are those of bash that stop a script.
+var unknownBuiltins = strings.Fields(`alias bg bind caller compgen complete compopt dirs disown enable fc fg help history jobs let
+	logout suspend times ulimit umask unalias`)
+
+// builtinNamed returns nil for a command that is not built into bash.
+func builtinNamed(name string) builtin {
+	switch {
+	case slices.Contains(unknownBuiltins, name):
+		return func(s *shell, _ []string) int {
+			s.refuse("%s", name)
+			return 0
+		}
+	case slices.Contains(declarers(), name):
+		return func(s *shell, args []string) int {
+			d := declaration{command: name}
+			s.addWords(&d, args)
+			return s.declare(d)
+		}
 	}
-	if _, defined := s.functions.Load(args[0]); defined {
-		return args, nil
-	}
-	hc := interp.HandlerCtx(ctx)
-	adapted, err := s.adapt(hc, args)
-	if err != nil {
-		return nil, s.stop(s.where(hc.Pos), err)
-	}
-	return adapted, nil
+	succeed := func(*shell, []string) int { return 0 }
+	return map[string]builtin{
+		":": succeed, "true": succeed, "false": func(*shell, []string) int { return 1 },
+		".": (*shell).source, "source": (*shell).source, "eval": (*shell).eval, "exec": (*shell).exec,
+		"exit": (*shell).exit, "return": (*shell).leave, "shift": (*shell).shift, "unset": (*shell).unset,
+		"echo": (*shell).echo, "printf": (*shell).printf, "test": (*shell).test, "[": (*shell).bracket,
+		"read": (*shell).readLine, "mapfile": (*shell).mapfile, "readarray": (*shell).mapfile, "getopts": (*shell).nextOption,
+		"set": (*shell).set, "shopt": (*shell).shopt, "trap": (*shell).trap, "wait": (*shell).wait, "kill": (*shell).kill,
+		"cd": (*shell).cd, "pwd": (*shell).pwd, "pushd": (*shell).pushd, "popd": (*shell).popd,
+		"command": (*shell).plainCommand, "builtin": (*shell).builtin, "type": (*shell).typeOf, "hash": (*shell).hash,
+		"break":    func(s *shell, args []string) int { return s.jump(args, false) },
+		"continue": func(s *shell, args []string) int { return s.jump(args, true) },
+	}[name]
 }
 
-func (s *shell) adapt(hc interp.HandlerContext, args []string) ([]string, error) {
-	switch args[0] {
-	case "echo", "printf":
-		return append([]string{private + "print"}, args...), nil
-	case "command", "builtin":
-		return s.adaptCommand(hc, args)
-	case "type":
-		return append([]string{private + "find"}, args...), checkFlags(args, "pPt", "")
-	case "hash":
-		return append([]string{private + "find"}, args...), checkFlags(args, "r", "")
-	case "eval":
-		text, err := s.prepareText(strings.Join(args[1:], " "), "eval", private+"source0")
-		return []string{"eval", text}, err
-	case "source", ".":
-		return s.adaptSource(hc, args)
-	case "set":
-		return adaptSet(args)
-	case "shopt":
-		return s.adaptShopt(args)
-	case "trap":
-		return s.adaptTrap(args)
-	case "test", "[":
-		return append([]string{private + "test"}, args...), nil
-	case "cd", "pushd":
-		return adaptChangeDir(args)
-	case "exit":
-		if s.inErrTrap.Load() {
-			s.exitFromTrap(append(args, strconv.Itoa(hc.LastExitStatus))[1])
-		}
-	case "return":
-		if s.inErrTrap.Load() {
-			return nil, unsupported("return in an ERR trap")
-		}
-		if len(args) == 1 { // it would return zero
-			return []string{"return", strconv.Itoa(hc.LastExitStatus)}, nil
-		}
-	case "exec":
-		if len(args) > 1 {
-			s.exitTrap.Store(nil)
-		}
-		return args, checkFlags(args, "", "")
-	case "read":
-		return s.names.inArguments(args), checkFlags(args, "sra", "pdnN")
-	case "mapfile", "readarray":
-		return s.names.inArguments(args), checkFlags(args, "t", "d")
-	case "unset":
-		if slices.Contains(args, "-f") {
-			for _, name := range args[1:] {
-				s.functions.Delete(name)
-			}
-		}
-		return s.names.inArguments(args), checkFlags(args, "vfn", "")
-	case "getopts":
-		if len(args) < 3 || !syntax.ValidName(args[2]) {
-			return nil, unsupported("this use of getopts")
-		}
-		return slices.Concat([]string{private + "getopts", args[1], s.names.of(args[2])}, args[3:]), nil
-	case "wait":
-		return args, checkFlags(args, "", "")
-	case "umask":
-		if len(args) > 1 { // it would not reach the programs that the script starts
-			return nil, unsupported("setting the umask")
-		}
-	case "kill":
-		if last := args[len(args)-1]; !strings.HasPrefix(last, "%") && !strings.HasPrefix(last, "g") {
-			return nil, unsupported("kill, other than of the script's own jobs,")
-		}
-	case "bg", "bind", "caller", "compgen", "complete", "compopt", "declare", "disown", "enable", "export", "fc", "fg",
-		"history", "let", "local", "logout", "newgrp", "readonly", "suspend", "times", "typeset", "ulimit":
-		// The declarations arrive here only when quoted or computed.
-		return nil, unsupported("%s", args[0])
-	}
-	return args, nil
+// flagSet holds the flags that a built-in command was given, with their values.
+type flagSet map[byte]string
+
+func (f flagSet) has(letter byte) bool {
+	_, given := f[letter]
+	return given
 }
 
-// checkFlags refuses any flag that is neither plain nor one that takes a value.
-func checkFlags(args []string, plain, valued string) error {
-	for i := 1; i < len(args) && len(args[i]) > 1 && args[i][0] == '-' && args[i] != "--"; i++ {
-		switch rest := strings.TrimLeft(args[i][1:], plain); {
-		case rest == "":
-		case !strings.Contains(valued, rest[:1]):
-			return unsupported("%s -%s", args[0], rest[:1])
-		case len(rest) == 1:
-			i++
+// flags refuses any flag that is neither plain nor one that takes a value.
+func (s *shell) flags(command string, args []string, plain, valued string) (given flagSet, operands []string) {
+	given = flagSet{}
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+		rest := args[0][1:]
+		args = args[1:]
+		if rest == "-" {
+			break
 		}
-	}
-	return nil
-}
-
-func (s *shell) adaptCommand(hc interp.HandlerContext, args []string) ([]string, error) {
-	if len(args) < 2 {
-		return args, nil
-	}
-	if args[1] == "-v" {
-		return append([]string{private + "find"}, args...), nil
-	}
-	if err := checkFlags(args, "", ""); err != nil {
-		return nil, err
-	}
-	inner, err := s.adapt(hc, args[1:])
-	return append([]string{"command"}, inner...), err
-}
-
-// adaptSource cleans and prepares the file, and has open serve the result.
-func (s *shell) adaptSource(hc interp.HandlerContext, args []string) ([]string, error) {
-	if len(args) < 2 {
-		return args, nil
-	}
-	name := args[1]
-	if isPipe(name) || strings.HasPrefix(name, "/dev/") {
-		return nil, unsupported("source from %s", name)
-	}
-	data, err := bounded.ReadFile(tools.HostPath(hc.Dir, name), MaxScriptSize)
-	for _, dir := range SplitPath(hc.Env.Get("PATH").String()) {
-		if cannotOpen(err) && !strings.Contains(name, "/") {
-			data, err = bounded.ReadFile(tools.HostPath(hc.Dir, dir+"/"+name), MaxScriptSize)
-		}
-	}
-	if cannotOpen(err) {
-		return args, nil // the interpreter reports it
-	} else if err != nil {
-		return nil, err
-	}
-	text, err := Clean(string(data))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	variable := s.variable("source")
-	text, err = s.prepareText(text, name, variable)
-	s.sources.Store(variable, fmt.Sprintf("%s=(%s %s); %s", variable, quote(name), quote(s.Args[0]), text))
-	return slices.Concat([]string{args[0], variable}, args[2:]), err
-}
-
-func cannotOpen(err error) bool {
-	_, ok := errors.AsType[*fs.PathError](err)
-	return ok
-}
-
-// adaptSet drops the options that change nothing here: they concern traps in
-// functions, hashing, echoing and job control.
-func adaptSet(args []string) ([]string, error) {
-	adapted := []string{"set"}
-	rest := args[1:]
-	if len(rest) == 0 {
-		return nil, unsupported("set without arguments")
-	}
-	for len(rest) > 0 && len(rest[0]) > 1 && rest[0] != "--" && strings.ContainsAny(rest[0][:1], "-+") {
-		sign, letters := rest[0][:1], rest[0][1:]
-		rest = rest[1:]
-		for _, letter := range strings.Split(letters, "") {
-			option := []string{sign + letter}
-			if letter == "o" && len(rest) > 0 {
-				letter, option, rest = rest[0], append(option, rest[0]), rest[1:]
-			}
-			switch letter {
-			case "a", "e", "f", "n", "u", "x", "allexport", "errexit", "noglob", "noexec", "nounset", "xtrace", "pipefail":
-				adapted = append(adapted, option...)
-			case "E", "T", "h", "v", "m", "H", "errtrace", "functrace", "hashall", "verbose", "monitor", "histexpand", "history":
+		for rest != "" {
+			letter := rest[0]
+			rest = rest[1:]
+			switch {
+			case strings.IndexByte(plain, letter) >= 0:
+				given[letter] = ""
+			case strings.IndexByte(valued, letter) < 0 || rest == "" && len(args) == 0:
+				s.refuse("%s -%c", command, letter)
+			case rest == "":
+				given[letter] = args[0]
+				args = args[1:]
 			default:
-				return nil, unsupported("set %s", strings.Join(option, " "))
+				given[letter] = rest
+				rest = ""
 			}
 		}
 	}
-	if len(adapted)+len(rest) == 1 {
-		return []string{":"}, nil
-	}
-	if len(rest) > 0 && rest[0] != "--" && rest[0] != "-" {
-		adapted = append(adapted, "--")
-	}
-	return append(adapted, rest...), nil
+	return given, args
 }
 
-func (s *shell) adaptShopt(args []string) ([]string, error) {
-	if len(args) == 3 && args[2] == "inherit_errexit" && (args[1] == "-s" || args[1] == "-u") {
-		s.inheritErrexit.Store(args[1] == "-s")
-		return []string{":"}, nil
+func (s *shell) integer(command, text string) int64 {
+	n, err := strconv.ParseInt(strings.Trim(text, " \t\n"), 10, 64)
+	if err != nil {
+		s.refuse("%s with the number %q", command, text)
 	}
-	known := strings.Fields("-s -u -q dotglob expand_aliases extglob globstar lastpipe nocaseglob nullglob")
-	for _, arg := range args[1:] {
-		if !slices.Contains(known, arg) {
-			return nil, unsupported("shopt %s", arg)
-		}
-	}
-	return args, nil
+	return n
 }
 
-// adaptTrap accepts traps on signals and never runs them, since no signal is
-// sent to a script that is not a process.
-func (s *shell) adaptTrap(args []string) ([]string, error) {
-	if err := checkFlags(args, "", ""); err != nil || len(args) == 1 {
-		return nil, unsupported("listing traps")
+// onlyNumber reads the one optional operand of exit, shift and their like.
+func (s *shell) onlyNumber(command string, args []string, fallback int) int {
+	switch len(args) {
+	case 0:
+		return fallback
+	case 1:
+		return int(s.integer(command, args[0]))
 	}
-	rest := args[1:]
-	if rest[0] == "--" && len(rest) > 1 {
-		rest = rest[1:]
-	}
-	action := ""
-	if len(rest) > 1 {
-		if action, rest = rest[0], rest[1:]; action == "-" {
-			action = ""
-		}
-	}
-	text := ":"
-	for _, condition := range rest {
-		switch strings.ToUpper(condition) {
-		case "EXIT", "0":
-			s.exitTrap.Store(&action)
-			text += "; " + private + "trap=" + quote(action)
-		case "ERR":
-			prepared, err := s.prepareText(action, "trap", private+"source0")
-			if err != nil {
-				return nil, err
-			}
-			if action != "" {
-				prepared = fmt.Sprintf("%[1]sstatus=$?; %[1]strapped && :\n%[2]s\n%[1]suntrapped $%[1]sstatus $-", private, prepared)
-			}
-			text += "; " + private + "builtin trap " + quote(strings.TrimSpace(prepared)) + " ERR"
-		case "DEBUG", "RETURN":
-			return nil, unsupported("a %s trap", condition)
-		}
-	}
-	return []string{"eval", text}, nil
+	s.refuse("%s with several operands", command)
+	return 0
 }
 
-// exitFromTrap ends the script, which "exit" in an ERR trap would not.
-func (s *shell) exitFromTrap(status string) {
-	code, _ := strconv.Atoi(status)
-	s.trapExit.CompareAndSwap(nil, &code)
-	s.endBody()
+func (s *shell) exit(args []string) int {
+	status := s.status
+	if s.trapStatus != nil {
+		status = *s.trapStatus
+	}
+	s.quit(s.onlyNumber("exit", args, status) & 255)
+	return 0
 }
 
-func adaptChangeDir(args []string) ([]string, error) {
-	if err := checkFlags(args, "LP", ""); err != nil {
-		return nil, err
+// leave is "return".
+func (s *shell) leave(args []string) int {
+	if len(s.frames) == 0 && s.script.Bash {
+		s.complain("return: can only `return' from a function or sourced script")
+		return 2
 	}
-	adapted := args[:1:1]
-	for _, arg := range args[1:] {
-		switch arg {
-		case "--", "-L":
-		case "-P":
-			adapted = []string{private + "physical", args[0]}
-		case "":
-			adapted = append(adapted, ".")
-		default:
-			adapted = append(adapted, tools.MapTemp(arg))
-		}
+	if len(s.frames) == 0 {
+		s.refuse("return outside a function")
 	}
-	return adapted, nil
+	panic(returning{s.onlyNumber("return", args, s.status) & 255})
+}
+
+func (s *shell) jump(args []string, resume bool) int {
+	levels := s.onlyNumber("break or continue", args, 1)
+	if levels < 1 || s.loops == 0 {
+		s.refuse("break or continue with no loop to leave")
+	}
+	panic(jumping{min(levels, s.loops), resume})
+}
+
+func (s *shell) shift(args []string) int {
+	n := s.onlyNumber("shift", args, 1)
+	if n < 0 || n > len(s.params) {
+		return 1
+	}
+	s.params = s.params[n:]
+	return 0
+}
+
+func (s *shell) eval(args []string) int {
+	_, words := s.flags("eval", args, "", "")
+	s.interpret(strings.Join(words, " "), s.here())
+	return s.status
+}
+
+func (s *shell) exec(args []string) int {
+	_, args = s.flags("exec", args, "", "")
+	if len(args) == 0 {
+		s.refuse("this use of exec")
+	}
+	delete(s.traps, "EXIT")
+	panic(exiting{s.program(args)})
+}
+
+func (s *shell) source(args []string) int {
+	_, args = s.flags("source", args, "", "")
+	if len(args) == 0 || strings.HasPrefix(args[0], "/dev/") && args[0] != "/dev/null" {
+		s.refuse("this use of source")
+	}
+	data, err := bounded.ReadFile(Sourced(s.dir, s.value("PATH"), args[0]), MaxScriptSize)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && s.script.Bash {
+		return s.complain("%v", err)
+	}
+	text, damage := Clean(string(data))
+	if err := errors.Join(err, damage); err != nil {
+		s.stop(fmt.Errorf("%s: %w", args[0], err))
+	}
+	if len(args) > 1 {
+		defer assignFor(&s.params, args[1:])()
+	}
+	return s.inFrame(frame{"source", args[0]}, func() { s.interpret(text, origin{file: args[0]}) })
+}
+
+// dashEscape matches what some kinds of sh replace in the operands of echo, and bash does not.
+var dashEscape = regexp.MustCompile(`\\[abcefnrtv\\0-7]`)
+
+func (s *shell) echo(args []string) int {
+	if !s.script.Bash && slices.ContainsFunc(args, dashEscape.MatchString) && args[0] != "-e" {
+		s.refuse("echo with a backslash in a script for sh, which each sh reads in its own way,")
+	}
+	return s.print("echo", args, nil)
+}
+
+func (s *shell) printf(args []string) int {
+	if len(args) < 3 || args[0] != "-v" {
+		return s.print("printf", args, nil)
+	}
+	var out strings.Builder
+	status := s.print("printf", args[2:], &out)
+	text, _, _ := strings.Cut(out.String(), "\x00")
+	s.setText(args[1], text)
+	return status
+}
+
+// print runs one of the tools as a part of the shell, so a closed pipe ends the shell.
+func (s *shell) print(name string, args []string, into *strings.Builder) int {
+	call := tools.Call{Args: slices.Concat([]string{name}, args), Stdout: into, Stderr: s.writer(2)}
+	call.Env = func() []string { return []string{"LC_ALL=" + s.locale("LC_CTYPE")} }
+	out := &watched{}
+	if into == nil {
+		out.Writer = s.writer(1)
+		call.Stdout = out
+	}
+	err := tools.Run(s.ctx, call)
+	if errors.Is(out.err, syscall.ENOSPC) {
+		return s.complain("%s: %v", name, out.err)
+	}
+	if errors.Is(err, tools.ErrBrokenPipe) {
+		panic(exiting{int(tools.ErrBrokenPipe)})
+	}
+	return s.statusFrom(err)
+}
+
+// watched keeps the error of a write.
+type watched struct {
+	io.Writer
+	err error
+}
+
+func (w *watched) Write(p []byte) (n int, err error) {
+	n, w.err = w.Writer.Write(p)
+	return n, w.err
+}
+
+// say prints a line.
+func (s *shell) say(line string) {
+	if s.print("printf", []string{`%s\n`, line}, nil) != 0 {
+		s.refuse("going on after this failed write")
+	}
 }

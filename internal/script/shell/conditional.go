@@ -1,30 +1,14 @@
 package shell
 
 import (
+	"cmp"
+	"regexp"
+	"strings"
+
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
-
-// This file corrects [[ ... ]].
-
-// shortCircuit turns the && and || of a test into the shell's own, since the
-// interpreter evaluates both sides, in the wrong order.
-func shortCircuit(stmt *syntax.Stmt) {
-	if clause, ok := stmt.Cmd.(*syntax.TestClause); ok && combines(clause.X) {
-		stmt.Cmd = &syntax.Block{Stmts: []*syntax.Stmt{asStatement(clause.X)}}
-	}
-}
-
-func combines(expr syntax.TestExpr) bool {
-	switch expr := expr.(type) {
-	case *syntax.ParenTest:
-		return combines(expr.X)
-	case *syntax.UnaryTest:
-		return expr.Op == syntax.TsNot && combines(expr.X)
-	case *syntax.BinaryTest:
-		return expr.Op == syntax.AndTest || expr.Op == syntax.OrTest
-	}
-	return false
-}
 
 // term is one test of a chain, with the operator before it.
 type term struct {
@@ -38,13 +22,13 @@ type term struct {
 func terms(expr syntax.TestExpr) []term {
 	switch node := expr.(type) {
 	case *syntax.UnaryTest:
-		if combines(node) {
+		if node.Op == syntax.TsNot {
 			list := terms(node.X)
 			list[0].negated = !list[0].negated
 			return list
 		}
 	case *syntax.BinaryTest:
-		if combines(node) {
+		if node.Op == syntax.AndTest || node.Op == syntax.OrTest {
 			right := terms(node.Y)
 			right[0].afterOr = node.Op == syntax.OrTest
 			return append(terms(node.X), right...)
@@ -53,56 +37,83 @@ func terms(expr syntax.TestExpr) []term {
 	return []term{{test: expr}}
 }
 
-func asStatement(expr syntax.TestExpr) *syntax.Stmt {
-	braces := func(stmt *syntax.Stmt) *syntax.Stmt {
-		return &syntax.Stmt{Cmd: &syntax.Block{Stmts: []*syntax.Stmt{stmt}}}
-	}
-	join := func(left *syntax.Stmt, op syntax.BinCmdOperator, right *syntax.Stmt) *syntax.Stmt {
-		if left == nil {
-			return right
-		}
-		return &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: op, X: left, Y: braces(right)}}
-	}
-	var either, both *syntax.Stmt
+// conditional is [[ ... ]].
+func (s *shell) conditional(expr syntax.TestExpr) bool {
+	holds := true
 	for _, t := range terms(expr) {
-		stmt := &syntax.Stmt{Negated: t.negated, Cmd: &syntax.TestClause{X: t.test}}
-		if parens, ok := t.test.(*syntax.ParenTest); ok {
-			stmt.Cmd = &syntax.TestClause{X: parens.X}
+		if t.afterOr && holds {
+			return true
 		}
-		if t.afterOr {
-			either, both = join(either, syntax.OrStmt, both), nil
+		if t.afterOr || holds {
+			holds = s.oneTest(t.test) != t.negated
 		}
-		both = join(both, syntax.AndStmt, braces(stmt))
 	}
-	return join(either, syntax.OrStmt, both)
+	return holds
 }
 
-// compareAsArithmetic makes [[ a -lt b+1 ]] evaluate its operands.
-func compareAsArithmetic(test *syntax.BinaryTest) {
-	if !isIntegerComparison(test.Op.String()) {
-		return
+func (s *shell) operand(expr syntax.TestExpr) *syntax.Word {
+	w, ok := expr.(*syntax.Word)
+	if !ok {
+		s.refuse("this form of [[ ... ]]")
 	}
-	for _, operand := range []*syntax.TestExpr{&test.X, &test.Y} {
-		if w, ok := (*operand).(*syntax.Word); ok {
-			*operand = &syntax.Word{Parts: []syntax.WordPart{&syntax.ArithmExp{X: w}}}
-		}
-	}
+	return w
 }
 
-// checkPatterns has a computed regular expression examined before it is used.
-func checkPatterns(test *syntax.BinaryTest) {
-	if w, ok := test.Y.(*syntax.Word); ok && test.Op == syntax.TsReMatch {
-		for i, part := range w.Parts {
-			if _, computed := part.(*syntax.ParamExp); computed {
-				w.Parts[i] = through("pattern", part)
-			}
-		}
+func (s *shell) oneTest(expr syntax.TestExpr) bool {
+	switch expr := expr.(type) {
+	case *syntax.ParenTest:
+		return s.conditional(expr.X)
+	case *syntax.UnaryTest:
+		return s.unaryTest(expr.Op.String(), s.text(s.operand(expr.X)))
+	case *syntax.BinaryTest:
+		return s.binaryTest(s.text(s.operand(expr.X)), expr.Op.String(), s.operand(expr.Y))
 	}
+	return s.text(s.operand(expr)) != ""
 }
 
-// testHostPath lets [[ -f /tmp/x ]] see the file that >/tmp/x wrote on Windows.
-func testHostPath(test *syntax.UnaryTest) {
-	if w, ok := test.X.(*syntax.Word); ok && windows && isFileTest(test.Op.String()) {
-		test.X = &syntax.Word{Parts: []syntax.WordPart{through("path", w.Parts...)}}
+func (s *shell) binaryTest(left, op string, right *syntax.Word) bool {
+	switch {
+	case op == "=" || op == "==" || op == "!=":
+		return s.matches(s.pattern(right), left, true) == (op != "!=")
+	case op == "=~":
+		return s.matchRegexp(left, asRegexp(s.word(right, mode{})))
+	case op == "<" || op == ">":
+		return isOrdered(op, s.collate(left, s.text(right)))
+	case isIntegerComparison(op):
+		text := s.text(right)
+		return isOrdered(op, cmp.Compare(s.evaluate(left), s.evaluate(text)))
 	}
+	return s.compareFiles(left, op, s.text(right))
+}
+
+// openBracket matches a regular expression that ends inside [...].
+var openBracket = regexp.MustCompile(`(?s)^(?:\\.|[^\\[]|\[\^?\]?(?:\[:\w+:\]|[^]])*\])*\[\^?\]?(?:\[:\w+:\]|[^]])*$`)
+
+// asRegexp makes quoted text stand for itself, which it already does inside brackets.
+func asRegexp(pieces []piece) (expr string) {
+	for _, p := range pieces {
+		if p.kind == quoted && !openBracket.MatchString(expr) {
+			p.text = regexp.QuoteMeta(p.text)
+		}
+		expr += p.text
+	}
+	return expr
+}
+
+func (s *shell) matchRegexp(text, expr string) bool {
+	s.checkClasses(expr, text)
+	set := s.charsetOf(text + expr)
+	re, err := tools.CompileExtended("=~", set.decode(expr), s.options["nocasematch"])
+	if err != nil {
+		s.stop(err)
+	}
+	if strings.IndexAny(expr, "*+?{") == 0 {
+		s.refuse("the regular expression %s", expr)
+	}
+	groups := re.FindStringSubmatch(set.decode(text))
+	for i, group := range groups {
+		groups[i] = set.encode(group)
+	}
+	s.scopes[0].variables["BASH_REMATCH"] = arrayOf(groups...)
+	return groups != nil
 }

@@ -1,59 +1,70 @@
 package shell
 
 import (
-	"context"
-	"fmt"
+	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/interp"
 )
 
-// getopts replaces the interpreter's, which mishandles "--" and a missing value.
-func getopts(ctx context.Context, hc interp.HandlerContext, spec, name string, args []string) error {
-	// The place within a word such as -abc counts only while OPTIND is unchanged.
-	index, offset, placeIndex := 1, 1, 0
-	_, _ = fmt.Sscan(hc.Env.Get("OPTIND").String(), &index)
-	if _, _ = fmt.Sscan(hc.Env.Get(private+"getopts").String(), &placeIndex, &offset); placeIndex != index {
-		offset = 1
+// getoptsPlace is how many options of a word such as -abc have been read.
+type getoptsPlace struct{ taken int }
+
+// nextOption is "getopts".
+func (s *shell) nextOption(args []string) int {
+	if len(args) < 2 {
+		s.refuse("this use of getopts")
 	}
+	spec := args[0]
+	name := args[1]
+	words := args[2:]
+	if len(words) == 0 {
+		words = s.params
+	}
+	index, _ := strconv.Atoi(s.value("OPTIND"))
 	index = max(index, 1)
-	finish := func(option, value string, status int) error {
-		text := fmt.Sprintf("%s=%s OPTIND=%d %sgetopts='%[3]d %[5]d'; %s", name, quote(option), index, private, offset, value)
-		if err := hc.Builtin(ctx, []string{"eval", text}); err != nil {
-			return err
+	taken := s.getopts.taken
+	finish := func(option string, value ...string) {
+		s.setText("OPTIND", strconv.Itoa(index))
+		s.getopts.taken = taken
+		s.setText(name, option)
+		s.writable("OPTARG").elements = arrayOf(value...).elements
+	}
+	if index > len(words) || len(words[index-1]) <= taken+1 || words[index-1][0] != '-' || words[index-1] == "--" {
+		if index <= len(words) && words[index-1] == "--" {
+			index++
 		}
-		return exitStatus(status)
+		index = min(index, len(words)+1)
+		taken = 0
+		finish("?")
+		return 1
 	}
-	const noValue = "unset OPTARG"
-	if index > len(args) || len(args[index-1]) <= offset || args[index-1][0] != '-' {
-		return finish("?", noValue, 1)
-	}
-	current := args[index-1]
-	if current == "--" {
-		index++
-		return finish("?", noValue, 1)
-	}
-	option, rest := current[offset:offset+1], current[offset+1:]
+	taken++
+	option := words[index-1][taken : taken+1]
+	rest := words[index-1][taken+1:]
 	takesValue := option != ":" && strings.Contains(spec, option+":")
-	if offset++; rest == "" || takesValue {
-		index, offset = index+1, 1
+	if rest == "" || takesValue {
+		index++
+		taken = 0
 	}
-	complain := func(silentOption, problem string) error {
+	complain := func(silentOption, problem string) {
 		if strings.HasPrefix(spec, ":") {
-			return finish(silentOption, "OPTARG="+quote(option), 0)
+			finish(silentOption, option)
+			return
 		}
-		fmt.Fprintf(hc.Stderr, "%s -- %s\n", problem, option)
-		return finish("?", noValue, 0)
+		s.complain("%s -- %s", problem, option)
+		finish("?")
 	}
 	switch {
 	case option == ":" || !strings.Contains(spec, option):
-		return complain("?", "illegal option")
+		complain("?", "illegal option")
 	case !takesValue:
-		return finish(option, noValue, 0)
-	case rest == "" && index > len(args):
-		return complain(":", "option requires an argument")
-	case rest == "":
-		rest, index = args[index-1], index+1
+		finish(option)
+	case rest != "":
+		finish(option, rest)
+	case index > len(words):
+		complain(":", "option requires an argument")
+	default:
+		index++
+		finish(option, words[index-2])
 	}
-	return finish(option, "OPTARG="+quote(rest), 0)
+	return 0
 }

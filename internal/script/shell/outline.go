@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -51,19 +50,21 @@ func Describe(text string) Outline { return DescribeWith(text, "") }
 // DescribeWith is Describe for a script whose first argument is known.
 func DescribeWith(text, argument string) Outline {
 	var o Outline
-	file, err := parse(text, "")
+	file, err := parse(text)
 	if err != nil {
 		return Outline{Gaps: []string{"the syntax at " + err.Error()}}
 	}
 	values := firstValues(file, argument)
 	quitters := []string{"exit", "return"}
 	for node := range syntax.Preorder(file) {
+		if what := gap(node); what != "" && !slices.Contains(o.Gaps, what) {
+			o.Gaps = append(o.Gaps, what)
+		}
 		switch node := node.(type) {
-		case *syntax.Stmt:
-			if what := gap(node); what != "" && !slices.Contains(o.Gaps, what) {
-				o.Gaps = append(o.Gaps, what)
-			}
 		case *syntax.FuncDecl:
+			if node.Name == nil {
+				continue
+			}
 			o.Functions = append(o.Functions, node.Name.Value)
 			if calls(node, []string{"exit"}) {
 				quitters = append(quitters, node.Name.Value)
@@ -86,7 +87,7 @@ func DescribeWith(text, argument string) Outline {
 	}
 	o.Optional = slices.DeleteFunc(o.Optional, func(name string) bool { return isDemanded(file, name, quitters) })
 	o.Mentions = slices.DeleteFunc(o.Mentions, func(m Mention) bool {
-		return m.Use == Started && !m.Partial && (interp.IsBuiltin(m.Text) || slices.Contains(o.Functions, m.Text))
+		return m.Use == Started && !m.Partial && (builtinNamed(m.Text) != nil || slices.Contains(o.Functions, m.Text))
 	})
 	return o
 }

@@ -21,7 +21,7 @@ type Relay struct {
 // Apply returns text with the programs put in. Every line keeps its number.
 func (r Relay) Apply(text string) string {
 	text = withValidComments(text)
-	file, err := parse(text, "")
+	file, err := parse(text)
 	if err != nil {
 		return text
 	}

@@ -1,36 +1,37 @@
-// Package shell runs shell scripts in this process, with mvdan.cc/sh.
+// Package shell runs shell scripts in this process, as bash 5.2 does.
 //
-// That interpreter reports what it cannot do and carries on, and differs from
-// bash in a few places. This package corrects what it can, and otherwise stops
-// the whole script on reaching the gap, so that no wrong answer comes out.
+// mvdan.cc/sh parses them. Each part of the interpreter lists what it knows, and
+// stops the whole script at anything else, so that no wrong answer comes out. That
+// includes most of what is an error in bash, after which bash would go on in ways
+// of its own.
+//
+// Leaving a loop, a function or the script unwinds the stack with a panic, which
+// never leaves this package.
 package shell
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
-	"os"
 	"runtime"
-	"strconv"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"mvdan.cc/sh/v3/expand"
-	"mvdan.cc/sh/v3/interp"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
 const (
 	windows = runtime.GOOS == "windows"
-	// private starts the names of the variables and commands that this package adds.
-	private = "__tfsafe_"
 	// detachedGrace is how long a job with its own output may outlast the script.
 	detachedGrace = 10 * time.Second
+	// stopGrace is how long a stopped script may take to end. It may be stuck on its input.
+	stopGrace = 3 * time.Second
+	// maxDepth bounds functions, eval and source within each other.
+	maxDepth = 1000
 )
 
 // Process is a command with its surroundings. The streams are never nil, and
@@ -46,7 +47,8 @@ type Process struct {
 
 // Host finds and runs the commands that are not part of the shell.
 type Host interface {
-	// Find returns the path or name under which p's command exists, or "".
+	// Find returns the path under which p's command can be run, or "". A tool that
+	// the host supplies has a path too, at which there is no file.
 	Find(p Process) string
 	// Run returns nil or a tools.Exit. Any other error stops the script.
 	Run(ctx context.Context, p Process) error
@@ -58,6 +60,7 @@ type Script struct {
 	Text    string
 	Options []string // as for "set"
 	Bash    bool     // it was written for bash, not for sh
+	Inline  bool     // it was given with -c
 }
 
 // StopError says where and why a script was stopped.
@@ -69,138 +72,268 @@ type StopError struct {
 func (e *StopError) Error() string { return e.Where + ": " + e.Err.Error() }
 func (e *StopError) Unwrap() error { return e.Err }
 
-type shell struct {
-	Script
+// shared is what a script's subshells have in common.
+type shared struct {
+	script Script
 	host   Host
 	cancel context.CancelCauseFunc
-	// endBody ends the script but not its EXIT trap.
-	endBody context.CancelFunc
-	names   *names
-
-	functions sync.Map // the names that the script defines
-	sources   sync.Map // prepared texts, by the path that "source" is given
-	serial    atomic.Int64
-	exitTrap  atomic.Pointer[string]
-	trapExit  atomic.Pointer[int] // the status with which an ERR trap ended the script
-
-	inheritErrexit, inErrTrap, detached, splitsFields atomic.Bool
+	// pid stands for $$. Scripts name files after it, and several may run in this one process.
+	pid           int
+	startedInUTF8 bool
+	serial        atomic.Int64
+	running       sync.WaitGroup
+	detached      atomic.Bool
 }
+
+// shell is the state of a script or of one subshell. Only one goroutine uses it.
+type shell struct {
+	*shared
+	ctx        context.Context
+	isSubshell bool
+
+	scopes    []scope
+	functions map[string]function
+	params    []string
+	options   map[string]bool
+	traps     map[string]string
+	files     table
+	dir       string
+	dirStack  []string
+	// hashed holds where each program was found, as bash would not look again.
+	hashed  map[string]string
+	started time.Time
+	getopts getoptsPlace
+
+	status     int
+	pipeStatus []int
+	// substituted means that the command in hand has run a command substitution.
+	substituted bool
+	jobs        []*job
+	lastJob     string
+	// inJob is the background job that this shell is a part of, or nil.
+	inJob *job
+	// temporary holds the files of process substitutions, until their command ends.
+	temporary []string
+
+	origin
+	line int
+	// spansLines means that bash's own idea of the line is hard to tell.
+	spansLines bool
+	frames     []frame
+	depth      int
+	loops      int
+	// inCondition suspends "set -e" and the ERR trap.
+	inCondition bool
+	// trapStatus is the status before the trap that is running, or nil.
+	trapStatus *int
+	// undone holds the names that "set -e" has taken from the EXIT trap. Bash sometimes leaves them.
+	undone []string
+}
+
+// origin says where the code in hand was written.
+type origin struct {
+	file string
+	// firstLine is how many lines come before the text, as for eval.
+	firstLine int
+	// unsure means that the number of those lines is not known.
+	unsure bool
+}
+
+// The values with which the stack is unwound.
+type (
+	exiting   struct{ status int }
+	returning struct{ status int }
+	jumping   struct {
+		levels int
+		resume bool
+	}
+	halting struct{} // the context has ended
+)
 
 // Run returns nil, a tools.Exit, a *StopError or the context's error.
 func Run(ctx context.Context, host Host, script Script) error {
 	run, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body, endBody := context.WithCancel(run)
-	defer endBody()
-	s := &shell{Script: script, host: host, cancel: cancel, endBody: endBody}
-	s.names = newNames(s.Env)
-	file, err := s.prepare(script.Text, script.Args[0])
-	if err != nil {
-		return &StopError{script.Args[0], err}
+	s := &shell{
+		shared: &shared{script: script, host: host, cancel: cancel, pid: 1<<23 + rand.IntN(1<<30)},
+		ctx:    run, functions: map[string]function{}, params: script.Args[1:], traps: map[string]string{}, hashed: map[string]string{},
+		options: map[string]bool{"inherit_errexit": !script.Bash},
+		files:   table{0: {Reader: script.Stdin}, 1: {Writer: script.Stdout}, 2: {Writer: script.Stderr}},
+		dir:     script.Dir, started: time.Now(), origin: origin{file: script.Args[0]},
 	}
-	file.Stmts = append(s.prelude(), file.Stmts...)
-
-	runner, err := interp.New(
-		interp.Dir(s.Dir), interp.Env(expand.ListEnviron(s.Env...)), interp.StdIO(s.Stdin, s.Stdout, s.Stderr),
-		interp.Params(append([]string{"--"}, s.Args[1:]...)...),
-		interp.CallHandler(s.call), interp.OpenHandler(s.open),
-		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return s.exec }),
-		s.forThisSystem,
-	)
-	if err != nil {
-		return err
+	done := make(chan int, 1)
+	go func() {
+		status := s.live(func() {
+			s.importVariables()
+			if len(script.Options) > 0 {
+				s.set(script.Options)
+			}
+			s.interpret(script.Text, s.origin)
+		})
+		s.awaitJobs()
+		done <- status
+	}()
+	status := 0
+	select {
+	case status = <-done:
+	case <-run.Done():
+		select {
+		case <-done:
+		case <-time.After(stopGrace):
+		}
 	}
-	err = runner.Run(body, file)
-	if code := s.trapExit.Load(); code != nil {
-		s.inErrTrap.Store(false)
-		err = runner.Run(run, &syntax.File{Stmts: []*syntax.Stmt{command("trap", "-", "ERR"), command("exit", strconv.Itoa(*code))}})
-	}
-	err = s.runExitTrap(run, runner, err)
-	s.awaitJobs(run, runner)
-
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	} else if run.Err() != nil {
+	case run.Err() != nil:
 		return context.Cause(run)
-	}
-	if status, ok := errors.AsType[interp.ExitStatus](err); ok {
+	case status != 0:
 		return tools.Exit(status)
-	} else if err != nil {
-		return &StopError{s.Args[0], err}
 	}
 	return nil
 }
 
-// prelude sets what a real shell would have set.
-func (s *shell) prelude() []*syntax.Stmt {
-	// Scripts name files after $$, and several may run in this one process.
-	text := fmt.Sprintf("%spid=%d; %ssource0=(%s)", private, 1<<23+rand.IntN(1<<30), private, quote(s.Args[0]))
-	if s.Bash {
-		hostname, _ := os.Hostname()
-		system := map[string]string{"linux": "linux-gnu", "windows": "msys"}[runtime.GOOS]
-		if system == "" {
-			system = runtime.GOOS
+// live runs body as the whole life of a shell, and returns its exit status.
+func (s *shell) live(body func()) int {
+	defer func() { s.files.release() }()
+	s.untilExit(body)
+	s.untilExit(func() { s.quit(s.status) })
+	return s.status
+}
+
+// quit ends this shell. The EXIT trap runs first, and so sees the local variables and the
+// redirections that are in effect. Under "set -e" those are undone before.
+func (s *shell) quit(status int) {
+	s.status = status
+	if action := s.traps["EXIT"]; action != "" {
+		delete(s.traps, "EXIT")
+		defer delete(s.traps, "EXIT") // one that the action sets does not run
+		s.inCondition = false
+		s.runTrap(action, origin{file: s.file})
+	}
+	panic(exiting{status})
+}
+
+func (s *shell) untilExit(body func()) {
+	defer func() {
+		switch reason := recover().(type) {
+		case nil, halting:
+		case exiting:
+			s.status = reason.status
+		case returning:
+			s.status = reason.status
+		default:
+			s.cancel(&StopError{s.where(), fmt.Errorf("the interpreter failed: %v", reason)})
 		}
-		text += fmt.Sprintf("; BASH=bash BASH_VERSION='5.2.0(1)-release' BASH_VERSINFO=(5 2 0 1 release) OSTYPE=%s HOSTNAME=%s", system, quote(hostname))
-	}
-	if len(s.Options) > 0 {
-		return append(snippet(text), command(append([]string{"set"}, s.Options...)...))
-	}
-	return snippet(text)
-}
-
-// runExitTrap does not leave the trap to the interpreter, where neither "exit"
-// nor "return" has any effect in one.
-func (s *shell) runExitTrap(ctx context.Context, runner *interp.Runner, status error) error {
-	action := s.exitTrap.Load()
-	if action == nil || ctx.Err() != nil {
-		return status
-	}
-	if runner.Vars[private+"trap"].String() != *action {
-		return s.stop(s.Args[0], unsupported("an EXIT trap in a subshell"))
-	}
-	file, err := s.prepare(*action, s.Args[0])
-	if err != nil {
-		return s.stop(s.Args[0], err)
-	}
-	if trapStatus := runner.Run(ctx, file); runner.Exited() {
-		return trapStatus
-	}
-	return status
-}
-
-// awaitJobs waits as a reader of the script's output would. A job that writes
-// elsewhere may be meant to stay, which a goroutine cannot.
-func (s *shell) awaitJobs(ctx context.Context, runner *interp.Runner) {
-	if s.detached.Load() {
-		timer := time.AfterFunc(detachedGrace, func() { _ = s.stop(s.Args[0], unsupported("a job that outlives the script")) })
-		defer timer.Stop()
-	}
-	done := make(chan struct{})
-	go func() {
-		runner.WaitBackground()
-		close(done)
 	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
+	body()
+}
+
+// subshell returns a copy, which the caller must let live.
+func (s *shell) subshell() *shell {
+	sub := *s
+	sub.isSubshell = true
+	sub.scopes = cloneScopes(s.scopes)
+	sub.functions = maps.Clone(s.functions)
+	sub.options = maps.Clone(s.options)
+	sub.hashed = maps.Clone(s.hashed)
+	sub.files = s.files.clone()
+	sub.dirStack = slices.Clone(s.dirStack)
+	sub.frames = slices.Clone(s.frames)
+	sub.jobs = nil
+	sub.temporary = nil
+	sub.loops = 0
+	sub.traps = map[string]string{}
+	if s.options["errtrace"] {
+		sub.traps["ERR"] = s.traps["ERR"]
+	}
+	return &sub
+}
+
+// interpret runs a text in this shell.
+func (s *shell) interpret(text string, from origin) {
+	file, err := parseExactly(text)
+	if err != nil {
+		s.stop(fmt.Errorf("cannot parse the script: %w", err))
+	}
+	defer s.enter(from)()
+	if len(file.Stmts) == 0 {
+		s.status = 0
+	}
+	s.list(file.Stmts)
+}
+
+// here is the origin of a text that the command in hand runs.
+func (s *shell) here() origin { return origin{s.file, s.line - 1, s.spansLines} }
+
+// enter begins code from another place, and returns the function that ends it.
+func (s *shell) enter(from origin) (leave func()) {
+	if s.depth >= maxDepth {
+		s.refuse("nesting %d deep", maxDepth)
+	}
+	s.depth++
+	outer := s.origin
+	line := s.line
+	spansLines := s.spansLines
+	s.origin = from
+	return func() {
+		s.depth--
+		s.origin = outer
+		s.line = line
+		s.spansLines = spansLines
 	}
 }
 
-// stop ends the script. An error alone would not: subshells swallow it.
-func (s *shell) stop(where string, err error) error {
-	stopped := &StopError{where, err}
-	s.cancel(stopped)
-	return stopped
-}
-
-func (s *shell) where(pos syntax.Pos) string {
-	if !pos.IsValid() {
-		return s.Args[0]
+// stop ends the script with all its subshells.
+func (s *shell) stop(err error) {
+	if s.ctx.Err() == nil {
+		s.cancel(&StopError{s.where(), err})
 	}
-	return s.Args[0] + ", line " + strconv.Itoa(int(pos.Line()))
+	panic(halting{})
 }
 
-func unsupported(format string, args ...any) error {
-	return &tools.UnsupportedError{What: fmt.Sprintf(format, args...)}
+func (s *shell) refuse(format string, args ...any) {
+	s.stop(&tools.UnsupportedError{What: fmt.Sprintf(format, args...)})
+}
+
+func (s *shell) haltIfEnded() {
+	if s.ctx.Err() != nil {
+		panic(halting{})
+	}
+}
+
+func (s *shell) where() string {
+	if s.line == 0 {
+		return s.file
+	}
+	return fmt.Sprintf("%s, line %d", s.file, s.line)
+}
+
+// complain reports an error after which the script goes on, and returns the status for it.
+func (s *shell) complain(format string, args ...any) int {
+	fmt.Fprintf(s.writer(2), "%s: line %d: %s\n", s.file, s.line, fmt.Sprintf(format, args...))
+	return 1
+}
+
+// die reports an error at which bash exits.
+func (s *shell) die(format string, args ...any) {
+	status := s.complain(format, args...)
+	if s.script.Inline && !s.isSubshell && !s.options["errexit"] {
+		status = 127
+	}
+	s.quit(status)
+}
+
+func statusOf(holds bool) int {
+	if holds {
+		return 0
+	}
+	return 1
+}
+
+// assignFor sets a field, and returns the function that restores it.
+func assignFor[T any](field *T, value T) (restore func()) {
+	old := *field
+	*field = value
+	return func() { *field = old }
 }

@@ -2,45 +2,36 @@ package shell
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/interp"
-
-	"github.com/tfsafe/tfsafe/internal/script/tools"
 )
 
-// test is the command of that name, and "[". The interpreter's own takes an
-// operand such as "-n" for an operator, and anything but a number for zero.
-func test(ctx context.Context, hc interp.HandlerContext, args []string) error {
-	t := tester{builtin: func(args ...string) bool { return hc.Builtin(ctx, append([]string{"test"}, args...)) == nil }}
-	operands := args[1:]
-	if args[0] == "[" {
-		if len(operands) == 0 || operands[len(operands)-1] != "]" {
-			fmt.Fprintln(hc.Stderr, "[: missing ]")
-			return interp.ExitStatus(2)
-		}
-		operands = operands[:len(operands)-1]
+// bracket is "[".
+func (s *shell) bracket(args []string) int {
+	if len(args) == 0 || args[len(args)-1] != "]" {
+		s.complain("[: missing ]")
+		return 2
 	}
-	holds := t.byCount(operands)
-	switch {
-	case t.err != nil:
-		fmt.Fprintf(hc.Stderr, "%s: %v\n", args[0], t.err)
-		return interp.ExitStatus(2)
-	case !holds:
-		return interp.ExitStatus(1)
+	return s.test(args[:len(args)-1])
+}
+
+func (s *shell) test(args []string) int {
+	t := tester{shell: s}
+	holds := t.byCount(args)
+	if t.err != nil {
+		s.complain("test: %v", t.err)
+		return 2
 	}
-	return nil
+	return statusOf(holds)
 }
 
 type tester struct {
-	builtin func(args ...string) bool
-	rest    []string
-	err     error
+	shell *shell
+	rest  []string
+	err   error
 }
 
 func isIntegerComparison(op string) bool {
@@ -51,12 +42,8 @@ func isComparison(op string) bool {
 	return isIntegerComparison(op) || slices.Contains([]string{"=", "==", "!=", "<", ">", "-nt", "-ot", "-ef"}, op)
 }
 
-func isFileTest(op string) bool {
-	return len(op) == 2 && op[0] == '-' && strings.Contains("bcdefghkprsuwxGLNOS", op[1:])
-}
-
 func isUnary(op string) bool {
-	return isFileTest(op) || slices.Contains([]string{"-n", "-z", "-t", "-v"}, op)
+	return len(op) == 2 && op[0] == '-' && strings.Contains("abcdefghknoprstuvwxzGLNORS", op[1:])
 }
 
 // byCount follows POSIX, where the number of operands decides how they are read.
@@ -64,6 +51,9 @@ func (t *tester) byCount(args []string) bool {
 	switch n := len(args); {
 	case n < 2:
 		return n == 1 && args[0] != ""
+	case n == 2 && args[0] != "!" && !isUnary(args[0]):
+		t.err = fmt.Errorf("%s: unary operator expected", args[0])
+		return false
 	case n == 3 && isComparison(args[1]):
 		return t.compare(args[0], args[1], args[2])
 	case n == 3 && args[1] == "-a":
@@ -74,6 +64,9 @@ func (t *tester) byCount(args []string) bool {
 		return !t.byCount(args[1:])
 	case n <= 4 && n > 2 && args[0] == "(" && args[n-1] == ")":
 		return t.byCount(args[1 : n-1])
+	case n == 3:
+		t.err = fmt.Errorf("%s: binary operator expected", args[1])
+		return false
 	}
 	t.rest = args
 	holds := t.or()
@@ -124,10 +117,8 @@ func (t *tester) term() bool {
 		t.rest = args[3:]
 		return t.compare(args[0], args[1], args[2])
 	case len(args) > 1 && isUnary(args[0]):
-		if t.rest = args[2:]; args[0] == "-n" || args[0] == "-z" {
-			return args[1] == "" == (args[0] == "-z")
-		}
-		return t.builtin(args[0], tools.MapTemp(args[1]))
+		t.rest = args[2:]
+		return t.shell.unaryTest(args[0], args[1])
 	default:
 		t.rest = args[1:]
 		return args[0] != ""
@@ -135,10 +126,17 @@ func (t *tester) term() bool {
 }
 
 func (t *tester) compare(a, op, b string) bool {
-	order := strings.Compare(a, b)
-	if isIntegerComparison(op) {
-		order = cmp.Compare(t.integer(a), t.integer(b))
+	switch {
+	case isIntegerComparison(op):
+		return isOrdered(op, cmp.Compare(t.integer(a), t.integer(b)))
+	case op[0] == '-':
+		return t.shell.compareFiles(a, op, b)
 	}
+	return isOrdered(op, strings.Compare(a, b))
+}
+
+// isOrdered applies an operator to the result of a comparison.
+func isOrdered(op string, order int) bool {
 	switch op {
 	case "=", "==", "-eq":
 		return order == 0
@@ -150,10 +148,8 @@ func (t *tester) compare(a, op, b string) bool {
 		return order > 0
 	case "-le":
 		return order <= 0
-	case "-ge":
-		return order >= 0
 	}
-	return t.builtin(tools.MapTemp(a), op, tools.MapTemp(b))
+	return order >= 0
 }
 
 func (t *tester) integer(text string) int64 {

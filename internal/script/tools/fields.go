@@ -157,9 +157,30 @@ func sortTool(t *tool) error {
 		}
 		return strings.Compare(a, b)
 	})
+	if err := t.checkSorted(lines, keys, o.value("t", "")); err != nil {
+		return err
+	}
 	for i, line := range lines {
 		if i == 0 || !o.has("u") || byKeys(lines[i-1], line) != 0 {
 			fmt.Fprintln(t.out, line)
+		}
+	}
+	return nil
+}
+
+// checkSorted checks the texts that have decided the order of each two neighbours.
+func (t *tool) checkSorted(lines []string, keys []sortKey, separator string) error {
+	for i := 1; i < len(lines); i++ {
+		pair := lines[i-1 : i+1]
+		at := slices.IndexFunc(keys, func(key sortKey) bool { return key.compare(lines[i-1], lines[i], separator) != 0 })
+		if at >= 0 && strings.Contains(keys[at].flags, "n") {
+			continue
+		}
+		if at >= 0 {
+			pair = []string{keys[at].of(pair[0], separator), keys[at].of(pair[1], separator)}
+		}
+		if err := t.checkOrder(pair); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -304,6 +304,9 @@ func ls(t *tool) error {
 		}
 	}
 	slices.Sort(names)
+	if err := t.checkOrder(names); err != nil {
+		return err
+	}
 	for _, name := range names {
 		fmt.Fprintln(t.out, name)
 	}

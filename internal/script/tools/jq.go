@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +18,20 @@ import (
 type jqRun struct {
 	*tool
 	options
-	order  keyOrder
+	order keyOrder
+	// raised holds the errors that the filter itself has raised, as JSON.
+	raised map[string]bool
+	// cancel ends the evaluation, which no "try" can catch.
+	cancel context.CancelFunc
 	names  []string
 	values []any
 }
 
 func jq(t *tool) error {
 	t.trouble = 2
-	j := &jqRun{tool: t, order: keyOrder{}}
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	j := &jqRun{tool: t, raised: map[string]bool{}, cancel: cancel}
 	err := j.takeVariables()
 	if err != nil {
 		return err
@@ -49,17 +56,24 @@ func jq(t *tool) error {
 	code, err := j.compileFilter(filter, inputs)
 	if err != nil {
 		// It may be valid for jq, so a script must not take it for a plain failure.
-		return t.unsupported("with this filter (%v)", err)
+		return j.refuse("with this filter (%v)", err)
 	}
 	if j.has("n") {
-		return j.evaluate(code, gojq.NewIter[any](nil))
+		return j.evaluate(ctx, code, gojq.NewIter[any](nil))
 	}
-	return j.evaluate(code, inputs)
+	return j.evaluate(ctx, code, inputs)
+}
+
+// refuse ends the run. The first reason is the one that is reported.
+func (j *jqRun) refuse(format string, args ...any) error {
+	j.fatal = cmp.Or(j.fatal, j.unsupported(format, args...))
+	j.cancel()
+	return j.fatal
 }
 
 // takeVariables consumes the options that have two values.
 func (j *jqRun) takeVariables() error {
-	var rest []string
+	var rest, keys []string
 	named := map[string]any{}
 	for args := j.Args; len(args) > 0; args = args[1:] {
 		if args[0] != "--arg" && args[0] != "--argjson" && args[0] != "--rawfile" {
@@ -72,7 +86,7 @@ func (j *jqRun) takeVariables() error {
 		var value any = args[2]
 		switch args[0] {
 		case "--argjson":
-			values, err := j.order.decodeAll([]byte(args[2]))
+			values, err := j.decodeAll([]byte(args[2]))
 			if err != nil || len(values) != 1 {
 				return errors.New("invalid JSON text passed to --argjson")
 			}
@@ -86,11 +100,17 @@ func (j *jqRun) takeVariables() error {
 		}
 		if _, taken := named[args[1]]; !taken {
 			named[args[1]] = value
-			j.names, j.values = append(j.names, "$"+args[1]), append(j.values, value)
+			keys = append(keys, args[1])
+			j.names = append(j.names, "$"+args[1])
+			j.values = append(j.values, value)
 		}
 		args = args[2:]
 	}
-	j.names, j.values = append(j.names, "$ARGS"), append(j.values, map[string]any{"named": named, "positional": []any{}})
+	arguments := map[string]any{"positional": []any{}, "named": named}
+	j.order.set(named, keys)
+	j.order.set(arguments, []string{"positional", "named"})
+	j.names = append(j.names, "$ARGS")
+	j.values = append(j.values, arguments)
 	j.Args = rest
 	return nil
 }
@@ -100,44 +120,50 @@ func (j *jqRun) compileFilter(filter string, inputs gojq.Iter) (*gojq.Code, erro
 	if err != nil {
 		return nil, err
 	}
-	options, err := j.order.honour(query)
-	if err != nil {
+	if err := j.correct(query); err != nil {
 		return nil, err
 	}
-	return gojq.Compile(query, append(options, gojq.WithVariables(j.names), gojq.WithInputIter(inputs), gojq.WithEnvironLoader(j.Env))...)
+	return gojq.Compile(query, append(j.functions(), gojq.WithVariables(j.names), gojq.WithInputIter(inputs), gojq.WithEnvironLoader(j.Env))...)
 }
 
-func (j *jqRun) evaluate(code *gojq.Code, inputs gojq.Iter) error {
+// errEvaluation is the status for an error in the filter or in the input.
+const errEvaluation Exit = 5
+
+// evaluate returns the status for the last input, as jq does.
+func (j *jqRun) evaluate(ctx context.Context, code *gojq.Code, inputs gojq.Iter) error {
 	var status error
 	if j.has("e") {
 		status = Exit(4)
 	}
-	for input, ok := inputs.Next(); ok; input, ok = inputs.Next() {
+	lastResult := status
+	for input, ok := inputs.Next(); ok && ctx.Err() == nil; input, ok = inputs.Next() {
 		if err, ok := input.(error); ok {
-			return err
+			fmt.Fprintf(j.Stderr, "jq: error: %v\n", err)
+			return errEvaluation
 		}
-		results := code.RunWithContext(j.ctx, input, j.values...)
-		for result, ok := results.Next(); ok; result, ok = results.Next() {
+		status = lastResult
+		results := code.RunWithContext(ctx, input, j.values...)
+		for result, ok := results.Next(); ok && ctx.Err() == nil; result, ok = results.Next() {
 			if err, ok := result.(error); ok {
 				if halt, ok := errors.AsType[*gojq.HaltError](err); ok {
 					return j.halt(halt)
 				}
-				if strings.Contains(err.Error(), "regular expression") {
-					return j.unsupported("with this pattern (%v)", err)
-				}
 				fmt.Fprintf(j.Stderr, "jq: error: %v\n", err)
-				status = Exit(5)
+				status = errEvaluation
 				break
 			}
 			if err := j.emit(result); err != nil {
 				return err
 			}
-			if j.has("e") {
-				if status = nil; result == nil || result == false {
-					status = Exit(1)
-				}
+			lastResult = nil
+			if j.has("e") && (result == nil || result == false) {
+				lastResult = Exit(1)
 			}
+			status = lastResult
 		}
+	}
+	if j.failed { // a file could not be read
+		return j.trouble
 	}
 	return status
 }
@@ -146,7 +172,7 @@ func (j *jqRun) halt(halt *gojq.HaltError) error {
 	if text, ok := halt.Value().(string); ok {
 		fmt.Fprint(j.Stderr, text)
 	} else if halt.Value() != nil {
-		fmt.Fprintf(j.Stderr, "%s\n", j.order.encode(halt.Value(), ""))
+		fmt.Fprintf(j.Stderr, "%s\n", j.encode(halt.Value(), "", false))
 	}
 	if halt.ExitCode() == 0 {
 		return nil
@@ -155,7 +181,8 @@ func (j *jqRun) halt(halt *gojq.HaltError) error {
 }
 
 func (j *jqRun) emit(result any) error {
-	end, indent, order := "\n", "  ", j.order
+	end := "\n"
+	indent := "  "
 	if j.has("j") {
 		end = ""
 	}
@@ -167,10 +194,11 @@ func (j *jqRun) emit(result any) error {
 	} else if j.has("tab") {
 		indent = "\t"
 	}
-	if j.has("S") {
-		order = nil
+	text := j.encode(result, indent, j.has("S"))
+	if j.fatal != nil {
+		return j.fatal
 	}
-	return j.print(order.encode(result, indent), end)
+	return j.print(text, end)
 }
 
 // jqInputs reads on first use, since with -n nothing may be read.
@@ -209,7 +237,7 @@ func (in *jqInputs) read() (values []any, err error) {
 		}
 		return values, nil
 	}
-	values, err = j.order.decodeAll(bytes.TrimPrefix(data.Bytes(), []byte("\ufeff")))
+	values, err = j.decodeAll(bytes.TrimPrefix(data.Bytes(), []byte("\ufeff")))
 	switch {
 	case !j.has("s"):
 		return values, err

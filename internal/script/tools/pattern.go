@@ -96,5 +96,16 @@ func (t *tool) compile(pattern string, ignoreCase bool) (*regexp.Regexp, error) 
 		return nil, t.unsupported("with this pattern (%v)", err)
 	}
 	re.Longest()
+	t.asciiOnly = t.asciiOnly || t.dependsOnLocale(pattern)
 	return re, nil
+}
+
+// CompileExtended compiles an extended POSIX expression for the named user, or refuses it.
+func CompileExtended(user, pattern string, ignoreCase bool) (*regexp.Regexp, error) {
+	t := &tool{name: user, Call: Call{Env: func() []string { return nil }}}
+	translated, err := t.goPattern(pattern, true)
+	if err != nil {
+		return nil, err
+	}
+	return t.compile(translated, ignoreCase)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -23,6 +24,9 @@ func echo(t *tool) error {
 	}
 	text := strings.Join(args, " ") + end
 	if escapes {
+		if err := t.checkEscapes(text); err != nil {
+			return err
+		}
 		text, _ = unescape(text, echoEscapes)
 	}
 	return t.print(text)
@@ -75,6 +79,36 @@ func unescape(text string, style escapeStyle) (plain string, stopped bool) {
 	}
 }
 
+var (
+	anyEscape = regexp.MustCompile(`(?s)\\(u[[:xdigit:]]{1,4}|U[[:xdigit:]]{1,8}|x\{|.)`)
+)
+
+// areKnown reports whether the escapes in text need nothing that unescape lacks. Beyond
+// ASCII, \u depends on the locale.
+func areKnown(text string, isUTF8 bool) bool {
+	for _, escape := range anyEscape.FindAllString(text, -1) {
+		code, err := strconv.ParseUint(escape[2:], 16, 32)
+		if escape == `\x{` || err == nil && code >= utf8.RuneSelf && (!isUTF8 || !utf8.ValidRune(rune(code))) {
+			return false
+		}
+	}
+	return true
+}
+
+// UnescapeC reads the text of $'...'. It reports whether it knew every escape.
+func UnescapeC(text string, isUTF8 bool) (plain string, ok bool) {
+	plain, _ = unescape(text, formatEscapes)
+	plain, _, _ = strings.Cut(plain, "\x00")
+	return plain, areKnown(text, isUTF8) && !slices.Contains(anyEscape.FindAllString(text, -1), `\c`)
+}
+
+func (t *tool) checkEscapes(text string) error {
+	if !areKnown(text, IsUTF8(t.locale("LC_CTYPE"))) {
+		return t.unsupported("with these escapes, in this locale,")
+	}
+	return nil
+}
+
 var directiveSyntax = regexp.MustCompile(`^%([-+ 0#]*)(\*|\d{0,6})(?:(\.)(\*|\d{0,6}))?([%sbcdiuoxXfeE])`)
 
 func printf(t *tool) error {
@@ -87,6 +121,9 @@ func printf(t *tool) error {
 	if len(args) == 0 {
 		t.trouble = 2
 		return errNoOperand
+	}
+	if err := t.checkEscapes(args[0]); err != nil {
+		return err
 	}
 	f := formatter{tool: t, rest: args[1:]}
 	for {
@@ -184,6 +221,9 @@ func (f *formatter) convert(flags string, width int, precise bool, precision int
 
 func (f *formatter) integer(arg string) (int64, error) {
 	if len(arg) > 1 && (arg[0] == '\'' || arg[0] == '"') {
+		if !isASCII(arg[:2]) {
+			return 0, f.unsupported("with the code of a character that is not ASCII")
+		}
 		return int64(arg[1]), nil
 	}
 	n, err := strconv.ParseInt(cmp.Or(strings.TrimLeft(arg, " \t"), "0"), 0, 64)

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // copyOut hides the buffer's ReadFrom from io.Copy, since each read of the input
@@ -176,7 +177,11 @@ func wc(t *tool) error {
 		counts := map[string]int{}
 		err := eachLine(in, func(line string) error {
 			words := len(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || '\t' <= r && r <= '\r' }))
-			for column, n := range map[string]int{"l": len(line) - len(chomp(line)), "w": words, "m": len(line), "c": len(line)} {
+			characters := len(line)
+			if IsUTF8(t.locale("LC_CTYPE")) {
+				characters = utf8.RuneCountInString(line)
+			}
+			for column, n := range map[string]int{"l": len(line) - len(chomp(line)), "w": words, "m": characters, "c": len(line)} {
 				counts[column] += n
 				total[column] += n
 			}

@@ -57,8 +57,10 @@ type tool struct {
 	// trouble is the status for an error, which most tools make 1.
 	trouble Exit
 	failed  bool
-	// fatal is why a command that the tool was to start could not run.
+	// fatal outranks any status: a command that the tool was to start could not run, or a refusal.
 	fatal error
+	// asciiOnly means that any other input would make the result depend on the locale.
+	asciiOnly bool
 }
 
 func all() map[string]func(*tool) error {
@@ -215,7 +217,12 @@ func (in input) Read(p []byte) (int, error) {
 	if in.t.out.Flush() != nil {
 		return 0, ErrBrokenPipe
 	}
-	return in.r.Read(p)
+	n, err := in.r.Read(p)
+	if in.t.asciiOnly && !isASCII(string(p[:n])) {
+		in.t.fatal = in.t.unsupported("with this pattern, on text that is not ASCII,")
+		return 0, in.t.fatal
+	}
+	return n, err
 }
 
 // errEnough ends eachLine early, without an error.
