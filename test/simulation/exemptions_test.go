@@ -397,6 +397,7 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 	oldHasDrifted := r.plan.drifted(made.address) && r.plan.refreshed.current(made.address) >= 0
 	hasRival := hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) ||
 		len(r.header.MovedFrom) > 0 && slices.ContainsFunc(r.plan.Changes, func(c exec.Change) bool { return c.Imported && c.Action != exec.Import })
+	movedWithPlannedMoves := len(r.header.MovedFrom) > 0 && c.lastReading().backend.filledAt > r.beganAt
 	return c.staleThriceAt > r.beganAt && c.exempt(staleThrice) ||
 		made.object.repaired && c.exempt(objectRepaired) ||
 		oldHasDrifted && r.savedInterim && c.exempt(driftedOldObject) ||
@@ -404,5 +405,5 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 		taken && c.exempt(addressTaken) ||
 		hasRival && c.exempt(rivalOfAnswer) ||
 		(c.acceptedStateAt > r.beganAt || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
-		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
+		(c.tamperedAt > r.beganAt || movedWithPlannedMoves) && c.exempt(stateWentOn)
 }
