@@ -48,7 +48,8 @@ func (t *terraform) requireNothingUnaccepted() {
 		}
 	}
 	t.exemptRunTakenForDead()
-	owner := t.plan.base.owner
+	// requireCheckedBase has made sure that this is the state that Terraform works on.
+	owner := t.plan.checked.owner
 	if owner != "" && owner != ownerValue && !t.acceptedState {
 		t.violate("an apply began on another's state, without a token: %s", owner)
 	}
