@@ -22,6 +22,8 @@ type reach struct {
 	variables []string
 	// programs are those that it names without a directory.
 	programs []string
+	// setsPath means that it may find programs which are not found here.
+	setsPath bool
 	// optional holds the programs that it looks for and goes on without.
 	optional  []string
 	functions []string
@@ -42,6 +44,7 @@ func (r *resolver) followInto(all *reach, file, text, argument string) (faulty b
 	outline := shell.DescribeWith(text, argument)
 	all.optional = append(all.optional, outline.Optional...)
 	all.functions = append(all.functions, outline.Functions...)
+	all.setsPath = all.setsPath || outline.SetsPath
 	all.gaps = append(all.gaps, outline.Gaps...)
 	for _, m := range outline.Mentions {
 		if (m.Use == shell.Started || m.Use == shell.Sought) && !m.Partial && isBare(m.Text) && !slices.Contains(all.programs, m.Text) {

@@ -126,3 +126,11 @@ func (r *resolver) gitBash() string {
 	}
 	return ""
 }
+
+// comesWithGit reports whether a program is among those that Git's bash puts on its own PATH.
+func (r *resolver) comesWithGit(bash, name string) bool {
+	root := filepath.Dir(filepath.Dir(bash))
+	return r.windows() && bash != "" && slices.ContainsFunc([]string{"usr", "mingw64"}, func(dir string) bool {
+		return r.withExtension(filepath.Join(root, dir, "bin", name)) != ""
+	})
+}

@@ -102,7 +102,7 @@ func (c *Cmd) ExplainOn(goos string) (Choice, error) {
 	}
 	r := c.resolver(goos, p)
 	plan, err := r.resolve(p.Args)
-	plan.Missing = r.missingPrograms()
+	plan.Missing = r.missingPrograms(plan)
 	plan.Needs = r.allNeeds(plan)
 	return plan.Choice, err
 }

@@ -260,15 +260,18 @@ func (r *resolver) noteScriptFaults(script string, head head) {
 }
 
 // missingPrograms lists what a shell script calls for and would not find.
-func (r *resolver) missingPrograms() (missing []string) {
+func (r *resolver) missingPrograms(p plan) (missing []string) {
 	if r.reach == nil {
 		return nil
 	}
 	for _, name := range r.reach.programs {
-		if !tools.Has(name) && !isShell(name) && r.find(name) == "" {
+		if !tools.Has(name) && !isShell(name) && r.find(name) == "" && !r.comesWithGit(p.Program, name) {
 			r.need(name)
 			missing = append(missing, name)
 		}
+	}
+	if r.reach.setsPath {
+		return nil
 	}
 	return missing
 }

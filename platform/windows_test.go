@@ -29,7 +29,8 @@ func TestRunsTheScriptThatWindowsRefuses(t *testing.T) {
 func TestFindsGitsBashAndNoStub(t *testing.T) {
 	root := testenv.Dir(t, map[string]string{
 		"Windows/System32/bash.exe": "MZ", "Microsoft/WindowsApps/bash.exe": "", "Microsoft/WindowsApps/python3.exe": "",
-		"Git/cmd/git.exe": "MZ", "Git/bin/bash.exe": "MZ", "Launcher/py.exe": "MZ", "x.sh": "#!/bin/bash\n", "x.py": "#!/usr/bin/env python3\n",
+		"Git/cmd/git.exe": "MZ", "Git/bin/bash.exe": "MZ", "Launcher/py.exe": "MZ", "Git/usr/bin/awk.exe": "MZ",
+		"x.sh": "#!/bin/bash\nawk 1 | kubectl\n", "x.py": "#!/usr/bin/env python3\n",
 	})
 	explain := func(script string, dirs ...string) (platform.Choice, error) {
 		path := "PATH="
@@ -41,6 +42,7 @@ func TestFindsGitsBashAndNoStub(t *testing.T) {
 	choice, err := explain("./x.sh", "Git/cmd")
 	require.NoError(t, err)
 	require.Equal(t, filepath.Join(root, "Git/bin/bash.exe"), choice.Program)
+	require.Equal(t, []string{"kubectl"}, choice.Missing)
 
 	choice, err = explain("./x.sh")
 	require.NoError(t, err)

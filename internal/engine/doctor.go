@@ -128,9 +128,11 @@ func scriptFinding(site scan.Site, mode inputs.Mode, hasLauncher bool) Finding {
 		f.Problems = []string{"it may meet faults such as this: " + site.Suspects[0].String()}
 	}
 
-	for _, program := range site.Choice.Missing {
-		f.Problems = append(f.Problems, "a script calls "+program+", which was not found")
-		f.Remedies = append(f.Remedies, "install "+program+", or add its directory to PATH")
+	if !site.Disabled {
+		for _, program := range site.Choice.Missing {
+			f.Problems = append(f.Problems, "a script calls "+program+", which was not found")
+			f.Remedies = append(f.Remedies, "install "+program+", or add its directory to PATH")
+		}
 	}
 
 	var notes []string

@@ -87,6 +87,7 @@ func TestVerdicts(t *testing.T) {
 func TestMissingProgramsAreNamed(t *testing.T) {
 	for config, want := range map[string][]string{
 		localExec(`command = "./outer.sh"`):                                 {"absent-a", "absent-b"},
+		localExec(`command = "PATH=bin:$PATH; absent-d"`):                   nil,
 		localExec(`command = "./given.sh absent-c x"`):                      {"absent-c"},
 		localExec(`command = "${self.id == "" ? "./outer.sh" : "true"} x"`): {"absent-a", "absent-b"},
 		localExec(`command = "${self.id} x"`):                               nil,

@@ -40,6 +40,8 @@ type Outline struct {
 	MadeExecutable []string
 	// Optional holds the programs that it looks for, and goes on without.
 	Optional []string
+	// SetsPath means that it assigns PATH.
+	SetsPath bool
 	// Gaps names what would stop the embedded shell, if it were reached.
 	Gaps []string
 }
@@ -71,6 +73,7 @@ func DescribeWith(text, argument string) Outline {
 			}
 		case *syntax.Assign:
 			if node.Value != nil && node.Name != nil {
+				o.SetsPath = o.SetsPath || node.Name.Value == "PATH"
 				o.mention(Mention{Use: Assigned, Variable: node.Name.Value}, node.Value)
 			}
 		case *syntax.CallExpr:

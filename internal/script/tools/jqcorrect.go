@@ -19,7 +19,7 @@ var prelude string
 var agreeing = strings.Fields(`empty not select error halt halt_error input inputs env path length utf8bytelength keys has in
 	type contains inside startswith endswith ltrimstr rtrimstr trimstr ltrim rtrim trim explode implode split ascii_downcase ascii_upcase
 	toboolean indices index rindex range while until repeat limit skip isempty IN sort sort_by group_by unique unique_by
-	min max min_by max_by reverse transpose combinations bsearch truncate_stream arrays objects iterables booleans numbers strings nulls
+	min max min_by max_by transpose combinations bsearch truncate_stream arrays objects iterables booleans numbers strings nulls
 	values scalars finites normals infinite nan isinfinite isnan isnormal floor ceil round trunc fabs abs sqrt pow log log2 log10 exp exp2
 	exp10 sin cos tan asin acos atan atan2 fmin fmax now gmtime mktime strftime strptime todate fromdate todateiso8601 fromdateiso8601`)
 

@@ -71,6 +71,8 @@ def all(f): all(_each; f);
 def _flatten_of_gojq($depth): flatten($depth);
 def flatten($depth): [_each] | _flatten_of_gojq($depth);
 def flatten: flatten(infinite);
+def _reverse_of_gojq: reverse;
+def reverse: if length == 0 then [] else _reverse_of_gojq end;
 def _join_of_gojq($between): join($between);
 def join($between): map(if type == "number" then _encode end) | _join_of_gojq($between);
 def to_entries: [keys_unsorted[] as $key | _followed_by({$key}; {value: .[$key]})];
@@ -96,6 +98,10 @@ def INDEX(key): INDEX(_each; key);
 def _tohtml: tostring | format("html");
 def _touri: tostring | format("uri");
 def _tobase64: tostring | format("base64");
+def _as_printed: if type == "number" then _encode | _decode elif type == "array" then map(_as_printed) end;
+def _tocsv: _as_printed | format("csv");
+def _totsv: _as_printed | format("tsv");
+def _tosh: _as_printed | format("sh");
 def _tonumber_of_gojq: tonumber;
 def tonumber: if type == "string" and test("^-?(0|[1-9][0-9]*)(\\.[0-9]+)?([eE][-+]?[0-9]+)?$") then _decode else _tonumber_of_gojq end;
 
@@ -123,7 +129,10 @@ def splits($re; $flags): _checked($re; $flags + "g") | _splits_of_gojq($re; $fla
 def splits($re): splits($re; null);
 def split($re; $flags): [splits($re; $flags)];
 def _sub_of_gojq($re; text; $flags): sub($re; text; $flags);
-def sub($re; text; $flags): _checked($re; $flags) | _sub_of_gojq($re; text; $flags);
+def sub($re; text; $flags):
+  # Where the match is only removed, an empty one makes no difference.
+  if [try (0 | text) catch 0] == [""] then _check_regexp($re; $flags) else _checked($re; $flags) end |
+  _sub_of_gojq($re; text; $flags);
 def sub($re; text): sub($re; text; null);
 def gsub($re; text; $flags): sub($re; text; $flags + "g");
 def gsub($re; text): sub($re; text; "g");
