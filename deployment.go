@@ -36,8 +36,11 @@ type Deployment struct {
 	// InPlace runs the module in Source itself, and not in a private copy. It is for a
 	// checkout that is the caller's to write to, and excludes Files and ModuleName.
 	InPlace bool
-	// Relocate names the private copy's directories as the source's are named now.
-	// Otherwise they keep the names of the first apply, which the state may hold.
+	// PreferInPlace is like InPlace for a Source that is a directory and can be written to. It
+	// leaves in its private copy a deployment that was applied in one, and any other module.
+	PreferInPlace bool
+	// Relocate runs the module where a new deployment of it would run, and accepts what its
+	// new path changes. Otherwise a deployment keeps its place, which the state may hold.
 	Relocate bool
 	// Credentials maps a host to a token, or to "user:password", for the download
 	// of modules over https: from git, registries and archives.
@@ -135,7 +138,7 @@ func (d Deployment) request() engine.Request {
 		ID: d.ID,
 
 		Source: d.Source, Version: d.Version, Files: d.Files, ModuleName: d.ModuleName,
-		InPlace: d.InPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
+		InPlace: d.InPlace, PreferInPlace: d.PreferInPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
 
 		Vars: d.Vars, VarFiles: d.VarFiles, AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
 		Env: d.Env, CredentialFiles: d.CredentialFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,

@@ -48,7 +48,8 @@ func (e *Engine) List() []string {
 
 // Forget removes a deployment's files from Dir, and leaves its state and its objects. It reads
 // only the ID and the Receipt. It refuses while those files hold the only state, or name
-// creates that may have happened and that the Receipt does not.
+// creates that may have happened and that the Receipt does not. Files that runs have made in the
+// module's private copy are moved aside, and named in a notice.
 func (e *Engine) Forget(ctx context.Context, d Deployment) error {
 	return e.inner.Forget(ctx, d.ID, d.Receipt)
 }

@@ -22,7 +22,7 @@ type InitOptions struct {
 	Workspace string
 	// Overridden, if not nil, says that the CLI configuration supplies every
 	// provider through dev_overrides, and lists those known. Init then installs
-	// and hashes none.
+	// and hashes none, and leaves the lock file as it is.
 	Overridden []string
 	// Env is added to the environment of Get, as for git's credentials.
 	Env map[string]string
@@ -46,6 +46,9 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 	defer os.Chmod(w.dataFile(secretfile.BackendRecord), 0o600) //nolint:errcheck // there may be no such file
 
 	c := command{name: "init", args: w.moduleArgs([]string{"init"}), env: map[string]string{}, forPeople: true, otherwise: fault.BackendUnreachable}
+	if options.Overridden != nil {
+		c.args = append(c.args, "-lockfile=readonly")
+	}
 	if options.Workspace != "" {
 		c.env["TF_WORKSPACE"] = options.Workspace
 	}
@@ -62,8 +65,15 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 			c.env["TF_REATTACH_PROVIDERS"] = reattach(skip)
 		}
 		var missing []string
-		c.inspect = func(failed *Error) { missing = missingProviders(failed) }
+		onlyLockFile := false
+		c.inspect = func(failed *Error) {
+			missing = missingProviders(failed)
+			onlyLockFile = failed.Stop == "" && failed.means(wording.LockFileOutdated)
+		}
 		_, err := w.run(ctx, c)
+		if onlyLockFile { // Init's last step is to drop from that file the providers that it has not installed.
+			return nil
+		}
 		if len(missing) == 0 {
 			return err
 		}

@@ -36,6 +36,7 @@ install_test() {
 	conda providers --no-deps terraform-provider-random=3.9.0 terraform-provider-null=3.3.0 \
 		terraform-provider-local=2.9.0 terraform-provider-external=2.4.0 terraform-provider-tls=4.3.0
 	conda kubernetes-provider --no-deps terraform-provider-kubernetes=3.1.0
+	conda packers rsync=3.4.4 zip=3.0
 	conda servers postgresql=18.6 consul=1.7.3 seaweedfs=4.18 kubernetes-server=1.34.3 etcd=3.4.16
 	if command -v npm >/dev/null; then
 		once from_npm emulators azurite@3.37.0 dynalite@4.0.0

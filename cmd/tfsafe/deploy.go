@@ -17,7 +17,7 @@ const sourceHelp = `
 
 SOURCE is a directory, an archive (a file or URL), a git address such as
 git::https://example.com/infra.git//db?ref=v1.2.0, or with --module-version a
-registry address. It is written to only with --in-place.`
+registry address. A directory is run in place, as by Terraform.`
 
 // acceptanceFlags maps a reason to the flag that accepts it.
 var acceptanceFlags = map[string]string{

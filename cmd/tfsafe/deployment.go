@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -52,12 +53,12 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.env, "env", nil, "add `NAME=VALUE` to Terraform's environment (repeatable)")
 	flags.StringVar(&f.id, "id", "", "the deployment's `name` for life (default: the absolute SOURCE without its ref)")
 	f.backend.register(cmd, "", "")
-	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name`")
+	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name` (default: TF_WORKSPACE)")
 	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
 	flags.StringVar(&f.stash, "stash", "", "a `directory` that outlives this machine, from which another can recover a run that was killed")
 	flags.StringArrayVar(&f.accept, "accept", nil, "go past the incident with this `token` (repeatable)")
-	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself, which may then be written to, and not in a private copy")
-	flags.BoolVar(&f.relocate, "relocate", false, "name the private copy's directories as SOURCE's are named now")
+	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself; =false runs in a private copy (default: in place, for a new deployment of a directory)")
+	flags.BoolVar(&f.relocate, "relocate", false, "run where a new deployment of SOURCE would, and accept what the new path changes")
 	flags.DurationVar(&f.lockTimeout, "lock-timeout", 0, "how long to wait for a locked state")
 	flags.DurationVar(&f.grace, "grace", 0, "how long Terraform gets to stop after an interrupt (default 20s)")
 	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
@@ -86,15 +87,20 @@ func needsSource(_ *cobra.Command, args []string) error {
 
 // open returns the engine and the deployment that the flags describe.
 func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Engine, tfsafe.Deployment, error) {
+	f.workspace = cmp.Or(f.workspace, os.Getenv("TF_WORKSPACE"))
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
 		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
-		InPlace: f.inPlace, Relocate: f.relocate, ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
+		InPlace: f.inPlace, PreferInPlace: !cmd.Flags().Changed("in-place"), Relocate: f.relocate,
+		ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
 	}
 	if f.stash != "" {
 		d.Stash = tfsafe.DirStash(f.stash)
 	}
-	var err error
+	err := refuseArgumentsInEnvironment()
+	if err != nil {
+		return nil, d, err
+	}
 	if d.Log, err = a.openLog(f); err != nil {
 		return nil, d, err
 	}
@@ -102,7 +108,7 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		name, value, _ := strings.Cut(assignment, "=")
 		d.Env[name] = value
 	}
-	a.warnOfSteering(f.workspace)
+	a.warnOfSteering()
 	dir, err := dataDir(f.dir)
 	if err != nil {
 		return nil, d, err
@@ -113,10 +119,16 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 			return nil, d, err
 		}
 		// Each workspace is a state, and so a deployment, of its own.
-		if d.ID = id; f.workspace != "" && f.workspace != "default" {
+		d.ID = id
+		if f.workspace != "" && f.workspace != "default" {
 			d.ID += "#" + f.workspace
 		}
 		printLine(a.stderr, "Deployment %s", d.ID)
+	}
+	if f.id == "" {
+		if err := a.refuseUnknownDeployment(cmd, f, dir, d); err != nil {
+			return nil, d, err
+		}
 	}
 	selected := statestore.ReadSelection(address, d.Workspace, d.Backend)
 	if err := refuseLocalWorkspace(selected, dir, id, address); err != nil {

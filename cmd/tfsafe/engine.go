@@ -115,22 +115,31 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 	})
 }
 
-// resolveVersion needs the module's files before there is an engine to fetch them.
-func resolveVersion(ctx context.Context, dir string, config install.Config, address, version string) (install.Resolution, error) {
-	var module source.Module
-	if address != "" {
-		scratch, err := os.MkdirTemp(tempdir.Writable(dir), "tfsafe-")
-		if err != nil {
-			return install.Resolution{}, err
-		}
-		defer os.RemoveAll(scratch)
-		registries, cliErr := cliconfig.Load(config.CLIConfig, maps.Clone(config.Credentials))
-		env, envErr := exec.Environment([]string{"*"}, nil)
-		if err := errors.Join(cliErr, envErr); err != nil {
-			return install.Resolution{}, err
-		}
-		fetcher := source.Fetcher{Dir: scratch, Env: env, Registries: registries, OpenTofu: config.Product == install.OpenTofu}
-		module, _ = fetcher.Fetch(ctx, address, version) // the engine itself reports a failure that matters
+func resolveVersion(ctx context.Context, dir string, config install.Config, address, version string) (resolved install.Resolution, err error) {
+	err = withModule(ctx, dir, config, address, version, func(module source.Module) (err error) {
+		resolved, err = install.ResolveVersion(ctx, dir, module.Dir, config)
+		return err
+	})
+	return resolved, err
+}
+
+// withModule fetches a module before there is an engine to do so. use gets the zero value for
+// one that cannot be fetched, since the engine itself reports a failure that matters.
+func withModule(ctx context.Context, dir string, config install.Config, address, version string, use func(source.Module) error) error {
+	if address == "" {
+		return use(source.Module{})
 	}
-	return install.ResolveVersion(ctx, dir, module.Dir, config)
+	scratch, err := os.MkdirTemp(tempdir.Writable(dir), "tfsafe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	registries, cliErr := cliconfig.Load(config.CLIConfig, maps.Clone(config.Credentials))
+	env, envErr := exec.Environment([]string{"*"}, nil)
+	if err := errors.Join(cliErr, envErr); err != nil {
+		return err
+	}
+	fetcher := source.Fetcher{Dir: scratch, Env: env, Registries: registries, OpenTofu: config.Product == install.OpenTofu}
+	module, _ := fetcher.Fetch(ctx, address, version)
+	return use(module)
 }

@@ -35,12 +35,12 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 // filesEngine is for calls that run no binary, whose version therefore does not matter.
-func filesEngine(dir string) (*tfsafe.Engine, error) {
+func (a *app) filesEngine(dir string) (*tfsafe.Engine, error) {
 	dir, err := dataDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	return tfsafe.New(tfsafe.Config{Dir: dir, Install: install.Config{Version: "1.5.7", Offline: true}})
+	return tfsafe.New(tfsafe.Config{Dir: dir, Install: install.Config{Version: "1.5.7", Offline: true}, OnEvent: a.progress})
 }
 
 func (a *app) listCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the deployments that have files on this machine", Args: cobra.NoArgs}
 	registerDir(cmd, &dir)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		engine, err := filesEngine(dir)
+		engine, err := a.filesEngine(dir)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (a *app) forgetCommand() *cobra.Command {
 	_ = cmd.MarkFlagRequired("id") // it has just been defined
 	registerDir(cmd, &dir)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		engine, err := filesEngine(dir)
+		engine, err := a.filesEngine(dir)
 		if err != nil {
 			return err
 		}

@@ -75,7 +75,7 @@ func (t *turn) examine(ctx context.Context, goos string, hasID bool) []Finding {
 
 	run := t.runner(ctx, binary)
 	source := cmp.Or(redact.URL(t.Source), "files")
-	prepared, moduleErr := t.prepareModule(ctx, run, worktree.SourceOnly, "")
+	prepared, moduleErr := t.prepareModule(ctx, run, t.moduleRequest(worktree.SourceOnly, ""))
 	if prepared == nil {
 		return append(findings, finding("module", source, "", moduleErr))
 	}

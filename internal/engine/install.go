@@ -46,9 +46,11 @@ func (e *Engine) withProvidersOf(ctx context.Context, request Request, binary in
 		return nil
 	}
 	request.ID = "" // so that nothing private is left in Dir
+	request.InPlace = false
+	request.PreferInPlace = false
 	return e.look(ctx, request, func(t *turn, ctx context.Context) error {
 		run := t.runner(ctx, binary)
-		module, err := t.prepareModule(ctx, run, worktree.SourceOnly, "")
+		module, err := t.prepareModule(ctx, run, worktree.Request{Deployment: t.Deployment, OnlyToRead: true})
 		if err != nil {
 			return err
 		}
@@ -58,13 +60,9 @@ func (e *Engine) withProvidersOf(ctx context.Context, request Request, binary in
 
 // Describe fetches the deployed module and reads it, without its children.
 func (e *Engine) Describe(ctx context.Context, request Request) (top *tfconfig.Module, err error) {
-	err = e.look(ctx, request, func(t *turn, ctx context.Context) error {
-		module, err := worktree.Load(ctx, t.runner(ctx, install.Binary{}), worktree.Request{Deployment: t.Deployment, PinnedPlace: t.Guard.Receipt().Place})
-		if err != nil {
-			return err
-		}
-		top = module.Top()
-		return nil
+	err = e.look(ctx, request, func(t *turn, ctx context.Context) (err error) {
+		top, err = worktree.Load(ctx, t.runner(ctx, install.Binary{}), t.moduleRequest(worktree.SourceOnly, ""))
+		return err
 	})
 	return top, err
 }

@@ -3,8 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
@@ -27,7 +32,7 @@ func (t *turn) purge(ctx context.Context) error {
 		return err
 	}
 	run := t.runner(ctx, binary)
-	module, moduleErr := t.prepareModule(ctx, run, worktree.OrEmpty, "")
+	module, moduleErr := t.prepareModule(ctx, run, t.moduleRequest(worktree.OrEmpty, ""))
 	switch {
 	case moduleErr == nil:
 		err = t.deleteState(ctx, t.stores(run, module))
@@ -71,7 +76,7 @@ func (e *Engine) Forget(ctx context.Context, id, receipt string) error {
 	return e.callForError(ctx, Request{Deployment: inputs.Deployment{ID: id, Receipt: receipt}}, (*turn).forget)
 }
 
-func (t *turn) forget(context.Context) error {
+func (t *turn) forget(ctx context.Context) error {
 	if err := statestore.RequireNoObjectsUnder(t.dir.LocalStates(), ""); err != nil {
 		return err
 	}
@@ -84,6 +89,14 @@ func (t *turn) forget(context.Context) error {
 	if !t.Guard.CallerKnowsAllRuns() {
 		return fault.Invalid.Errorf("only these files know of an apply that is not settled: observe the deployment first, " +
 			"and pass the receipt that this returns")
+	}
+	aside := filepath.Join(t.engine.runsDir(), ".forgotten", filepath.Base(t.dir.Path())+"-"+strings.ToLower(rand.Text()[:8]))
+	moved, err := t.dir.Copy().MoveMadeFiles(aside)
+	if len(moved) > 0 {
+		t.Report.Notify(ctx, "keeping in %s the files that only the module's private copy had: %s", aside, ledger.SomeOf(moved))
+	}
+	if err != nil {
+		return err
 	}
 	return t.removeFiles()
 }

@@ -62,7 +62,7 @@ func (t *turn) prepare(ctx context.Context, fallback worktree.Fallback, place wo
 		return nil, err
 	}
 	run := t.runner(ctx, binary)
-	module, err := t.prepareModule(ctx, run, fallback, place)
+	module, err := t.prepareModule(ctx, run, t.moduleRequest(fallback, place))
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +82,13 @@ func (t *turn) runner(ctx context.Context, binary install.Binary) rundir.Runner 
 	return run
 }
 
-func (t *turn) prepareModule(ctx context.Context, run rundir.Runner, fallback worktree.Fallback, place workcopy.Place) (_ *worktree.Module, err error) {
+func (t *turn) moduleRequest(fallback worktree.Fallback, place workcopy.Place) worktree.Request {
+	return worktree.Request{Deployment: t.Deployment, Fallback: fallback, Place: place, PinnedPlace: t.Guard.Receipt().Place}
+}
+
+func (t *turn) prepareModule(ctx context.Context, run rundir.Runner, request worktree.Request) (_ *worktree.Module, err error) {
 	defer t.Report.Phase(ctx, report.PhaseModule)(&err)
-	return worktree.Prepare(ctx, run, worktree.Request{Deployment: t.Deployment, Fallback: fallback, Place: place, PinnedPlace: t.Guard.Receipt().Place})
+	return worktree.Prepare(ctx, run, request)
 }
 
 func (t *turn) stores(run rundir.Runner, module *worktree.Module) *statestore.Stores {

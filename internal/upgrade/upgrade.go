@@ -1,7 +1,7 @@
 // Package upgrade holds all that tfsafe knows of what earlier releases stored. The code that
 // opens stored data passes it through here, and then deals with the current form alone.
 //
-// The package does no I/O and imports nothing of tfsafe's, so that any package can use it.
+// The package imports nothing of tfsafe's, so that any package can use it.
 // Releases are named by their commits: fce76ab was the first, and 042ba5d the second. What
 // each of them stored is a fixture in test/e2e/testdata.
 package upgrade

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"encoding/json"
 	"io/fs"
-	"maps"
 	"os"
 	osexec "os/exec"
 	"path"
@@ -75,11 +74,16 @@ func (l *layout) build(t *testing.T) string {
 		testgit.Run(t, repo, "tag", "v1")
 		testgit.Commit(t, repo, map[string]string{"later": ""})
 	}
+	if slices.Contains(l.setup, "worktree") {
+		main := filepath.Join(t.TempDir(), "main")
+		require.NoError(t, os.Rename(repo, main))
+		testgit.Run(t, main, "worktree", "add", "-b", "linked", repo)
+	}
 	return repo
 }
 
-func (l *layout) env() map[string]string {
-	env := map[string]string{}
+func (l *layout) env(t *testing.T) map[string]string {
+	env := map[string]string{"PATH": os.Getenv("PATH") + string(filepath.ListSeparator) + testenv.Packers(t)}
 	for _, word := range l.setup {
 		if name, value, assigns := strings.Cut(word, "="); assigns {
 			env[name] = value
@@ -98,6 +102,7 @@ func contents(t *testing.T, dir string, skip ...string) map[string]string {
 			return err
 		case slices.Contains(skip, name) && entry.IsDir():
 			return fs.SkipDir
+		case slices.Contains(skip, name):
 		case entry.IsDir() || target != "":
 			found[name] = "-> " + target
 		default:
@@ -142,9 +147,9 @@ func TestEverydayLayoutsDoWhatTheyDoUnderTerraform(t *testing.T) {
 func (l *layout) compare(t *testing.T, binary testenv.Binary) {
 	theirs, ours := l.build(t), l.build(t)
 	theirRoot, state := filepath.Join(theirs, l.root), filepath.Join(t.TempDir(), "adopted.tfstate")
-	plainly(t, binary, theirRoot, l.env(), "init", "-plugin-dir="+testenv.Mirror(t))
-	plainly(t, binary, theirRoot, l.env(), "apply", "-auto-approve", "-state="+state)
-	plainly(t, binary, theirRoot, l.env(), "plan", "-detailed-exitcode", "-state="+state)
+	plainly(t, binary, theirRoot, l.env(t), "init", "-plugin-dir="+testenv.Mirror(t))
+	plainly(t, binary, theirRoot, l.env(t), "apply", "-auto-approve", "-state="+state)
+	plainly(t, binary, theirRoot, l.env(t), "plan", "-detailed-exitcode", "-state="+state)
 	wanted := slices.DeleteFunc(strings.Fields(plainly(t, binary, theirRoot, nil, "state", "list", "-state="+state)), func(address string) bool {
 		return strings.HasPrefix(address, "data.")
 	})
@@ -159,21 +164,39 @@ func (l *layout) compare(t *testing.T, binary testenv.Binary) {
 		}
 		return filepath.Join(repo, l.root)
 	}
-	e, untouched := et.New(t, binary), contents(t, filepath.Join(ours, l.root), ".git")
-	d := tfsafe.Deployment{ID: "new", Source: source(ours), Backend: backend.Local(""), Env: l.env()}
-	result := e.MustDeploy(t, d)
-	var addresses []string
-	for _, resource := range result.Resources {
-		addresses = append(addresses, resource.Address)
+	deploy := func(d tfsafe.Deployment) {
+		e := et.New(t, binary)
+		result := e.MustDeploy(t, d)
+		var addresses []string
+		for _, resource := range result.Resources {
+			addresses = append(addresses, resource.Address)
+		}
+		assert.Equal(t, stored.Outputs["v"].Value, et.Output[string](t, result, "v"), "in place: %t", d.InPlace)
+		assert.ElementsMatch(t, wanted, addresses)
+		assert.Empty(t, result.Warnings)
+		assert.False(t, e.MustObserve(t, d).Plan.HasChanges(), "the second plan")
+		if !d.InPlace || testenv.IsLong() {
+			d.ID, d.Source, d.Backend = "adopted", source(theirs), backend.Local(state)
+			adopted := e.MustObserve(t, d).Plan
+			assert.Empty(t, slices.Concat(adopted.Changes, adopted.Drift, adopted.Outputs), "Terraform's own state")
+		}
 	}
-	assert.Equal(t, stored.Outputs["v"].Value, et.Output[string](t, result, "v"))
-	assert.ElementsMatch(t, wanted, addresses)
-	assert.Empty(t, result.Warnings)
-	assert.False(t, e.MustObserve(t, d).Plan.HasChanges(), "the second plan")
-	assert.Equal(t, contents(t, theirs, l.root, ".git"), contents(t, ours, l.root, ".git"), "what is around the module")
-	assert.True(t, maps.Equal(untouched, contents(t, filepath.Join(ours, l.root), ".git")), "the module's directory is never written to")
 
-	d.ID, d.Source, d.Backend = "adopted", source(theirs), backend.Local(state)
-	adopted := e.MustObserve(t, d).Plan
-	assert.Empty(t, slices.Concat(adopted.Changes, adopted.Drift, adopted.Outputs), "Terraform's own state")
+	untouched := contents(t, ours)
+	d := tfsafe.Deployment{ID: "new", Source: source(ours), Backend: backend.Local(""), Env: l.env(t)}
+	if slices.Contains(l.setup, "refused") {
+		_, err := et.New(t, binary).Deploy(t.Context(), d)
+		et.RequireReason(t, tfsafe.ErrInvalid, err)
+		assert.ErrorContains(t, err, "InPlace")
+	} else {
+		deploy(d)
+	}
+	assert.Equal(t, untouched, contents(t, ours), "a run in a copy writes to no file of the caller's")
+
+	d.InPlace = true
+	if !slices.Contains(l.setup, "download") {
+		deploy(d)
+		terraforms := []string{".git", path.Join(l.root, ".terraform"), path.Join(l.root, ".terraform.lock.hcl")}
+		assert.Equal(t, contents(t, theirs, terraforms...), contents(t, ours, terraforms...), "the files after a run in place")
+	}
 }

@@ -27,13 +27,6 @@ func checkout(t *testing.T, name string) string {
 	return filepath.Join(testenv.Dir(t, map[string]string{name + "/main.tf": namedAfterItsDirectory, "size": "large"}), name)
 }
 
-func summaries(warnings []tfsafe.Diagnostic) (texts string) {
-	for _, warning := range warnings {
-		texts += warning.String() + "\n"
-	}
-	return texts
-}
-
 func TestThePathStaysWhereverTheSourceIsUnpacked(t *testing.T) {
 	t.Parallel()
 	e := et.New(t, testenv.Terraform(t))
@@ -51,7 +44,7 @@ func TestThePathStaysWhereverTheSourceIsUnpacked(t *testing.T) {
 	d.Source = checkout(t, "renamed")
 	kept := e.MustDeploy(t, d)
 	assert.False(t, kept.Plan.HasChanges())
-	assert.Contains(t, summaries(kept.Warnings), `(main.tf line 2): It is "prod"`)
+	assert.Contains(t, e.Notices(), `keeping the name "prod"`)
 }
 
 func TestAStateWithoutAPlaceKeepsTheUnnamedOneUntilItIsRelocated(t *testing.T) {
@@ -69,7 +62,7 @@ func TestAStateWithoutAPlaceKeepsTheUnnamedOneUntilItIsRelocated(t *testing.T) {
 	for range 2 {
 		result := e.MustDeploy(t, d)
 		assert.False(t, result.Plan.HasChanges())
-		assert.Contains(t, summaries(result.Warnings), "Relocate")
+		assert.Contains(t, e.Notices(), "Relocate")
 	}
 	assert.JSONEq(t, before, reader(t, "/")(state))
 
@@ -113,16 +106,17 @@ func TestInPlaceKeepsTerraformsPathAndLeavesNothing(t *testing.T) {
 			"more.tf": `
 				module "m" { source = "../m" }
 				resource "terraform_data" "path" { triggers_replace = abspath(path.module) }`,
-			"../m/main.tf": `output "a" { value = 1 }`, "errored.tfstate": "{}",
+			"../m/main.tf": `output "a" { value = 1 }`,
 		})
 		plainly(t, binary, dir, nil, "init")
 		plainly(t, binary, dir, nil, "apply", "-auto-approve")
-		testenv.WriteFiles(t, dir, map[string]string{".terraform.lock.hcl": "# the user's"})
+		testenv.WriteFiles(t, dir, map[string]string{".terraform.lock.hcl": `provider "registry.terraform.io/hashicorp/unused" { version = "1.0.0" }`})
 
 		e, d := et.New(t, binary), tfsafe.Deployment{ID: "db", Source: dir, Backend: backend.Local(state)}
-		copied := e.MustObserve(t, d)
-		assert.Equal(t, []string{"replace terraform_data.path"}, et.Actions(copied.Plan.Changes))
-		assert.Contains(t, summaries(copied.Warnings), "InPlace")
+		assert.Equal(t, []string{"replace terraform_data.path"}, et.Actions(e.MustObserve(t, d).Plan.Changes))
+		_, err := e.Deploy(t.Context(), d)
+		et.RequireReason(t, tfsafe.ErrInvalid, err)
+		assert.ErrorContains(t, err, "InPlace")
 
 		d.InPlace = true
 		testenv.WriteFiles(t, dir, map[string]string{"write.tf": `

@@ -181,30 +181,6 @@ func TestErrorsAreInTheUsersTerms(t *testing.T) {
 	}
 }
 
-func TestAModuleThatWouldListGeneratedFilesIsWarned(t *testing.T) {
-	t.Parallel()
-	e := et.New(t, testenv.Terraform(t))
-	for expression, warned := range map[string]bool{
-		`fileset(path.module, "**")`: true, `fileset(".", "*.{sh,tf}")`: true, `{ source_dir = "${path.root}/" }`: true,
-		`fileset(path.module, "*.json")`: false, `fileset(path.module, "site/**")`: false, `{ source_dir = "${path.module}/src" }`: false,
-	} {
-		warnings := summaries(e.MustObserve(t, et.Inline("locals { a = "+expression+" }")).Warnings)
-		assert.Equal(t, warned, strings.Contains(warnings, "zzz_tfsafe.tf"), expression)
-	}
-}
-
-func TestASpaceInDirIsNamedWhereItWouldSplitACommand(t *testing.T) {
-	t.Parallel()
-	e := et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) {
-		require.NoError(t, os.Symlink(c.Dir, c.Dir+" x"))
-		c.Dir += " x"
-	})
-	for command, warned := range map[string]bool{`${abspath(path.module)}/x.sh`: true, `sh ${path.cwd}/x.sh`: true, `'${path.cwd}/x.sh'`: false, `./x.sh`: false} {
-		d := et.Inline("resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"" + command + "\" }\n}")
-		assert.Equal(t, warned, strings.Contains(summaries(e.MustObserve(t, d).Warnings), "a space"), command)
-	}
-}
-
 func TestATemporaryDirectoryThatWillNotDoIsReplaced(t *testing.T) {
 	t.Parallel()
 	testenv.Unix(t)

@@ -27,7 +27,8 @@ type Deployment struct {
 
 	Source, Version, ModuleName string
 	Files                       fs.FS
-	InPlace, Relocate, Upgrade  bool
+	InPlace, PreferInPlace      bool
+	Relocate, Upgrade           bool
 	Credentials                 map[string]string
 
 	Vars                        map[string]any

@@ -36,6 +36,8 @@ type Inputs struct {
 	Env   map[string]string
 	CLI   *cliconfig.Config
 	Scope Scope
+
+	backend map[string]any
 }
 
 // Resolve also adds to secrets the values that are secret by their nature or name.
@@ -71,7 +73,7 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 		return nil, err
 	}
 	// The backend's credentials must be known, and a bad file found, before anything runs.
-	if _, err := BackendSettings(d.Backend, secrets); err != nil {
+	if in.backend, err = BackendSettings(d.Backend, secrets); err != nil {
 		return nil, err
 	}
 	return in, nil
@@ -88,6 +90,25 @@ func readVariables(d Deployment) (map[string]any, error) {
 	}
 	maps.Copy(vars, d.Vars)
 	return normalize("variable", vars)
+}
+
+// MayBePaths returns the texts among the inputs that a module could use as a path which leads up.
+func (in *Inputs) MayBePaths() []string {
+	texts := redact.Leaves(in.Vars)
+	for name, setting := range in.backend {
+		if name != "path" && name != "workspace_dir" { // which start from this process's directory
+			texts = append(texts, redact.Leaves(setting)...)
+		}
+	}
+	for _, settings := range in.Providers {
+		texts = append(texts, redact.Leaves(settings)...)
+	}
+	for name, value := range in.Env {
+		if strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(filepath.ToSlash(filepath.Clean(value)), "../") {
+			texts = append(texts, value)
+		}
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { return !strings.Contains(text, "..") })
 }
 
 // LockTimeout is how long to wait for a state that is locked.

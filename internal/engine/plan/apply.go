@@ -68,11 +68,7 @@ func (p *Planner) PrepareApply(ctx, afterwards context.Context, s *Saved) (work 
 }
 
 func (p *Planner) apply(ctx context.Context, s *Saved) ([]exec.Diagnostic, error) {
-	workdir, err := p.store.ForApply(ctx)
-	if err != nil {
-		return nil, errors.Join(supervise.ErrNotStarted, err)
-	}
-	warnings, err := workdir.Apply(ctx, exec.ApplyOptions{
+	warnings, err := p.store.Apply(ctx, exec.ApplyOptions{
 		Parallelism: p.run.Inputs.Given.Parallelism,
 		Ephemeral:   p.store.Module.ApplyNeedsVariables(),
 		StateSize:   int64(len(s.From.Document.Raw) + len(s.Raw.Changes)*roomPerChange),

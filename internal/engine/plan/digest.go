@@ -69,9 +69,10 @@ func (p *Planner) describeBasis(w io.Writer, s *Saved) error {
 func (p *Planner) withoutLocalPaths() *strings.Replacer {
 	var pairs []string
 	replace := func(dir, name string) { pairs = append(pairs, dir, name, filepath.ToSlash(dir), name) }
-	for level, dir := range append(p.run.Dir.Copy().Levels(), p.run.Cwd()) {
+	for level, dir := range p.run.Dir.Copy().Levels() {
 		replace(dir, fmt.Sprint("DIR", level))
 	}
+	replace(p.run.Root(), "ROOT")
 	replace(p.run.Inputs.Config.Dir, "DIR")
 	return strings.NewReplacer(pairs...)
 }

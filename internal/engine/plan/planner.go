@@ -74,10 +74,10 @@ type Options struct {
 // Make has Terraform make a plan from the state, and save it.
 func (p *Planner) Make(ctx context.Context, state guard.State, options Options) (_ *Saved, err error) {
 	module := p.store.Module
-	if err := cmp.Or(module.CheckVariables(ctx), p.checkImports(options)); err != nil {
+	if err := cmp.Or(module.CheckVariables(ctx), p.checkImports(options), module.RefuseSplitCommands(options.Destroy)); err != nil {
 		return nil, err
 	}
-	p.run.Report.Warn(ctx, module.Warnings(state.Document)...)
+	module.NoteKeptName(ctx)
 
 	s := p.Assume(state, p.lease.Versions())
 	s.Destroy = options.Destroy
@@ -89,6 +89,11 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !options.Destroy {
+		if err := module.RefuseListingOfGenerated(); err != nil {
+			return nil, err
+		}
 	}
 	flags := p.flags(options)
 	if s.Raw, err = p.planUntilSound(ctx, s.workdir, flags); err != nil {
@@ -106,7 +111,13 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	if err := p.learnSecretsForLog(ctx, s); err != nil {
 		return nil, err
 	}
-	return s, p.checkScope(s, options)
+	if err := p.checkScope(s, options); err != nil {
+		return nil, err
+	}
+	if options.Destroy || options.OnlyLook || p.run.Dir.InPlace() {
+		return s, nil
+	}
+	return s, p.refuseHarmOfCopy(ctx, s)
 }
 
 // Assume returns a plan without changes, for a call in which Terraform makes none.

@@ -46,7 +46,7 @@ func (l *Lease) openLender(ctx context.Context) {
 
 func (l *Lease) newGroup() (*group, error) {
 	r := l.request
-	launch := gateway.Launch{Dir: r.Run.Cwd(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
+	launch := gateway.Launch{Dir: r.Run.Root(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
 	cwd, err := os.Stat(launch.Dir)
 	if err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func (r Request) Wanted() install.ProviderRequest {
 			}
 		}
 	}
-	return install.ProviderRequest{Required: required, LockFile: r.Run.Dir.Copy().LockFile(), Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
+	return install.ProviderRequest{Required: required, LockFile: r.Run.LockFile(), Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
 }
 
 // migrated returns the address that a state's provider gets if the configuration
@@ -150,6 +150,7 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 func (l *Lease) Close(ctx context.Context) {
 	l.closeLender(ctx, l.planned)
 	_ = l.request.Run.UseProviders(nil)
+	_ = l.request.removeLocalExec()
 	_ = os.RemoveAll(l.request.Run.Dir.Gateways())
 }
 

@@ -26,7 +26,7 @@ import (
 // serveScripts puts the plugins in place where they are needed, the provider by
 // changing its entry in overrides. It returns the scripts that need them and do not get them.
 func (r Request) serveScripts(ctx context.Context, overrides map[string]string) (unserved []scan.Site, err error) {
-	if err := errors.Join(script.RemoveLocalExec(r.Run.DataDir()), script.RemoveLocalExec(r.Run.PlainDataDir())); err != nil || r.config().Scripts == inputs.Never {
+	if err := r.removeLocalExec(); err != nil || r.config().Scripts == inputs.Never {
 		return nil, err
 	}
 	sites := slices.DeleteFunc(r.ScanScripts(runtime.GOOS), func(site scan.Site) bool {
@@ -49,7 +49,9 @@ func (r Request) serveScripts(ctx context.Context, overrides map[string]string) 
 			continue
 		}
 		if kind == scan.LocalExec {
-			err = errors.Join(script.PlaceLocalExec(executable, r.Run.DataDir(), settings), script.PlaceLocalExec(executable, r.Run.PlainDataDir(), settings))
+			for _, dataDir := range r.Run.PluginDataDirs() {
+				err = errors.Join(err, script.PlaceLocalExec(executable, dataDir, settings))
+			}
 		} else {
 			err = script.PlaceExternal(executable, r.Run.Dir.ExternalProvider(), settings)
 			for _, site := range served {
@@ -62,6 +64,13 @@ func (r Request) serveScripts(ctx context.Context, overrides map[string]string) 
 		r.Run.Report.Notify(ctx, "serving %s in place of the stock plugin: %s", kind, whyServed(served))
 	}
 	return nil, nil
+}
+
+func (r Request) removeLocalExec() (err error) {
+	for _, dataDir := range r.Run.PluginDataDirs() {
+		err = errors.Join(err, script.RemoveLocalExec(dataDir))
+	}
+	return err
 }
 
 // ScanScripts lists the scripts of the module tree, and how each would start on that system.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
@@ -42,8 +44,14 @@ func (r Runner) writeCLIFile() error {
 	}
 	var config strings.Builder
 	config.WriteString(callers.Render() + "\ndisable_checkpoint = true\nprovider_installation {\n  dev_overrides {\n")
-	for _, address := range slices.Sorted(maps.Keys(r.cli.overrides)) {
-		fmt.Fprintf(&config, "    %s = %s\n", cliconfig.Quote(address), cliconfig.Quote(r.cli.overrides[address]))
+	// Every command fails on a provider of the lock file that is neither installed nor overridden.
+	overrides := map[string]string{}
+	for _, address := range tfconfig.LockedProviders(r.Root()) {
+		overrides[address] = r.Dir.NoProviders()
+	}
+	maps.Copy(overrides, r.cli.overrides)
+	for _, address := range slices.Sorted(maps.Keys(overrides)) {
+		fmt.Fprintf(&config, "    %s = %s\n", cliconfig.Quote(address), cliconfig.Quote(overrides[address]))
 	}
 	fmt.Fprintf(&config, "  }\n  filesystem_mirror {\n    path = %s\n  }\n}\n", cliconfig.Quote(r.Dir.NoProviders()))
 	if err := os.MkdirAll(r.Dir.NoProviders(), 0o700); err != nil {

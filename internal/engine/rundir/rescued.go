@@ -30,25 +30,36 @@ func (d *Dir) Journal() (journal.Journal, error) {
 // rescue moves a state that the backend refused out of Terraform's reach, as it
 // would ignore the file at the next apply and overwrite it at the next failure.
 func (d *Dir) rescue(printed []byte) error {
-	errored, rescued := filepath.Join(d.Copy().Root(), secretfile.ErroredState), d.Path(secretfile.RescuedState)
-	inPlace := filepath.Join(d.Cwd(), secretfile.ErroredState)
-	if len(printed) > 0 {
-		_, _ = os.Remove(errored), os.Remove(inPlace) // Terraform prints a state only if it could not finish that file
-		return atomicfile.Write(rescued, printed, 0o600)
-	}
-	if inPlace != errored { // and so perhaps on another file system
-		if state, err := os.ReadFile(inPlace); err == nil {
-			if err := atomicfile.Write(rescued, state, 0o600); err != nil {
-				return err
-			}
-			return os.Remove(inPlace)
+	rescued := d.Path(secretfile.RescuedState)
+	// After a call in place has died, whichever call is next in that directory brings the file here.
+	for _, dir := range []string{d.Root(), d.copy.Root(), d.path} {
+		errored := filepath.Join(dir, secretfile.ErroredState)
+		if len(printed) > 0 {
+			_ = os.Remove(errored) // Terraform prints a state only if it could not finish that file
+		} else if info, err := os.Stat(errored); err == nil && info.Mode().IsRegular() {
+			return move(errored, rescued)
 		}
 	}
-	if info, err := os.Stat(errored); err != nil || !info.Mode().IsRegular() {
-		return nil //nolint:nilerr // there is nothing to rescue
+	if len(printed) == 0 {
+		return nil
 	}
-	defer atomicfile.SyncDir(d.path)
-	return errors.Join(os.Chmod(errored, 0o600), os.Rename(errored, rescued))
+	return atomicfile.Write(rescued, printed, 0o600)
+}
+
+// move needs no room on the disk unless the file is on another.
+func move(from, to string) error {
+	if os.Chmod(from, 0o600) == nil && os.Rename(from, to) == nil {
+		atomicfile.SyncDir(filepath.Dir(to))
+		return nil
+	}
+	state, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(to, state, 0o600); err != nil {
+		return err
+	}
+	return os.Remove(from)
 }
 
 // RemoveJournal implements guard.Disk.

@@ -58,9 +58,9 @@ func Acquire(ctx context.Context, runs, id string, hide func(string) string, wai
 // about the caller's files, and undoes nothing that the call has done.
 func (d *Dir) Close() error {
 	d.removeSecrets()
-	err := d.borrowed.Return()
+	err := d.LeaveCallersDirectory()
 	if !d.purged {
-		err = errors.Join(err, d.copy.Unlink(), d.copy.AcceptRewrites())
+		err = errors.Join(err, d.copy.AcceptRewrites())
 	}
 	if d.purged {
 		// The next call can start once this file is gone. Windows keeps one that is open.
@@ -70,30 +70,43 @@ func (d *Dir) Close() error {
 	return err
 }
 
-// Borrow waits for the caller's directory, and keeps it until Close.
-func (d *Dir) Borrow(ctx context.Context, dir string) (err error) {
+// RunIn waits for the caller's directory, and has commands run there until Close.
+func (d *Dir) RunIn(ctx context.Context, dir string) (err error) {
 	if d.borrowed != nil && d.borrowed.Path == dir {
-		return d.borrowed.Leave()
-	}
-	returned := d.borrowed.Return()
-	d.borrowed, err = inplace.Borrow(ctx, dir)
-	return errors.Join(returned, err)
-}
-
-// Enter has commands run in the borrowed directory, if there is one.
-func (d *Dir) Enter() error {
-	if d.borrowed == nil {
 		return nil
 	}
-	return d.borrowed.Enter(inplace.Visitor{Private: d.path, Root: d.copy.Root()})
+	if err := d.LeaveCallersDirectory(); err != nil {
+		return err
+	}
+	d.borrowed, err = inplace.Enter(ctx, dir, inplace.Visitor{Private: d.path, Root: d.path})
+	return err
 }
 
-// Cwd is where commands run.
-func (d *Dir) Cwd() string {
-	if d.borrowed.Entered() {
+// LeaveCallersDirectory has commands run in the private copy.
+func (d *Dir) LeaveCallersDirectory() error {
+	err := d.borrowed.Leave()
+	d.borrowed = nil
+	return err
+}
+
+// InPlace reports whether commands run in the caller's directory.
+func (d *Dir) InPlace() bool { return d.borrowed != nil }
+
+// Root is the root module's directory, where commands run.
+func (d *Dir) Root() string {
+	if d.InPlace() {
 		return d.borrowed.Path
 	}
 	return d.copy.Root()
+}
+
+// HideTests keeps the private copy's test files from init and get until restore is called. The
+// caller's own files are never moved.
+func (d *Dir) HideTests() (restore func()) {
+	if d.InPlace() {
+		return func() {}
+	}
+	return d.copy.HideTests()
 }
 
 // Purge removes the whole directory.
@@ -117,7 +130,10 @@ func (d *Dir) Path(names ...string) string { return filepath.Join(d.path, filepa
 func (d *Dir) Copy() *workcopy.Copy { return d.copy }
 
 // LocalStates holds the local states that the caller gave no place.
-func (d *Dir) LocalStates() string { return d.Path("state") }
+func (d *Dir) LocalStates() string { return LocalStatesOf(filepath.Dir(d.path), d.id) }
+
+// LocalStatesOf is like [Dir.LocalStates], for a deployment whose turn the caller does not have.
+func LocalStatesOf(runs, id string) string { return filepath.Join(runs, backend.Name(id), "state") }
 
 // ScratchStates stands in for a workspace that does not exist. It never holds a state.
 func (d *Dir) ScratchStates() string { return d.Path("scratch") }
@@ -130,6 +146,9 @@ func (d *Dir) Gateways() string { return d.Path("gateways") }
 
 // ExternalProvider holds tfsafe's own provider for external programs.
 func (d *Dir) ExternalProvider() string { return d.Path("external") }
+
+// EmptyModule holds a module that declares nothing.
+func (d *Dir) EmptyModule() string { return d.Path("empty-module") }
 
 // NoProviders is an empty provider mirror.
 func (d *Dir) NoProviders() string { return d.Path("no-providers") }

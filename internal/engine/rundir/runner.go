@@ -1,10 +1,16 @@
 package rundir
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/module/inplace"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 
@@ -44,11 +50,16 @@ func (d *Dir) Runner(binary install.Binary, in *inputs.Inputs, reporter *report.
 	}
 }
 
-// Cwd is where commands run: Root, or the caller's own directory.
-func (r Runner) Cwd() string { return r.Dir.Cwd() }
+// Root is the root module's directory, where commands run.
+func (r Runner) Root() string { return r.Dir.Root() }
 
-// Root is the private copy's root module.
-func (r Runner) Root() string { return r.Dir.Copy().Root() }
+// LockFile is the deployed module's dependency lock file, which may not exist.
+func (r Runner) LockFile() string {
+	if r.Dir.InPlace() {
+		return filepath.Join(r.Root(), tfconfig.LockFile)
+	}
+	return r.Dir.Copy().LockFile()
+}
 
 // VarFile is where the module's variables are during the call.
 func (r Runner) VarFile() string { return r.Dir.Path(secretfile.Variables) }
@@ -61,32 +72,60 @@ func (r Runner) DataDir() string { return r.Dir.Path(secretfile.DataDir) }
 // path.module must be what it is under plain Terraform.
 func (r Runner) PlainDataDir() string { return filepath.Join(r.Root(), ".terraform") }
 
-// Workdir runs commands in the root module, for a backend that needs these tokens.
-func (r Runner) Workdir(tokens map[string]string) (*exec.Workdir, error) {
-	return r.workdir(r.Cwd(), r.backendEnv(tokens))
+// PluginDataDirs are all the data directories in which a command may look for a provisioner.
+func (r Runner) PluginDataDirs() []string {
+	if r.Dir.InPlace() {
+		return []string{r.DataDir(), r.PlainDataDir(), filepath.Join(r.Root(), inplace.DataDir)}
+	}
+	return []string{r.DataDir(), r.PlainDataDir()}
 }
 
-// InitWorkdir is like Workdir, and always in the private copy.
-func (r Runner) InitWorkdir(tokens map[string]string) (*exec.Workdir, error) {
-	return r.workdir(r.Root(), r.backendEnv(tokens))
-}
-
-func (r Runner) backendEnv(tokens map[string]string) map[string]string {
-	env := withoutTokensFor(tokens, r.Inputs.Env)
+// Workdir runs commands in dir, for a backend that needs these tokens.
+func (r Runner) Workdir(dir string, tokens map[string]string) (*exec.Workdir, error) {
+	env := withoutTokensFor(tokens, r.env())
 	env["TF_DATA_DIR"] = r.DataDir()
-	return env
+	return r.workdir(dir, env)
 }
 
-// PlainWorkdir is for the commands that need no record of the backend: get, and the apply
-// of a saved plan. A Terraform that a provisioner starts then inherits no TF_DATA_DIR.
-func (r Runner) PlainWorkdir() (*exec.Workdir, error) {
-	return r.workdir(r.Cwd(), maps.Clone(r.Inputs.Env))
+// PlainWorkdir is for get, which needs no record of the backend.
+func (r Runner) PlainWorkdir() (*exec.Workdir, error) { return r.workdir(r.Root(), r.env()) }
+
+// ApplyWorkdir is for the apply of a saved plan, which needs no such record either. So a
+// Terraform that a provisioner starts is not led to tfsafe's data directory.
+func (r Runner) ApplyWorkdir(workspace string) (*exec.Workdir, error) {
+	env := r.env()
+	if r.Dir.InPlace() {
+		if cmp.Or(tfconfig.SelectedWorkspace(os.DirFS(r.Root())), "default") == workspace {
+			return r.workdir(r.Root(), env)
+		}
+		// The caller's own selection must stay. The path is relative, so that it names another directory elsewhere.
+		env["TF_DATA_DIR"] = inplace.DataDir
+	}
+	workdir, err := r.workdir(r.Root(), env)
+	if err != nil {
+		return nil, err
+	}
+	return workdir, workdir.SelectWorkspace(workspace)
+}
+
+// env keeps git in a private copy from finding a repository that Dir happens to be in.
+func (r Runner) env() map[string]string {
+	env := maps.Clone(r.Inputs.Env)
+	if !r.Dir.InPlace() {
+		env["GIT_CEILING_DIRECTORIES"] = strings.Trim(r.Dir.Path()+string(filepath.ListSeparator)+env["GIT_CEILING_DIRECTORIES"], string(filepath.ListSeparator))
+		for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} { // which git sets for its hooks
+			if _, given := r.Inputs.Given.Env[name]; !given {
+				delete(env, name)
+			}
+		}
+	}
+	return env
 }
 
 // PluginEnv is the environment that an apply passes on to its plugins, sorted.
 func (r Runner) PluginEnv() []string {
 	env := []string{"TF_CLI_CONFIG_FILE=" + r.Dir.Path(secretfile.CLIConfig)}
-	for name, value := range r.Inputs.Env {
+	for name, value := range r.env() {
 		env = append(env, name+"="+value)
 	}
 	slices.Sort(env)

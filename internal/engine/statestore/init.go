@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
+
 	"github.com/tfsafe/tfsafe/internal/engine/report"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -63,6 +65,9 @@ func (s *Store) activate(ctx context.Context) error {
 			_ = seal(s.stamp(), record, sealed) // without it, the next call runs init
 		}
 	}
+	if err := s.Module.ListModules(false); err != nil {
+		return err
+	}
 	s.active = s
 	return nil
 }
@@ -81,41 +86,38 @@ func (s *Store) generate() (exec.InitOptions, error) {
 			options.Backend = maps.Clone(s.ownBlock)
 			maps.Copy(options.Backend, s.At.Settings)
 		}
-		return options, s.Module.Generate("", nil)
+		return options, s.Module.Generate(worktree.Backend{Hosted: s.At.Hosted()})
 	case s.At.Type == "cloud": // which is a block of its own, and takes no settings from init
 		options.Backend = nil
-		return options, s.Module.Generate(s.At.Type, s.At.Settings)
+		return options, s.Module.Generate(worktree.Backend{Type: s.At.Type, Block: s.At.Settings, Hosted: true})
 	default:
-		return options, s.Module.Generate(s.At.Type, nil)
+		return options, s.Module.Generate(worktree.Backend{Type: s.At.Type, Hosted: s.At.Hosted()})
 	}
 }
 
-// stamp is all that init reads, and what it writes beside the backend's record.
+// stamp is all that init reads.
 func (s *Store) stamp() string {
-	parts := []string{s.Run.Binary.SHA256, s.At.Type, s.At.Identity, fmt.Sprintf("%#v %#v", s.At.Settings, s.ownBlock), tfconfig.Shape(s.Module.Tree)}
-	for _, path := range []string{tfconfig.ManifestPath(s.Run.PlainDataDir()), tfconfig.ManifestPath(s.Run.DataDir()), filepath.Join(s.Run.Root(), lockFile)} {
-		content, _ := os.ReadFile(path)
-		parts = append(parts, string(content))
-	}
-	return fmt.Sprintf("%q", parts)
+	return fmt.Sprintf("%q %q %q %#v %#v %q", s.Run.Binary.SHA256, s.At.Type, s.At.Identity, s.At.Settings, s.ownBlock, tfconfig.Shape(s.Module.Tree))
 }
-
-// lockFile in the working tree is never the module's own, which only the provider store reads.
-const lockFile = ".terraform.lock.hcl"
 
 func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err error) {
 	defer s.Run.Report.Phase(ctx, report.PhaseInit)(&err)
-	// Init fails on that file if it is damaged.
-	_ = os.Remove(filepath.Join(s.Run.Root(), lockFile))
-	// Init leaves the modules of this list where they are, and adds the local ones.
-	if err := tfconfig.CopyManifest(s.Run.PlainDataDir(), s.Run.DataDir()); err != nil {
+	dir := s.Run.Root()
+	elsewhere := s.hasLocalStates()
+	if elsewhere {
+		if dir, err = s.standInForInit(); err != nil {
+			return err
+		}
+	}
+	// Init leaves the modules of this list where they are.
+	if err := s.Module.ListModules(elsewhere); err != nil {
 		return err
 	}
-	workdir, err := s.Run.InitWorkdir(s.At.Tokens)
+	workdir, err := s.Run.Workdir(dir, s.At.Tokens)
 	if err != nil {
 		return err
 	}
-	defer s.Run.Dir.Copy().HideTests()()
+	defer s.Run.Dir.HideTests()()
 	err = workdir.Init(ctx, options)
 	// Two first inits on pg can collide over its schema, sequence, table and index.
 	for tries := 0; tries < 4 && rundir.Means(err, wording.SetupRaced); tries++ {

@@ -20,7 +20,7 @@ func (d kubernetesDriver) cluster(ctx context.Context) (*kubestate.Client, error
 	if d.computed {
 		return nil, errComputedBackend
 	}
-	return kubestate.New(ctx, kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Cwd()})
+	return kubestate.New(ctx, kubestate.Config{Location: d.At, Env: d.Run.Inputs.Env, Dir: d.Run.Root()})
 }
 
 // touchedWorkspaces are the deployment's, and the default one, which init creates.

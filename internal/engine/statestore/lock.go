@@ -51,7 +51,11 @@ func (s *Store) OutlivesHolder() bool {
 
 // HeldLock returns the ID of the lock that somebody holds. It may run beside an apply.
 func (s *Store) HeldLock(ctx context.Context) (string, error) {
-	err := s.workdir.CheckLock(ctx)
+	workdir, err := s.besideApply()
+	if err != nil {
+		return "", err
+	}
+	err = workdir.CheckLock(ctx)
 	if lock, held := errors.AsType[*exec.LockError](err); held && !lock.Left && lock.ID != "" {
 		return lock.ID, nil
 	}

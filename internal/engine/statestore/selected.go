@@ -109,8 +109,7 @@ func (s *Store) hasOtherWorkspace(ctx context.Context, name string) (bool, error
 	request := s.request
 	request.Workspace = name
 	request.Settings = maps.Clone(request.Settings)
-	s.anchorOwnWorkspaces(&request)
-	other, err := s.open(request)
+	other, err := s.openAnchored(request)
 	if err != nil {
 		return false, nil //nolint:nilerr // this backend can have no workspace of that name
 	}

@@ -87,11 +87,15 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	if request.Type == "cloud" && request.Block != nil && !request.Computed && location.LeavesWorkspaceOpen(request.Block) {
 		request.Settings, request.Block = request.Block, nil // so that a block with the workspace's name is generated
 	}
-	s.anchorOwnStatePath(ctx, &request)
-	s.anchorOwnWorkspaces(&request)
-	store, err := s.open(request)
+	store, err := s.openAnchored(request)
 	if err != nil {
 		return nil, err
+	}
+	store.noteIgnoredPath(ctx)
+	if store.At.File != "" {
+		if err := s.Run.Dir.Copy().LeaveOut(store.At.File); err != nil {
+			return nil, err
+		}
 	}
 	if locking := store.At.Capabilities().Locking; locking.Support == backend.No {
 		s.Run.Report.Warnf(ctx, "The state is not locked", "%s, so two runs at once can damage it.", locking.Why)
@@ -107,7 +111,7 @@ func (s *Stores) open(request location.Request) (*Store, error) {
 	s.Run.Secrets.Add(at.Secrets...)
 	store := &Store{Stores: s, At: at, request: request, ownBlock: request.Block, computed: request.Computed}
 	store.driver = driverFor(store)
-	store.workdir, err = s.Run.Workdir(at.Tokens)
+	store.workdir, err = s.Run.Workdir(s.Run.Root(), at.Tokens)
 	return store, err
 }
 

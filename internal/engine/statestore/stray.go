@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/module/reach"
 
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 
@@ -28,27 +31,64 @@ func (s *Stores) ownStatePath() string {
 	return ""
 }
 
-// anchorOwnStatePath leaves a state that a module keeps beside its directory where
-// it is. One inside would be written to the module, and so goes under Dir.
-func (s *Stores) anchorOwnStatePath(ctx context.Context, request *location.Request) {
-	name := s.ownStatePath()
-	if name == "" || request.Block == nil || request.Settings["path"] != nil {
-		return
+// openAnchored decides where a local state is that the caller gives no path. One that the module
+// keeps beside its directory stays there. One inside is used only in place, where writing to the
+// module is allowed, and only if the deployment has none under Dir. Any other goes under Dir.
+func (s *Stores) openAnchored(request location.Request) (*Store, error) {
+	if request.Type != "local" {
+		return s.open(request)
 	}
-	if dir := s.Run.Dir.Copy().From(); dir != "" && !filepath.IsLocal(name) {
-		request.Block["path"], request.Settings["path"] = nil, filepath.Join(dir, name)
-	} else if s.Receipt.State.Backend == "" {
-		s.Run.Report.Notify(ctx, "keeping the state under %s, and not at the module's path %q", request.StateDir, name)
+	request.Settings = maps.Clone(request.Settings)
+	request.Block = maps.Clone(request.Block)
+	from := s.Module.LocalDirectory()
+	if beside := ownSetting(request, "path"); from != "" && beside != "" && !filepath.IsLocal(beside) {
+		request.Settings["path"] = filepath.Join(from, beside)
 	}
+	store, err := s.open(request)
+	if err != nil || hasContent(store.At.File) && reach.Within(request.StateDir, store.At.File) {
+		return store, err
+	}
+
+	// These are the setting that leads to the state, its default, and the state's file by that default.
+	setting := "path"
+	usual := "terraform.tfstate"
+	file := usual
+	if store.At.Workspace != location.DefaultWorkspace {
+		setting = "workspace_dir"
+		usual = "terraform.tfstate.d"
+		file = filepath.Join(usual, store.At.Workspace, file)
+	}
+	own := ownSetting(request, setting)
+	dir := s.Module.OwnDirectory()
+	switch {
+	case own != "" && !filepath.IsLocal(own) && from != "":
+		request.Settings[setting] = filepath.Join(from, own)
+	case dir != "" && own != "", dir != "" && reach.Within(request.StateDir, store.At.File) && exists(filepath.Join(dir, file)):
+		request.Settings[setting] = filepath.Join(dir, cmp.Or(own, usual))
+	default:
+		return store, nil
+	}
+	return s.open(request)
 }
 
-// anchorOwnWorkspaces does the same for a named workspace, unless that is under Dir already.
-func (s *Stores) anchorOwnWorkspaces(request *location.Request) {
-	from, named := s.Run.Dir.Copy().From(), request.Workspace != "" && request.Workspace != location.DefaultWorkspace
-	dir, _ := request.Block["workspace_dir"].(string)
-	beside := from != "" && dir != "" && !filepath.IsLocal(dir) && !filepath.IsAbs(dir)
-	if named && beside && request.Settings["workspace_dir"] == nil && !exists(filepath.Join(request.StateDir, filepath.Base(dir), request.Workspace)) {
-		request.Settings["workspace_dir"] = filepath.Join(from, dir)
+// ownSetting returns a relative path of the module's own block, unless the caller replaces it.
+func ownSetting(request location.Request, name string) string {
+	path, _ := request.Block[name].(string)
+	if request.Settings[name] != nil || filepath.IsAbs(path) {
+		return ""
+	}
+	return path
+}
+
+func hasContent(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Size() > 0
+}
+
+// noteIgnoredPath speaks once, before the deployment has a state.
+func (s *Store) noteIgnoredPath(ctx context.Context) {
+	if name := ownSetting(s.request, "path"); name != "" && s.Receipt.State.Backend == "" && reach.Within(s.request.StateDir, s.At.File) {
+		s.Run.Report.Notify(ctx, "keeping the state under %s, and not at the module's path %q", s.request.StateDir, name)
 	}
 }
 
@@ -62,6 +102,9 @@ func (s *Store) refuseStrayState(requested string) error {
 	workspace := cmp.Or(requested, s.Module.SelectedWorkspace)
 	used, _ := os.Stat(s.At.File)
 	for _, name := range []string{"terraform.tfstate", path.Join("terraform.tfstate.d", workspace, "terraform.tfstate"), path.Clean(s.ownStatePath())} {
+		if s.isOtherWorkspaces(name) {
+			continue
+		}
 		data, err := readBounded(files, name)
 		_, unreadable := errors.AsType[*fs.PathError](err)
 		if state, parseErr := statefile.Parse(data); unreadable || err == nil && parseErr == nil && !state.HasObjects() {
@@ -74,6 +117,11 @@ func (s *Store) refuseStrayState(requested string) error {
 			filepath.Join(s.Module.SourceDir, name), s.wayToAdopt(name, workspace, requested))
 	}
 	return nil
+}
+
+// isOtherWorkspaces is true, in place, of the default workspace's state while another is in use.
+func (s *Store) isOtherWorkspaces(name string) bool {
+	return s.Module.OwnDirectory() != "" && s.At.File != "" && s.At.Workspace != location.DefaultWorkspace && !strings.HasPrefix(name, "terraform.tfstate.d/")
 }
 
 func readBounded(files fs.FS, name string) ([]byte, error) {
@@ -91,6 +139,8 @@ func (s *Store) wayToAdopt(name, workspace, requested string) string {
 		return "deploy its workspace, " + workspace
 	case s.At.File == "":
 		return "store it in the backend with terraform state push, and take the file away"
+	case s.Module.OwnDirectory() == "" && !hasContent(s.At.File):
+		return "set InPlace (--in-place), or move it to " + s.At.File
 	case named:
 		return "move it to " + s.At.File
 	default:

@@ -2,6 +2,9 @@ package statestore
 
 import (
 	"context"
+	"errors"
+
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
@@ -51,16 +54,30 @@ func (s *Store) Terraform(ctx context.Context) (*tfexec.Terraform, error) {
 	return workdir.Terraform()
 }
 
-// ForApply is like ForWriting, for the apply of a saved plan.
-func (s *Store) ForApply(ctx context.Context) (*exec.Workdir, error) {
+// Apply applies the saved plan.
+func (s *Store) Apply(ctx context.Context, options exec.ApplyOptions) (warnings []exec.Diagnostic, err error) {
 	workdir, err := s.ForWriting(ctx)
-	if err != nil || s.At.Hosted() { // whose saved plan may be no more than the name of a run
-		return workdir, err
+	if err != nil {
+		return nil, errors.Join(supervise.ErrNotStarted, err)
 	}
-	if workdir, err = s.Run.PlainWorkdir(); err != nil {
-		return nil, err
+	if s.At.Hosted() { // whose saved plan may be no more than the name of a run
+		return workdir.Apply(ctx, options)
 	}
-	return workdir, workdir.SelectWorkspace(s.At.Workspace)
+	if workdir, err = s.Run.ApplyWorkdir(s.At.Workspace); err != nil {
+		return nil, errors.Join(supervise.ErrNotStarted, err)
+	}
+	started := false
+	filesErr := s.Module.WithoutGenerated(func() {
+		started = true
+		warnings, err = workdir.Apply(ctx, options)
+	})
+	if filesErr != nil {
+		s.active = nil // so that the next command writes them again, or fails
+	}
+	if !started {
+		return nil, errors.Join(supervise.ErrNotStarted, filesErr)
+	}
+	return warnings, err
 }
 
 // ForPlan is like ForWriting, for a plan that may be applied. A saved plan is tied to

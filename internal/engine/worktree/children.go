@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
@@ -20,7 +21,7 @@ import (
 // installChildren has Terraform download the modules that the deployed one calls,
 // unless those on disk are the ones it would get.
 func (m *Module) installChildren(ctx context.Context) error {
-	pinsFile := filepath.Join(m.run.Root(), ".terraform", "modules", "tfsafe.json")
+	pinsFile := filepath.Join(m.run.Root(), ".terraform", "modules", workcopy.PinsFile)
 	installed := map[string]string{}
 	if data, err := os.ReadFile(pinsFile); err == nil {
 		_ = json.Unmarshal(data, &installed) // without it, all is downloaded again
@@ -84,11 +85,9 @@ func (m *Module) contents() map[string]string {
 }
 
 func (m *Module) loadChildren() error {
-	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root(), m.run.Dir.Copy().Locate)
+	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root())
 	if tree != nil {
-		if m.Tree = tree; len(tree) > 1 {
-			err = cmp.Or(tfconfig.RecordLocal(m.run.Root(), tree), err)
-		}
+		m.Tree = tree
 	}
 	m.learnSecretsOfTree()
 	return err
@@ -99,17 +98,24 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 	if err != nil {
 		return err
 	}
-	if m.run.Dir.Copy().Touch(); m.request.Upgrade {
+	m.run.Dir.Copy().Touch()
+	if m.request.Upgrade {
 		if err := m.run.Dir.Copy().BeginTrial(); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(tfconfig.Forget(m.run.Root(), stale), m.Generate("", nil)); err != nil {
+	if err := tfconfig.Forget(m.run.Root(), stale); err != nil {
 		return err
 	}
-	restoreTests := m.run.Dir.Copy().HideTests()
+	if m.Name != "" { // whose root is generated
+		if err := m.Generate(Backend{}); err != nil {
+			return err
+		}
+	}
+	restoreTests := m.run.Dir.HideTests()
 	err = workdir.Get(ctx, exec.InitOptions{Env: m.fetcher().GitEnv()})
-	if restoreTests(); err != nil {
+	restoreTests()
+	if err != nil {
 		return err
 	}
 	return m.loadChildren()

@@ -7,9 +7,9 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -24,7 +24,7 @@ const maxSearchedFile = 1 << 20
 func (m *Module) Describe(w io.Writer) error {
 	ofTree := m.secretsOfTree()
 	redactor := redact.New(slices.Concat(m.run.Secrets.Values(inputs.Declared), redact.Likely(ofTree...)))
-	fmt.Fprintf(w, "name %q\n", m.Name)
+	fmt.Fprintf(w, "name %q %t\n", m.Name, m.run.Dir.InPlace())
 
 	for _, name := range slices.Sorted(maps.Keys(m.given)) {
 		value, _ := json.Marshal(m.given[name]) // it came from JSON
@@ -55,9 +55,12 @@ func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 	for _, key := range slices.Sorted(maps.Keys(m.revisions)) {
 		fmt.Fprintf(w, "child %q %q\n", key, m.revisions[key])
 	}
-	sources := m.run.Dir.Copy().Files(m.reach)
+	if err := m.copyFromCallersDirectory(); err != nil {
+		return err
+	}
+	sources := m.run.Dir.Copy().Files()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		if tfconfig.IsAutoVars(path.Base(name)) && filepath.Dir(sources[name].Path) == m.Top().Dir {
+		if tfconfig.IsAutoVars(name) && !strings.Contains(name, "/") {
 			continue // which the variables stand for
 		}
 		if original := sources[name].Original; original != "" {

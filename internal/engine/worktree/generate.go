@@ -1,24 +1,39 @@
 package worktree
 
 import (
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
-// Generate writes what tfsafe adds to the module. A backend type, if given, replaces
-// the module's own block by one with that content.
-func (m *Module) Generate(backendType string, block map[string]any) error {
+// Backend says what becomes of the module's backend block.
+type Backend struct {
+	// Type, if set, replaces the block by one of that type, with Block as its content.
+	Type  string
+	Block map[string]any
+	// Hosted is set if the module's directory may be uploaded, and run on another machine.
+	Hosted bool
+}
+
+// Generate writes what tfsafe adds to the module.
+func (m *Module) Generate(backend Backend) error {
 	m.generated = generate.Spec{
-		Owner: m.Owner(), Note: m.note(), Modules: m.Tree, Backend: backendType, Block: block,
+		Fenced: m.run.Dir.InPlace() && !backend.Hosted,
+		Owner:  m.Owner(), Note: m.note(), Modules: m.Tree, Backend: backend.Type, Block: backend.Block,
 		Providers: m.run.Inputs.Providers, InState: m.generated.InState, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
 	}
 	if m.request.Fallback == SourceOnly {
-		m.generated.Imports, m.generated.IsSecret = m.run.Inputs.Scope.Imports, m.run.Secrets.Redactor(inputs.Declared).Holds
+		m.generated.Imports = m.run.Inputs.Scope.Imports
+		m.generated.IsSecret = m.run.Secrets.Redactor(inputs.Declared).Holds
 		m.generated.Targeted = len(m.run.Inputs.Scope.Targets) > 0 || m.Imports() // of which only some may be applied
 	}
 	if declared := m.Top().Variables; m.Name != "" {
@@ -30,11 +45,20 @@ func (m *Module) Generate(backendType string, block map[string]any) error {
 	return m.writeGenerated()
 }
 
-func (m *Module) writeGenerated() error {
-	if err := generate.Write(m.run.Root(), m.generated); err != nil || m.run.Cwd() == m.run.Root() {
-		return err
+func (m *Module) writeGenerated() error { return generate.Write(m.run.Root(), m.generated) }
+
+// ListModules tells tfsafe's data directory where the children are. With absolute, that serves a
+// command which runs in another directory than the root module's.
+func (m *Module) ListModules(absolute bool) error {
+	var fence []tfconfig.Installed
+	if m.generated.Fenced {
+		dir := m.run.Dir.EmptyModule()
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "main.tf"), nil, 0o600)); err != nil {
+			return err
+		}
+		fence = []tfconfig.Installed{{Key: generate.FenceKey, Source: generate.FenceSource, Dir: filepath.ToSlash(dir)}}
 	}
-	return generate.Write(m.run.Cwd(), m.generated)
+	return tfconfig.ListModules(m.run.DataDir(), m.run.Root(), m.Tree, fence, absolute)
 }
 
 // ConfigureProviders lets the caller's settings also serve the providers that only the state

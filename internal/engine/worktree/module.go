@@ -5,7 +5,6 @@ package worktree
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +34,8 @@ type Request struct {
 	// Place is where to run the module, once that is known. PinnedPlace is the receipt's.
 	Place       workcopy.Place
 	PinnedPlace string
+	// OnlyToRead is for a module that no plan is made of, and that so needs no more than it names.
+	OnlyToRead bool
 }
 
 // Fallback says what may stand in for a source that fails. Each allows those before it.
@@ -69,9 +70,10 @@ type Module struct {
 	restored bool
 	revision string
 	missing  error
-	// realPlace is where a new deployment of the source would run.
-	realPlace workcopy.Place
-	reach     workcopy.Reach
+	// from is what the private copy is made of. place is where the module runs, and realPlace
+	// where a new copy of the source would.
+	from             workcopy.Source
+	place, realPlace workcopy.Place
 	// generated is what tfsafe has last added to the module.
 	generated generate.Spec
 	// revisions maps each call of a downloaded module to the commit that it stands for.
@@ -84,18 +86,10 @@ type Module struct {
 // Prepare brings the working tree up to date. Beside an error it returns as much of
 // the module as it could read, which may be nil.
 func Prepare(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
-	if err := run.UseProviders(nil); err != nil {
-		return nil, err
-	}
 	m, cause := fromSource(ctx, run, request)
-	if cause != nil && ctx.Err() == nil && request.Fallback >= OrLastApplied {
-		if restored, err := run.Dir.Copy().Restore(); restored && err == nil {
-			run.Report.Notify(ctx, "using the copy of the module that was last applied, for want of the source: %v", cause)
-			m = &Module{Name: request.ModuleName, run: run, request: request, restored: true}
-			if cause = m.load(); cause == nil {
-				cause = m.complete(ctx)
-			}
-		}
+	if cause != nil && ctx.Err() == nil && request.Fallback >= OrLastApplied && run.Dir.Copy().Kept() != nil {
+		run.Report.Notify(ctx, "using the copy of the module that was last applied, for want of the source: %v", cause)
+		m, cause = fromLastApplied(ctx, run, request)
 	}
 	if cause == nil || ctx.Err() != nil || request.Fallback != OrEmpty || request.Backend.Type == "" {
 		return m, cause
@@ -111,55 +105,74 @@ func Prepare(ctx context.Context, run rundir.Runner, request Request) (*Module, 
 }
 
 func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
-	m, err := Load(ctx, run, request)
+	m, err := fetch(ctx, run, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.complete(ctx); err != nil || !request.InPlace {
-		return m, err
-	}
-	return m, run.Dir.Enter()
-}
-
-// Load fetches and reads the deployed module alone. It runs no Terraform.
-func Load(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
-	if request.Source == "" && request.Files == nil {
-		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
-	}
-	m := &Module{Name: request.ModuleName, SourceFiles: request.Files, run: run, request: request}
-	from := workcopy.Source{Files: request.Files, Child: request.ModuleName, Skip: run.Inputs.Config.Dir}
-	if request.Source != "" {
-		fetched, err := m.fetcher().Fetch(ctx, request.Source, request.Version)
-		if err != nil {
-			return nil, err
-		}
-		from.Dir = fetched.Dir
-		from.Package = fetched.Package
-		from.Subdir = fetched.Subdir
-		from.Name = source.Name(request.Source, request.Version)
-		m.SourceDir = fetched.Dir
-		m.SourceFiles = os.DirFS(fetched.Dir)
-		m.revision = fetched.Revision
-	}
-	if request.InPlace {
-		if from.Package != "" {
-			return nil, fault.Invalid.Errorf("InPlace needs a Source that is a directory")
-		}
-		if err := run.Dir.Borrow(ctx, from.Dir); err != nil {
-			return nil, err
-		}
-	}
-	m.SelectedWorkspace = tfconfig.SelectedWorkspace(m.SourceFiles)
-	m.realPlace = from.RealPlace()
-	if err := run.Dir.Copy().UndoTrial(); err != nil {
-		return nil, err
-	}
-	if err := run.Dir.Copy().Refresh(from, m.firstGuess()); err != nil {
+	if err := m.putInItsPlace(ctx); err != nil {
 		return nil, err
 	}
 	if err := m.load(); err != nil {
 		return nil, err
 	}
+	return m, m.complete(ctx)
+}
+
+func fromLastApplied(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
+	if err := run.Dir.LeaveCallersDirectory(); err != nil {
+		return nil, err
+	}
+	if _, err := run.Dir.Copy().Restore(); err != nil {
+		return nil, err
+	}
+	m := &Module{Name: request.ModuleName, run: run, request: request, restored: true, place: placeOf(run.Dir.Copy())}
+	if err := m.load(); err != nil {
+		return nil, err
+	}
+	return m, m.complete(ctx)
+}
+
+// Load fetches and reads the deployed module alone. It runs no Terraform.
+func Load(ctx context.Context, run rundir.Runner, request Request) (*tfconfig.Module, error) {
+	m, err := fetch(ctx, run, request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Files == nil {
+		return m.loadFrom(m.SourceDir)
+	}
+	if err := m.putInItsPlace(ctx); err != nil {
+		return nil, err
+	}
+	return m.loadFrom(m.dir())
+}
+
+func fetch(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
+	if request.Source == "" && request.Files == nil {
+		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
+	}
+	m := &Module{Name: request.ModuleName, SourceFiles: request.Files, run: run, request: request}
+	var fetched source.Module
+	var name string
+	if request.Source != "" {
+		var err error
+		if fetched, err = m.fetcher().Fetch(ctx, request.Source, request.Version); err != nil {
+			return nil, err
+		}
+		name = source.Name(request.Source, request.Version)
+		m.SourceDir = fetched.Dir
+		m.SourceFiles = os.DirFS(fetched.Dir)
+		m.revision = fetched.Revision
+	}
+	if request.InPlace && fetched.Package != "" {
+		return nil, fault.Invalid.Errorf("InPlace needs a Source that is a directory")
+	}
+	m.from = workcopy.Source{
+		Dir: fetched.Dir, Package: fetched.Package, Subdir: fetched.Subdir, Link: fetched.Link, Bound: fetched.Bound, Name: name,
+		Files: request.Files, Inputs: run.Inputs.MayBePaths(), Child: request.ModuleName, Skip: run.Inputs.Config.Dir, Sparse: request.OnlyToRead,
+	}
+	m.SelectedWorkspace = tfconfig.SelectedWorkspace(m.SourceFiles)
+	m.realPlace = m.from.RealPlace()
 	return m, nil
 }
 
@@ -171,40 +184,44 @@ func (m *Module) fetcher() source.Fetcher {
 	}
 }
 
+// dir is the directory in which Terraform finds the deployed module.
+func (m *Module) dir() string {
+	if m.run.Dir.InPlace() {
+		return m.run.Root()
+	}
+	return filepath.Join(m.run.Root(), m.run.Dir.Copy().Module())
+}
+
 func (m *Module) load() error {
-	dir := filepath.Join(m.run.Root(), m.run.Dir.Copy().Module())
-	// Generated files would be read as the module's.
-	if err := errors.Join(secretfile.RemoveGenerated(dir), m.run.Dir.Copy().Link(m.run.Inputs.Config.Dir)); err != nil {
+	// Those of an earlier attempt would stop get.
+	if err := secretfile.RemoveGenerated(m.dir()); err != nil {
 		return err
 	}
+	top, err := m.loadFrom(m.dir())
+	m.Tree = []*tfconfig.Module{top}
+	return err
+}
+
+func (m *Module) loadFrom(dir string) (*tfconfig.Module, error) {
 	top, err := tfconfig.Load(dir, m.run.Features.OpenTofu)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// To Terraform, a file that was cut to nothing asks for all to be destroyed.
 	if !slices.ContainsFunc(top.Files, func(f tfconfig.File) bool { return len(bytes.Trim(f.Bytes, " \t\r\n\ufeff")) > 0 }) {
-		return fault.Invalid.Errorf("%q holds no configuration: name the directory of the module's .tf files", redact.URL(m.request.Source))
+		return nil, fault.Invalid.Errorf("%q holds no configuration: name the directory of the module's .tf files", redact.URL(m.request.Source))
 	}
-	m.Tree = []*tfconfig.Module{top}
-	return nil
+	return top, nil
 }
 
-func (m *Module) complete(ctx context.Context) (err error) {
+func (m *Module) complete(ctx context.Context) error {
+	if err := m.run.UseProviders(nil); err != nil {
+		return err
+	}
 	if err := m.writeVariables(); err != nil {
 		return err
 	}
-	if err := m.installChildren(ctx); err != nil || m.restored {
-		return err
-	}
-	var texts []string
-	for _, values := range m.given {
-		texts = append(texts, redact.Leaves(values)...)
-	}
-	m.reach, err = m.run.Dir.Copy().Reach(m.Tree, texts)
-	if m.request.InPlace { // where all is within reach
-		return nil
-	}
-	return err
+	return m.installChildren(ctx)
 }
 
 // Revision is the commit or version of a download.
@@ -249,7 +266,10 @@ func (m *Module) Keep(ctx context.Context) error {
 	if m.restored {
 		return nil
 	}
-	tooLarge, err := m.run.Dir.Copy().Keep(m.reach)
+	if err := m.copyFromCallersDirectory(); err != nil {
+		return err
+	}
+	tooLarge, err := m.run.Dir.Copy().Keep()
 	for _, path := range tooLarge {
 		m.run.Report.Notify(ctx, "not keeping a copy of %s, which is too large: a Destroy without the source may lack it", path)
 	}

@@ -2,9 +2,13 @@ package worktree
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/module/inplace"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
@@ -16,24 +20,87 @@ import (
 	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
-// firstGuess is the place to start at. Only the state knows for sure, and reading that
-// takes a working tree.
-func (m *Module) firstGuess() workcopy.Place {
-	if m.request.Relocate {
+// putInItsPlace enters the caller's directory, or brings the private copy up to date. Only the
+// state knows the place for sure, and reading that takes a working tree, so this starts from a guess.
+func (m *Module) putInItsPlace(ctx context.Context) error {
+	tree := m.run.Dir.Copy()
+	var applied workcopy.Place
+	if kept := tree.Kept(); kept != nil {
+		applied = placeOf(kept)
+	}
+	m.place = m.placeGiven(cmp.Or(m.request.Place, m.pinnedPlace(), applied))
+	if m.place == workcopy.OwnDirectory {
+		if err := m.run.Dir.RunIn(ctx, m.SourceDir); err != nil {
+			return err
+		}
+		return tree.UndoTrial(m.SourceDir)
+	}
+	if err := errors.Join(m.run.Dir.LeaveCallersDirectory(), tree.UndoTrial("")); err != nil {
+		return err
+	}
+	return tree.Refresh(m.from, m.place)
+}
+
+// placeGiven returns where to run a deployment that was last applied at that place. For a new one it is empty.
+func (m *Module) placeGiven(applied workcopy.Place) workcopy.Place {
+	switch {
+	case m.request.InPlace:
+		return workcopy.OwnDirectory
+	case applied.Valid() && !m.request.Relocate:
+		return applied
+	case m.request.PreferInPlace && m.canRunInPlace():
+		return workcopy.OwnDirectory
+	default:
 		return m.realPlace
 	}
-	var applied workcopy.Place
-	kept := m.run.Dir.Copy().Kept()
-	if kept != nil {
-		applied = kept.Place()
+}
+
+func (m *Module) canRunInPlace() bool {
+	isOwnDirectory := m.from.Dir != "" && m.from.Package == "" && m.from.Files == nil && m.from.Child == ""
+	return isOwnDirectory && (m.run.Dir.InPlace() || inplace.Writable(m.from.Dir))
+}
+
+// placeOf returns the place that a copy stands for.
+func placeOf(tree *workcopy.Copy) workcopy.Place {
+	if tree.InPlace {
+		return workcopy.OwnDirectory
 	}
-	return cmp.Or(m.request.Place, m.pinnedPlace(), applied, m.realPlace)
+	return tree.Place()
+}
+
+// copyFromCallersDirectory gives a module that runs in place a copy of itself as it is now. That
+// is what a digest covers, and what a Destroy has once the source is gone.
+func (m *Module) copyFromCallersDirectory() error {
+	if !m.run.Dir.InPlace() {
+		return nil
+	}
+	from := m.from
+	from.InPlace = true
+	from.Sparse = true
+	return m.run.Dir.Copy().Refresh(from, m.realPlace)
+}
+
+// OwnDirectory returns the caller's directory if the deployment's place is there, even while its
+// last applied copy stands in for it. Otherwise it is empty.
+func (m *Module) OwnDirectory() string {
+	if m.place != workcopy.OwnDirectory {
+		return ""
+	}
+	return m.LocalDirectory()
+}
+
+// LocalDirectory returns the caller's directory that the module comes from, or "" for a download.
+func (m *Module) LocalDirectory() string {
+	if m.run.Dir.InPlace() {
+		return m.run.Root()
+	}
+	return m.run.Dir.Copy().From()
 }
 
 // pinnedPlace is the receipt's place, or empty if that has none.
 func (m *Module) pinnedPlace() workcopy.Place {
 	place := workcopy.Place(m.request.PinnedPlace)
-	if !place.Valid() {
+	if !place.Valid() && place != workcopy.OwnDirectory {
 		return ""
 	}
 	return place
@@ -41,7 +108,7 @@ func (m *Module) pinnedPlace() workcopy.Place {
 
 // PlaceToPin is the place for the receipt. It is pinned before an apply, because one that is
 // cut short can store the owner without the place.
-func (m *Module) PlaceToPin() string { return string(m.run.Dir.Copy().Place()) }
+func (m *Module) PlaceToPin() string { return string(m.place) }
 
 // notedPlace returns the place in a state's generate.ModuleOutput, as PlaceNote has escaped it.
 func notedPlace(state *statefile.State) string {
@@ -52,25 +119,25 @@ func notedPlace(state *statefile.State) string {
 // Misplaced returns the place where the module has to run with this state, if that is
 // not where it is.
 func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
-	current := m.run.Dir.Copy().Place()
-	want := current
+	var applied workcopy.Place
 	switch {
 	case m.request.Relocate || m.restored || m.missing != nil:
+		return "", nil
 	case notedPlace(state) != "":
 		unescaped, _ := url.PathUnescape(notedPlace(state)) // A failure gives a place that is not valid.
-		want = workcopy.Place(unescaped)
-		if !want.Valid() {
+		applied = workcopy.Place(unescaped)
+		if !applied.Valid() && applied != workcopy.OwnDirectory {
 			return "", fault.Invalid.Errorf("the state's output %s is damaged: set Relocate (--relocate), and review the plan", generate.ModuleOutput)
 		}
 	case state.Text(generate.OwnerOutput) != "":
-		want = cmp.Or(m.pinnedPlace(), upgrade.ImpliedPlace)
-	case len(state.Resources) == 0:
-		want = m.realPlace
-	}
-	if want == current {
+		applied = cmp.Or(m.pinnedPlace(), upgrade.ImpliedPlace)
+	case len(state.Resources) > 0:
 		return "", nil
 	}
-	return want, nil
+	if want := m.placeGiven(applied); want != m.place {
+		return want, nil
+	}
+	return "", nil
 }
 
 // note is the value of generate.ModuleOutput. It changes with the configuration, so that
@@ -83,7 +150,7 @@ func (m *Module) note() string {
 }
 
 // PlaceNote is that value for a state to which no whole configuration has been applied.
-func (m *Module) PlaceNote() string { return ledger.OwnerValue(string(m.run.Dir.Copy().Place())) }
+func (m *Module) PlaceNote() string { return ledger.OwnerValue(string(m.place)) }
 
 // Owner is how the state is to name the deployment.
 func (m *Module) Owner() string { return ledger.OwnerValue(m.request.ID) }
@@ -98,13 +165,16 @@ func configurationDigest(modules []*tfconfig.Module) string {
 	return text.Digest(parts...)
 }
 
-// NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. A state
-// whose place is implied gets that output only when its configuration is known to have changed.
+// NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. It is not
+// if the caller has merely asked for InPlace. A state whose place is implied gets that output
+// only when its configuration is known to have changed.
 func (m *Module) NeedsNote(state *statefile.State) bool {
-	if m.request.Partial() && notedPlace(state) == m.PlaceNote() {
-		return false
-	}
-	if notedPlace(state) != "" || m.run.Dir.Copy().Place() != upgrade.ImpliedPlace {
+	noted, digest, _ := strings.Cut(state.Text(generate.ModuleOutput), " ")
+	moved := noted != m.PlaceNote() && (!m.request.InPlace || m.request.Relocate)
+	switch {
+	case noted != "":
+		return moved || !m.request.Partial() && digest != configurationDigest(m.Tree)
+	case m.place != upgrade.ImpliedPlace && moved, state.Text(generate.OwnerOutput) == "":
 		return true
 	}
 	kept := m.run.Dir.Copy().Kept()
@@ -115,6 +185,6 @@ func (m *Module) NeedsNote(state *statefile.State) bool {
 	if err != nil {
 		return true
 	}
-	applied, _ := tfconfig.LoadChildren(top, m.Name, kept.Root(), kept.Locate) // one that is missing shows in the digest
+	applied, _ := tfconfig.LoadChildren(top, m.Name, kept.Root()) // one that is missing shows in the digest
 	return configurationDigest(applied) != configurationDigest(m.Tree)
 }

@@ -84,20 +84,26 @@ func (m *Module) learnSecretsOfTree() {
 	}
 }
 
-// secretsOfTree returns the values of every module's sensitive variables, as far as
-// they are known before a plan, and the credentials in addresses.
-func (m *Module) secretsOfTree() []string {
-	secrets := scan.SensitiveValues(scan.Request{Modules: m.Tree, Root: m.run.Root(), Variable: func(name string) (cty.Value, bool) {
+// scanRequest has the tree evaluated with the variables that are given.
+func (m *Module) scanRequest() scan.Request {
+	return scan.Request{Modules: m.Tree, Root: m.run.Root(), Variable: func(name string) (cty.Value, bool) {
 		values := m.given[name]
 		if len(values) == 0 {
 			return cty.NilVal, false
 		}
 		var decoded ctyjson.SimpleJSONValue
-		if data, err := json.Marshal(values[len(values)-1]); err != nil || decoded.UnmarshalJSON(data) != nil {
+		data, err := json.Marshal(values[len(values)-1])
+		if err != nil || decoded.UnmarshalJSON(data) != nil {
 			return cty.DynamicVal, true
 		}
 		return decoded.Value, true
-	}})
+	}}
+}
+
+// secretsOfTree returns the values of every module's sensitive variables, as far as
+// they are known before a plan, and the credentials in addresses.
+func (m *Module) secretsOfTree() []string {
+	secrets := scan.SensitiveValues(m.scanRequest())
 	for _, values := range m.given {
 		for _, leaf := range redact.Leaves(values) {
 			secrets = append(secrets, redact.InURL(leaf)...)

@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -36,6 +38,8 @@ type Options struct {
 	Only string
 	// NoLinks refuses links. Otherwise those that stay inside are made.
 	NoLinks bool
+	// LaterWins lets a file or link replace an earlier one of its name, as in a tar that was appended to.
+	LaterWins bool
 }
 
 // File is a regular file that was written.
@@ -95,10 +99,9 @@ type extraction struct {
 	unpacked int64
 	entries  int
 	files    []File
-	links    []link
+	// links maps names to targets.
+	links map[string]string
 }
-
-type link struct{ name, target string }
 
 func newExtraction(ctx context.Context, dir string, opts Options) (*extraction, error) {
 	if opts.MaxBytes == 0 {
@@ -108,7 +111,7 @@ func newExtraction(ctx context.Context, dir string, opts Options) (*extraction, 
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
-	return &extraction{ctx: ctx, root: root, opts: opts, buffer: make([]byte, 1<<20)}, err
+	return &extraction{ctx: ctx, root: root, opts: opts, buffer: make([]byte, 1<<20), links: map[string]string{}}, err
 }
 
 // admit checks an entry's name and declared size, and returns the clean name.
@@ -136,9 +139,13 @@ func (x *extraction) admit(name string, size int64) (string, error) {
 }
 
 func (x *extraction) add(name string, mode fs.FileMode, content io.Reader) error {
-	switch {
-	case x.opts.Only != "" && name != x.opts.Only:
+	if x.opts.Only != "" && name != x.opts.Only {
 		return nil
+	}
+	if x.opts.LaterWins && !mode.IsDir() {
+		x.dropEarlier(name)
+	}
+	switch {
 	case mode.IsDir():
 		return clash(name, x.root.MkdirAll(name, 0o755))
 	case mode.IsRegular():
@@ -148,10 +155,21 @@ func (x *extraction) add(name string, mode fs.FileMode, content io.Reader) error
 		if err != nil {
 			return err
 		}
-		x.links = append(x.links, link{name, string(target)})
+		if _, taken := x.links[name]; taken {
+			return clash(name, fs.ErrExist)
+		}
+		x.links[name] = string(target)
 		return clash(name, x.root.MkdirAll(path.Dir(name), 0o755))
 	default:
 		return bad("has an entry that is not a regular file: %q", name)
+	}
+}
+
+// dropEarlier leaves a directory, with which the new entry then clashes.
+func (x *extraction) dropEarlier(name string) {
+	delete(x.links, name)
+	if info, err := x.root.Lstat(name); err == nil && info.Mode().IsRegular() {
+		_ = x.root.Remove(name) // if it stays, that is a clash too
 	}
 }
 
@@ -187,18 +205,19 @@ func clash(name string, err error) error {
 
 // makeLinks runs last, so that no file is written through a link.
 func (x *extraction) makeLinks() error {
-	for _, l := range x.links {
-		if err := x.root.Symlink(filepath.FromSlash(l.target), l.name); err != nil {
-			return clash(l.name, err)
+	names := slices.Sorted(maps.Keys(x.links))
+	for _, name := range names {
+		if err := x.root.Symlink(filepath.FromSlash(x.links[name]), name); err != nil {
+			return clash(name, err)
 		}
 	}
 	// A chain of links can escape although each looks local, so follow them.
-	for _, l := range x.links {
-		_, err := x.root.Stat(l.name)
-		dangling := errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(filepath.Join(path.Dir(l.name), l.target))
+	for _, name := range names {
+		_, err := x.root.Stat(name)
+		dangling := errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(filepath.Join(path.Dir(name), x.links[name]))
 		if err != nil && !dangling {
-			_ = x.root.Remove(l.name)
-			return bad("has a link that leads outside its directory: %q", l.name)
+			_ = x.root.Remove(name)
+			return bad("has a link that leads outside its directory: %q", name)
 		}
 	}
 	return nil

@@ -87,6 +87,20 @@ func TestRefusals(t *testing.T) {
 	})
 }
 
+func TestALaterEntryCanReplaceAnEarlierOne(t *testing.T) {
+	testenv.Unix(t)
+	eachFormat(t, func(t *testing.T, pack func(...entry) []byte) {
+		entries := []entry{{Name: "a", Content: []byte("old")}, link("b", "a"), {Name: "c"}, {Name: "./a", Content: []byte("new")}, {Name: "b", Content: []byte("own")}, link("c", "a")}
+		dir, _, err := extract(t.Context(), t, pack(entries...), archive.Options{LaterWins: true})
+		require.NoError(t, err)
+		for name, want := range map[string]string{"a": "new", "b": "own", "c": "new"} {
+			content, err := os.ReadFile(filepath.Join(dir, name))
+			require.NoError(t, err)
+			assert.Equal(t, want, string(content), name)
+		}
+	})
+}
+
 func TestLinksStayInside(t *testing.T) {
 	testenv.Unix(t)
 	eachFormat(t, func(t *testing.T, pack func(...entry) []byte) {

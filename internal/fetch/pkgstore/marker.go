@@ -50,10 +50,11 @@ func StampOf(path string) Stamp {
 	if err != nil {
 		return Stamp{}
 	}
-	return stamp(info)
+	return StampFrom(info)
 }
 
-func stamp(info fs.FileInfo) Stamp {
+// StampFrom is like StampOf, for a file that has just been looked at.
+func StampFrom(info fs.FileInfo) Stamp {
 	s := Stamp{Size: info.Size(), Mode: info.Mode(), Modified: info.ModTime().UnixNano()}
 	s.Changed, s.Inode = identity(info)
 	return s

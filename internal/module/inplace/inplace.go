@@ -1,143 +1,121 @@
-// Package inplace lends the caller's own directory to one call, and gives it back as it was.
+// Package inplace lends the caller's own directory to one call at a time. It moves and changes no
+// file of the caller's, and takes tfsafe's own away again.
 package inplace
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
-	"github.com/tfsafe/tfsafe/internal/sys/dirlink"
 	"github.com/tfsafe/tfsafe/internal/sys/filelock"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
-// The user's files that Terraform would read or overwrite wait in a directory beside them.
-// It is called shelved while the files of those names are a call's, and else shelving.
-const (
-	shelved    = ".tfsafe-shelved"
-	shelving   = ".tfsafe-shelving"
-	visitorKey = "visitor.json"
-	dataDir    = ".terraform"
-)
+// DataDir is there for the length of a call. It is relative to the caller's directory.
+const DataDir = ".terraform/tfsafe"
 
-var usersFiles = []string{dataDir, ".terraform.lock.hcl", secretfile.ErroredState}
+// visitorFile names the deployment whose call is under way, so that the next call can clear up after
+// it. It has no extension, so that no pattern for data files matches it.
+const visitorFile = DataDir + "/visitor"
 
-// Visitor is a deployment, by its private directory and the root module in there.
+// Visitor is a deployment, by its private directory. Root is where it looks for a state that its backend has refused.
 type Visitor struct{ Private, Root string }
 
 // Dir is a directory whose turn this call has.
 type Dir struct {
-	Path    string
-	entered bool
-	unlock  func()
+	Path   string
+	unlock func()
 }
 
-// Borrow waits for the directory, and clears up after a call that has died in it.
-func Borrow(ctx context.Context, path string) (*Dir, error) {
+// Writable reports whether a call could run in the directory.
+func Writable(dir string) bool {
+	probe, err := os.MkdirTemp(dir, ".tfsafe-")
+	return err == nil && os.Remove(probe) == nil
+}
+
+// Enter waits for the directory, clears up after a call that has died in it, and notes the visitor.
+func Enter(ctx context.Context, path string, v Visitor) (*Dir, error) {
 	unlock, err := filelock.LockDir(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	d := &Dir{Path: path, unlock: unlock}
-	if last := d.visitor(); last.Private != "" {
-		err = exec.Wait(ctx, last.Private, nil)
-	}
-	if err == nil {
-		err = d.Leave()
-	}
-	if err != nil {
+	if err := d.enter(ctx, v); err != nil {
 		unlock()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Dir) path(names ...string) string { return filepath.Join(d.Path, filepath.Join(names...)) }
+func (d *Dir) enter(ctx context.Context, v Visitor) error {
+	if last := d.visitor(); last.Private != "" {
+		if err := exec.Wait(ctx, last.Private, nil); err != nil {
+			return err
+		}
+	}
+	if err := d.clearUp(); err != nil {
+		return err
+	}
+	if _, err := os.Stat(d.path(secretfile.ErroredState)); err == nil {
+		return fault.Invalid.Errorf("%s is a state that Terraform could not store, and an apply here could overwrite it: "+
+			"store it with terraform state push, or move it away", d.path(secretfile.ErroredState))
+	}
+	if err := os.MkdirAll(d.path(DataDir), 0o755); err != nil {
+		return fault.Invalid.Errorf("InPlace needs a directory that can be written to: %w", err)
+	}
+	data, _ := json.Marshal(v) // strings only
+	return errors.Join(os.WriteFile(d.path(DataDir+"/.gitignore"), []byte("*\n"), 0o644), atomicfile.Write(d.path(visitorFile), data, 0o644))
+}
 
+func (d *Dir) path(name string) string { return filepath.Join(d.Path, filepath.FromSlash(name)) }
+
+// visitor returns the zero value if no call is under way, and none has died.
 func (d *Dir) visitor() (v Visitor) {
-	data, _ := os.ReadFile(d.path(shelved, visitorKey))
-	_ = json.Unmarshal(data, &v) // there is seldom one
+	for _, name := range []string{visitorFile, upgrade.ShelvedVisitor} {
+		data, _ := os.ReadFile(d.path(name))
+		_ = json.Unmarshal(data, &v) // there is seldom one
+	}
 	return v
 }
 
-// Entered reports whether commands are to run in the directory. d may be nil.
-func (d *Dir) Entered() bool { return d != nil && d.entered }
-
-// Enter makes the directory ready for every command but init and get, which stay in the
-// private copy: init would move a local state that it found here.
-func (d *Dir) Enter(v Visitor) error {
-	if err := os.Mkdir(d.path(shelving), 0o700); err != nil {
-		return fault.Invalid.Errorf("InPlace needs a directory that can be written to: %w", err)
-	}
-	for _, name := range usersFiles {
-		if err := rename(d.path(name), d.path(shelving, name)); err != nil {
-			return err
-		}
-	}
-	data, _ := json.Marshal(v) // strings only
-	if err := errors.Join(atomicfile.Write(d.path(shelving, visitorKey), data, 0o600), os.MkdirAll(filepath.Join(v.Root, dataDir), 0o700)); err != nil {
-		return err
-	}
-	if err := os.Rename(d.path(shelving), d.path(shelved)); err != nil {
-		return err
-	}
-	d.entered = true
-	return dirlink.Make(filepath.Join(v.Root, dataDir), d.path(dataDir))
-}
-
-// Leave undoes as much of Enter as was done.
+// Leave takes tfsafe's files away, and lets the next call in. d may be nil.
 func (d *Dir) Leave() error {
-	d.entered = false
-	if _, err := os.Stat(d.path(shelved)); err == nil {
-		if err := d.takeAwayOurs(); err != nil {
-			return err
-		}
-		if err := os.Rename(d.path(shelved), d.path(shelving)); err != nil {
-			return err
-		}
-	}
-	for _, name := range usersFiles {
-		if err := rename(d.path(shelving, name), d.path(name)); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(d.path(shelving))
-}
-
-func (d *Dir) takeAwayOurs() error {
-	// A state that the backend refused goes to where its deployment will look for it.
-	if state, err := os.ReadFile(d.path(secretfile.ErroredState)); err == nil {
-		root := d.visitor().Root
-		if err := errors.Join(os.MkdirAll(root, 0o700), atomicfile.Write(filepath.Join(root, secretfile.ErroredState), state, 0o600)); err != nil {
-			return fault.StateNotSaved.Errorf("%s is the only current state of a deployment, and cannot be moved to its Dir: %w", d.path(secretfile.ErroredState), err)
-		}
-	}
-	err := secretfile.RemoveGenerated(d.Path)
-	for _, name := range append([]string{secretfile.AutoVariables}, usersFiles...) {
-		err = errors.Join(err, os.RemoveAll(d.path(name)))
-	}
-	return err
-}
-
-// Return leaves the directory, and lets the next call in. d may be nil.
-func (d *Dir) Return() error {
 	if d == nil {
 		return nil
 	}
 	defer d.unlock()
-	return d.Leave()
+	return d.clearUp()
 }
 
-// rename passes over a file that is not there.
-func rename(from, to string) error {
-	if err := os.Rename(from, to); !errors.Is(err, fs.ErrNotExist) {
+func (d *Dir) clearUp() error {
+	if err := d.takeErroredState(); err != nil {
 		return err
 	}
-	return nil
+	err := errors.Join(
+		secretfile.RemoveGenerated(d.Path), os.RemoveAll(d.path(secretfile.AutoVariables)),
+		upgrade.Unshelve(d.Path), os.RemoveAll(d.path(DataDir)))
+	if info, statErr := os.Lstat(d.path(".terraform")); statErr == nil && info.IsDir() {
+		_ = os.Remove(d.path(".terraform")) // unless it holds anything
+	}
+	return err
+}
+
+// takeErroredState moves a state that the backend refused to where its deployment will look for it.
+func (d *Dir) takeErroredState() error {
+	root := d.visitor().Root
+	errored := d.path(secretfile.ErroredState)
+	state, err := os.ReadFile(errored)
+	if root == "" || err != nil {
+		return nil //nolint:nilerr // there is none, or it is not a visitor's
+	}
+	if err := errors.Join(os.MkdirAll(root, 0o700), atomicfile.Write(filepath.Join(root, secretfile.ErroredState), state, 0o600)); err != nil {
+		return fault.StateNotSaved.Errorf("%s is the only current state of a deployment, and cannot be moved to its Dir: %w", errored, err)
+	}
+	return os.Remove(errored)
 }

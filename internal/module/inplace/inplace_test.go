@@ -1,7 +1,9 @@
 package inplace_test
 
 import (
+	"encoding/json"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,31 +11,57 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-func TestTheNextCallClearsUpAfterOneThatHasDied(t *testing.T) {
-	testenv.Unix(t)
-	users := map[string]string{"main.tf": "#", ".terraform/environment": "prod", ".terraform.lock.hcl": "lock", "errored.tfstate": "the user's"}
-	dir, private := testenv.Dir(t, users), t.TempDir()
-	root := filepath.Join(private, "root")
-	dead := &inplace.Dir{Path: dir} // whose lock has gone with its process
-	require.NoError(t, dead.Enter(inplace.Visitor{Private: private, Root: root}))
-	testenv.WriteFiles(t, dir, map[string]string{"zzz_tfsafe.tf": "", ".terraform/environment": "other", "errored.tfstate": "the only state"})
+type tree = map[string]string
 
-	next, err := inplace.Borrow(t.Context(), dir)
-	require.NoError(t, err)
-	require.NoError(t, next.Return())
-	left := map[string]string{}
+func filesIn(t *testing.T, dir string) tree {
+	found := tree{}
 	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		if data, readErr := os.ReadFile(filepath.Join(dir, name)); readErr == nil {
-			left[name] = string(data)
+			found[name] = string(data)
 		}
 		return err
 	}))
-	assert.Equal(t, users, left)
-	state, err := os.ReadFile(filepath.Join(root, "errored.tfstate"))
-	require.NoError(t, err)
-	assert.Equal(t, "the only state", string(state))
+	return found
+}
+
+func TestTheNextCallClearsUpAfterOneThatHasDied(t *testing.T) {
+	users := tree{"main.tf": "#", ".terraform/environment": "prod", ".terraform.lock.hcl": "lock"}
+	for name, left := range map[string]func(visitor string) tree{
+		"this release": func(visitor string) tree {
+			left := maps.Clone(users)
+			left[".terraform/tfsafe/visitor"] = visitor
+			return left
+		},
+		"one that shelved the caller's files": func(visitor string) tree {
+			return tree{
+				"main.tf": "#", ".terraform/environment": "the call's", ".tfsafe-shelved/visitor.json": visitor,
+				".tfsafe-shelved/.terraform/environment": "prod", ".tfsafe-shelved/.terraform.lock.hcl": "lock",
+			}
+		},
+	} {
+		private := t.TempDir()
+		visitor, err := json.Marshal(inplace.Visitor{Private: private, Root: private})
+		require.NoError(t, err)
+		dir := testenv.Dir(t, left(string(visitor)))
+		testenv.WriteFiles(t, dir, tree{"zzz_tfsafe.tf": "", "errored.tfstate": "the only state"})
+
+		next, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()})
+		require.NoError(t, err, name)
+		require.NoError(t, next.Leave())
+		assert.Equal(t, users, filesIn(t, dir), name)
+		assert.Equal(t, "the only state", filesIn(t, private)["errored.tfstate"], name)
+	}
+}
+
+func TestAStateThatPlainTerraformCouldNotStoreIsNotPutAtRisk(t *testing.T) {
+	users := tree{"main.tf": "#", "errored.tfstate": "the user's"}
+	dir := testenv.Dir(t, users)
+	_, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()})
+	require.ErrorIs(t, err, fault.Invalid)
+	assert.Equal(t, users, filesIn(t, dir))
 }

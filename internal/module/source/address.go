@@ -28,7 +28,9 @@ type address struct {
 	// location is a path, or a URL without Terraform's own parameters.
 	location string
 	subdir   string
-	options  url.Values
+	// bound is the part of a directory's path before "//", if it has one.
+	bound   string
+	options url.Values
 }
 
 var (
@@ -89,10 +91,15 @@ func parse(source string) (address, error) {
 }
 
 func localAddress(name string) address {
-	if location, subdir := splitSubdir(name); isFile(location) {
+	location, subdir := splitSubdir(name)
+	if isFile(location) {
 		return address{kind: local, location: location, subdir: subdir}
 	}
-	return address{kind: local, location: filepath.Clean(name)}
+	a := address{kind: local, location: filepath.Clean(name)}
+	if subdir != "" {
+		a.bound = location
+	}
+	return a
 }
 
 // filePath returns the path that a file URL names on a system.
@@ -157,6 +164,13 @@ func Identity(source, version string) (string, error) {
 		location = strings.TrimSuffix(strings.TrimRight(location, "/"), ".git")
 	}
 	return strings.TrimSuffix(location+"/"+path.Clean("/"+a.subdir), "//"), nil
+}
+
+// IsArchive reports whether the source is an archive or a URL that points to another address.
+// Such an address mostly changes with the module's version.
+func IsArchive(source, version string) bool {
+	a, err := parse(source)
+	return version == "" && err == nil && (a.kind == web || a.kind == local && isFile(a.location))
 }
 
 // Name returns what a checkout or an unpacked archive of the source would be called.

@@ -38,7 +38,7 @@ func (f Fetcher) fromArchive(ctx context.Context, a address) (*pointer, error) {
 		return nil, nil
 	}
 	return nil, f.replace(ctx, func(dir string) error {
-		_, err := archive.Extract(ctx, file, dir, archive.Options{})
+		_, err := archive.Extract(ctx, file, dir, archive.Options{LaterWins: true})
 		if archive.IsBad(err) {
 			return reason.Errorf("%s %w; a source is a directory, an archive, a URL that points to one, or starts with git::", name, err)
 		}

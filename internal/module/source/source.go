@@ -38,9 +38,13 @@ type Fetcher struct {
 
 // Module is a module on disk, not to be written to.
 type Module struct {
+	// Dir has no link in its path.
 	Dir string
-	// Package is the download that holds Dir at Subdir, or empty.
-	Package, Subdir string
+	// Package is the download that holds Dir at Subdir, or empty. Link is Subdir as the address
+	// spells it, if that goes through a link.
+	Package, Subdir, Link string
+	// Bound is the directory before "//" in the address of a local module, or empty.
+	Bound string
 	// Revision is a registry's version, or else git's commit, or empty.
 	Revision string
 }
@@ -57,7 +61,7 @@ func (f Fetcher) Fetch(ctx context.Context, source, version string) (Module, err
 		return Module{}, err
 	}
 	if a.kind == local && !isFile(a.location) {
-		return localModule(a.location)
+		return localModule(a)
 	}
 	subdir, err := f.fetch(ctx, a, 0)
 	if err != nil {
@@ -85,17 +89,25 @@ func isFile(name string) bool {
 	return err == nil && !info.IsDir()
 }
 
-func localModule(name string) (Module, error) {
-	dir, err := filepath.Abs(name)
-	if err == nil {
-		// Terraform, too, takes ".." from where the directory really is.
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+func localModule(a address) (module Module, err error) {
+	// Terraform, too, takes ".." from where the directory really is.
+	module.Dir, err = existingPath(a.location)
 	if errors.Is(err, os.ErrNotExist) {
 		return Module{}, fault.Invalid.Errorf("there is no directory or archive %q: check the path, "+
-			"or give a version if it is a registry address", redact.URL(name))
+			"or give a version if it is a registry address", redact.URL(a.location))
 	}
-	return Module{Dir: dir}, fault.Invalid.Wrap(err)
+	if err == nil && a.bound != "" {
+		module.Bound, err = existingPath(a.bound)
+	}
+	return module, fault.Invalid.Wrap(err)
+}
+
+func existingPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
 }
 
 // module finds subdir in the kept download. It may be a pattern, as the name of
@@ -118,11 +130,29 @@ func (f Fetcher) module(subdir string) (Module, error) {
 	case 0:
 		return Module{}, fault.Invalid.Errorf("the package has no directory %q: check the part of the source after //", subdir)
 	case 1:
-		return Module{Dir: filepath.Join(f.packageDir(), matches[0]), Package: f.packageDir(), Subdir: matches[0], Revision: f.revision()}, nil
+		return f.moduleAt(matches[0])
 	default:
 		return Module{}, fault.Invalid.Errorf("the pattern %q matches both %s and %s: narrow the part of the source after //",
 			subdir, matches[0], matches[1])
 	}
+}
+
+// moduleAt follows a subdirectory that is a link, since ".." starts from where that leads.
+func (f Fetcher) moduleAt(subdir string) (Module, error) {
+	top, topErr := existingPath(f.packageDir())
+	dir, dirErr := existingPath(filepath.Join(top, subdir))
+	actual, relativeErr := filepath.Rel(top, dir)
+	if err := errors.Join(topErr, dirErr, relativeErr); err != nil {
+		return Module{}, err
+	}
+	if !filepath.IsLocal(actual) {
+		return Module{}, fault.Invalid.Errorf("the subdirectory %q leads out of the package", subdir)
+	}
+	module := Module{Dir: dir, Package: top, Subdir: filepath.ToSlash(actual), Revision: f.revision()}
+	if module.Subdir != subdir {
+		module.Link = subdir
+	}
+	return module, nil
 }
 
 func (f Fetcher) downloader() *download.Client { return &download.Client{HTTP: f.Client} }

@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
 )
 
 // Windows has no modes to speak of, and lets few users make links.
@@ -28,11 +31,15 @@ type entry struct {
 	modified time.Time
 	// target is a link's.
 	target string
+	// stamp is that of the file on disk as it was listed.
+	stamp pkgstore.Stamp
+	// optional is set outside the module, where the caller may have files that it has no use for.
+	optional bool
 }
 
 // diskEntry leaves the owner the rights that it takes to keep a copy up to date.
 func diskEntry(path string, info fs.FileInfo) entry {
-	e := entry{path: path, mode: info.Mode().Type() | info.Mode().Perm() | 0o400, size: info.Size(), modified: info.ModTime()}
+	e := entry{path: path, mode: info.Mode().Type() | info.Mode().Perm() | 0o400, size: info.Size(), modified: info.ModTime(), stamp: pkgstore.StampFrom(info)}
 	switch {
 	case info.IsDir():
 		e.mode |= 0o700
@@ -43,6 +50,11 @@ func diskEntry(path string, info fs.FileInfo) entry {
 }
 
 func (e entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
+
+// canDoWithout reports whether the copy goes on without an entry that has gone, or may not be read.
+func (e entry) canDoWithout(err error) bool {
+	return e.optional && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
+}
 
 func (e entry) open() (fs.File, error) {
 	if e.path == "" {
@@ -59,7 +71,8 @@ func (e entry) checksum() (string, error) {
 	}
 	defer file.Close()
 	hash := sha256.New()
-	if _, err = io.Copy(hash, file); onWindows {
+	_, err = io.Copy(hash, file)
+	if onWindows {
 		e.mode = 0
 	}
 	return fmt.Sprintf("%x %o", hash.Sum(nil), e.mode), err
@@ -95,6 +108,7 @@ func (e entry) copyTo(tree *os.Root, name string) error {
 	}
 	switch {
 	case e.isLink():
+		defer setLinkTime(filepath.Join(tree.Name(), name), e.modified)
 		return tree.Symlink(e.target, name)
 	case e.mode.IsDir():
 		return errors.Join(tree.MkdirAll(name, 0o700), tree.Chmod(name, e.mode.Perm()))
@@ -108,7 +122,8 @@ func (e entry) copyTo(tree *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(to, from); !onWindows {
+	_, err = io.Copy(to, from)
+	if !onWindows {
 		err = errors.Join(err, to.Chmod(e.mode))
 	}
 	if err := errors.Join(err, to.Close()); err != nil {

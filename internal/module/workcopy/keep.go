@@ -3,19 +3,15 @@ package workcopy
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-
-	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const (
 	keptDir = "kept"
-	// unchanged names a file that exists while the copy is the same as the kept one. It
-	// holds a digest of the stamps of the files outside it that were kept too.
+	// unchanged names a file that exists while the copy is the same as the kept one.
 	unchanged = keptDir + "/unchanged"
 	// onTrial exists while the copy holds downloads that no later call may find unless
 	// they are applied.
@@ -33,27 +29,19 @@ func (c *Copy) Kept() *Copy {
 // Touch notes that the copy, or a module downloaded into it, is about to change.
 func (c *Copy) Touch() { _ = os.Remove(c.path(unchanged)) }
 
-// Keep saves the copy, its reach and its downloaded modules for Restore, unless they have
-// not changed. It returns the paths of the reach that were too large to be saved.
-func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
-	outside, tooLarge := c.outside(reach)
-	var stamps []string
-	for _, name := range slices.Sorted(maps.Keys(outside)) {
-		stamps = append(stamps, name)
-		if outside[name].mode.IsRegular() {
-			stamps = append(stamps, stampOf(outside[name].path))
-		}
-	}
-	if noted, _ := os.ReadFile(c.path(unchanged)); string(noted) == text.Digest(stamps...) {
-		return nil, nil
-	}
+// Keep saves the copy and its downloaded modules for Restore, unless they have not changed. It
+// returns the paths that were too large to be copied.
+func (c *Copy) Keep() (tooLarge []string, err error) {
 	tree, err := os.OpenRoot(c.dir)
 	if err != nil {
 		return nil, err
 	}
 	defer tree.Close()
+	if _, err := tree.Stat(unchanged); err == nil {
+		return nil, nil
+	}
 	const staged = keptDir + ".new"
-	if err := errors.Join(tree.RemoveAll(staged), c.stage(tree, staged, outside)); err != nil {
+	if err := errors.Join(tree.RemoveAll(staged), c.stage(tree, staged)); err != nil {
 		return nil, err
 	}
 	if err := tree.RemoveAll(keptDir); err != nil {
@@ -62,29 +50,20 @@ func (c *Copy) Keep(reach Reach) (tooLarge []string, err error) {
 	if err := errors.Join(tree.Rename(staged, keptDir), tree.RemoveAll(onTrial)); err != nil {
 		return nil, err
 	}
-	return tooLarge, tree.WriteFile(unchanged, []byte(text.Digest(stamps...)), 0o600)
+	return c.tooLarge, tree.WriteFile(unchanged, nil, 0o600)
 }
 
-func (c *Copy) stage(tree *os.Root, staged string, outside map[string]entry) error {
+func (c *Copy) stage(tree *os.Root, staged string) error {
 	if err := tree.MkdirAll(staged+"/"+workDir, 0o700); err != nil {
 		return err
 	}
-	for _, name := range slices.Concat(c.Paths, c.downloads()) {
-		if _, followed := outside[name]; !followed {
-			if err := c.hardLink(tree, name, staged+"/"+name); err != nil {
-				return err
-			}
-		}
-	}
-	names := slices.Sorted(maps.Keys(outside))
-	for _, name := range names {
-		// One that cannot be read is of no use to a module either.
-		if err := outside[name].copyTo(tree, staged+"/"+name); err != nil && !errors.Is(err, fs.ErrPermission) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Paths, c.downloads())))) {
+		if err := c.hardLink(tree, name, staged+"/"+name); err != nil {
 			return err
 		}
 	}
-	kept := Copy{dir: c.path(staged), manifest: manifest{ModuleDir: c.ModuleDir, SourceDir: c.SourceDir, At: c.At, Subdir: c.Subdir}}
-	kept.Paths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Paths, names))))
+	kept := Copy{dir: c.path(staged), manifest: c.manifest}
+	kept.Versions = nil
 	return kept.save()
 }
 
@@ -97,10 +76,7 @@ func (c *Copy) downloads() (names []string) {
 		if item.Name() == ".git" && item.IsDir() {
 			return fs.SkipDir
 		}
-		name := c.name(file)
-		if target, _ := os.Readlink(file); !filepath.IsAbs(target) || c.isDownloadedChild(name) {
-			names = append(names, name)
-		}
+		names = append(names, c.name(file))
 		return nil
 	})
 	return names
@@ -112,22 +88,35 @@ func (c *Copy) hardLink(tree *os.Root, from, to string) error {
 		return nil //nolint:nilerr // a run has deleted it
 	}
 	// Terraform rewrites its manifest in place.
-	if info.Mode().IsRegular() && path.Base(from) != "modules.json" && tree.Link(from, to) == nil {
+	if info.Mode().IsRegular() && path.Base(from) != "modules.json" && tree.MkdirAll(path.Dir(to), 0o700) == nil && tree.Link(from, to) == nil {
 		return nil
 	}
 	return diskEntry(c.path(from), info).copyTo(tree, to)
 }
 
 // BeginTrial notes that modules are about to be upgraded. Keep makes that last.
-func (c *Copy) BeginTrial() error { return os.WriteFile(c.path(onTrial), nil, 0o600) }
-
-// UndoTrial brings back the kept copy if an upgrade was begun and never kept.
-func (c *Copy) UndoTrial() error {
-	if !exists(c.path(onTrial)) {
-		return nil
-	}
-	if _, err := c.Restore(); err != nil {
+func (c *Copy) BeginTrial() error {
+	if err := os.MkdirAll(c.path(workDir), 0o700); err != nil {
 		return err
+	}
+	return os.WriteFile(c.path(onTrial), nil, 0o600)
+}
+
+// UndoTrial brings back the kept copy if an upgrade was begun and never kept. If the module runs
+// in a directory of the caller's, that gets back its downloaded modules.
+func (c *Copy) UndoTrial(inPlace string) error {
+	if _, err := os.Stat(c.path(onTrial)); err != nil {
+		return nil //nolint:nilerr // there is none
+	}
+	restored, err := c.Restore()
+	if err != nil {
+		return err
+	}
+	if restored && inPlace != "" && len(c.downloads()) > 0 {
+		downloads := filepath.Join(inPlace, modulesDir)
+		if err := errors.Join(os.RemoveAll(downloads), os.CopyFS(downloads, os.DirFS(filepath.Join(c.Root(), modulesDir)))); err != nil {
+			return err
+		}
 	}
 	return os.Remove(c.path(onTrial))
 }
@@ -144,7 +133,7 @@ func (c *Copy) Restore() (bool, error) {
 			entries[name] = diskEntry(kept.path(name), info)
 		}
 	}
-	if err := errors.Join(c.Unlink(), os.RemoveAll(filepath.Join(c.Root(), modulesDir))); err != nil {
+	if err := os.RemoveAll(filepath.Join(c.Root(), modulesDir)); err != nil {
 		return false, err
 	}
 	if err := c.write(kept.manifest, entries); err != nil {

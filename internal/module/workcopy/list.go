@@ -1,8 +1,8 @@
 package workcopy
 
 import (
+	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,146 +10,122 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/module/reach"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
-
-// A directory beyond these limits has most likely taken in a home directory.
-const (
-	maxFiles = 100_000
-	maxBytes = 4 << 30
-)
-
-// Source is what to copy.
-type Source struct {
-	// Dir is the module's directory, or empty.
-	Dir string
-	// Package, if set, is a download that holds Dir at Subdir, and is known by Name.
-	// All of it is copied, and nothing in it may lead out of it.
-	Package, Subdir, Name string
-	// Files are laid over Dir.
-	Files fs.FS
-	// Child is the name that a generated root calls the module by, if one does.
-	Child string
-	// Skip is a directory never to copy: the engine's own.
-	Skip string
-}
 
 // lister collects entries by their names in the copy.
 type lister struct {
 	entries map[string]entry
-	// bound, if set, is a directory that no link may lead out of.
-	bound string
-	skip  fs.FileInfo
+	place   Place
+	// module is the name of the module's directory in the copy.
+	module string
+	// top is the real directory that holds all that is copied.
+	top string
+	// wanted are the real paths outside the module that it names, and named their names in the copy.
+	wanted, named []string
+	tooLarge      []string
+
+	// skip is the engine's directory, and own knows the deployment's state.
+	skip fs.FileInfo
+	own  manifest
+	// downloaded is set for a package that nobody vouches for.
+	downloaded bool
+	// outsideModule is set once what cannot be read is no longer an error.
+	outsideModule bool
 	// followLinks puts what a link leads to in its place.
 	followLinks bool
 	// privateModes is set where directories get 0700, and the owner can write to every file.
 	privateModes bool
-	// withGit is set if git's metadata is copied.
-	withGit bool
-	// The room that is left.
+	// withGit is set if git's metadata is copied, and hasGit once some has been.
+	withGit, hasGit bool
+	room            room
+}
+
+// room is how much may still be listed.
+type room struct {
 	files int
 	bytes int64
 }
 
-func list(source Source, place Place) (module string, entries map[string]entry, err error) {
+func newLister(source Source, place Place, own manifest) *lister {
 	unnamed := place == UnnamedPlace
-	l := &lister{entries: map[string]entry{}, files: maxFiles, bytes: maxBytes, privateModes: unnamed, followLinks: unnamed || onWindows}
-	l.skip, _ = os.Stat(source.Skip)
-	module = place.root()
+	l := &lister{
+		entries: map[string]entry{}, place: place, module: place.root(), own: own,
+		privateModes: unnamed, followLinks: unnamed || onWindows, room: room{maxFiles, maxBytes},
+	}
+	l.skip, _ = os.Stat(source.Skip) // one that does not exist is never met
 	if source.Child != "" {
-		module = path.Join(module, ChildPath(source.Child, source.Subdir))
+		l.module = path.Join(l.module, ChildPath(source.Child, source.Subdir))
 	}
-	if source.Package != "" {
-		l.files = math.MaxInt
-		l.bytes = math.MaxInt64
-		l.withGit = !unnamed
-		l.bound, err = filepath.EvalSymlinks(source.Package)
-	}
-	if err == nil && source.Dir != "" {
-		err = l.addFollowed(source.Dir, module, nil)
-	}
-	if err == nil && source.Package != "" {
-		err = l.addRestOfPackage(source, module)
-	}
-	if err == nil && source.Files != nil {
-		err = l.overlay(source.Files, ".", module, 0)
-	}
-	if err != nil {
-		return "", nil, fault.Invalid.Errorf("copying the module: %w", err)
-	}
-	if lock, ok := l.entries[module+"/.terraform.lock.hcl"]; ok && !lock.isLink() {
-		l.entries[lockFile] = lock
-	} else if info, err := os.Stat(lock.path); err == nil {
-		l.entries[lockFile] = diskEntry(lock.path, info)
-	}
-	// Terraform would use these as its lock file and state, so they are not copied.
-	for _, name := range []string{".terraform.lock.hcl", "terraform.tfstate", "terraform.tfstate.backup", "errored.tfstate"} {
-		delete(l.entries, module+"/"+name)
-	}
-	return module, l.entries, nil
+	return l
 }
 
-// addRestOfPackage lists as many levels above the module as the tree has room for.
-func (l *lister) addRestOfPackage(source Source, module string) error {
-	l.withGit = true
-	from := source.Dir
-	levels := upFrom(module)
-	for level := 1; level <= len(namesIn(source.Subdir)) && level < len(levels); level++ {
-		below := filepath.Base(from)
-		from = filepath.Dir(from)
-		neighbours, err := os.ReadDir(from)
-		if err != nil {
-			return err
-		}
-		for _, neighbour := range neighbours {
-			name := neighbour.Name()
-			if name != below && name != path.Base(levels[level-1]) {
-				if err := l.add(filepath.Join(from, name), levels[level]+"/"+name, nil); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
+// ignores also knows what a call in place has in the caller's directory.
 func (l *lister) ignores(name string) bool {
-	return name == ".terraform" || name == "terraform.tfstate.d" || strings.HasPrefix(name, ".tfsafe-shelv") || name == ".git" && !l.withGit
+	return name == ".terraform" || name == ".git" && !l.withGit || secretfile.IsGenerated(name) || strings.HasPrefix(name, ".tfsafe-shelv")
 }
 
-// add lists a file, link or tree. It passes over a link that leaves the package.
+// add lists a file, link or tree.
 func (l *lister) add(from, to string, parents []fs.FileInfo) error {
 	info, err := os.Lstat(from)
-	link := err == nil && isLink(info)
 	switch {
-	case err != nil || l.ignores(info.Name()) || link && !l.staysInBounds(from):
+	case err != nil || l.ignores(info.Name()) || l.own.isState(from):
 		return nil //nolint:nilerr // Terraform names the file if the module needs it
-	case link && !l.followLinks:
-		return l.put(to, diskEntry(from, info))
+	case info.Name() == ".git":
+		return l.addGit(from, to)
+	case !isLink(info):
+		return l.addFound(from, to, info, parents)
 	}
-	return l.addFollowed(from, to, parents)
+	inside := l.staysInside(from)
+	switch {
+	case inside && !l.followLinks:
+		return l.put(to, diskEntry(from, info))
+	case inside, !l.downloaded && l.isWanted(from, to):
+		return l.addFollowed(from, to, parents)
+	default:
+		return nil
+	}
+}
+
+// isWanted reports whether a link that leaves the package is worth its content. A directory that
+// nothing names, such as a build tool's cache, is not.
+func (l *lister) isWanted(link, to string) bool {
+	info, err := os.Stat(link)
+	named := slices.ContainsFunc(l.wanted, func(wanted string) bool { return reach.Within(link, wanted) || reach.Within(wanted, link) })
+	return err == nil && (info.Mode().IsRegular() || named || isBelow(l.module, to))
 }
 
 // addFollowed passes over a link that dangles or loops.
 func (l *lister) addFollowed(from, to string, parents []fs.FileInfo) error {
 	info, err := os.Stat(from)
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+	if err != nil {
 		return nil //nolint:nilerr // as in add
 	}
+	return l.addFound(from, to, info, parents)
+}
+
+func (l *lister) addFound(from, to string, info fs.FileInfo, parents []fs.FileInfo) error {
+	e := diskEntry(from, info)
+	e.optional = l.outsideModule
+	if info.Mode().IsRegular() {
+		if l.privateModes {
+			e.mode |= 0o600
+		}
+		return l.put(to, e)
+	}
 	same := func(other fs.FileInfo) bool { return other != nil && os.SameFile(info, other) }
-	if same(l.skip) && parents != nil || slices.ContainsFunc(parents, same) {
+	if !info.IsDir() || same(l.skip) && to != l.module || slices.ContainsFunc(parents, same) {
 		return nil
 	}
-	e := diskEntry(from, info)
-	if l.privateModes && info.IsDir() {
+	if l.privateModes {
 		e.mode = fs.ModeDir | 0o700
-	} else if l.privateModes {
-		e.mode |= 0o600
 	}
-	if err := l.put(to, e); err != nil || !info.IsDir() {
+	if err := l.put(to, e); err != nil {
 		return err
 	}
 	children, err := os.ReadDir(from)
-	if err != nil {
+	if err != nil && !e.canDoWithout(err) {
 		return err
 	}
 	for _, child := range children {
@@ -163,29 +139,34 @@ func (l *lister) addFollowed(from, to string, parents []fs.FileInfo) error {
 // isLink counts a junction as one.
 func isLink(info fs.FileInfo) bool { return info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 }
 
-// staysInBounds wants a target to be relative, and to pass nothing outside on its way.
-func (l *lister) staysInBounds(link string) bool {
-	if l.bound == "" {
-		return true
-	}
+// staysInside wants a link's target to be relative, and to pass nothing outside the package on its
+// way. Only in a local package may it dangle.
+func (l *lister) staysInside(link string) bool {
 	target, _ := os.Readlink(link)
 	dir, _ := filepath.EvalSymlinks(filepath.Dir(link))
+	inPackage, _ := filepath.Rel(l.top, dir)
 	end, err := filepath.EvalSymlinks(link)
-	inPackage, _ := filepath.Rel(l.bound, dir)
-	return err == nil && !filepath.IsAbs(target) && within(l.bound, end) && filepath.IsLocal(filepath.Join(inPackage, target))
+	endsInside := err == nil && reach.Within(l.top, end) || errors.Is(err, fs.ErrNotExist) && !l.downloaded
+	// A link in a directory that is itself followed would start from somewhere else in the copy.
+	inOwnPlace := dir == filepath.Dir(link) || l.followLinks || filepath.IsLocal(target)
+	return !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(inPackage, target)) && endsInside && inOwnPlace
 }
 
-func within(dir, path string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
+func sameFile(info fs.FileInfo, path string) bool {
+	other, err := os.Stat(path)
+	return info != nil && err == nil && os.SameFile(info, other)
 }
 
 func (l *lister) put(name string, e entry) error {
 	l.entries[name] = e
-	l.files--
-	l.bytes -= e.size
-	if l.files < 0 || l.bytes < 0 {
-		return fault.Invalid.Errorf("it has more than %d files or %d GiB: give it a directory of its own", maxFiles, maxBytes>>30)
+	l.room.files--
+	l.room.bytes -= e.size
+	switch {
+	case l.room.files >= 0 && l.room.bytes >= 0:
+		return nil
+	case l.outsideModule:
+		return fault.Invalid.Errorf("it reaches out into %s, which has more than %d files or %d GiB: %s", l.top, maxFiles, maxBytes>>30, wayOut)
+	default:
+		return fault.Invalid.Errorf("it has more than %d files or %d GiB: give it a directory of its own, or set InPlace (--in-place)", maxFiles, maxBytes>>30)
 	}
-	return nil
 }

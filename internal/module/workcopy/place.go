@@ -20,6 +20,9 @@ type Place string
 // makes of itself shows all of those, so to change them would change its hash, and plan a change.
 const UnnamedPlace Place = "_/_/_/_/_/_"
 
+// OwnDirectory is the place of a module that runs in the caller's directory, and in no copy.
+const OwnDirectory Place = "."
+
 // minDepth leaves room above a module whose source later moves deeper.
 const minDepth = 6
 
@@ -43,7 +46,7 @@ func namesIn(dir string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "." })
 }
 
-// Valid reports whether RealPlace could have made it.
+// Valid reports whether it is the place of a copy.
 func (p Place) Valid() bool {
 	return strings.HasPrefix(string(p), "_/") && path.Clean(string(p)) == string(p) && filepath.IsLocal(filepath.FromSlash(string(p)))
 }

@@ -1,9 +1,9 @@
 package workcopy
 
 import (
-	"fmt"
 	"maps"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
@@ -23,27 +23,39 @@ type version struct {
 	CopyStamp   string `json:"cs,omitempty"`
 }
 
-func stampOf(path string) string { return fmt.Sprint(pkgstore.StampOf(path)) }
+func stampOf(path string) string { return stampText(pkgstore.StampOf(path)) }
+
+func stampText(s pkgstore.Stamp) string {
+	var text []byte
+	for _, number := range []int64{s.Size, int64(s.Mode), s.Modified, s.Changed, int64(s.Inode)} {
+		text = append(strconv.AppendInt(text, number, 36), ' ')
+	}
+	return string(text)
+}
 
 // trustedStamp is empty unless every change of the file is sure to change it. That takes
 // the time of the last change, which no program can set, and which Windows lacks.
 func (e entry) trustedStamp() string {
-	stamp := pkgstore.StampOf(e.path)
-	if stamp.Changed == 0 || time.Since(time.Unix(0, stamp.Changed)) < clockStep {
+	if e.path == "" || e.stamp.Changed == 0 || time.Since(time.Unix(0, e.stamp.Changed)) < clockStep {
 		return ""
 	}
-	return fmt.Sprint(stamp, e.mode)
+	return stampText(e.stamp) + strconv.Itoa(int(e.mode))
 }
 
 func (c *Copy) updateAll(tree *os.Root, entries map[string]entry) error {
-	versions := map[string]version{}
+	versions := make(map[string]version, len(c.Paths))
 	for _, name := range c.Paths {
 		var err error
-		if e := entries[name]; e.mode.IsRegular() {
+		e := entries[name]
+		if e.mode.IsRegular() {
 			versions[name], err = c.updateFile(tree, name, e)
 		} else if !e.isAt(c.path(name)) {
 			c.Touch()
 			err = e.copyTo(tree, name)
+		}
+		if e.canDoWithout(err) {
+			delete(versions, name)
+			err = tree.RemoveAll(name)
 		}
 		if err != nil {
 			return err
@@ -55,7 +67,6 @@ func (c *Copy) updateAll(tree *os.Root, entries map[string]entry) error {
 
 func (c *Copy) updateFile(tree *os.Root, name string, e entry) (now version, err error) {
 	was := c.Versions[name]
-	target := c.path(name)
 	now = was
 	now.SourceStamp = e.trustedStamp()
 	if now.SourceStamp == "" || now.SourceStamp != was.SourceStamp {
@@ -67,7 +78,11 @@ func (c *Copy) updateFile(tree *os.Root, name string, e entry) (now version, err
 		now.Copy = now.Source
 		now.CopyStamp = ""
 	}
-	if stampOf(target) != now.CopyStamp && checksumOf(target) != now.Copy {
+	target := c.path(name)
+	if stampOf(target) == now.CopyStamp {
+		return now, nil
+	}
+	if checksumOf(target) != now.Copy {
 		c.Touch()
 		now.Copy = now.Source
 		err = e.copyTo(tree, name)
@@ -88,17 +103,19 @@ func (c *Copy) saveVersions(versions map[string]version) error {
 // stays as it is until the source's own version changes. Any other change is damage,
 // as is an emptied file: the next call undoes it.
 func (c *Copy) AcceptRewrites() error {
-	if !c.verified {
+	if !c.verified || c.InPlace {
 		return nil
 	}
 	versions := maps.Clone(c.Versions)
 	for name, v := range versions {
-		if stamp := pkgstore.StampOf(c.path(name)); fmt.Sprint(stamp) != v.CopyStamp && stamp.Size > 0 {
-			if sum := checksumOf(c.path(name)); sum != "" {
-				v.Copy = sum
-				v.CopyStamp = fmt.Sprint(stamp)
-				versions[name] = v
-			}
+		stamp := pkgstore.StampOf(c.path(name))
+		if stampText(stamp) == v.CopyStamp || stamp.Size == 0 {
+			continue
+		}
+		if sum := checksumOf(c.path(name)); sum != "" {
+			v.Copy = sum
+			v.CopyStamp = stampText(stamp)
+			versions[name] = v
 		}
 	}
 	return c.saveVersions(versions)

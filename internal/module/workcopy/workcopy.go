@@ -1,5 +1,6 @@
-// Package workcopy keeps a deployment's working tree: a private copy of its module, so
-// that the caller's files are never written to, amid all that surrounds the source.
+// Package workcopy keeps a deployment's private copy of its module. The copy is made of real
+// files, and nothing in it leads to the caller's. A module that reaches out of its directory
+// gets its whole package.
 package workcopy
 
 import (
@@ -12,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -31,6 +34,8 @@ type Copy struct {
 	// verified is set once this call has made every file right, so that any later
 	// change is a run's doing.
 	verified bool
+	// tooLarge names the paths that the last refresh has left out.
+	tooLarge []string
 }
 
 // manifest is what the copy took from the source, as opposed to what runs made.
@@ -42,8 +47,16 @@ type manifest struct {
 	Subdir    string   `json:"subdir,omitempty"`
 	// Versions has an entry for each regular file.
 	Versions map[string]version `json:"versions,omitempty"`
-	// Delivered are the files around the source that runs have made.
-	Delivered []string `json:"delivered,omitempty"`
+	// InPlace is set if the module runs in SourceDir, and the copy is only for the day that this is gone.
+	InPlace bool `json:"in_place,omitempty"`
+	// Named are the paths outside the module that it names.
+	Named []string `json:"named,omitempty"`
+	// Called is the link that a generated root calls the module by, if it does so by one.
+	Called string `json:"called,omitempty"`
+	// State is the caller's file that holds the deployment's state, if there is one.
+	State string `json:"state,omitempty"`
+	// Real is set once the tree is known to have no link to the caller's files.
+	Real bool `json:"real,omitempty"`
 }
 
 // Open takes a manifest that is missing or damaged as empty.
@@ -80,7 +93,7 @@ func (c *Copy) Root() string { return c.path(c.Place().root()) }
 
 // Module returns the directory of the copied module, relative to Root.
 func (c *Copy) Module() string {
-	module, _ := filepath.Rel(c.Root(), c.path(c.ModuleDir)) // both are absolute
+	module, _ := filepath.Rel(c.Root(), c.path(cmp.Or(c.Called, c.ModuleDir, c.Place().root()))) // both are absolute
 	return filepath.ToSlash(module)
 }
 
@@ -96,37 +109,65 @@ func (c *Copy) Levels() (dirs []string) {
 func (c *Copy) From() string { return c.SourceDir }
 
 // LockFile returns where the module's dependency lock file is, if it has one.
-// Terraform does not get to see it: the provider store honours it.
 func (c *Copy) LockFile() string { return c.path(lockFile) }
 
 // Refresh makes the copy match the source, at that place. Files that have left the
 // source are dropped, and files that runs made are kept.
 func (c *Copy) Refresh(source Source, place Place) error {
-	module, entries, err := list(source, place)
+	l, err := c.list(source, place)
 	if err != nil {
 		return err
 	}
-	now := manifest{ModuleDir: module, At: place, Subdir: source.Subdir}
+	c.tooLarge = l.tooLarge
+	now := manifest{ModuleDir: l.module, At: place, Subdir: source.Subdir, InPlace: source.InPlace, Named: l.named}
 	if source.Package == "" {
 		now.SourceDir = source.Dir
 	}
-	return c.write(now, entries)
+	if source.Child != "" && source.Link != "" {
+		now.Called = path.Join(place.root(), ChildPath(source.Child, source.Link))
+	}
+	return c.write(now, l.entries)
+}
+
+// LeaveOut takes the deployment's own state out of the copy, for this call and all later ones.
+func (c *Copy) LeaveOut(state string) error {
+	if actual, err := filepath.EvalSymlinks(filepath.Dir(state)); err == nil {
+		state = filepath.Join(actual, filepath.Base(state))
+	}
+	if c.State == state || c.SourceDir == "" {
+		return nil
+	}
+	c.State = state
+	c.Paths = slices.DeleteFunc(c.Paths, func(name string) bool {
+		relative, _ := filepath.Rel(c.ModuleDir, name)
+		return c.isState(filepath.Join(c.SourceDir, relative)) && os.Remove(c.path(name)) == nil
+	})
+	return c.save()
+}
+
+// isState also knows the files that Terraform keeps beside a state.
+func (m manifest) isState(file string) bool {
+	suffix, beside := strings.CutPrefix(file, m.State)
+	return m.State != "" && beside && slices.Contains([]string{"", ".backup", ".torn"}, suffix)
 }
 
 func (c *Copy) write(now manifest, entries map[string]entry) error {
 	c.verified = false
-	if err := c.Unlink(); err != nil {
-		return err
+	if !c.Real {
+		if err := upgrade.RemoveLinks(c.dir, workDir, c.Paths); err != nil {
+			return err
+		}
 	}
-	tree, err := os.OpenRoot(c.dir) // through which no link leads a write to the caller's files
+	tree, err := os.OpenRoot(c.dir) // through which no link that a run has made leads a write outside
 	if err != nil {
 		return err
 	}
 	defer tree.Close()
 	now.Paths = slices.Sorted(maps.Keys(entries))
 	now.Versions = c.Versions
-	now.Delivered = c.Delivered
-	if now.ModuleDir != c.ModuleDir || now.SourceDir != c.SourceDir || now.Subdir != c.Subdir || !slices.Equal(now.Paths, c.Paths) {
+	now.State = c.State
+	now.Real = true
+	if !now.listsTheSame(c.manifest) {
 		if err := c.rearrange(tree, now, entries); err != nil {
 			return err
 		}
@@ -137,21 +178,21 @@ func (c *Copy) write(now manifest, entries map[string]entry) error {
 	return c.updateAll(tree, entries)
 }
 
+func (m manifest) listsTheSame(other manifest) bool {
+	return m.ModuleDir == other.ModuleDir && m.SourceDir == other.SourceDir && m.Subdir == other.Subdir && m.Called == other.Called &&
+		m.InPlace == other.InPlace && m.Real == other.Real && slices.Equal(m.Named, other.Named) && slices.Equal(m.Paths, other.Paths)
+}
+
 // rearrange clears the way for the files of another manifest, and saves that before they
 // are written, so that a crash leaves none unlisted.
 func (c *Copy) rearrange(tree *os.Root, now manifest, entries map[string]entry) (err error) {
 	c.Touch()
-	aroundModule := slices.ContainsFunc(now.Paths, func(name string) bool { return name != lockFile && !now.inModule(name) })
-	if aroundModule || now.ModuleDir != c.ModuleDir {
-		if err := c.removeAllLinks(); err != nil {
-			return err
-		}
-	}
 	switch {
 	case c.ModuleDir == "": // so that no dropped configuration outlives a lost manifest
-		for _, name := range namesOn(c.path(now.ModuleDir)) {
-			if tfconfig.IsConfig(name) || tfconfig.IsAutoVars(name) {
-				err = errors.Join(err, tree.RemoveAll(now.ModuleDir+"/"+name))
+		found, _ := os.ReadDir(c.path(now.ModuleDir)) // at first there is no such directory
+		for _, file := range found {
+			if tfconfig.IsConfig(file.Name()) || tfconfig.IsAutoVars(file.Name()) {
+				err = errors.Join(err, tree.RemoveAll(now.ModuleDir+"/"+file.Name()))
 			}
 		}
 	case now.Place() != c.Place():
@@ -191,3 +232,5 @@ func (c *Copy) dropAllBut(tree *os.Root, wanted map[string]entry) error {
 func ChildPath(name, subdir string) string { return path.Join(modulesDir, name, subdir) }
 
 const modulesDir = ".terraform/modules"
+
+func isBelow(dir, name string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }

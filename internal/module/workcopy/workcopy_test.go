@@ -14,7 +14,6 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
@@ -25,22 +24,12 @@ func begin(t testing.TB, private string, source workcopy.Source, place ...workco
 	t.Helper()
 	c := workcopy.Open(private)
 	require.NoError(t, c.Refresh(source, append(place, source.RealPlace())[0]))
-	require.NoError(t, c.Link(source.Skip))
 	return c
 }
 
 func end(t testing.TB, c *workcopy.Copy) {
 	t.Helper()
-	require.NoError(t, c.Unlink())
 	require.NoError(t, c.AcceptRewrites())
-}
-
-func reach(t *testing.T, c *workcopy.Copy, inputs ...string) (workcopy.Reach, error) {
-	top, err := tfconfig.Load(c.Root(), false)
-	require.NoError(t, err)
-	modules, err := tfconfig.LoadChildren(top, "", c.Root(), c.Locate)
-	require.NoError(t, err)
-	return c.Reach(modules, inputs)
 }
 
 // files maps each file in the tree to its content, and each link to "-> target".
@@ -52,9 +41,7 @@ func files(t *testing.T, c *workcopy.Copy) tree {
 		}
 		name, _ := filepath.Rel(c.Root(), path)
 		if target, err := os.Readlink(path); err == nil {
-			if filepath.Dir(target) != filepath.Clean(os.TempDir()) { // whose links last if it is crowded
-				found[filepath.ToSlash(name)] = "-> " + target
-			}
+			found[filepath.ToSlash(name)] = "-> " + target
 			return nil
 		}
 		data, err := os.ReadFile(path)
@@ -82,7 +69,7 @@ func TestRefreshFollowsTheSourceAndRestoreUndoesIt(t *testing.T) {
 	private := t.TempDir()
 	first := tree{"main.tf": "# one", "becomes-dir": "file", "becomes-file/a": "a", "gone/b": "b"}
 	c := begin(t, private, workcopy.Source{Dir: testenv.Dir(t, first)})
-	_, err := c.Keep(nil)
+	_, err := c.Keep()
 	require.NoError(t, err)
 	testenv.WriteFiles(t, c.Root(), tree{"gone/made": "by a run"})
 	end(t, c)
@@ -112,11 +99,11 @@ func TestAnUpgradeThatIsNotKeptIsUndone(t *testing.T) {
 		require.NoError(t, c.BeginTrial())
 		require.NoError(t, os.RemoveAll(filepath.Join(c.Root(), child)))
 		if testenv.WriteFiles(t, c.Root(), tree{child: step.download}); step.keep {
-			_, err := c.Keep(nil)
+			_, err := c.Keep()
 			require.NoError(t, err)
 		}
 		end(t, c)
-		require.NoError(t, c.UndoTrial())
+		require.NoError(t, c.UndoTrial(""))
 		assert.Equal(t, step.want, read(c.Root(), child))
 	}
 }
@@ -155,7 +142,7 @@ func TestARewriteStaysUntilTheSourceChangesAndDamageDoesNot(t *testing.T) {
 	private, dir := t.TempDir(), testenv.Dir(t, tree{"hosts": "old", "main.tf": "# whole"})
 	source := workcopy.Source{Dir: dir}
 	c := begin(t, private, source)
-	before := c.Files(nil)
+	before := c.Files()
 	testenv.WriteFiles(t, c.Root(), tree{"hosts": "run", "main.tf": ""})
 	end(t, c)
 
@@ -163,7 +150,7 @@ func TestARewriteStaysUntilTheSourceChangesAndDamageDoesNot(t *testing.T) {
 	end(t, c)
 	assert.Equal(t, tree{"hosts": "run", "main.tf": "# whole"}, files(t, c))
 	assert.Empty(t, before["hosts"].Original)
-	assert.Equal(t, "cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4", c.Files(nil)["hosts"].Original)
+	assert.Equal(t, "cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4", c.Files()["hosts"].Original)
 
 	testenv.WriteFiles(t, c.Root(), tree{"main.tf": "# other"})
 	testenv.WriteFiles(t, dir, tree{"hosts": "new"})
@@ -206,60 +193,92 @@ func TestADownloadHasItsWholePackageAndNoMore(t *testing.T) {
 	assert.Equal(t, workcopy.Place("_/_/_/infra/envs/app"), c.Place())
 }
 
-func TestWhatARunWritesAroundTheModuleReachesTheRealDirectories(t *testing.T) {
-	testenv.Unix(t)
-	private, repo := t.TempDir(), testenv.Dir(t, tree{"app/main.tf": "#", "ansible/site.yml": "", "replaced": "old", "deleted": "the user's"})
-	source := workcopy.Source{Dir: filepath.Join(repo, "app")}
-	c := begin(t, private, source)
-	require.NoError(t, os.Remove(filepath.Join(c.Root(), "../replaced")))
-	require.NoError(t, os.Remove(filepath.Join(c.Root(), "../deleted")))
-	testenv.WriteFiles(t, c.Root(), tree{"own": "x", "../ansible/hosts": "x", "../new": "x", "../build/out": "x", "../replaced": "x"})
-
-	c = begin(t, private, source) // as after a crash
-	for name, want := range (tree{"app/own": "absent", "ansible/hosts": "x", "new": "x", "build/out": "x", "replaced": "x", "deleted": "the user's"}) {
-		assert.Equal(t, want, read(repo, name), name)
+func TestThePackageIsAsLargeAsTheModuleReaches(t *testing.T) {
+	repo := testenv.Dir(t, tree{
+		"envs/alone/main.tf": "#", "envs/near/main.tf": `locals { a = file("../common.yaml") }`, "envs/common.yaml": "", "README": "",
+		"envs/far/main.tf": `locals { a = [for _ in range(2) : ".."] }`, "envs/out/main.tf": `locals { a = file("../../README") }`,
+	})
+	has := func(source workcopy.Source) (names []string) {
+		c := begin(t, t.TempDir(), source)
+		for _, name := range []string{"../common.yaml", "../../README", "../../.git/HEAD"} {
+			if read(c.Root(), name) != "absent" {
+				names = append(names, filepath.Base(name))
+			}
+		}
+		return names
 	}
-	require.NoError(t, os.Remove(filepath.Join(c.Root(), "../new")))
-	end(t, c)
-	assert.Equal(t, "absent", read(repo, "new"))
-	assert.Equal(t, tree{"main.tf": "#", "own": "x"}, files(t, c), "no link outlasts a call")
+	refusal := func(source workcopy.Source) error {
+		return workcopy.Open(t.TempDir()).Refresh(source, source.RealPlace())
+	}
+	envs := filepath.Join(repo, "envs")
+	near := workcopy.Source{Dir: filepath.Join(envs, "near")}
+	assert.Equal(t, []string{"common.yaml"}, has(near))
+	assert.Equal(t, []string{"common.yaml", "README"}, has(workcopy.Source{Dir: near.Dir, Bound: repo}))
+	assert.ErrorContains(t, refusal(workcopy.Source{Dir: filepath.Join(envs, "far")}), "REPO//MODULE, or set InPlace")
+	assert.ErrorContains(t, refusal(workcopy.Source{Dir: filepath.Join(envs, "out"), Bound: envs}), "REPO//MODULE, or set InPlace")
 
-	// Losing the tree deletes nothing of the user's.
-	c = begin(t, private, source)
-	require.NoError(t, os.RemoveAll(c.Root()))
-	require.NoError(t, os.Remove(filepath.Join(c.Root(), "../replaced")))
-	end(t, c)
-	assert.Equal(t, "x", read(repo, "replaced"))
+	testenv.WriteFiles(t, repo, tree{".git/HEAD": "ref"})
+	assert.Empty(t, has(workcopy.Source{Dir: filepath.Join(envs, "alone")}))
+	assert.Equal(t, []string{"common.yaml", "README", "HEAD"}, has(near))
+	assert.Equal(t, []string{"common.yaml", "README", "HEAD"}, has(workcopy.Source{Dir: filepath.Join(envs, "far")}))
+	assert.Equal(t, []string{"common.yaml"}, has(workcopy.Source{Dir: near.Dir, Bound: envs}))
 }
 
-func TestLinksThatLastFollowTheirDirectory(t *testing.T) {
+func TestNothingInTheCopyLeadsToTheCallersFiles(t *testing.T) {
 	testenv.Unix(t)
-	crowd := tree{"app/main.tf": "#"}
-	for i := range 300 {
-		crowd[fmt.Sprint("file", i)] = "first"
+	outside := testenv.Dir(t, tree{
+		"cache/blob": "large", "key": "key", "repo/app/main.tf": `locals { a = [fileset("../src", "*"), "git describe"] }`, "repo/src/a": "a",
+		"repo/app/state/own.tfstate": "secret", "repo/.git": "gitdir: ../main/worktrees/w",
+		"main/config": "[core]\n\tworktree = /elsewhere\n", "main/HEAD": "main's", "main/worktrees/w/HEAD": "own", "main/worktrees/w/commondir": "../..",
+	})
+	repo := filepath.Join(outside, "repo")
+	for name, target := range (tree{"app/src": filepath.Join(repo, "src"), "src/key": "../../key", "build": filepath.Join(outside, "cache"), "src/b": "a"}) {
+		require.NoError(t, os.Symlink(target, filepath.Join(repo, name)))
 	}
-	private, first := t.TempDir(), testenv.Dir(t, crowd)
-	source := workcopy.Source{Dir: filepath.Join(first, "app")}
+	private, source := t.TempDir(), workcopy.Source{Dir: filepath.Join(repo, "app")}
+	require.NoError(t, begin(t, private, source).LeaveOut(filepath.Join(repo, "app/state/own.tfstate")))
 	c := begin(t, private, source)
-	end(t, c)
-	assert.Len(t, files(t, c), 301)
+	got := files(t, c)
+	assert.NotContains(t, got["../.git/config"], "elsewhere")
+	delete(got, "../.git/config")
+	delete(got, "main.tf")
+	assert.Equal(t, tree{
+		"src/a": "a", "src/b": "-> a", "src/key": "key", "../src/a": "a", "../src/b": "-> a", "../src/key": "key", "../.git/HEAD": "own",
+	}, got)
+	testenv.WriteFiles(t, c.Root(), tree{"../src/a": "changed"})
+	assert.Equal(t, "a", read(repo, "src/a"))
+}
 
-	require.NoError(t, os.Rename(filepath.Join(first, "file0"), filepath.Join(first, "renamed")))
-	c = begin(t, private, source)
-	end(t, c)
-	assert.NotContains(t, files(t, c), "../file0")
-	assert.Equal(t, "first", read(c.Root(), "../renamed"))
+func TestTheLinksOfAnEarlierReleaseAreRemoved(t *testing.T) {
+	testenv.Unix(t)
+	private, repo := t.TempDir(), testenv.Dir(t, tree{"app/main.tf": "#", "src/a": "a"})
+	testenv.WriteFiles(t, private, tree{"work/files.json": `{"module": "work/_/_/_/_/_/_"}`, "work/_/_/_/_/_/_/made": "by a run"})
+	require.NoError(t, os.Symlink(filepath.Join(repo, "src"), filepath.Join(private, "work/_/_/_/_/_/src")))
+	c := begin(t, private, workcopy.Source{Dir: filepath.Join(repo, "app")}, workcopy.UnnamedPlace)
+	assert.Equal(t, tree{"main.tf": "#", "made": "by a run"}, files(t, c))
+	assert.Equal(t, "a", read(repo, "src/a"))
+}
 
-	second := testenv.Dir(t, tree{"app/main.tf": "#", "file1": "second"})
-	c = begin(t, private, workcopy.Source{Dir: filepath.Join(second, "app")}, source.RealPlace())
-	assert.Equal(t, []string{"second", "absent"}, []string{read(c.Root(), "../file1"), read(c.Root(), "../file2")})
-	end(t, c)
-	assert.Equal(t, tree{"main.tf": "#"}, files(t, c))
+func TestOnlyWhatRunsHaveMadeIsMovedAside(t *testing.T) {
+	private, aside := t.TempDir(), filepath.Join(t.TempDir(), "aside")
+	c := begin(t, private, workcopy.Source{Name: "app", Files: fstest.MapFS{"main.tf": {Data: []byte("#")}, "hosts": {Data: []byte("old")}}})
+	testenv.WriteFiles(t, c.Root(), tree{
+		"key.pem": "key", "hosts": "new", "../out": "out", ".terraform/environment": "prod",
+		".terraform/modules/m/main.tf": "#", ".terraform/modules/m/made": "later", ".terraform/modules/tfsafe.json": "{}",
+	})
+	for age, name := range []string{"m/made", "tfsafe.json", "m/main.tf"} {
+		then := time.Now().Add(-time.Duration(age) * time.Hour)
+		require.NoError(t, os.Chtimes(filepath.Join(c.Root(), ".terraform/modules", name), then, then))
+	}
+	moved, err := c.MoveMadeFiles(aside)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{"app/key.pem", "app/hosts", "out", "app/.terraform/modules/m/made"}, moved)
+	assert.Equal(t, "key", read(aside, "app/key.pem"))
 }
 
 func TestAFileThatARunMadeInACopiedNeighbourStaysInSight(t *testing.T) {
 	testenv.Unix(t)
-	private, repo := t.TempDir(), testenv.Dir(t, tree{"app/main.tf": "#", "ansible/site.yml": "real"})
+	private, repo := t.TempDir(), testenv.Dir(t, tree{"app/main.tf": "#", "app/run.sh": "cat ../ansible/site.yml ../app/main.tf", "ansible/site.yml": "real"})
 	testenv.WriteFiles(t, private, tree{
 		"work/files.json":                 `{"module": "work/_/_/_/_/_/_", "paths": ["work/_/_/_/_/_/ansible", "work/_/_/_/_/_/ansible/site.yml"]}`,
 		"work/_/_/_/_/_/ansible/site.yml": "stale", "work/_/_/_/_/_/ansible/hosts": "made",
@@ -275,25 +294,20 @@ func TestAFileThatARunMadeInACopiedNeighbourStaysInSight(t *testing.T) {
 func TestAChildsNeighboursNeverBecomeTheRootModule(t *testing.T) {
 	testenv.Unix(t)
 	repo := testenv.Dir(t, tree{"main.tf": "#", "data": "3", "a/modules/x": "2", "a/plugins/y": "", "a/b/near": "1", "a/b/app/main.tf": "#"})
-	c := begin(t, t.TempDir(), workcopy.Source{Dir: filepath.Join(repo, "a/b/app"), Child: "default"})
+	c := begin(t, t.TempDir(), workcopy.Source{Dir: filepath.Join(repo, "a/b/app"), Child: "default", Inputs: []string{"../../../data"}})
 	module := filepath.Join(c.Root(), c.Module())
 	for name, want := range (tree{"../near": "1", "../../modules/x": "2", "../../../data": "3", "../../../main.tf": "absent", "../../plugins/y": "absent"}) {
 		assert.Equal(t, want, read(module, name), name)
 	}
-	testenv.WriteFiles(t, c.Root(), tree{"errored.tfstate": "x", ".terraform/modules/modules.json": "x"})
-	end(t, c)
-	assert.Equal(t, "absent", read(repo, "errored.tfstate"))
-	assert.Equal(t, "absent", read(repo, "a/b/modules.json"))
 }
 
 func TestAPathThatThePlaceHasNoRoomForIsRefused(t *testing.T) {
 	dir := testenv.Dir(t, tree{"1/2/3/4/5/6/main.tf": `locals { a = fileset("../../../../../../users", "*") }`, "users/ann": ""})
 	source := workcopy.Source{Dir: filepath.Join(dir, "1/2/3/4/5/6")}
-	_, err := reach(t, begin(t, t.TempDir(), source, workcopy.UnnamedPlace))
+	err := workcopy.Open(t.TempDir()).Refresh(source, workcopy.UnnamedPlace)
 	require.ErrorIs(t, err, fault.Invalid)
 	assert.ErrorContains(t, err, "Relocate")
-	_, err = reach(t, begin(t, t.TempDir(), source))
-	assert.NoError(t, err)
+	assert.Empty(t, read(begin(t, t.TempDir(), source).Root(), "../../../../../../users/ann"))
 }
 
 func TestWhatAModuleNamesOutsideIsKeptForWhenTheSourceIsGone(t *testing.T) {
@@ -312,14 +326,12 @@ func TestWhatAModuleNamesOutsideIsKeptForWhenTheSourceIsGone(t *testing.T) {
 	}) {
 		dir := testenv.Dir(t, tree{
 			"app/main.tf":           `module "child" { source = "../modules/child" }` + "\nlocals { a = " + expression + " }",
-			"modules/child/main.tf": `locals { a = [file("${path.root}/../common/c.txt"), split("../", "")] }`,
+			"modules/child/main.tf": `locals { a = [file("${path.root}/../common/c.txt")] }`,
 			"policies/a.json":       "", "my files/x.txt": "", ".config/y": "", "common/c.txt": "", "keys/id.pub": "", "unrelated": "", "target": "",
 		})
 		require.NoError(t, os.Symlink("../target", filepath.Join(dir, "app", "linked")))
-		c := begin(t, t.TempDir(), workcopy.Source{Dir: filepath.Join(dir, "app")})
-		reached, err := reach(t, c, "../keys/id.pub", "text")
-		require.NoError(t, err)
-		_, err = c.Keep(reached)
+		c := begin(t, t.TempDir(), workcopy.Source{Dir: filepath.Join(dir, "app"), Inputs: []string{"../keys/id.pub"}, Sparse: true, InPlace: true})
+		_, err := c.Keep()
 		require.NoError(t, err)
 		end(t, c)
 
@@ -334,32 +346,33 @@ func TestWhatAModuleNamesOutsideIsKeptForWhenTheSourceIsGone(t *testing.T) {
 	}
 }
 
-func TestALinkedModuleReachesFromWhereItReallyIs(t *testing.T) {
-	testenv.Unix(t)
-	dir := testenv.Dir(t, tree{"root/main.tf": "#", "lib/app/main.tf": "#", "lib/base/main.tf": "# base"})
-	require.NoError(t, os.Symlink("../lib/app", filepath.Join(dir, "root", "app")))
-	source := workcopy.Source{Dir: filepath.Join(dir, "root")}
-	for place, want := range map[workcopy.Place]string{source.RealPlace(): "../lib/app", workcopy.UnnamedPlace: "app"} {
-		c := begin(t, t.TempDir(), source, place)
-		app := c.Locate(c.Root(), "./app")
-		assert.Equal(t, filepath.Join(c.Root(), want), app)
-		assert.Equal(t, "# base", read(c.Locate(app, "../base"), "main.tf"))
-	}
-}
-
-// BenchmarkRepository is what the working tree costs a repeated call, for a module alone and
-// for one among 100,000 files that are spread evenly over its neighbours.
+// BenchmarkRepository is what the copy costs a repeated call in a git work tree of that many files.
 func BenchmarkRepository(b *testing.B) {
-	for _, neighbours := range []int{0, 100, 1000, 10_000} {
-		b.Run(fmt.Sprint(neighbours, "-neighbours"), func(b *testing.B) {
-			content := tree{"app/main.tf": "#"}
-			for i := range min(neighbours, 1) * 100_000 {
-				content[fmt.Sprintf("dir%d/file%d", i%neighbours, i)] = ""
+	for _, c := range []struct {
+		name, module string
+		files        int
+	}{
+		{"alone", "#", 0},
+		{"self-contained-among-100000", "#", 100_000},
+		{"reaching-out-among-10000", `module "m" { source = "../dir0" }`, 10_000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			content := tree{"app/main.tf": c.module, ".git/HEAD": ""}
+			for i := range c.files {
+				content[fmt.Sprintf("dir%d/file%d", i%(c.files/20), i)] = "content"
 			}
 			private, source := b.TempDir(), workcopy.Source{Dir: filepath.Join(testenv.Dir(b, content), "app")}
-			end(b, begin(b, private, source))
+			call := func() {
+				tree := begin(b, private, source)
+				tree.Kept()
+				_, err := tree.Keep()
+				require.NoError(b, err)
+				end(b, tree)
+			}
+			time.Sleep(3 * time.Second) // since a file that has just changed is read again
+			call()
 			for b.Loop() {
-				end(b, begin(b, private, source))
+				call()
 			}
 		})
 	}

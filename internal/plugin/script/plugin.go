@@ -6,6 +6,7 @@ package script
 import (
 	"encoding/json"
 	"errors"
+	"os"
 	"path/filepath"
 	"runtime"
 
@@ -50,7 +51,11 @@ func PlaceLocalExec(executable, dataDir string, settings Settings) error {
 
 // RemoveLocalExec brings the built-in provisioner back.
 func RemoveLocalExec(dataDir string) error {
-	return launcher.Remove(provisionerDir(dataDir), provisionerName)
+	err := launcher.Remove(provisionerDir(dataDir), provisionerName)
+	if os.Remove(provisionerDir(dataDir)) == nil { // if it is empty, since it may be in the caller's directory
+		_ = os.Remove(filepath.Dir(provisionerDir(dataDir)))
+	}
+	return err
 }
 
 func provisionerDir(dataDir string) string {

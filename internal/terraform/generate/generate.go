@@ -1,5 +1,5 @@
 // Package generate writes the configuration that the engine adds to a module's
-// private copy: the owner, the backend, provider settings, and a root module for
+// directory: the owner, the backend, provider settings, and a root module for
 // one that is called as a child.
 package generate
 
@@ -33,6 +33,13 @@ const (
 // targets has only the outputs that depend on one of them.
 const Anchor = "terraform_data.tfsafe_anchor"
 
+// The fence is a call of a module that only tfsafe's own data directory has. If a killed call leaves
+// its files in the caller's directory, plain Terraform stops on it, and names its source.
+const (
+	FenceKey    = "tfsafe_fence"
+	FenceSource = "./tfsafe-is-running-or-was-killed--run-it-again-or-delete-the-zzz_tfsafe-files"
+)
+
 // Reserved reports whether an output is tfsafe's, and not the module's.
 func Reserved(output string) bool {
 	return output == OwnerOutput || output == ModuleOutput || output == PublicOutput
@@ -59,6 +66,8 @@ type Spec struct {
 	IsSecret func(id string) bool
 	// SettingsFile takes the values of Providers. It is outside the module.
 	SettingsFile string
+	// Fenced adds the call of FenceSource.
+	Fenced bool
 	// Child, if set, is how the root calls the module.
 	Child *Child
 }
@@ -88,6 +97,9 @@ func Write(root string, spec Spec) error {
 		c.primary.add("resource", strings.Split(Anchor, ".")...).set("count", "0")
 		owner.set("depends_on", "["+Anchor+"]")
 		note.set("depends_on", "["+Anchor+"]")
+	}
+	if spec.Fenced {
+		c.primary.add("module", FenceKey).set("source", quote(FenceSource))
 	}
 	c.addImports(spec)
 	switch spec.Backend {
@@ -130,7 +142,17 @@ func writePair(dir string, primary, override file) error {
 	if err := secretfile.RemoveGenerated(dir); err != nil {
 		return err
 	}
-	return errors.Join(primary.write(filepath.Join(dir, secretfile.Generated)), override.write(filepath.Join(dir, secretfile.GeneratedOverride)))
+	if err := primary.write(filepath.Join(dir, secretfile.Generated)); err != nil {
+		return err
+	}
+	return override.write(filepath.Join(dir, secretfile.GeneratedOverride))
+}
+
+// WriteBackend makes dir a module that has nothing but the block with which Write replaces a backend.
+func WriteBackend(dir, backendType string) error {
+	var backend file
+	backend.at("terraform").add("backend", backendType)
+	return backend.write(filepath.Join(dir, secretfile.Generated))
 }
 
 // setCloud fills a cloud block, whose one nested block is workspaces.

@@ -81,6 +81,17 @@ func (v *Values) SensitiveIn(state *statefile.State) (values []string) {
 
 func (a addressed) deletes() bool { return slices.Equal(a.Values.Actions, []string{"delete"}) }
 
+// Text returns the planned value of a resource's attribute, or "" if that is no known string.
+func (v *Values) Text(address, attribute string) string {
+	for _, resource := range v.resources {
+		if resource.Address == address && !resource.deletes() {
+			text, _ := resource.Values.at(attribute).After.(string)
+			return text
+		}
+	}
+	return ""
+}
+
 // Attach returns a copy of the plan in which each change has its attributes. Only the values
 // that Terraform marks are hidden in them: see [Hide].
 func (v *Values) Attach(plan exec.Plan) exec.Plan { return v.attach(plan, nil) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
@@ -21,7 +22,8 @@ const (
 	DebugLog         = "debug.log"
 	// ScratchState is for OpenTofu to encrypt or decrypt.
 	ScratchState = "scratch.tfstate"
-	// CredentialFiles is a directory.
+	// CredentialFiles is a directory. So is StandIn, in which a command runs that must not see the root module's own.
+	StandIn         = "stand-in"
 	CredentialFiles = "credentials"
 	// CommandLog and LockCheckLog are the stems of commands' output files.
 	CommandLog   = "command"
@@ -75,7 +77,7 @@ func RemoveTransient(private, rootModule string) {
 	entries, _ := os.ReadDir(private)
 	for _, entry := range entries {
 		for _, pattern := range []string{
-			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, DebugLog, CredentialFiles,
+			Variables, ProviderSettings, CLIConfig, BackendSettings, Plan, PushedState, DebugLog, CredentialFiles, StandIn,
 			CommandLog + ".*", LockCheckLog + ".*", "." + RescuedState + ".*", ScratchState + "*",
 		} {
 			if matched, _ := filepath.Match(pattern, entry.Name()); matched {
@@ -89,9 +91,15 @@ func RemoveTransient(private, rootModule string) {
 	_ = os.Remove(filepath.Join(private, upgrade.BackendRecordInClear))
 }
 
+// generated has the override files first. The others keep plain Terraform from running, and so must outlast them.
+var generated = []string{GeneratedOverride, GeneratedOverride + ".json", GeneratedLockCheck, Generated + ".json", Generated}
+
+// IsGenerated reports whether a file in a module's directory is tfsafe's.
+func IsGenerated(name string) bool { return slices.Contains(generated, name) || name == AutoVariables }
+
 // RemoveGenerated deletes tfsafe's configuration files from a root module.
 func RemoveGenerated(rootModule string) (err error) {
-	for _, name := range []string{Generated, GeneratedOverride, GeneratedLockCheck, Generated + ".json", GeneratedOverride + ".json"} {
+	for _, name := range generated {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(rootModule, name)))
 	}
 	return err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -47,7 +49,8 @@ func readFiles(parser *hclfile.Modules, dir string, tofu bool) ([]File, error) {
 	var primary, overrides []File
 	for _, entry := range entries {
 		stem, ext := splitExt(entry.Name(), tofu)
-		if ext == "" || entry.IsDir() {
+		// Another call may have its files in a directory of the caller's.
+		if ext == "" || entry.IsDir() || secretfile.IsGenerated(entry.Name()) {
 			continue
 		}
 		if twin := stem + strings.Replace(ext, ".tf", ".tofu", 1); tofu && twin != entry.Name() && present(twin) {

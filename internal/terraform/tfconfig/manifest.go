@@ -14,9 +14,10 @@ import (
 )
 
 // manifest is Terraform's list of installed modules.
-type manifest struct{ Modules []installed }
+type manifest struct{ Modules []Installed }
 
-type installed struct {
+// Installed is one module of that list.
+type Installed struct {
 	Key, Source string
 	Version     string `json:",omitempty"`
 	Dir         string
@@ -55,15 +56,32 @@ func (m manifest) dirs(root string) map[string]string {
 
 // Record tells Terraform that the module with this key is installed in dir.
 func Record(root, key, source, dir string) error {
-	return record(root, []installed{{Key: key, Source: source, Dir: dir}})
+	dataDir := filepath.Join(root, ".terraform")
+	m := readManifest(dataDir)
+	m.record([]Installed{{Key: key, Source: source, Dir: dir}})
+	return m.write(dataDir)
 }
 
-// RecordLocal is like Record for all modules that the first reaches by local paths. Terraform
-// would follow every link on the way to one, and path.module would show that.
-func RecordLocal(root string, modules []*Module) error {
+// ListModules makes dataDir list the modules that root has downloaded, those that the first of
+// modules reaches by local paths, and the extra ones.
+// With absolute, the list serves a command that runs in another directory.
+func ListModules(dataDir, root string, modules []*Module, extra []Installed, absolute bool) error {
+	m := readManifest(filepath.Join(root, ".terraform"))
+	m.record(slices.Concat(localModules(root, modules), extra))
+	for i, module := range m.Modules {
+		if absolute && module.Key != "" && !filepath.IsAbs(filepath.FromSlash(module.Dir)) {
+			m.Modules[i].Dir = filepath.ToSlash(filepath.Join(root, module.Dir))
+		}
+	}
+	return m.write(dataDir)
+}
+
+// localModules returns what Terraform's own init would record of them.
+func localModules(root string, modules []*Module) []Installed {
 	first, _ := filepath.Rel(root, modules[0].Dir) // both are absolute
-	callers, dirs := map[string]*Module{modules[0].Key: modules[0]}, map[string]string{modules[0].Key: filepath.ToSlash(first)}
-	var records []installed
+	callers := map[string]*Module{modules[0].Key: modules[0]}
+	dirs := map[string]string{modules[0].Key: filepath.ToSlash(first)}
+	var records []Installed
 	for _, m := range modules[1:] {
 		dot := strings.LastIndex(m.Key, ".")
 		caller := callers[m.Key[:max(dot, 0)]]
@@ -79,28 +97,25 @@ func RecordLocal(root string, modules []*Module) error {
 		if !strings.HasPrefix(source, "../") {
 			source = "./" + source
 		}
-		callers[m.Key], dirs[m.Key], records = m, dir, append(records, installed{Key: m.Key, Source: source, Dir: dir})
+		callers[m.Key] = m
+		dirs[m.Key] = dir
+		records = append(records, Installed{Key: m.Key, Source: source, Dir: dir})
 	}
-	return record(root, records)
+	return records
 }
 
-func record(root string, records []installed) error {
-	dataDir := filepath.Join(root, ".terraform")
-	m, changed, index := readManifest(dataDir), false, map[string]int{}
+func (m *manifest) record(records []Installed) {
+	index := map[string]int{}
 	for i, module := range m.Modules {
 		index[module.Key] = i
 	}
 	for _, r := range records {
-		if i, known := index[r.Key]; !known {
-			m.Modules, changed = append(m.Modules, r), true
-		} else if m.Modules[i] != r {
-			m.Modules[i], changed = r, true
+		if i, known := index[r.Key]; known {
+			m.Modules[i] = r
+		} else {
+			m.Modules = append(m.Modules, r)
 		}
 	}
-	if !changed {
-		return nil
-	}
-	return m.write(dataDir)
 }
 
 // InstalledSources maps each module's key to the address that Terraform last got it from.
@@ -116,7 +131,7 @@ func InstalledSources(root string) map[string]string {
 func Forget(root string, keys []string) error {
 	dataDir := filepath.Join(root, ".terraform")
 	m := readManifest(dataDir)
-	m.Modules = slices.DeleteFunc(m.Modules, func(module installed) bool { return slices.Contains(keys, module.Key) })
+	m.Modules = slices.DeleteFunc(m.Modules, func(module Installed) bool { return slices.Contains(keys, module.Key) })
 	return m.write(dataDir)
 }
 
@@ -134,6 +149,3 @@ func SelectedWorkspace(files fs.FS) string {
 	name, _ := bounded.ReadAll(file, 1<<10)
 	return strings.TrimSpace(string(name))
 }
-
-// CopyManifest makes the data directory to list the modules that from does.
-func CopyManifest(from, to string) error { return readManifest(from).write(to) }

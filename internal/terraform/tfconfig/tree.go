@@ -1,7 +1,6 @@
 package tfconfig
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,25 +34,30 @@ func LoadTree(dir, dataDir string, tofu bool) ([]*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return walk(top, "", readManifest(dataDir).dirs(dir), followLinks)
-}
-
-// Locator returns the directory of the module that one in dir calls by a local path.
-type Locator func(dir, source string) string
-
-func followLinks(dir, source string) string {
-	actual, _ := filepath.EvalSymlinks(filepath.Join(dir, source)) // loading it tells what is wrong
-	return cmp.Or(actual, filepath.Join(dir, source))
+	return walk(top, "", dir, dataDir)
 }
 
 // LoadChildren is like LoadTree for a module that is loaded already, and has the
 // given key in the configuration whose root directory is root.
-func LoadChildren(top *Module, key, root string, locate Locator) ([]*Module, error) {
-	return walk(top, key, readManifest(filepath.Join(root, ".terraform")).dirs(root), locate)
+func LoadChildren(top *Module, key, root string) ([]*Module, error) {
+	return walk(top, key, root, filepath.Join(root, ".terraform"))
 }
 
-func walk(top *Module, key string, installed map[string]string, locate Locator) ([]*Module, error) {
-	w := walker{tofu: top.tofu, installed: installed, locate: locate, loaded: map[string]*Module{top.Dir: top}}
+// locate returns the directory of the module that one in dir calls by a local path. Like
+// Terraform it follows links, apart from those on the way to the root.
+func (w *walker) locate(dir, source string) string {
+	joined := filepath.Join(dir, source)
+	actual, err := filepath.EvalSymlinks(joined)
+	root, rootErr := filepath.EvalSymlinks(w.root)
+	relative, relativeErr := filepath.Rel(root, actual)
+	if errors.Join(err, rootErr, relativeErr) != nil {
+		return joined // loading it tells what is wrong
+	}
+	return filepath.Join(w.root, relative)
+}
+
+func walk(top *Module, key, root, dataDir string) ([]*Module, error) {
+	w := walker{tofu: top.tofu, root: root, installed: readManifest(dataDir).dirs(root), loaded: map[string]*Module{top.Dir: top}}
 	if err := w.visit(key, top.Dir); err != nil {
 		return nil, err
 	}
@@ -67,7 +71,7 @@ type walker struct {
 	parser     hclfile.Modules
 	tofu       bool
 	installed  map[string]string
-	locate     Locator
+	root       string
 	loaded     map[string]*Module
 	modules    []*Module
 	incomplete bool

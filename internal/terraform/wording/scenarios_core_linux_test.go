@@ -43,6 +43,12 @@ func coreScenarios(*testing.T) map[string]scenario {
 			s.lock(".terraform/terraform.tfstate")
 			s.record("init")
 		}},
+		"lock-file-outdated": {means(wording.LockFileOutdated), func(s *session) {
+			s.write("main.tf", "terraform {\nbackend \"local\" {}\n}")
+			s.write(".terraform.lock.hcl", `provider "example.com/test/unused" { version = "1.0.0" }`)
+			s.record("init -lockfile=readonly")
+			require.FileExists(s, s.path(".terraform/terraform.tfstate"), "the backend is set up all the same")
+		}},
 		"workspace-exists": {means(wording.WorkspaceExists), func(s *session) {
 			s.do("workspace new blue")
 			s.record("workspace new blue")

@@ -35,6 +35,7 @@ const (
 	TwoInterrupts
 	OverrideWarning
 	ModuleNotFetched
+	LockFileOutdated
 )
 
 // lockWithoutHolder is a lock that was refused, and whose holder could not be read just
@@ -62,6 +63,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	NoProviderSchema:   regexp.MustCompile(`(?i)failed to (load plugin|obtain provider|read provider|retrieve provider) schema|could not load the schema for provider`),
 	UnknownType:        regexp.MustCompile(`(?i)(invalid|unknown|unsupported) (resource type|data source|ephemeral resource|list resource|action type)|does not support (resource type|data source|ephemeral resource|list resource|action)|no (resource |identity )?schema (available|found)|missing (resource )?schema|resource type schema not found`),
 	ModuleNotFetched:   regexp.MustCompile(`^(Failed to download module|Error accessing remote module registry|Module not found)`),
+	LockFileOutdated:   regexp.MustCompile(`^Provider dependency changes detected`),
 	TwoInterrupts:      regexp.MustCompile(`Two interrupts received`),
 	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
 }

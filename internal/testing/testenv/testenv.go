@@ -122,6 +122,9 @@ func Emulator(t testing.TB, name string) string {
 // FakeGCS returns the path of fake-gcs-server, which is installed along with LargeMirror.
 func FakeGCS(t testing.TB) string { return tool(t, "fake-gcs-server", "bin", "fake-gcs-server") }
 
+// Packers returns the directory of rsync and zip.
+func Packers(t testing.TB) string { return tool(t, "packers", "bin") }
+
 // Server returns the path of a server program, such as postgres or etcd.
 func Server(t testing.TB, name string) string { return tool(t, "servers", "bin", name) }
 
