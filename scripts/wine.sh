@@ -93,7 +93,8 @@ if [ $# -gt 0 ]; then
 	exit
 fi
 windows_tests ./platform ./install ./internal/sys/filelock ./internal/sys/supervise ./internal/plugin/launcher ./internal/engine/statestore
-windows_tests -run 'Windows|LocalArchive|Refresh|Rewrite|Noticed' ./exec ./internal/module/source ./internal/module/workcopy
+windows_tests ./internal/module/workcopy ./internal/module/inplace ./internal/module/reach
+windows_tests -run 'Windows|LocalArchive|Refresh|Rewrite|Noticed' ./exec ./internal/module/source
 
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" ./...
 GOOS=windows GOARCH=amd64 go build -overlay "$home/overlay.json" -o "$home/tfsafe.exe" ./cmd/tfsafe
