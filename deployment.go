@@ -8,10 +8,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 

@@ -3,9 +3,8 @@ package tfsafe
 import (
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/report"
-
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/report"
 )
 
 // EventKind says what an [Event] reports. Later versions may add kinds.

@@ -5,10 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/plan"
-
-	"github.com/tfsafe/tfsafe/exec"
 )
 
 // Change is a change to one resource or output.

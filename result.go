@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/engine"
-
 	"github.com/tfsafe/tfsafe/outputs"
 )
 

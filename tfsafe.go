@@ -44,11 +44,10 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/report"
-
-	"github.com/tfsafe/tfsafe/install"
 )
 
 // Deployer is what a reconciler needs. [*Engine] and the fake in package

@@ -6,12 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/journal"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 

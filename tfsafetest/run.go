@@ -11,10 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"

@@ -13,12 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
-
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )

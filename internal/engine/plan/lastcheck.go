@@ -10,9 +10,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/tfsafe/tfsafe/internal/safety/guard"
-
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 )
 

@@ -10,9 +10,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-
 	"github.com/tfsafe/tfsafe/install"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/fault"

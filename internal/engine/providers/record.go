@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
-
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // cliFile is what the generated CLI configuration holds beyond the caller's. Copies

@@ -9,17 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/module/inplace"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
-
-	"github.com/tfsafe/tfsafe/internal/terraform/wording"
-
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/report"
+	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/terraform/features"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
 // Runner sets up Terraform's commands for one call. What they return is raw: secrets are

@@ -9,12 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfsafe/tfsafe/internal/engine/worktree"
-
-	"github.com/tfsafe/tfsafe/internal/engine/report"
-
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/report"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
+	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"

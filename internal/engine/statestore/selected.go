@@ -10,12 +10,11 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/backend"
-	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
-
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // Selection is what plain Terraform would work on, going by this process's environment and the

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tfsafe/tfsafe/internal/sys/supervise"
-
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
 
 // selectWorkspace aims commands at the state, and reports whether its workspace exists.

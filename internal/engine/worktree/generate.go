@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
-
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Backend says what becomes of the module's backend block.

@@ -12,10 +12,9 @@ import (
 	"strings"
 	"testing/fstest"
 
-	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"

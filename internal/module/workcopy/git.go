@@ -8,7 +8,6 @@ import (
 	"testing/fstest"
 
 	"github.com/tfsafe/tfsafe/internal/module/reach"
-
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
-
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 

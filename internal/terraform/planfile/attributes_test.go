@@ -3,12 +3,11 @@ package planfile_test
 import (
 	"testing"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
 
 func TestADiffNamesEachValueThatChanges(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
-
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )

@@ -3,11 +3,10 @@ package planfile_test
 import (
 	"testing"
 
-	"github.com/tfsafe/tfsafe/exec"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"

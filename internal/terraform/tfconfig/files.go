@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
-
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 // File is one parsed configuration file.
