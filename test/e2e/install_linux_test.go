@@ -100,7 +100,7 @@ func TestSixteenProcessesOnAColdDir(t *testing.T) {
 	for round := 1; round <= rounds; round++ {
 		dir, gate := filepath.Join(s.home, "data"), filepath.Join(t.TempDir(), "gate")
 		deploy := func(id int, args ...string) {
-			output := s.succeeds(s.command("deploy", dir, append(args, "--yes", "--json", "--id", fmt.Sprint("d", id))...))
+			output := s.succeeds(s.command("deploy", dir, append(args, "--yes", "--json", "--in-place=false", "--id", fmt.Sprint("d", id))...))
 			assert.Regexp(t, `"value": ?"[0-9a-f]{8}"`, output)
 		}
 		// One apply keeps its providers running until all the others are done.

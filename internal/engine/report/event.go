@@ -9,7 +9,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
-// Event, EventKind and Phase mirror the root package's, which documents them.
+// Event mirrors the root package's, which documents it. So do EventKind and Phase.
 type Event struct {
 	Kind        EventKind
 	ID          string

@@ -13,7 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
-// PinsFile, among the downloaded modules, says what each was downloaded for. It is written after them.
+// PinsFile says what each downloaded module was downloaded for. It lies among them, and is written after them.
 const PinsFile = "tfsafe.json"
 
 // File is one that a plan may depend on.

@@ -30,7 +30,7 @@ type shownModule struct {
 // it, and does not tell a map from an object, so attributes are marked as a whole.
 func SavedFromShown(data []byte) (Saved, error) {
 	var shown struct {
-		Changes []addressed `json:"resource_changes"`
+		Changes       []addressed `json:"resource_changes"`
 		Configuration struct {
 			Providers map[string]shownProvider `json:"provider_config"`
 			Root      shownModule              `json:"root_module"`
