@@ -26,10 +26,12 @@ type host struct {
 	stdin io.Writer
 }
 
-// startHost returns once the program has printed something.
+// startHost returns once the host has seen a line of the program's, and so is in charge of it.
 func startHost(t *testing.T, log supervise.Log, grace time.Duration, args ...string) host {
 	cmd := exec.Command(os.Args[0], append([]string{"play", "host", string(log), grace.String()}, args...)...)
 	stdin, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	seen, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
@@ -39,7 +41,8 @@ func startHost(t *testing.T, log supervise.Log, grace time.Duration, args ...str
 			assert.NoError(t, log.Wait(context.Background()))
 		}
 	})
-	require.Eventually(t, func() bool { return stdout(log) != "" }, patience, tick)
+	_, err = seen.Read(make([]byte, 1))
+	require.NoError(t, err)
 	return host{cmd, stdin}
 }
 

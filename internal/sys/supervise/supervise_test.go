@@ -68,6 +68,7 @@ func play(role string, args []string) {
 		// LOG GRACE ARGS...; a byte on standard input cancels the run.
 		c := command(supervise.Log(args[0]), args[2:]...)
 		c.Grace, _ = time.ParseDuration(args[1])
+		c.OnLine = func([]byte) { fmt.Println() }
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		go func() {
