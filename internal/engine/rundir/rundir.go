@@ -71,14 +71,14 @@ func (d *Dir) Close() error {
 }
 
 // RunIn waits for the caller's directory, and has commands run there until Close.
-func (d *Dir) RunIn(ctx context.Context, dir string) (err error) {
+func (d *Dir) RunIn(ctx context.Context, dir string, waiting func()) (err error) {
 	if d.borrowed != nil && d.borrowed.Path == dir {
 		return nil
 	}
 	if err := d.LeaveCallersDirectory(); err != nil {
 		return err
 	}
-	d.borrowed, err = inplace.Enter(ctx, dir, inplace.Visitor{Private: d.path, Root: d.path})
+	d.borrowed, err = inplace.Enter(ctx, dir, inplace.Visitor{Private: d.path, Root: d.path}, waiting)
 	return err
 }
 

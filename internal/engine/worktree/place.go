@@ -29,7 +29,10 @@ func (m *Module) putInItsPlace(ctx context.Context) error {
 	}
 	m.place = m.placeGiven(cmp.Or(m.request.Place, m.pinnedPlace(), applied))
 	if m.place == workcopy.OwnDirectory {
-		if err := m.run.Dir.RunIn(ctx, m.SourceDir); err != nil {
+		waiting := func() {
+			m.run.Report.Notify(ctx, "waiting for another call that runs in %s: only private copies (--in-place=false) run side by side", m.SourceDir)
+		}
+		if err := m.run.Dir.RunIn(ctx, m.SourceDir, waiting); err != nil {
 			return err
 		}
 		return tree.UndoTrial(m.SourceDir)

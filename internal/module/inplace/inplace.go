@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -23,6 +24,8 @@ const DataDir = ".terraform/tfsafe"
 // visitorFile names the deployment whose call is under way, so that the next call can clear up after
 // it. It has no extension, so that no pattern for data files matches it.
 const visitorFile = DataDir + "/visitor"
+
+const quietWait = time.Second
 
 // Visitor is a deployment, by its private directory. Root is where it looks for a state that its backend has refused.
 type Visitor struct{ Private, Root string }
@@ -40,8 +43,15 @@ func Writable(dir string) bool {
 }
 
 // Enter waits for the directory, clears up after a call that has died in it, and notes the visitor.
-func Enter(ctx context.Context, path string, v Visitor) (*Dir, error) {
-	unlock, err := filelock.LockDir(ctx, path)
+// It calls waiting if another call keeps the directory for long.
+func Enter(ctx context.Context, path string, v Visitor, waiting func()) (*Dir, error) {
+	briefly, cancel := context.WithTimeout(ctx, quietWait)
+	defer cancel()
+	unlock, err := filelock.LockDir(briefly, path)
+	if err != nil && briefly.Err() != nil && ctx.Err() == nil {
+		waiting()
+		unlock, err = filelock.LockDir(ctx, path)
+	}
 	if err != nil {
 		return nil, err
 	}

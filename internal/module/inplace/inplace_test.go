@@ -50,7 +50,7 @@ func TestTheNextCallClearsUpAfterOneThatHasDied(t *testing.T) {
 		dir := testenv.Dir(t, left(string(visitor)))
 		testenv.WriteFiles(t, dir, tree{"zzz_tfsafe.tf": "", "errored.tfstate": "the only state"})
 
-		next, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()})
+		next, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()}, nil)
 		require.NoError(t, err, name)
 		require.NoError(t, next.Leave())
 		assert.Equal(t, users, filesIn(t, dir), name)
@@ -61,7 +61,21 @@ func TestTheNextCallClearsUpAfterOneThatHasDied(t *testing.T) {
 func TestAStateThatPlainTerraformCouldNotStoreIsNotPutAtRisk(t *testing.T) {
 	users := tree{"main.tf": "#", "errored.tfstate": "the user's"}
 	dir := testenv.Dir(t, users)
-	_, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()})
+	_, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir(), Root: t.TempDir()}, nil)
 	require.ErrorIs(t, err, fault.Invalid)
 	assert.Equal(t, users, filesIn(t, dir))
+}
+
+func TestACallThatHasToWaitSaysSo(t *testing.T) {
+	dir := t.TempDir()
+	first, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir()}, nil)
+	require.NoError(t, err)
+	waited := false
+	second, err := inplace.Enter(t.Context(), dir, inplace.Visitor{Private: t.TempDir()}, func() {
+		waited = true
+		assert.NoError(t, first.Leave())
+	})
+	require.NoError(t, err)
+	assert.True(t, waited)
+	assert.NoError(t, second.Leave())
 }
