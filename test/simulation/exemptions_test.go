@@ -224,9 +224,11 @@ func (c *call) excusesSecondCopy() bool {
 	return c.acceptedStateAt > c.startedAt && c.exempt(moveTakenBack)
 }
 
-// excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed.
+// excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed,
+// or whose source a repair has changed since.
 func (w *world) excusesUnfinishedMove() bool {
-	return w.backend().closedInVain && w.exempt(staleDestination)
+	return w.backend().closedInVain && w.exempt(staleDestination) ||
+		w.backend().repairedWhileClosed && w.exempt(writtenBeforeRepair)
 }
 
 // excusesUnshown is for an object that the state read back lacks.

@@ -114,6 +114,7 @@ func (s *store) runRepair(from string, change func(*state) error) error {
 			}
 		}
 		s.backend.put(s.successor(old, next))
+		s.backend.repairedWhileClosed = old.isMoved() && !s.acceptedState
 		s.noteWrite(nil)
 		s.exemptWriteAfterRollback()
 		return nil
