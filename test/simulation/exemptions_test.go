@@ -179,6 +179,14 @@ func (c *call) excusesUncheckedBase() bool {
 		c.repair.from != "" && confirmation.actual != confirmation.backend.state() && c.exempt(writtenBeforeRepair)
 }
 
+// exemptLateRepair is for a repair that moves an object to where a run has created one since the confirmation.
+func (c *call) exemptLateRepair(next *state) {
+	beganSince := func(o *object) bool { return c.runs[o.origin.run].beganAt > c.run.beganAt }
+	if slices.ContainsFunc(c.strays(), beganSince) {
+		c.letPassWhereReplaced(next, writtenBeforeRepair)
+	}
+}
+
 // exemptImports is for a plan that imports one of several objects that were created at an address.
 func (t *terraform) exemptImports() {
 	if t.plan.imports() {
