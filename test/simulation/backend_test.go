@@ -28,8 +28,6 @@ type backend struct {
 	readAt, filledAt moment
 	// closedInVain is set if a move has closed it on an outdated view of the destination.
 	closedInVain bool
-	// repairedWhileClosed is set if a repair has lost a race with the move that closed it.
-	repairedWhileClosed bool
 }
 
 func (b *backend) state() *state { return b.versions[len(b.versions)-1] }

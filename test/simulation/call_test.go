@@ -81,7 +81,7 @@ type run struct {
 	checkpointed, hasLocked, savedInterim, lockNoted, journalLost bool
 	// discardedEarly is set if an overlapping call elsewhere has deleted its recording before it took the lock.
 	discardedEarly bool
-	// settlementLost is set if a receipt that had it as settled has been lost or overwritten.
+	// settlementLost is set if a record that had it as settled has been lost.
 	settlementLost bool
 	// givenUp is set once a person has accepted that its answers are not stored.
 	givenUp bool

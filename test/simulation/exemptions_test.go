@@ -3,7 +3,6 @@ package simulation
 import (
 	"slices"
 
-	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -179,14 +178,6 @@ func (c *call) excusesUncheckedBase() bool {
 		c.repair.from != "" && confirmation.actual != confirmation.backend.state() && c.exempt(writtenBeforeRepair)
 }
 
-// exemptLateRepair is for a repair that moves an object to where a run has created one since the confirmation.
-func (c *call) exemptLateRepair(next *state) {
-	beganSince := func(o *object) bool { return c.runs[o.origin.run].beganAt > c.run.beganAt }
-	if slices.ContainsFunc(c.strays(), beganSince) {
-		c.letPassWhereReplaced(next, writtenBeforeRepair)
-	}
-}
-
 // exemptImports is for a plan that imports one of several objects that were created at an address.
 func (t *terraform) exemptImports() {
 	if t.plan.imports() {
@@ -232,11 +223,9 @@ func (c *call) excusesSecondCopy() bool {
 	return c.acceptedStateAt > c.startedAt && c.exempt(moveTakenBack)
 }
 
-// excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed,
-// or whose source a repair has changed since.
+// excusesUnfinishedMove is for a move whose destination has turned out to be unfit after the source was closed.
 func (w *world) excusesUnfinishedMove() bool {
-	return w.backend().closedInVain && w.exempt(staleDestination) ||
-		w.backend().repairedWhileClosed && w.exempt(writtenBeforeRepair)
+	return w.backend().closedInVain && w.exempt(staleDestination)
 }
 
 // excusesUnshown is for an object that the state read back lacks.
@@ -337,9 +326,6 @@ func (w *world) exemptTampering(what action, old, next *state) {
 			w.letPass(o, laterCopy)
 		}
 	}
-	if what == switchBackend && followsSeen {
-		w.letPassWhereReplaced(next, laterCopy)
-	}
 }
 
 // excusesRescued is for a rescued state that waits for a person, although nobody else has written.
@@ -405,15 +391,13 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 		return e.address == made.address && !r.plan.base.tracks(e.object)
 	})
 	oldHasDrifted := r.plan.drifted(made.address) && r.plan.refreshed.current(made.address) >= 0
-	hasRival := hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address)) ||
-		len(r.header.MovedFrom) > 0 && slices.ContainsFunc(r.plan.Changes, func(c exec.Change) bool { return c.Imported && c.Action != exec.Import })
-	movedWithPlannedMoves := len(r.header.MovedFrom) > 0 && c.lastReading().backend.filledAt > r.beganAt
+	hasRival := hasRivalCreate(c.guard.Receipt(), r.id, hide(made.address))
 	return c.staleThriceAt > r.beganAt && c.exempt(staleThrice) ||
 		made.object.repaired && c.exempt(objectRepaired) ||
 		oldHasDrifted && r.savedInterim && c.exempt(driftedOldObject) ||
 		r.givenUp && c.exempt(answersGivenUp) ||
 		taken && c.exempt(addressTaken) ||
 		hasRival && c.exempt(rivalOfAnswer) ||
-		(c.acceptedStateAt > r.beganAt || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
-		(c.tamperedAt > r.beganAt || movedWithPlannedMoves) && c.exempt(stateWentOn)
+		(c.acceptedState || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
+		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
 }

@@ -161,7 +161,7 @@ func (s *store) requireSafeMoveStep(put func()) {
 // requireMoved holds for each Move that has succeeded.
 func (c *call) requireMoved() {
 	left := c.source.lastSeen
-	if left.isLive() && len(left.entries) > 0 && !c.excusesLiveSource() && !c.excusesByStaleReads() {
+	if left.isLive() && len(left.entries) > 0 && !c.excusesLiveSource() {
 		c.violate("a move succeeded, and its source is still live: %s", left)
 	}
 	if len(c.destination.lastSeen.entries) > 0 {

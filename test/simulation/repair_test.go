@@ -113,9 +113,7 @@ func (s *store) runRepair(from string, change func(*state) error) error {
 				e.object.repaired = true
 			}
 		}
-		s.exemptLateRepair(next)
 		s.backend.put(s.successor(old, next))
-		s.backend.repairedWhileClosed = old.isMoved() && !s.acceptedState
 		s.noteWrite(nil)
 		s.exemptWriteAfterRollback()
 		return nil

@@ -29,7 +29,7 @@ func historyCount() uint64 {
 	case *historiesFlag > 0:
 		return *historiesFlag
 	case testenv.IsLong():
-		return 1_000_000
+		return 10_000_000
 	case testing.Short():
 		return 2_000
 	default:

@@ -119,11 +119,6 @@ func (s storage) GetReceipt(context.Context) (ledger.Receipt, error) {
 
 func (s storage) PutReceipt(_ context.Context, receipt ledger.Receipt) error {
 	return s.write(atStash, func() error {
-		for _, id := range s.stashedReceipt.Settled {
-			if s.pauses > 0 && !receipt.HasSettled(id) {
-				s.runs[id].settlementLost = true
-			}
-		}
 		s.stashedReceipt = receipt
 		return nil
 	})
