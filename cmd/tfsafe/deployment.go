@@ -129,6 +129,8 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		if err := a.refuseUnknownDeployment(cmd, f, dir, d); err != nil {
 			return nil, d, err
 		}
+	} else if err := refuseDestroyOfPlainState(cmd, dir, d); err != nil {
+		return nil, d, err
 	}
 	selected := statestore.ReadSelection(address, d.Workspace, d.Backend)
 	if err := refuseLocalWorkspace(selected, dir, id, address); err != nil {

@@ -19,6 +19,9 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -45,6 +48,21 @@ func (a *app) refuseUnknownDeployment(cmd *cobra.Command, f *runFlags, dir strin
 		return nil
 	}
 	return refusal
+}
+
+// refuseDestroyOfPlainState is for an --id that may be mistyped, and would lead to the state of plain Terraform.
+func refuseDestroyOfPlainState(cmd *cobra.Command, dir string, d tfsafe.Deployment) error {
+	usesDefaultState := d.Backend.Type == "" && cmp.Or(d.Workspace, "default") == "default"
+	if cmd.Name() != "destroy" || !usesDefaultState || rundir.Exists(runsIn(dir), d.ID) {
+		return nil
+	}
+	file := filepath.Join(d.Source, "terraform.tfstate")
+	data, _ := bounded.ReadFile(file, statefile.MaxSize) // there is seldom one
+	state, err := statefile.Parse(data)
+	if err != nil || !state.HasObjects() || state.Text(generate.OwnerOutput) != "" {
+		return nil //nolint:nilerr // the engine itself reports it
+	}
+	return fault.Invalid.Errorf("there is no deployment %q under %s, and %s names none: to destroy what that state has, leave out --id", d.ID, dir, file)
 }
 
 // hasLocalState also counts a state that has been destroyed.

@@ -194,3 +194,71 @@ func TestASubdirectoryThatIsALinkLeadsUpFromItsTarget(t *testing.T) {
 		assert.Equal(t, want, et.Output[string](t, e.MustDeploy(t, d), "a"))
 	}
 }
+
+func TestAChildThatPlainTerraformHasInstalledStaysUntilAnUpgrade(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	child := testenv.Dir(t, map[string]string{"main.tf": `output "v" { value = "first" }`})
+	testgit.Commit(t, child, nil)
+	dir := testenv.Dir(t, map[string]string{"main.tf": `
+		module "m" { source = "git::file://` + filepath.ToSlash(child) + `" }
+		output "v" { value = module.m.v }`})
+	plainly(t, binary, dir, nil, "init")
+	testenv.WriteFiles(t, dir, map[string]string{".terraform/modules/m/id_rsa": "the only copy"})
+
+	e := et.New(t, binary)
+	d := tfsafe.Deployment{ID: "db", Source: dir, InPlace: true, Backend: backend.Local("")}
+	for _, version := range []string{"second", "third"} {
+		testgit.Commit(t, child, map[string]string{"main.tf": `output "v" { value = "` + version + `" }`})
+		assert.Equal(t, "first", et.Output[string](t, e.MustDeploy(t, d), "v"))
+	}
+	assert.FileExists(t, filepath.Join(dir, ".terraform/modules/m/id_rsa"))
+	d.Upgrade = true
+	assert.Equal(t, "third", et.Output[string](t, e.MustDeploy(t, d), "v"))
+}
+
+func TestADestroyInACopyLeavesNoFileOfTheCallers(t *testing.T) {
+	t.Parallel()
+	repo := testenv.Dir(t, map[string]string{"env/main.tf": `resource "local_file" "a" {
+	  filename = "${path.module}/../kubeconfig"
+	  content  = "key"
+	}`})
+	e := et.New(t, testenv.Terraform(t))
+	d := tfsafe.Deployment{ID: "db", Source: filepath.Join(repo, "env"), InPlace: true, Backend: backend.Local("")}
+	e.MustDeploy(t, d)
+	require.NoError(t, os.RemoveAll(d.Source))
+	_, err := e.Destroy(t.Context(), d)
+	require.ErrorContains(t, err, "kubeconfig would stay")
+	require.NoError(t, os.Remove(filepath.Join(repo, "kubeconfig")))
+	e.MustDestroy(t, d)
+}
+
+func TestAStateSharedWithPlainTerraformServesOneDeployment(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	dir := testenv.Dir(t, map[string]string{"main.tf": oneResource})
+	e := et.New(t, binary)
+	d := tfsafe.Deployment{ID: "prod", Source: dir, InPlace: true, Backend: backend.Local("")}
+	plainly(t, binary, dir, nil, "apply", "-auto-approve")
+	e.MustDeploy(t, d)
+	plainly(t, binary, dir, nil, "apply", "-auto-approve")
+	d.ID = "preview"
+	_, err := e.Destroy(t.Context(), d)
+	assert.ErrorContains(t, err, `the state of the deployment "prod"`)
+}
+
+func TestACleanCheckoutIsCleanDuringThePlan(t *testing.T) {
+	t.Parallel()
+	testenv.Unix(t)
+	e := et.New(t, testenv.Terraform(t))
+	for id, inPlace := range map[string]bool{"copy": false, "own": true} {
+		dir := testenv.Dir(t, map[string]string{".gitignore": ".terraform/\n", "main.tf": `
+			data "external" "a" { program = ["sh", "-c", "printf '{\"n\":\"%d\"}' $(git status --porcelain | wc -l)"] }
+			output "changed" { value = data.external.a.result.n }`})
+		testgit.Commit(t, dir, nil)
+		d := tfsafe.Deployment{ID: id, Source: dir, InPlace: inPlace, Backend: backend.Local("")}
+		for range 2 {
+			assert.Equal(t, "0", et.Output[string](t, e.MustDeploy(t, d), "changed"), id)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -41,6 +42,41 @@ func (p *Planner) refuseHarmOfCopy(ctx context.Context, s *Saved) error {
 		}
 	}
 	return nil
+}
+
+// refuseLeavingCallersFile refuses to delete, in the copy alone, a file that an earlier run has made among the caller's.
+func (p *Planner) refuseLeavingCallersFile(s *Saved) error {
+	module := p.store.Module
+	if module.LocalDirectory() == "" || s.From.Document == nil {
+		return nil
+	}
+	for _, resource := range s.From.Document.Resources {
+		if resource.Mode != "managed" || !slices.Contains(fileWriters, resource.Type) || !s.deletesAnyOf(resource.Type+"."+resource.Name) {
+			continue
+		}
+		for _, instance := range resource.Instances {
+			var file struct{ Filename string }
+			_ = json.Unmarshal(instance.Attributes, &file) // without a name, there is no such file
+			if file.Filename == "" || filepath.IsAbs(file.Filename) || module.OwnDirectory() == "" && !p.isAboveModule(file.Filename) {
+				continue
+			}
+			fromModule, _ := filepath.Rel(module.Top().Dir, filepath.Join(p.run.Root(), file.Filename)) // both are absolute
+			callers := filepath.Join(module.LocalDirectory(), fromModule)
+			if _, err := os.Lstat(callers); err == nil {
+				return fault.Invalid.Errorf("%s.%s would be deleted in a private copy of the module, and %s would stay: "+
+					"delete that file first, or run the module with InPlace (--in-place)", resource.Type, resource.Name, callers)
+			}
+		}
+	}
+	return nil
+}
+
+// deletesAnyOf takes TYPE.NAME. A destroy also drops an object that the copy lacks, with no change for it.
+func (s *Saved) deletesAnyOf(resource string) bool {
+	return s.Destroy && !s.Targeted || slices.ContainsFunc(s.Raw.Changes, func(change exec.Change) bool {
+		at, _ := address.Parse(change.Address, "") // one that cannot be read names nothing
+		return change.Action == exec.Delete && at.Resource == resource
+	})
 }
 
 func writesFile(change exec.Change) bool {

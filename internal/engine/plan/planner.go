@@ -114,8 +114,11 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	if err := p.checkScope(s, options); err != nil {
 		return nil, err
 	}
-	if options.Destroy || options.OnlyLook || p.run.Dir.InPlace() {
+	if options.OnlyLook || p.run.Dir.InPlace() {
 		return s, nil
+	}
+	if err := p.refuseLeavingCallersFile(s); err != nil || options.Destroy {
+		return s, err
 	}
 	return s, p.refuseHarmOfCopy(ctx, s)
 }

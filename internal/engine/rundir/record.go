@@ -110,6 +110,18 @@ func IDs(runs string) (ids []string) {
 	return ids
 }
 
+// UserOf returns the ID of a deployment beside this one whose last state was at that backend, or "".
+func (d *Dir) UserOf(identity string) string {
+	runs := filepath.Dir(d.path)
+	for _, id := range IDs(runs) {
+		other := Dir{path: filepath.Join(runs, backend.Name(id)), id: id}
+		if facts, err := other.Load(); err == nil && id != d.id && facts.Receipt.State.Backend == identity {
+			return id
+		}
+	}
+	return ""
+}
+
 // Save implements guard.Disk.
 func (d *Dir) Save(record ledger.LocalFacts) error {
 	apply := record.Apply

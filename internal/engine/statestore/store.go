@@ -100,6 +100,9 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	if locking := store.At.Capabilities().Locking; locking.Support == backend.No {
 		s.Run.Report.Warnf(ctx, "The state is not locked", "%s, so two runs at once can damage it.", locking.Why)
 	}
+	if err := store.refuseSecondAdoption(); err != nil {
+		return nil, err
+	}
 	return store, store.refuseStrayState(workspace)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/module/reach"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
@@ -88,6 +89,21 @@ func (s *Store) noteIgnoredPath(ctx context.Context) {
 	if name := ownSetting(s.request, "path"); name != "" && s.Receipt.State.Backend == "" && reach.Within(s.request.StateDir, s.At.File) {
 		s.Run.Report.Notify(ctx, "keeping the state under %s, and not at the module's path %q", s.request.StateDir, name)
 	}
+}
+
+// refuseSecondAdoption is for a state that is shared with plain Terraform, whose applies remove the owner.
+func (s *Store) refuseSecondAdoption() error {
+	if s.Module.OwnDirectory() == "" || s.Receipt.State.Backend != "" || !hasContent(s.At.File) {
+		return nil
+	}
+	state, err := readFile(s.At.File)
+	if err != nil || !state.HasObjects() || state.Text(generate.OwnerOutput) != "" {
+		return nil //nolint:nilerr // the check of the state reports it
+	}
+	if other := s.Run.Dir.UserOf(s.At.Identity); other != "" {
+		return fault.Invalid.Errorf("%s is the state of the deployment %q: use that ID, or give this one a workspace or a backend of its own", s.At.File, other)
+	}
+	return nil
 }
 
 // refuseStrayState stops a deployment that would create again what a state file

@@ -32,6 +32,7 @@ func (m *Module) installChildren(ctx context.Context) error {
 	if m.restored && err == nil {
 		return nil
 	}
+	callers := m.callersOwnDownloads(installed)
 	revisions := map[string]string{}
 	var stale []string
 	for key, pin := range m.pins(ctx, revisions, installed) {
@@ -49,13 +50,29 @@ func (m *Module) installChildren(ctx context.Context) error {
 	if err == nil && len(stale) == 0 {
 		return nil
 	}
-	if err := m.downloadChildren(ctx, stale); err != nil {
+	if err := m.downloadChildren(ctx, slices.DeleteFunc(stale, func(key string) bool { return callers[key] })); err != nil {
 		return err
 	}
 	pins := m.pins(ctx, revisions, nil)
 	maps.Copy(pins, m.contents())
+	maps.DeleteFunc(pins, func(key, _ string) bool { return callers[strings.TrimSuffix(key, contentSuffix)] })
 	data, _ := json.Marshal(pins) // strings only
 	return atomicfile.Write(pinsFile, data, 0o600)
+}
+
+// callersOwnDownloads are those that plain Terraform has put into the caller's directory. They get
+// no pin, so that only Terraform's own rules, or Upgrade, replace them and the files made in them.
+func (m *Module) callersOwnDownloads(pins map[string]string) map[string]bool {
+	own := map[string]bool{}
+	if !m.run.Dir.InPlace() || m.request.Upgrade {
+		return own
+	}
+	for key := range tfconfig.InstalledSources(m.run.Root()) {
+		if key != "" && pins[key] == "" {
+			own[key] = true
+		}
+	}
+	return own
 }
 
 // contentSuffix tells a module's entry in contents from its pin.

@@ -111,6 +111,9 @@ func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Modul
 	if err := m.putInItsPlace(ctx); err != nil {
 		return nil, err
 	}
+	if err := m.hideGeneratedFromGit(); err != nil {
+		return nil, err
+	}
 	if err := m.load(); err != nil {
 		return nil, err
 	}

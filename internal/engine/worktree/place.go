@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
+	"github.com/tfsafe/tfsafe/internal/module/reach"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
@@ -41,6 +42,20 @@ func (m *Module) putInItsPlace(ctx context.Context) error {
 		return err
 	}
 	return tree.Refresh(m.from, m.place)
+}
+
+// hideGeneratedFromGit touches a repository of the caller's only if the module runs git in it.
+func (m *Module) hideGeneratedFromGit() error {
+	err := workcopy.HideGeneratedFromGit(m.run.Root(), func(workTree string) bool {
+		if m.run.Dir.InPlace() {
+			return reach.Of(m.from.Dir, nil, m.from.Inputs, m.from.Skip).Git
+		}
+		return reach.Within(m.run.Dir.Path(), workTree)
+	})
+	if err != nil {
+		return fault.Invalid.Errorf("the module runs git, which would see tfsafe's files: add zzz_tfsafe* to the repository's info/exclude: %w", err)
+	}
+	return nil
 }
 
 // placeGiven returns where to run a deployment that was last applied at that place. For a new one it is empty.

@@ -1,13 +1,17 @@
 package workcopy
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing/fstest"
 
 	"github.com/tfsafe/tfsafe/internal/module/reach"
+	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
@@ -31,6 +35,31 @@ func workTreeOf(dir string) string {
 		}
 		dir = filepath.Dir(dir)
 	}
+}
+
+// excludeGenerated is a line for git's info/exclude.
+const excludeGenerated = "zzz_tfsafe*"
+
+// HideGeneratedFromGit keeps tfsafe's files in dir from making a clean checkout look dirty to a
+// script. It adds a line to the repository's own list of exclusions, if wanted says so of its work tree.
+func HideGeneratedFromGit(dir string, wanted func(workTree string) bool) error {
+	workTree := workTreeOf(dir)
+	if workTree == "" {
+		return nil
+	}
+	own := gitDirOf(filepath.Join(workTree, ".git"))
+	list := filepath.Join(pointedTo(filepath.Join(own, "commondir"), "", own), "info", "exclude")
+	content, err := bounded.ReadFile(list, maxGitFileSize)
+	if slices.Contains(strings.Fields(string(content)), excludeGenerated) || !wanted(workTree) {
+		return nil
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(list), 0o755); err != nil {
+		return err
+	}
+	return atomicfile.Write(list, append(content, "\n"+excludeGenerated+"\n"...), 0o644)
 }
 
 // gitDirOf follows the file that a submodule or a linked work tree has in place of a directory.
