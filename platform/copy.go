@@ -36,7 +36,7 @@ func (p *plan) placeCopy(k *kit) (file string, err error) {
 		p.args[p.copy.at] = text
 		return "", nil
 	}
-	file, err = writeTemp(dir, withSource(text, `"$0"`))
+	file, err = writeCopy(dir, withSource(text, `"$0"`))
 	quoted := shell.Quote(filepath.ToSlash(file))
 	p.args[p.copy.at] = ". " + quoted
 	if p.copy.isBash { // a script for bash can tell that it is sourced, and may then do nothing
@@ -53,15 +53,20 @@ func withSource(text, words string) string {
 	}
 	name := "TFSAFE_SOURCE_" + rand.Text()
 	assignment := shell.Quote(name + "=(" + words + ")")
-	return fmt.Sprintf("case ${BASH_VERSION-} in ?*) eval %s;; esac; %s", assignment, strings.ReplaceAll(text, "BASH_SOURCE", name))
+	return fmt.Sprintf("case ${BASH_VERSION-} in ?*) eval %s;; esac; %s", assignment, shell.Rename(text, "BASH_SOURCE", name))
 }
 
-func writeTemp(dir, text string) (string, error) {
+// writeCopy writes a script that is to be read once. Under bash, which reads all of it
+// first, the copy empties itself: it may hold secrets, and a job can keep the kit alive
+// until nobody is left to remove it.
+func writeCopy(dir, text string) (string, error) {
 	file, err := os.CreateTemp(dir, "tfsafe-*.sh")
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(text)
+	quoted := shell.Quote(filepath.ToSlash(file.Name()))
+	// BASH_VERSINFO is an array, so no other shell can have inherited it.
+	_, err = fmt.Fprintf(file, "case ${BASH_VERSINFO-} in ?*) { command : >|%s; } 2>/dev/null || :;; esac; %s", quoted, text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(file.Name())
 		return "", err

@@ -1,7 +1,6 @@
 package platform
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,6 +38,13 @@ type kit struct {
 	Interpreters map[string][]string
 	// Variables hold the paths of faulty scripts.
 	Variables []string
+	// Functions are those that the scripts define.
+	Functions []string
+}
+
+func (k *kit) learn(all *reach) {
+	k.Variables = append(k.Variables, all.variables...)
+	k.Functions = append(k.Functions, all.functions...)
 }
 
 func (k *kit) path(name string) string { return filepath.ToSlash(filepath.Join(k.Dir, name)) }
@@ -53,7 +59,8 @@ func (k *kit) remove() {
 func (r *resolver) newKit(p plan) (k *kit, err error) {
 	cache, _ := os.UserCacheDir() // without one, the same place is tried again
 	for _, parent := range []string{os.TempDir(), cache} {
-		k = &kit{Interpreters: r.Interpreters, Variables: p.reach.variables}
+		k = &kit{Interpreters: r.Interpreters}
+		k.learn(p.reach)
 		k.Dir, err = os.MkdirTemp(parent, "tfsafe-")
 		if err != nil {
 			continue
@@ -74,6 +81,9 @@ func (r *resolver) fill(k *kit, p plan) error {
 	}
 	k.Dir, err = filepath.Abs(k.Dir)
 	if err != nil {
+		return err
+	}
+	if err := probe(self, k); err != nil {
 		return err
 	}
 	variable := standInVariable + "=" + shell.Quote(filepath.ToSlash(k.Dir)) + " "
@@ -107,7 +117,13 @@ func writeStandIns(k *kit, interpreter string, bodies map[string]string) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	for name, body := range bodies {
-		if err := os.WriteFile(k.path(name), []byte("#!"+interpreter+"\n"+body+"\n"), 0o700); err != nil {
+		first := "#!" + interpreter
+		// With -p, bash reads no BASH_ENV, whose output would join the answer. It also drops
+		// SHELLOPTS, so the stand-ins that start programs go without.
+		if filepath.Base(interpreter) == "bash" && !slices.Contains([]string{kitStart, kitRun, "env", "xargs"}, name) {
+			first += " -p"
+		}
+		if err := os.WriteFile(k.path(name), []byte(first+"\n"+body+"\n"), 0o700); err != nil {
 			return err
 		}
 	}
@@ -136,7 +152,7 @@ func (k *kit) onPath(env []string) []string {
 }
 
 func (k *kit) relay(text string) string {
-	return shell.Relay{Start: k.path(kitStart), Source: k.path(kitSource), Variables: k.Variables}.Apply(text)
+	return shell.Relay{Start: k.path(kitStart), Source: k.path(kitSource), Variables: k.Variables, Functions: k.Functions}.Apply(text)
 }
 
 // run runs a shell that uses the kit, and removes the kit after it. When a stand-in
@@ -155,7 +171,11 @@ func (k *kit) run(ctx context.Context, cmd *exec.Cmd) error {
 	for {
 		select {
 		case err := <-done:
-			return cmp.Or(k.refusal(), err)
+			if refusal := k.refusal(); refusal != nil {
+				started.KillRest()
+				return refusal
+			}
+			return err
 		case <-ticker.C:
 		}
 		if err := k.refusal(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,9 @@ func TestMissingToolIsSuppliedToTheRealBash(t *testing.T) {
 		`for t in jq; do command -v $t >/dev/null || exit; done; jq -ne false; echo $?`: "false\n1\n",
 		`JQ=$(which jq); env -i "$JQ" -n 3`:                                             "3\n",
 		`jq -c . <(echo '[ 4 ]'); jq -nr 'env.TFSAFE_STAND_IN // "clean"'`:              "[4]\nclean\n",
+		`retry() { "$@"; }; retry jq -n 5`:                                              "5\n",
+		`command jq -n 6`:                                                               "6\n",
+		`echo 'echo noise' >rc; export BASH_ENV=$PWD/rc; jq -n 7`:                       "7\n",
 		`PATH=$PATH:$PWD/later; jq -n 1`:                                                "the real one\n",
 		`if command -v jq; then jq -n 1; else echo copes | cat; fi`:                     "copes\n",
 	} {
@@ -80,16 +84,27 @@ func TestTheRealBashReachesFaultyScripts(t *testing.T) {
 		"s/lib.sh":     crlf("declare kept=$1\nwhere() { echo \"${BASH_SOURCE[0]}\"; }\nreturn 4\n"),
 		"s/middle.sh":  "#!/bin/bash\n(return 0 2>/dev/null) && exit\n. \"${BASH_SOURCE%/*}/lib.sh\" a\necho \"$kept $LINENO\"\n",
 		"s/moved.sh":   "#!/no/such/bash\nread -r line; echo \"$line\" | jq .\n",
+		"s/writes.sh":  crlf("#!/bin/bash\ntrap 'echo $BASH_SOURCE' EXIT\nread -r x <<'E'\n${BASH_SOURCE[0]}\nE\necho \"$x\" `echo $BASH_SOURCE`\n"),
 		"s/damaged.sh": utf16("echo a") + "\x3d\xd8",
 	}
 	for script, want := range map[string]string{
-		`s/inner.sh "a b" '' "it's"; echo $?`:          "<s/inner.sh><a b><><it's>3\n",
-		`d=s; X=1 "$d/inner.sh" || exec s/inner.sh; :`: "<s/inner.sh><s/inner.sh>",
-		`next=s/inner.sh; "$next" a; echo`:             "<s/inner.sh><a>\n",
-		"echo `bash -e s/inner.sh a`":                  "<s/inner.sh><a>\n",
-		`source s/lib.sh a; echo $? $kept; where`:      "4 a\ns/lib.sh\n",
-		`s/middle.sh; ./absent 2>/dev/null; echo $?`:   "a 4\n127\n",
-		`echo 5 | s/moved.sh`:                          "5\n",
+		`s/inner.sh "a b" '' "it's"; echo $?`:                              "<s/inner.sh><a b><><it's>3\n",
+		`d=s; X=1 "$d/inner.sh" || exec s/inner.sh; :`:                     "<s/inner.sh><s/inner.sh>",
+		`next=s/inner.sh; "$next" a; echo`:                                 "<s/inner.sh><a>\n",
+		"echo `bash -e s/inner.sh a`":                                      "<s/inner.sh><a>\n",
+		`source s/lib.sh a; echo $? $kept; where`:                          "4 a\ns/lib.sh\n",
+		`s/middle.sh; ./absent 2>/dev/null; echo $?`:                       "a 4\n127\n",
+		`command s/inner.sh`:                                               "<s/inner.sh>",
+		`for s in s/inner.sh; do "$s"; done`:                               "<s/inner.sh>",
+		`X=1; env -u X s/inner.sh`:                                         "<s/inner.sh>",
+		`env DIR=$PWD/s s/inner.sh`:                                        "<s/inner.sh>",
+		`exec -a x/y s/inner.sh`:                                           "<s/inner.sh>",
+		`bash -eo pipefail s/inner.sh`:                                     "<s/inner.sh>",
+		`. s/lib.sh a; . <(echo kept=b); echo $kept`:                       "b\n",
+		`log/it() { echo a; }; sh() { echo b; }; log/it; sh c; s/inner.sh`: "a\nb\n<s/inner.sh>",
+		`c=s/inner.sh; s/inner.sh; c=cd; $c s; echo "${PWD##*/}"`:          "<s/inner.sh>s\n",
+		`s/writes.sh`:         "${BASH_SOURCE[0]} s/writes.sh\ns/writes.sh\n",
+		`echo 5 | s/moved.sh`: "5\n",
 	} {
 		out, _ := onlyBash(t, files, "bash", "-c", realOnly+script).Output(t.Context())
 		require.Equal(t, want, string(out), script)
@@ -99,6 +114,41 @@ func TestTheRealBashReachesFaultyScripts(t *testing.T) {
 		require.ErrorContains(t, err, "damaged UTF-16")
 		require.Empty(t, out)
 	}
+}
+
+func TestARefusalEndsAJobWhoseParentHasEnded(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("such a job is found through /proc")
+	}
+	cmd := onlyBash(t, nil, "bash", "-c", "( { for ((i = 0; i < 200; i++)); do [ -e go ] && break; sleep 0.05; done; : >harm; } >/dev/null 2>&1 & ); jq --stream .")
+	_, err := cmd.Output(t.Context())
+	require.ErrorIs(t, err, platform.ErrNoInterpreter)
+	require.NoError(t, os.WriteFile(filepath.Join(cmd.Dir, "go"), nil, 0o600))
+	require.Never(t, func() bool {
+		_, err := os.Stat(filepath.Join(cmd.Dir, "harm"))
+		return err == nil
+	}, time.Second, 20*time.Millisecond)
+}
+
+func TestNoCopyKeepsItsTextOnceItIsRead(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	files := map[string]string{"secret.env": "TOKEN=hunter2\r\n"}
+	cmd := onlyBash(t, files, "bash", "-c", `. ./secret.env; echo "$TOKEN"; for f in "${PATH##*:}"/tfsafe-*.sh; do echo "<$(<"$f")>"; done`)
+	out, err := cmd.Output(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, "hunter2\n<>\n", string(out))
+}
+
+func TestAStrayStandInVariableFailsAtOnce(t *testing.T) {
+	dir := t.TempDir()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd := exec.Command(self, "version")
+	cmd.Env = []string{"TFSAFE_STAND_IN=" + dir}
+	out, err := cmd.CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(out), "TFSAFE_STAND_IN is set")
+	require.NoFileExists(t, filepath.Join(dir, "stopped"))
 }
 
 func TestAJobThatOutlivesTheScriptKeepsItsTools(t *testing.T) {

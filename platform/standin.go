@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/script/shell"
@@ -18,6 +20,8 @@ import (
 const (
 	// standInVariable names the kit. Only a stand-in sets it, for the one process that it starts.
 	standInVariable = "TFSAFE_STAND_IN"
+	// standInProbe is the name of a stand-in that does nothing.
+	standInProbe = "tfsafe-probe"
 	// stopPatience is how long a stand-in that has refused waits to be killed.
 	stopPatience = 30 * time.Second
 	// statusRefused is the exit status of a stand-in that nobody killed.
@@ -32,7 +36,14 @@ func init() {
 		return
 	}
 	_ = os.Unsetenv(standInVariable)
+	if os.Args[1] == standInProbe {
+		os.Exit(0)
+	}
 	k := &kit{Dir: dir}
+	if err := k.load(); err != nil { // with no kit, nobody is watching for a refusal
+		fmt.Fprintf(os.Stderr, "tfsafe: %s is set, but names no directory of a running script: %v\n", standInVariable, err)
+		os.Exit(statusRefused)
+	}
 	err := k.standIn(os.Args[1], os.Args[2:])
 	if exit, ok := errors.AsType[tools.Exit](err); ok {
 		os.Exit(int(exit))
@@ -52,14 +63,40 @@ func (k *kit) refuse(reason error) {
 	fmt.Fprintln(os.Stderr, "tfsafe:", reason)
 }
 
-func (k *kit) standIn(name string, args []string) error {
+func (k *kit) load() error {
 	settings, err := os.ReadFile(k.path(kitSettings))
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(settings, k); err != nil {
-		return err
+	return json.Unmarshal(settings, k)
+}
+
+// probed is set once this executable is known to be fit for a stand-in.
+var probed atomic.Bool
+
+// probe starts this executable as a stand-in that does nothing. Other packages are
+// initialised before this one, and what they print would pass for a tool's answer.
+func probe(self string, k *kit) error {
+	if probed.Load() {
+		return nil
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopPatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, self, standInProbe)
+	cmd.Env = append(os.Environ(), standInVariable+"="+k.Dir)
+	cmd.WaitDelay = killGrace
+	out, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("%s cannot be started again: %w", self, err)
+	}
+	if len(out) > 0 {
+		return fmt.Errorf("%s writes to standard output before main, which would pass for a tool's answer", self)
+	}
+	probed.Store(true)
+	return nil
+}
+
+func (k *kit) standIn(name string, args []string) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -108,7 +145,7 @@ func (k *kit) printStart(r *resolver, args []string) error {
 		return nil
 	}
 	if p.copy != nil {
-		k.Variables = append(k.Variables, p.reach.variables...)
+		k.learn(p.reach)
 		if _, err := p.placeCopy(k); err != nil {
 			return err
 		}
@@ -142,8 +179,8 @@ func (k *kit) printSource(r *resolver, name string) error {
 	if text == raw && !reach.startsFaulty {
 		return nil
 	}
-	k.Variables = append(k.Variables, reach.variables...)
-	file, err := writeTemp(k.Dir, withSource(k.relay(text), shell.Quote(name)+` "$0"`))
+	k.learn(reach)
+	file, err := writeCopy(k.Dir, withSource(k.relay(text), shell.Quote(name)+` "$0"`))
 	fmt.Print(filepath.ToSlash(file))
 	return err
 }

@@ -76,8 +76,13 @@ func DescribeWith(text, argument string) Outline {
 				o.SetsPath = o.SetsPath || node.Name.Value == "PATH"
 				o.mention(Mention{Use: Assigned, Variable: node.Name.Value}, node.Value)
 			}
+		case *syntax.WordIter:
+			for _, item := range node.Items {
+				o.mention(Mention{Use: Assigned, Variable: node.Name.Value}, item)
+			}
 		case *syntax.CallExpr:
 			o.call(node.Args, values)
+			o.handedOn(node.Args)
 		case *syntax.IfClause:
 			if !calls(node, quitters) {
 				o.Optional = append(o.Optional, soughtIn(&syntax.Block{Stmts: node.Cond})...)
@@ -141,23 +146,59 @@ func sought(words []*syntax.Word) []*syntax.Word {
 // target finds the word that names what a command starts or reads, and the word before
 // which a program could be put to start it instead. Both are negative if there is none.
 func target(words []*syntax.Word) (use Use, named, starter int) {
-	for i, w := range words {
-		text, _ := ending(w)
+	wrapper := ""
+	for i := 0; i < len(words); i++ {
+		text, _ := ending(words[i])
 		switch name := path.Base(text); {
-		case i > 0 && (strings.HasPrefix(text, "-") || strings.Contains(text, "=")):
+		case wrapper == "command" && strings.EqualFold(text, "-v"):
+			return Started, -1, -1
+		case takesValue(wrapper, text):
+			i++
+		case i > 0 && (strings.HasPrefix(text, "-") || strings.Contains(beginningOf(words[i])+text, "=")):
+		case wrapper == "timeout": // this word is the duration
+			wrapper = ""
 		case use == Read:
 			return Read, i, starter
 		case text == "." || text == "source":
 			use = Read
 			starter = -1
+			wrapper = text
 		case name == "sh" || name == "bash":
 			use = Read
 			starter = i
-		case name != "exec" && name != "env" && name != "nohup":
+			wrapper = "sh"
+		case slices.Contains([]string{"command", "env", "exec", "nohup", "timeout"}, name):
+			wrapper = name
+		default:
 			return Started, i, i
 		}
 	}
 	return Started, -1, -1
+}
+
+// takesValue reports whether the word after an option belongs to that option.
+func takesValue(program, option string) bool {
+	switch program {
+	case "env":
+		return slices.Contains([]string{"-u", "--unset", "-C", "--chdir"}, option)
+	case "exec":
+		return option == "-a"
+	case "timeout":
+		return slices.Contains([]string{"-s", "--signal", "-k", "--kill-after"}, option)
+	case "sh":
+		return strings.IndexAny(option, "-+") == 0 && !strings.HasPrefix(option, "--") && strings.HasSuffix(strings.ToLower(option), "o")
+	}
+	return false
+}
+
+// beginningOf returns the literal text of a word's first part.
+func beginningOf(w *syntax.Word) string {
+	parts := unquoted(w)
+	if len(parts) == 0 {
+		return ""
+	}
+	text, _ := literalText(parts[0])
+	return text
 }
 
 func (o *Outline) call(words []*syntax.Word, values map[string]string) {
@@ -169,7 +210,7 @@ func (o *Outline) call(words []*syntax.Word, values map[string]string) {
 		return
 	}
 	for _, w := range words[:named] {
-		if w.Lit() == "env" || w.Lit() == "nohup" {
+		if w.Lit() == "env" || w.Lit() == "nohup" || w.Lit() == "timeout" {
 			o.mention(Mention{Use: Started}, w)
 		}
 	}
@@ -188,6 +229,22 @@ func (o *Outline) call(words []*syntax.Word, values map[string]string) {
 		for _, operand := range words[named+1:] {
 			file, _ := ending(operand)
 			o.MadeExecutable = append(o.MadeExecutable, path.Base(file))
+		}
+	}
+}
+
+// handedOn notes a jq that another command is to start, as in "retry jq" or "xargs jq".
+// The names of the other tools are too often plain words.
+func (o *Outline) handedOn(words []*syntax.Word) {
+	if len(words) < 2 || len(sought(words)) > 0 || slices.Contains([]string{"echo", "printf"}, words[0].Lit()) {
+		return
+	}
+	for _, w := range words[1 : len(words)-1] { // a filter must follow
+		if w.Lit() == "install" || w.Lit() == "add" { // a package manager is given the name
+			return
+		}
+		if w.Lit() == "jq" {
+			o.mention(Mention{Use: Started}, w)
 		}
 	}
 }

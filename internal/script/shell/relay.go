@@ -16,6 +16,8 @@ type Relay struct {
 	Source string
 	// Variables are those that hold the path of a script.
 	Variables []string
+	// Functions are the names that the scripts define, which no program can call.
+	Functions []string
 }
 
 // Apply returns text with the programs put in. Every line keeps its number.
@@ -30,13 +32,15 @@ func (r Relay) Apply(text string) string {
 		text string
 	}
 	var insertions []insertion
+	r.Variables = withoutCommands(r.Variables, file)
 	for node := range syntax.Preorder(file) {
 		call, ok := node.(*syntax.CallExpr)
 		if !ok {
 			continue
 		}
 		switch use, named, starter := target(call.Args); {
-		case named < 0:
+		case named < 0 || slices.Contains(r.Functions, call.Args[0].Lit()):
+		case starter < 0 && substitutesProcess(call.Args[named]): // its pipe would be closed with the $(...)
 		case starter < 0:
 			operand := call.Args[named]
 			insertions = append(insertions, insertion{operand.Pos(), `"$(` + Quote(r.Source) + " "}, insertion{operand.End(), `)"`})
@@ -52,6 +56,78 @@ func (r Relay) Apply(text string) string {
 		copied = next.at.Offset()
 	}
 	return out.String() + text[copied:]
+}
+
+func substitutesProcess(w *syntax.Word) bool {
+	return slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool {
+		_, ok := part.(*syntax.ProcSubst)
+		return ok
+	})
+}
+
+// withoutCommands leaves out the variables that are also given a bare name, since
+// that may be a function or a built-in command.
+func withoutCommands(variables []string, file *syntax.File) []string {
+	variables = slices.Clone(variables)
+	check := func(variable *syntax.Lit, value *syntax.Word) {
+		if variable == nil || value == nil {
+			return
+		}
+		text, partial := ending(value)
+		if fields := strings.Fields(text); !partial && len(fields) > 0 && !strings.Contains(fields[0], "/") {
+			variables = slices.DeleteFunc(variables, func(name string) bool { return name == variable.Value })
+		}
+	}
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.Assign:
+			check(node.Name, node.Value)
+		case *syntax.WordIter:
+			for _, item := range node.Items {
+				check(node.Name, item)
+			}
+		}
+	}
+	return variables
+}
+
+// Rename gives a variable another name wherever this shell will expand it. Text that
+// is only printed, or is meant for another shell, stays as it is.
+func Rename(text, from, to string) string {
+	file, err := parse(text)
+	if err != nil || withValidComments(text) != text { // no offset can be trusted
+		return strings.ReplaceAll(text, from, to)
+	}
+	expanded := make([]bool, len(text))
+	for node := range syntax.Preorder(file) {
+		if isExpandedHere(node) {
+			for i := node.Pos().Offset(); i < min(node.End().Offset(), uint(len(text))); i++ {
+				expanded[i] = true
+			}
+		}
+	}
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		if expanded[i] && strings.HasPrefix(text[i:], from) {
+			out.WriteString(to)
+			i += len(from) - 1
+			continue
+		}
+		out.WriteByte(text[i])
+	}
+	return out.String()
+}
+
+func isExpandedHere(node syntax.Node) bool {
+	switch node := node.(type) {
+	case *syntax.ParamExp, *syntax.TestClause:
+		return true
+	case *syntax.Assign:
+		return node.Name != nil && node.Name.Value == "PS4"
+	case *syntax.CallExpr:
+		return len(node.Args) > 0 && (node.Args[0].Lit() == "trap" || node.Args[0].Lit() == "eval")
+	}
+	return false
 }
 
 // namesFile is false for whatever may be a function or a built-in command.

@@ -42,14 +42,24 @@ func Start(cmd *exec.Cmd) (*Family, error) {
 
 // Kill halts all members before it kills any, so that none acts on another's end.
 func (f *Family) Kill() {
-	if syscall.Kill(f.first, syscall.SIGSTOP) != nil {
-		return
+	members := map[int]bool{}
+	if syscall.Kill(f.first, syscall.SIGSTOP) == nil {
+		members[f.first] = true
 	}
-	members := map[int]bool{f.first: true}
-	for known := 0; known < len(members); {
+	f.kill(members)
+}
+
+// KillRest is Kill for a family whose first member has been waited for, so that its
+// ID may be another's by now.
+func (f *Family) KillRest() { f.kill(map[int]bool{}) }
+
+// kill starts from members that are halted. One whose parent has ended is known by the tether.
+func (f *Family) kill(members map[int]bool) {
+	tether, _ := f.tether.Stat() // without it, none is known that way
+	for known := -1; known < len(members); {
 		known = len(members)
 		for pid, parent := range parents() {
-			if members[parent] && !members[pid] {
+			if !members[pid] && (members[parent] || holds(pid, tether)) {
 				members[pid] = true
 				_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have ended
 			}

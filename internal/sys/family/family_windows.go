@@ -55,6 +55,9 @@ func Adopt(job windows.Handle, pid uint32) error {
 // Kill ends all members at once.
 func (f *Family) Kill() { _ = windows.TerminateJobObject(f.job, 1) }
 
+// KillRest is Kill for a family whose first member has been waited for.
+func (f *Family) KillRest() { f.Kill() }
+
 // WhenGone calls cleanUp. Windows does not wait for the members that live on.
 func (f *Family) WhenGone(cleanUp func()) {
 	_ = windows.CloseHandle(f.job)

@@ -1,6 +1,13 @@
 package family
 
-import "golang.org/x/sys/unix"
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// holds is false, as macOS shows the descriptors of other processes only through libproc.
+func holds(int, fs.FileInfo) bool { return false }
 
 // parents maps each process to its parent.
 func parents() map[int]int {

@@ -4,9 +4,26 @@ package family
 
 import (
 	"bytes"
+	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 )
+
+// holds reports whether a process has inherited the tether. The end for reading does
+// not count: this process has it, and so has any child of it that is about to start.
+func holds(pid int, tether fs.FileInfo) bool {
+	descriptor := "/proc/" + strconv.Itoa(pid) + "/fd/" + strconv.Itoa(tetherDescriptor)
+	link, err := os.Lstat(descriptor)
+	if err != nil || link.Mode().Perm()&0o200 == 0 {
+		return false
+	}
+	if target, _ := os.Readlink(descriptor); !strings.HasPrefix(target, "pipe:") { // a file's server may hang
+		return false
+	}
+	pipe, err := os.Stat(descriptor)
+	return err == nil && os.SameFile(pipe, tether)
+}
 
 // parents maps each process to its parent. It is empty if /proc is missing or is
 // that of another PID namespace, whose IDs would name the wrong processes.
