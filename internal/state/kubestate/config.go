@@ -72,13 +72,21 @@ func (c Config) access(ctx context.Context) (a access, err error) {
 		return a, fault.Invalid.Errorf("the kubernetes backend names no cluster: set config_path, or run in a pod")
 	}
 	if !strings.Contains(a.host, "://") {
-		a.host = "https://" + a.host
+		a.host = a.defaultScheme() + a.host
 	}
 	a.plugin = cmp.Or(c.pluginFromSettings(), a.plugin)
 	if a.plugin != nil && a.token+a.username+a.Certificate == "" {
 		err = c.logIn(ctx, &a)
 	}
 	return a, err
+}
+
+// defaultScheme is for a host that names none. Terraform uses TLS there only if a setting is about TLS.
+func (a access) defaultScheme() string {
+	if a.CA != "" || a.Certificate != "" || a.Insecure {
+		return "https://"
+	}
+	return "http://"
 }
 
 // ErrLogin is for the logins that only Terraform can do.
@@ -204,7 +212,14 @@ func (c Config) fromKubeconfigs(paths []string) (access, error) {
 	if cluster.Cluster.Server == "" {
 		return access{}, fault.Invalid.Errorf("the context %q of %s leads to no cluster: set config_context", name, strings.Join(paths, ", "))
 	}
-	if user.User.AuthProvider != nil || user.User.As != "" {
+	if user.User.As != "" {
+		return access{}, ErrLogin
+	}
+	// Terraform and kubectl keep a kubeconfig's login from a server without TLS, such as kubectl proxy.
+	if !strings.HasPrefix(strings.ToLower(cluster.Cluster.Server), "https://") {
+		return access{host: cluster.Cluster.Server, Transport: backendhttp.Transport{Proxy: cluster.Cluster.Proxy}}, nil
+	}
+	if user.User.AuthProvider != nil {
 		return access{}, ErrLogin
 	}
 	if plugin := user.User.Exec; plugin != nil && filepath.Base(plugin.Command) != plugin.Command {

@@ -1,6 +1,8 @@
 package kubestate
 
 import (
+	"bytes"
+	"compress/gzip"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -106,6 +108,10 @@ users:
 	for _, user := range []string{"lost-plugin", "provider"} {
 		_, err := connect(t, dir, settings{"config_path": "kube/config", "config_context_auth_info": user}, nil)
 		assert.ErrorIs(t, err, errors.ErrUnsupported)
+		if user == "lost-plugin" {
+			assert.ErrorContains(t, err, "run it yourself")
+			assert.NotContains(t, err.Error(), errors.ErrUnsupported.Error())
+		}
 	}
 	t.Run("plugins", func(t *testing.T) {
 		testenv.Unix(t)
@@ -126,6 +132,69 @@ users:
 	require.NoError(t, err)
 	_, err = untrusting.lock(t.Context(), "default")
 	assert.ErrorIs(t, err, fault.BackendUnreachable)
+}
+
+func TestAServerWithoutTLSGetsNoLoginFromTheKubeconfig(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		fmt.Fprintf(w, `{"spec": {"holderIdentity": %q}}`, request.Header.Get("Authorization"))
+	}))
+	t.Cleanup(server.Close)
+	for _, host := range []string{server.URL, strings.TrimPrefix(server.URL, "http://")} {
+		dir := testenv.Dir(t, map[string]string{"config": fmt.Sprintf(`current-context: proxy
+contexts:
+- {name: proxy, context: {cluster: proxy}}
+clusters:
+- {name: proxy, cluster: {server: %q, insecure-skip-tls-verify: true}}
+users:
+- {name: token, user: {token: inline}}
+- {name: plugin, user: {exec: {command: no-such-login}}}
+- {name: provider, user: {auth-provider: {name: oidc}}}
+`, host)})
+		for _, test := range []struct{ user, token, want string }{
+			{user: "token"}, {user: "plugin"}, {user: "provider"}, {user: "token", token: "given", want: "Bearer given"},
+		} {
+			client, err := connect(t, dir, settings{"config_path": "config", "config_context_auth_info": test.user, "token": test.token}, nil)
+			require.NoError(t, err, test)
+			lock, err := client.lock(t.Context(), "default")
+			require.NoError(t, err, test)
+			assert.Equal(t, test.want, lock.ID, test)
+		}
+	}
+}
+
+func TestNoAdviceHidesAStateFromThoseWhoUseItsLabels(t *testing.T) {
+	stored := func(outputs string) string {
+		var compressed bytes.Buffer
+		writer := gzip.NewWriter(&compressed)
+		fmt.Fprintf(writer, `{"version": 4, "lineage": "l", "serial": 1, "outputs": {%s}}`, outputs)
+		require.NoError(t, writer.Close())
+		return base64.StdEncoding.EncodeToString(compressed.Bytes())
+	}
+	states := map[string]string{"tfstate-used-app": stored(`"a": {"value": "b", "type": "string"}`), "tfstate-empty-app": stored("")}
+	host, ca, _ := cluster(t, func(w http.ResponseWriter, request *http.Request) {
+		switch name := path.Base(request.URL.Path); {
+		case name == "secrets":
+			fmt.Fprint(w, `{}`)
+		case states[name] != "":
+			fmt.Fprintf(w, `{"data": {"tfstate": %q}, "metadata": {"name": %q, "labels": {"env": "prod"}}}`, states[name], name)
+		default:
+			http.Error(w, `{"reason": "NotFound"}`, http.StatusNotFound)
+		}
+	})
+	obstacle := func(workspace string, labels settings) string {
+		client, err := connect(t, "", settings{"host": host, "cluster_ca_certificate": ca, "labels": labels}, nil)
+		require.NoError(t, err)
+		survey, err := client.Survey(t.Context(), workspace)
+		require.NoError(t, err)
+		require.ErrorIs(t, survey.Obstacle, fault.Invalid)
+		return survey.Obstacle.Error()
+	}
+	assert.Regexp(t, "kubectl .* app=shop", obstacle("used", settings{"env": "prod", "app": "shop"}))
+	assert.Regexp(t, "kubectl .* env=staging", obstacle("empty", settings{"env": "staging"}))
+
+	conflict := obstacle("used", settings{"env": "staging", "app": "shop"})
+	assert.Contains(t, conflict, "Leave env out")
+	assert.NotContains(t, conflict, "kubectl")
 }
 
 func TestDeleteGoesFromTheLastPartAndStopsAtAChange(t *testing.T) {

@@ -41,6 +41,11 @@ func (c Config) pluginFromSettings() *loginPlugin {
 	return plugin
 }
 
+// pluginFailure matches [errors.ErrUnsupported] without saying so, as those words would mislead a reader.
+type pluginFailure struct{ error }
+
+func (f pluginFailure) Unwrap() []error { return []error{f.error, errors.ErrUnsupported} }
+
 // logIn adds the plugin's credentials. A failure matches [errors.ErrUnsupported], since
 // Terraform may succeed where this does not.
 func (c Config) logIn(ctx context.Context, a *access) error {
@@ -69,7 +74,8 @@ func (c Config) logIn(ctx context.Context, a *access) error {
 		err = errors.New("it printed no credentials")
 	}
 	if err != nil {
-		return fault.BackendUnreachable.Errorf("logging in to the cluster with %s: %w (%w)", a.plugin.Command, err, errors.ErrUnsupported)
+		return fault.BackendUnreachable.Errorf("logging in to the cluster with %s: %w. Its messages are left out, as they can hold a token: "+
+			"run it yourself to see them", a.plugin.Command, pluginFailure{err})
 	}
 	a.token = reply.Status.Token
 	a.Certificate = reply.Status.ClientCertificateData

@@ -63,6 +63,7 @@ func (c *Client) surveySecrets(ctx context.Context, workspace string) (survey Su
 		return survey, err
 	}
 	whole := false
+	var unlabeled []secret
 	for index := 0; ; index++ {
 		name := c.partName(workspace, index)
 		part, isListed := listed[name]
@@ -81,15 +82,17 @@ func (c *Client) surveySecrets(ctx context.Context, workspace string) (survey Su
 			break // This Secret is no part of the state, and harms it only if it is listed.
 		}
 		delete(listed, name)
-		if len(missing) > 0 && survey.Obstacle == nil {
-			survey.Obstacle = c.hidden(part, missing)
+		if len(missing) > 0 {
+			unlabeled = append(unlabeled, part)
 		}
 		survey.secrets = append(survey.secrets, part.Metadata)
 		survey.compressed = append(survey.compressed, part.Data.Tfstate...)
 		whole = isWhole(survey.compressed)
 	}
 	survey.Torn = !whole && len(survey.compressed) > 0
-	if len(listed) > 0 && survey.Obstacle == nil {
+	if len(unlabeled) > 0 {
+		survey.Obstacle = c.hidden(unlabeled[0], missingLabels(unlabeled[0], labels), survey.HoldsNothing())
+	} else if len(listed) > 0 {
 		names := strings.Join(slices.Sorted(maps.Keys(listed)), " ")
 		survey.Obstacle = fault.Invalid.Errorf("Terraform would take Secrets for parts of the state that are none, and may then erase it. "+
 			"Take their label away: kubectl --namespace %s label secret %s tfstate-", c.namespace, names)
@@ -143,11 +146,21 @@ func missingLabels(s secret, wanted map[string]string) (missing []string) {
 	return missing
 }
 
-func (c *Client) hidden(part secret, missing []string) error {
+// hidden is the error for a part that Terraform would not find. empty says whether the state holds nothing.
+func (c *Client) hidden(part secret, missing []string, empty bool) error {
 	name := part.Metadata.Name
 	// The workspace "a" with the suffix "b-c" has the same Secret as "a-b" with "c".
 	if other := part.Metadata.Labels[suffixLabel]; other != "" && other != c.suffix {
 		return fault.Invalid.Errorf("the Secret %s holds a state of the secret_suffix %q, which Terraform would erase: choose another secret_suffix", name, other)
+	}
+	// Giving a label another value would hide the state from all who look for the present one, and they would erase it.
+	for _, label := range missing {
+		key, wanted, _ := strings.Cut(label, "=")
+		present, has := part.Metadata.Labels[key]
+		if _, chosen := c.labels[key]; has && chosen && !empty {
+			return fault.Invalid.Errorf("the Secret %s has the label %s=%s where Terraform looks for %q, so Terraform would store an empty state over it. "+
+				"Leave %s out of the backend's labels, or give it the Secret's value", name, key, present, wanted, key)
+		}
 	}
 	return fault.Invalid.Errorf("the state's Secret lacks labels that Terraform looks for, so Terraform would store an empty state over it. "+
 		"Undo the change to the backend's labels, or run: kubectl --namespace %s label --overwrite secret %s %s", c.namespace, name, strings.Join(missing, " "))
