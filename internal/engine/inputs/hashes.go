@@ -27,6 +27,8 @@ type class struct {
 // and Config, and a test fails on a field that has none.
 func (in *Inputs) classes() map[string]class {
 	d := in.Given
+	// A field that is classed inChanges must also be named in [Deployment.MayRepeatCheck] or
+	// [Deployment.Partial], or MaxAge would overlook it.
 	var (
 		inTree    = class{why: "the working tree's description shows its effect"}
 		inState   = class{why: "it only leads to the state, whose place and serial are hashed"}
