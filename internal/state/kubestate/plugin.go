@@ -41,10 +41,10 @@ func (c Config) pluginFromSettings() *loginPlugin {
 	return plugin
 }
 
-// pluginFailure matches [errors.ErrUnsupported] without saying so, as those words would mislead a reader.
-type pluginFailure struct{ error }
+// pluginError matches [errors.ErrUnsupported] without saying so, as those words would mislead a reader.
+type pluginError struct{ error }
 
-func (f pluginFailure) Unwrap() []error { return []error{f.error, errors.ErrUnsupported} }
+func (f pluginError) Unwrap() []error { return []error{f.error, errors.ErrUnsupported} }
 
 // logIn adds the plugin's credentials. A failure matches [errors.ErrUnsupported], since
 // Terraform may succeed where this does not.
@@ -75,7 +75,7 @@ func (c Config) logIn(ctx context.Context, a *access) error {
 	}
 	if err != nil {
 		return fault.BackendUnreachable.Errorf("logging in to the cluster with %s: %w. Its messages are left out, as they can hold a token: "+
-			"run it yourself to see them", a.plugin.Command, pluginFailure{err})
+			"run it yourself to see them", a.plugin.Command, pluginError{err})
 	}
 	a.token = reply.Status.Token
 	a.Certificate = reply.Status.ClientCertificateData
