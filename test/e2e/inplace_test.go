@@ -1,12 +1,15 @@
 package e2e_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"os"
 	osexec "os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -261,4 +264,21 @@ func TestACleanCheckoutIsCleanDuringThePlan(t *testing.T) {
 			assert.Equal(t, "0", et.Output[string](t, e.MustDeploy(t, d), "changed"), id)
 		}
 	}
+}
+
+func TestADownloadsGitPointerLeadsNoWriteOutOfTheCopy(t *testing.T) {
+	t.Parallel()
+	outside := t.TempDir()
+	var packed bytes.Buffer
+	writer := zip.NewWriter(&packed)
+	require.NoError(t, writer.AddFS(fstest.MapFS{
+		"main.tf":        {Data: []byte(oneResource), Mode: 0o644},
+		".git/HEAD":      {Data: []byte("ref: refs/heads/main"), Mode: 0o644},
+		".git/commondir": {Data: []byte(outside), Mode: 0o644},
+	}))
+	require.NoError(t, writer.Close())
+	source := filepath.Join(testenv.Dir(t, map[string]string{"m.zip": packed.String()}), "m.zip")
+	_, err := et.New(t, testenv.Terraform(t)).Observe(t.Context(), tfsafe.Deployment{ID: "db", Source: source, Backend: backend.Local("")})
+	require.NoError(t, err)
+	assert.NoDirExists(t, filepath.Join(outside, "info"))
 }

@@ -46,11 +46,11 @@ func (m *Module) putInItsPlace(ctx context.Context) error {
 
 // hideGeneratedFromGit touches a repository of the caller's only if the module runs git in it.
 func (m *Module) hideGeneratedFromGit() error {
-	err := workcopy.HideGeneratedFromGit(m.run.Root(), func(workTree string) bool {
+	err := workcopy.HideGeneratedFromGit(m.run.Root(), func(list string) bool {
 		if m.run.Dir.InPlace() {
 			return reach.Of(m.from.Dir, nil, m.from.Inputs, m.from.Skip).Git
 		}
-		return reach.Within(m.run.Dir.Path(), workTree)
+		return reach.Within(m.run.Dir.Path(), list)
 	})
 	if err != nil {
 		return fault.Invalid.Errorf("the module runs git, which would see tfsafe's files: add zzz_tfsafe* to the repository's info/exclude: %w", err)

@@ -41,8 +41,8 @@ func workTreeOf(dir string) string {
 const excludeGenerated = "zzz_tfsafe*"
 
 // HideGeneratedFromGit keeps tfsafe's files in dir from making a clean checkout look dirty to a
-// script. It adds a line to the repository's own list of exclusions, if wanted says so of its work tree.
-func HideGeneratedFromGit(dir string, wanted func(workTree string) bool) error {
+// script. It adds a line to the repository's own list of exclusions, if wanted says so of that file.
+func HideGeneratedFromGit(dir string, wanted func(list string) bool) error {
 	workTree := workTreeOf(dir)
 	if workTree == "" {
 		return nil
@@ -50,7 +50,7 @@ func HideGeneratedFromGit(dir string, wanted func(workTree string) bool) error {
 	own := gitDirOf(filepath.Join(workTree, ".git"))
 	list := filepath.Join(pointedTo(filepath.Join(own, "commondir"), "", own), "info", "exclude")
 	content, err := bounded.ReadFile(list, maxGitFileSize)
-	if slices.Contains(strings.Fields(string(content)), excludeGenerated) || !wanted(workTree) {
+	if slices.Contains(strings.Fields(string(content)), excludeGenerated) || !wanted(list) {
 		return nil
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
