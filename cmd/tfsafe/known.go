@@ -19,9 +19,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/source"
-	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -57,10 +54,8 @@ func refuseDestroyOfPlainState(cmd *cobra.Command, dir string, d tfsafe.Deployme
 		return nil
 	}
 	file := filepath.Join(d.Source, "terraform.tfstate")
-	data, _ := bounded.ReadFile(file, statefile.MaxSize) // there is seldom one
-	state, err := statefile.Parse(data)
-	if err != nil || !state.HasObjects() || state.Text(generate.OwnerOutput) != "" {
-		return nil //nolint:nilerr // the engine itself reports it
+	if !statestore.HasObjectsWithoutOwner(file) {
+		return nil
 	}
 	return fault.Invalid.Errorf("there is no deployment %q under %s, and %s names none: to destroy what that state has, leave out --id", d.ID, dir, file)
 }

@@ -91,14 +91,16 @@ func (s *Store) noteIgnoredPath(ctx context.Context) {
 	}
 }
 
+// HasObjectsWithoutOwner is false of a file that cannot be read, which the check of the state reports.
+func HasObjectsWithoutOwner(file string) bool {
+	state, err := readFile(file)
+	return err == nil && state.HasObjects() && state.Text(generate.OwnerOutput) == ""
+}
+
 // refuseSecondAdoption is for a state that is shared with plain Terraform, whose applies remove the owner.
 func (s *Store) refuseSecondAdoption() error {
-	if s.Module.OwnDirectory() == "" || s.Receipt.State.Backend != "" || !hasContent(s.At.File) {
+	if s.Module.OwnDirectory() == "" || s.Receipt.State.Backend != "" || !HasObjectsWithoutOwner(s.At.File) {
 		return nil
-	}
-	state, err := readFile(s.At.File)
-	if err != nil || !state.HasObjects() || state.Text(generate.OwnerOutput) != "" {
-		return nil //nolint:nilerr // the check of the state reports it
 	}
 	if other := s.Run.Dir.UserOf(s.At.Identity); other != "" {
 		return fault.Invalid.Errorf("%s is the state of the deployment %q: use that ID, or give this one a workspace or a backend of its own", s.At.File, other)
