@@ -22,6 +22,9 @@ test-race:
 test-wine:
 	scripts/wine.sh
 
+# golangci-lint caches a finding under the path of the checkout that it was made in. If that one is gone,
+# it cannot read the finding's nolint comment, so each checkout has a cache of its own.
+lint: export GOLANGCI_LINT_CACHE = $(TFSAFE_TOOLS)/lint/cache$(CURDIR)
 lint:
 	scripts/tools.sh $(TFSAFE_TOOLS) lint
 	go vet ./...
