@@ -71,7 +71,7 @@ func (c *Call) approve(ctx context.Context, setup Setup, saved *plan.Saved) (err
 		describeErr = setup.Planner.Describe(ctx, saved)
 		return c.Report.Error(ctx, describeErr)
 	}
-	refusal := setup.Planner.Await(func() error { return c.Approve(ctx, saved, describe) })
+	refusal := c.Approve(ctx, saved, describe)
 	asking = false
 	if refusal == nil {
 		return nil

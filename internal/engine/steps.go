@@ -70,7 +70,6 @@ type Planner interface {
 	Supply(ctx context.Context, use providers.Use, state guard.State, pinned map[string]string) error
 	Release(context.Context)
 	Versions() map[string]string
-	Await(wait func() error) error
 	Make(context.Context, guard.State, plan.Options) (*plan.Saved, error)
 	Assume(state guard.State, versions map[string]string) *plan.Saved
 	Describe(context.Context, *plan.Saved) error

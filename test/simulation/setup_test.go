@@ -60,9 +60,9 @@ func (p *planner) Supply(context.Context, providers.Use, guard.State, map[string
 	return nil
 }
 
-func (p *planner) Release(context.Context)                         { p.supplied = false }
-func (*planner) Versions() map[string]string                       { return nil }
-func (*planner) Await(wait func() error) error                     { return wait() }
+func (p *planner) Release(context.Context)   { p.supplied = false }
+func (*planner) Versions() map[string]string { return nil }
+
 func (*planner) Describe(context.Context, *engineplan.Saved) error { return nil }
 
 // Make reads the state for itself, as Terraform does. That need not be the one that was checked.

@@ -53,14 +53,6 @@ func (p *Planner) Versions() map[string]string {
 	return p.lease.Versions()
 }
 
-// Await calls wait, which may take as long as a person does.
-func (p *Planner) Await(wait func() error) error {
-	if p.lease == nil {
-		return wait()
-	}
-	return p.lease.Await(wait)
-}
-
 // Options say which plan to make, beyond what the deployment does.
 type Options struct {
 	// OnlyLook is for a plan that will not be applied.
@@ -99,6 +91,9 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	if s.Raw, err = p.planUntilSound(ctx, s.workdir, flags); err != nil {
 		return nil, err
 	}
+	if !options.OnlyLook && len(s.Raw.Changes) > 0 {
+		p.lease.ExpectApply()
+	}
 	p.learnSecretsForWarnings(ctx, s, s.Raw.Warnings)
 	p.run.Report.Warn(ctx, s.Raw.Warnings...)
 
@@ -132,13 +127,14 @@ func (p *Planner) Assume(state guard.State, versions map[string]string) *Saved {
 func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, flags exec.PlanOptions) (exec.Plan, error) {
 	for {
 		planned, planErr := workdir.Plan(ctx, flags)
-		again, err := p.lease.Recover(ctx, planErr)
+		again, err := p.lease.Recover(ctx, planned, planErr)
 		switch {
 		case err != nil:
 			return exec.Plan{}, err
+		case again:
 		case planErr == nil:
 			return *planned, nil
-		case !again:
+		default:
 			return exec.Plan{}, p.lease.BlameScripts(planErr)
 		}
 	}

@@ -7,11 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
-	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
@@ -82,34 +80,10 @@ func (l *Lease) closeLender(ctx context.Context, mayKeep bool) {
 	l.lending = nil
 }
 
-// Await calls wait. If that takes so long that the providers' logins are stale, it ends them meanwhile.
-func (l *Lease) Await(wait func() error) error {
+// ExpectApply starts the providers for an apply, so that they are ready once that is approved.
+// They are configured only by the apply, and so log in only then.
+func (l *Lease) ExpectApply() {
 	if l.lending != nil {
-		defer time.AfterFunc(gateway.LoginFreshness, l.lending.EndIdle).Stop()
+		l.lending.Renew()
 	}
-	return wait()
-}
-
-// endOutdated lets the processes that have planned these changes go on to apply them, if
-// a new process would act the same. It might not if its settings come from an object that changes.
-func (l *Lease) endOutdated(changes []exec.Change) {
-	if l.lending == nil {
-		return
-	}
-	l.planned = false // so the pool is not offered processes that have applied
-	if len(changes) == 0 {
-		l.lending.BeginApply(nil)
-		return
-	}
-	changing := map[[2]string]bool{}
-	for _, change := range changes {
-		at, _ := address.Parse(change.Address, "")
-		changing[[2]string{at.Module, at.Resource}] = true
-	}
-	builtOnChanges := l.request.Module.Graph().ProvidersBuiltOn(func(module, name string) bool { return changing[[2]string{module, name}] })
-	outdated := map[string]bool{}
-	for _, provider := range l.providers {
-		outdated[provider.Path] = builtOnChanges[provider.Source]
-	}
-	l.lending.BeginApply(outdated)
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
@@ -164,10 +165,18 @@ func (l *Lease) Versions() map[string]string {
 
 // Recover looks at how a plan has ended. If it has failed, and Recover can give the providers
 // another form, or repair one, it does, and reports that the plan is worth making again.
-func (l *Lease) Recover(ctx context.Context, failure error) (bool, error) {
+// So it does for a plan that is to be applied, and that may rest on what a kept provider has cached.
+func (l *Lease) Recover(ctx context.Context, planned *exec.Plan, failure error) (bool, error) {
 	l.planned = failure == nil
-	if l.planned || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return false, nil
+	}
+	if l.planned {
+		findsWork := len(planned.Changes)+len(planned.Drift)+len(planned.Outputs) > 0
+		if !findsWork || l.request.Use == ToPlan || l.lending == nil || !l.lending.kept {
+			return false, nil
+		}
+		return true, l.supply(ctx)
 	}
 	if why := l.shortcutTaken(); why != "" && fault.Of(failure) != fault.StateLocked {
 		l.request.Run.Report.Notify(ctx, "planning again, since the plan has failed with %s", why)

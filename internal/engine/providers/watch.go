@@ -44,7 +44,9 @@ type Watch struct {
 // BeginApply readies the providers for an apply. It puts them behind gateways that record it, if
 // it creates objects or could leave a lock behind.
 func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
-	l.endOutdated(a.Changes)
+	if l.lending != nil {
+		l.lending.BeginApply()
+	}
 	mayLeaveLock := len(a.Changes) > 0 && a.Store.OutlivesHolder()
 	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock {
 		return Watch{}, nil

@@ -3,8 +3,8 @@
 // gateway answers that call from a cache, trimmed to the types in use.
 //
 // Terraform starts a provider anew to validate, to plan and to apply. A gateway borrows
-// one from the host's [Lender] instead, so that one process does all three for one
-// configuration. If there is none to borrow, it starts its own.
+// one from the host's [Lender] instead, so that one process validates and plans, and that of
+// the apply is ready early. If there is none to borrow, it starts its own.
 //
 // In an apply it stands before every provider, and records each create and its answer,
 // so that they outlive a Terraform that is killed.

@@ -29,12 +29,6 @@ const (
 	configureSettings protowire.Number = 2
 )
 
-// The fields of a configuration in which Terraform says that changes may be deferred.
-const (
-	configureCapabilities protowire.Number = 3
-	capabilityDeferral    protowire.Number = 1
-)
-
 // maxLoginFile is the size up to which a file is known by its content, and not by its time.
 const maxLoginFile = 1 << 20
 
@@ -48,14 +42,9 @@ var loginFiles = []string{
 // since they may name one that the provider writes, such as a log.
 var loginName = regexp.MustCompile(`(?i)auth|cert|config|cred|identity|jwt|key|login|netrc|pass|profile|secret|token|(^|_)ca(_|$)`)
 
-// keyOf covers, for a provider's own settings, the files that it may log in with. So a
-// kubeconfig that was rotated, or that an apply has just written, makes another configuration.
+// keyOf covers, for a provider's own settings, the files that it may log in with. So a process
+// that a pool has kept does not plan with a kubeconfig that has been rewritten since.
 func (r *relay) keyOf(method string, request frame) key {
-	if method == r.methods.configure {
-		// Only an apply allows that, and it has nothing to defer that its plan did not.
-		whole := wire.Message(request)
-		request = frame(whole.Without(configureCapabilities).With(configureCapabilities, whole.Get(configureCapabilities).Without(capabilityDeferral)))
-	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %x\n", r.Provider, method, sha256.Sum256(request))
 	if field, isOwn := map[string]protowire.Number{r.methods.validateProvider: validatedSettings, r.methods.configure: configureSettings}[method]; isOwn {

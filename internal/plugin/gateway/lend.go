@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 )
 
 // answer serves one gateway's connection.
@@ -26,7 +25,7 @@ func (l *Lender) answer(ctx context.Context, conn net.Conn, request loanRequest)
 			return
 		}
 		started := p.ready(ctx)
-		if started && (was.isNew || p.alive(ctx, idleAnswer)) {
+		if started && (was.justStarted || p.alive(ctx, idleAnswer)) {
 			l.takeBack(p, lend(ctx, conn, p, was))
 			return
 		}
@@ -39,7 +38,8 @@ func (l *Lender) answer(ctx context.Context, conn net.Conn, request loanRequest)
 // past is what a process has done before a loan.
 type past struct {
 	configuration exchanged
-	isNew, kept   bool
+	// justStarted is set for a process that was started for this loan, and kept for one of an earlier call.
+	justStarted, kept bool
 }
 
 // choose reserves an idle process with the very configuration, or else one without any,
@@ -60,14 +60,15 @@ func (l *Lender) choose(request loanRequest) (*process, past) {
 	if i < 0 {
 		i = idle("")
 	}
-	if i < 0 {
-		i, l.processes = len(l.processes), append(l.processes, startProcess(l.launch, request.Provider, schema))
+	justStarted := i < 0
+	if justStarted {
+		i = len(l.processes)
+		l.processes = append(l.processes, startProcess(l.launch, request.Provider, schema))
 	}
 	p := l.processes[i]
-	was := past{p.configuration, !p.used && !p.kept, p.kept}
-	if p.lent, p.used = true, true; p.configuration.Key == "" {
-		p.configuredAt = time.Now() // or a moment later
-	}
+	was := past{p.configuration, justStarted, p.kept}
+	p.lent = true
+	p.used = true
 	return p, was
 }
 

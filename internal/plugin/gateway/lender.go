@@ -3,14 +3,9 @@ package gateway
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 )
-
-// LoginFreshness is how long after its configuration a process may still go on to apply.
-// Plain Terraform logs in anew for an apply, which so has the login's whole life.
-const LoginFreshness = 30 * time.Second
 
 // Launch is how Terraform would start a deployment's providers.
 type Launch struct {
@@ -56,24 +51,37 @@ func (l *Lender) Offer(path string, trimmed Schema) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.offered[path] = trimmed
-	if trimmed.hasTypes() && !slices.ContainsFunc(l.processes, func(p *process) bool { return p.path == path }) {
-		l.processes = append(l.processes, startProcess(l.launch, path, trimmed))
+	l.startUnless(path, func(*process) bool { return true })
+}
+
+// startUnless starts a provider that will be needed, unless one of its processes will do.
+// The caller holds the mutex.
+func (l *Lender) startUnless(path string, willDo func(*process) bool) {
+	running := slices.ContainsFunc(l.processes, func(p *process) bool { return p.path == path && willDo(p) })
+	if !running && l.offered[path].hasTypes() {
+		l.processes = append(l.processes, startProcess(l.launch, path, l.offered[path]))
 	}
 }
 
-// BeginApply ends the processes that may not apply: those of earlier calls, those whose login
-// is no longer fresh, and the configured ones of the executables that are outdated.
-func (l *Lender) BeginApply(outdated map[string]bool) {
-	l.end(func(p *process) bool {
-		return p.kept || p.configuration.Key != "" && (time.Since(p.configuredAt) > LoginFreshness || outdated[p.path])
-	})
+// Renew puts new processes in the place of those that have planned. A provider keeps what it
+// has looked up, so one that has planned would miss what the apply makes.
+func (l *Lender) Renew() {
+	l.mu.Lock()
+	for path := range l.offered {
+		l.startUnless(path, (*process).isNew)
+	}
+	l.mu.Unlock()
+	l.end(func(p *process) bool { return !p.isNew() })
+}
+
+// BeginApply ends every process that is not new. From then on, none serves a second gateway
+// once it has been configured.
+func (l *Lender) BeginApply() {
+	l.end(func(p *process) bool { return !p.isNew() })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.applying = true
 }
-
-// EndIdle ends the processes that no gateway has.
-func (l *Lender) EndIdle() { l.end(func(p *process) bool { return !p.lent }) }
 
 // EndKept ends the processes of earlier calls, even if they are at work.
 func (l *Lender) EndKept() { l.end(func(p *process) bool { return p.kept }) }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -35,15 +34,22 @@ func (s site) requireAllEnded(t *testing.T) {
 	}
 }
 
-func TestOneProcessValidatesPlansAndApplies(t *testing.T) {
+func TestOneProcessValidatesAndPlansAndAnotherApplies(t *testing.T) {
 	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
 		s := newSite(t, binary, "probe6", tfsafe.Always)
 		d := s.module(`provider "probe" { region = "north" }` + "\n" + thing("thing", "a"))
 		d.Diff = true
+		d.Approve = func(context.Context, *tfsafe.Plan) error {
+			assert.False(t, alive(s.noted("start")[0].pid), "the plan's process has ended")
+			assert.Eventually(t, func() bool { return len(s.noted("start")) == 2 }, patience, tick, "the apply's has started")
+			assert.Len(t, s.noted("configure"), 1, "and has not logged in")
+			return nil
+		}
 		s.warm(t, d).MustDeploy(t, d)
-		require.Len(t, s.noted("start"), 1)
-		assert.Equal(t, []note{{s.noted("start")[0].pid, "north"}}, s.noted("configure"))
-		assert.Equal(t, s.noted("configure"), s.noted("create"))
+		started := s.noted("start")
+		require.Len(t, started, 2)
+		assert.Equal(t, []note{{started[0].pid, "north"}, {started[1].pid, "north"}}, s.noted("configure"))
+		assert.Equal(t, []note{{started[1].pid, "north"}}, s.noted("create"))
 		s.requireAllEnded(t)
 	})
 }
@@ -54,62 +60,31 @@ func TestTwoConfigurationsNeverShareAProcess(t *testing.T) {
 	d.Vars = map[string]any{"text": "one"}
 	s.warm(t, d).MustDeploy(t, d)
 	configured := s.noted("configure")
-	require.Len(t, configured, 2)
-	assert.NotEqual(t, configured[0].pid, configured[1].pid)
-	assert.ElementsMatch(t, configured, s.noted("create"))
-	assert.Equal(t, 2, s.starts())
+	require.Len(t, configured, 4)
+	processes := map[int]bool{}
+	for _, n := range configured {
+		processes[n.pid] = true
+	}
+	assert.Len(t, processes, 4)
+	assert.ElementsMatch(t, configured[2:], s.noted("create"))
 }
 
-func TestAnApplyGetsANewProcessWhereThatCouldDiffer(t *testing.T) {
-	for name, c := range map[string]struct {
-		config  string
-		approve func(s site, login string) error
-		region  string
-	}{
-		"its settings were unknown": {config: `
-			resource "terraform_data" "place" { input = "late" }
-			provider "probe" { region = terraform_data.place.output }`, region: "late"},
-		"its settings come from an object that changes": {config: `
-			resource "terraform_data" "place" { input = "known" }
-			locals { place = terraform_data.place.input }
-			provider "probe" { region = local.place }`, region: "known"},
-		"the file that it logs in with has changed": {
-			config: `provider "probe" { login_file = var.login }`, region: "rotated",
-			approve: func(_ site, login string) error { return os.WriteFile(login, []byte("rotated"), 0o600) },
-		},
-		"it has died": {config: `provider "probe" { region = "north" }`, region: "north", approve: signalling(syscall.SIGKILL)},
-		"it has hung": {config: `provider "probe" { region = "north" }`, region: "north", approve: signalling(syscall.SIGSTOP)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, login := forced(t), filepath.Join(testenv.Dir(t, map[string]string{"login": "initial"}), "login")
-			d := s.module(c.config + "\nvariable \"login\" {}\n" + thing("thing", "a"))
-			if d.Vars = map[string]any{"login": login}; c.approve != nil {
-				d.Approve = func(context.Context, *tfsafe.Plan) error { return c.approve(s, login) }
+func TestAProcessThatFailsDuringTheApprovalIsReplaced(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		t.Run(signal.String(), func(t *testing.T) {
+			s := forced(t)
+			d := s.module(`provider "probe" { region = "north" }` + "\n" + thing("thing", "a"))
+			d.Approve = func(context.Context, *tfsafe.Plan) error {
+				require.Eventually(t, func() bool { return len(s.noted("start")) == 2 }, patience, tick)
+				return syscall.Kill(s.noted("start")[1].pid, signal)
 			}
 			s.warm(t, d).MustDeploy(t, d)
 			started := s.noted("start")
-			require.Len(t, started, 2)
-			assert.Equal(t, []note{{started[1].pid, c.region}}, s.noted("create"))
-			assert.NotContains(t, s.Notices(), "again")
+			require.Len(t, started, 3)
+			assert.Equal(t, []note{{started[2].pid, "north"}}, s.noted("create"))
 			s.requireAllEnded(t)
 		})
 	}
-}
-
-func signalling(signal syscall.Signal) func(site, string) error {
-	return func(s site, _ string) error { return syscall.Kill(s.noted("start")[0].pid, signal) }
-}
-
-func TestAProviderDoesNotWaitOutALongApproval(t *testing.T) {
-	testenv.Long(t)
-	s := forced(t)
-	d := s.module(thing("thing", "a"))
-	d.Approve = func(context.Context, *tfsafe.Plan) error {
-		require.Eventually(t, func() bool { return !alive(s.noted("start")[0].pid) }, patience, tick)
-		return nil
-	}
-	s.warm(t, d).MustDeploy(t, d)
-	assert.Equal(t, 2, s.starts())
 }
 
 const hostVariable = "GATEWAY_TEST_HOST"

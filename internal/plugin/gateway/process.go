@@ -32,10 +32,12 @@ type process struct {
 
 	// The lender's mutex guards the rest.
 	configuration exchanged
-	configuredAt  time.Time
 	// used is set once it has been lent in this call, and kept if it is from an earlier one.
 	lent, used, kept bool
 }
+
+// isNew reports whether no gateway has had the process yet.
+func (p *process) isNew() bool { return !p.used && !p.kept }
 
 // startProcess does not wait for the provider.
 func startProcess(launch Launch, path string, schema Schema) *process {

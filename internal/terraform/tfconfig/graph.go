@@ -24,8 +24,6 @@ type Graph struct {
 	// resources holds the managed ones, and edges what each node refers to.
 	resources map[node]Resource
 	edges     map[node][]node
-	// providers has the address for each node of provider blocks.
-	providers map[node]string
 }
 
 // node is a resource, data source, local value, variable or output, named as in a reference.
@@ -36,7 +34,7 @@ const moduleStart, moduleEnd = "start", "end"
 
 // NewGraph reads a tree. An override file adds references, and takes none away.
 func NewGraph(tree []*Module) *Graph {
-	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}, providers: map[node]string{}}
+	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}}
 	for _, m := range tree {
 		g.modules[m.Key] = m
 	}
@@ -45,7 +43,6 @@ func NewGraph(tree []*Module) *Graph {
 		for _, file := range m.Files {
 			g.addResources(m, file, providers)
 			g.addValues(m, file.Body)
-			g.addProviders(m, file.Body)
 		}
 	}
 	return g
@@ -66,18 +63,6 @@ func (g *Graph) Resource(module, name string) Resource {
 	slices.Sort(resource.DependsOn)
 	g.resources[start] = resource
 	return resource
-}
-
-// ProvidersBuiltOn returns the addresses of those with a configuration that builds on a
-// managed resource for which chosen holds. It takes names like Resource does.
-func (g *Graph) ProvidersBuiltOn(chosen func(module, name string) bool) map[string]bool {
-	found := map[string]bool{}
-	for start, provider := range g.providers {
-		if slices.ContainsFunc(g.resourcesUnder(start), func(n node) bool { return chosen(n.module, n.name) }) {
-			found[provider] = true
-		}
-	}
-	return found
 }
 
 // resourcesUnder returns the managed resources that a node leads to, however indirectly.
@@ -121,14 +106,6 @@ func (g *Graph) addResources(m *Module, file File, providers map[string]string) 
 			resource.Provisioned = resource.Provisioned || when == nil || !slices.Equal(reference(when), []string{"destroy"})
 		}
 		g.resources[n] = resource
-	}
-}
-
-func (g *Graph) addProviders(m *Module, body hcl.Body) {
-	for _, block := range Blocks(body, "provider", "name") {
-		n := node{m.Key, "provider " + block.Labels[0]}
-		g.providers[n] = m.Providers[block.Labels[0]].Source
-		g.refer(n, m.Key, referencesIn(block.Body))
 	}
 }
 

@@ -14,9 +14,6 @@ func TestWhatAResourceBuildsOn(t *testing.T) {
 	tree, err := tfconfig.LoadTree(testenv.Dir(t, map[string]string{
 		"main.tf": `
 provider "t" { for_each = toset([]) }
-provider "other" {
-  login { token = local.l }
-}
 resource "t_x" "a" {
   provisioner "local-exec" { when = destroy }
 }
@@ -53,8 +50,6 @@ resource "t_x" "whole" { depends_on = [module.m] }`,
 	assert.Equal(t, []string{"module.m.t_x.free", "t_x.a", "t_x.count"}, graph.Resource("m", "t_x.bound").DependsOn)
 	assert.Equal(t, []string{"module.m.t_x.free", "t_x.count"}, graph.Resource("", "t_x.output").DependsOn)
 	assert.Equal(t, []string{"module.m.t_x.bound", "module.m.t_x.free", "t_x.a", "t_x.count"}, graph.Resource("", "t_x.whole").DependsOn)
-	assert.Equal(t, map[string]bool{"registry.terraform.io/hashicorp/other": true}, graph.ProvidersBuiltOn(func(module, name string) bool { return module+name == "t_x.a" }))
-	assert.Empty(t, graph.ProvidersBuiltOn(func(_, name string) bool { return name != "t_x.a" }))
 	assert.Zero(t, graph.Resource("", "t_x.undeclared"))
 	assert.Equal(t, map[string]bool{"registry.terraform.io/hashicorp/t": true}, tfconfig.KeyedProviders(tree))
 }
