@@ -29,7 +29,7 @@ type Plan struct {
 	Digest string
 
 	// JSON is the plan in Terraform's JSON format, for policy tools, with "(sensitive)" in place
-	// of each secret. It is set only with [Deployment.PlanJSON].
+	// of each secret, and without the parts that tfsafe does not know. It is set only with [Deployment.PlanJSON].
 	JSON json.RawMessage `json:",omitempty"`
 
 	describe func(context.Context) error

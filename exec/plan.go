@@ -35,9 +35,9 @@ const (
 	open Action = "open"
 )
 
-// Change is a change to one resource or output.
+// Change is a change to one resource or output, or one run of a provider's action.
 type Change struct {
-	// Address is a resource's address, or an output's name.
+	// Address is a resource's or an action's address, or an output's name.
 	Address string
 	Action  Action
 	// Reason is Terraform's own, such as "tainted" or "cannot_update".
@@ -48,7 +48,7 @@ type Change struct {
 	// ActedOn marks drift that the plan undoes or builds on, or that it is there to store.
 	// Providers report much other drift that is of no consequence.
 	ActedOn bool
-	// Attributes is nil unless the engine has described the plan.
+	// Attributes is nil unless the engine has described the plan. An action has its arguments here.
 	Attributes []Attribute
 }
 

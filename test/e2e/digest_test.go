@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -193,4 +194,47 @@ func TestAPlanThatDiffersEachTimeSaysSo(t *testing.T) {
 	_, err := e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrRefused, err)
 	assert.ErrorContains(t, err, "differs each time, as with plantimestamp()")
+}
+
+func TestAnActionIsPartOfWhatIsReviewed(t *testing.T) {
+	t.Parallel()
+	testenv.Mirror(t)
+	outside := t.TempDir()
+	d := et.Inline(`
+		variable "outside" {}
+		variable "password" { sensitive = true }
+		data "local_file" "target" { filename = "${var.outside}/target" }
+		data "local_file" "id" { filename = "${var.outside}/id" }
+		action "local_command" "reset" {
+		  config {
+		    command   = "echo"
+		    arguments = [data.local_file.target.content, abspath(path.module), base64encode("admin:${var.password}")]
+		  }
+		}
+		resource "terraform_data" "a" {
+		  lifecycle {
+		    action_trigger {
+		      events  = [after_create]
+		      actions = [action.local_command.reset]
+		    }
+		  }
+		}
+		resource "terraform_data" "imported" {}
+		import {
+		  to = terraform_data.imported
+		  id = data.local_file.id.content
+		}`)
+	d.PlanJSON = true
+	d.Diff = true
+	plan := func(target, id, password string) *tfsafe.Plan {
+		testenv.WriteFiles(t, outside, map[string]string{"target": target, "id": id})
+		d.Vars = map[string]any{"outside": outside, "password": password}
+		return et.New(t, testenv.Terraform(t)).MustObserve(t, d).Plan
+	}
+	approved := plan("staging", "one", "first-password")
+	assert.Contains(t, approved.Text(), `"staging"`)
+	assert.NotContains(t, approved.Text()+string(approved.JSON), base64.StdEncoding.EncodeToString([]byte("admin:first-password")))
+	assert.Equal(t, approved.Digest, plan("staging", "one", "other-password").Digest)
+	assert.NotEqual(t, approved.Digest, plan("production", "one", "first-password").Digest)
+	assert.NotEqual(t, approved.Digest, plan("staging", "two", "first-password").Digest)
 }

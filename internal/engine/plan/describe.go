@@ -38,7 +38,7 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 			return err
 		}
 	}
-	s.Digest, err = p.digest(s, known)
+	s.Digest, err = p.digest(s, values, known)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -29,7 +30,7 @@ func SameBasis(a, b string) bool {
 
 // digest names all that an apply of the plan would do, and no secret's value. It leaves out
 // drift, unless storing that is all that the plan does. inNewValues hides the secrets in a new value.
-func (p *Planner) digest(s *Saved, inNewValues redact.Redactor) (string, error) {
+func (p *Planner) digest(s *Saved, values *planfile.Values, inNewValues redact.Redactor) (string, error) {
 	hash := sha256.New()
 	if err := p.describeBasis(hash, s); err != nil {
 		return "", err
@@ -50,6 +51,14 @@ func (p *Planner) digest(s *Saved, inNewValues redact.Redactor) (string, error) 
 				fmt.Fprintf(hash, "%q %q %q\n", hidden.Path, portable.Replace(hidden.Before), portable.Replace(inNewValues.Text(attribute.After)))
 			}
 		}
+	}
+	var rest []string
+	for _, line := range values.Rest() {
+		rest = append(rest, portable.Replace(inNewValues.Text(line)))
+	}
+	slices.Sort(rest)
+	for _, line := range rest {
+		fmt.Fprintf(hash, "%q\n", line)
 	}
 	return basis + hex.EncodeToString(hash.Sum(nil))[:wholeDigits], nil
 }

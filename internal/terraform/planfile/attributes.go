@@ -1,10 +1,8 @@
 package planfile
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -129,9 +127,5 @@ func (d *differ) render(value any, marked bool) string {
 	if marked || slices.ContainsFunc(redact.Leaves(value), func(leaf string) bool { return d.hidden[leaf] }) {
 		return redact.Mask
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
-	return strings.TrimSpace(text.String())
+	return encode(value)
 }

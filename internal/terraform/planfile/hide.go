@@ -8,7 +8,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
-// Hider takes the secrets out of the whole output of show, and leaves its shape as it is.
+// Hider takes the secrets out of the whole output of show. It leaves out the parts that
+// tfsafe does not know, since it cannot tell what is sensitive in them, and keeps the shape of the others.
 type Hider struct {
 	Redactor redact.Redactor
 	// SecretVariable says which of the root module's variables to hide, and OwnOutput which
@@ -22,6 +23,7 @@ func (h Hider) Hide(data []byte) ([]byte, error) {
 	if err := decode(data, &plan); err != nil {
 		return nil, err
 	}
+	planShape().removeUnknown(plan, "")
 	variables, _ := plan["variables"].(map[string]any)
 	for name := range variables {
 		if h.SecretVariable(name) {
@@ -81,6 +83,8 @@ func (h Hider) object(object map[string]any) map[string]any {
 		})
 	case object["sensitive_values"] != nil:
 		hide("", "values", valueChange{After: object["values"], AfterSensitive: object["sensitive_values"]})
+	case object["config_sensitive"] != nil: // an action
+		hide("", "config_values", valueChange{After: object["config_values"], AfterSensitive: object["config_sensitive"]})
 	case object["sensitive"] == true: // an output, or a variable's declaration
 		for _, key := range []string{"value", "default", "expression"} {
 			hide("", key, valueChange{After: object[key], AfterSensitive: true})

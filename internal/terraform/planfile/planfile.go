@@ -4,19 +4,22 @@ package planfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// Values are those of a plan's objects and outputs, before and after each change. They hold
-// secrets in clear. The zero value has none.
+// Values are those of a plan's objects and outputs, before and after each change, and the
+// arguments of its actions. They hold secrets in clear. The zero value has none.
 type Values struct {
-	resources, drift, outputs []addressed
+	resources, drift, outputs, actions []addressed
+	rest                               []string
 }
 
 // addressed holds the values of one object, or of the output that has Address as its name.
@@ -31,15 +34,48 @@ func ParseValues(data []byte) (*Values, error) {
 		Resources []addressed            `json:"resource_changes"`
 		Drift     []addressed            `json:"resource_drift"`
 		Outputs   map[string]valueChange `json:"output_changes"`
+		Actions   []invocation           `json:"action_invocations"`
 	}
-	if err := decode(data, &shown); err != nil {
+	var whole any
+	if err := cmp.Or(decode(data, &shown), decode(data, &whole)); err != nil {
 		return nil, fmt.Errorf("reading the output of show: %w", err)
 	}
-	values := &Values{resources: shown.Resources, drift: shown.Drift}
+	values := &Values{resources: shown.Resources, drift: shown.Drift, actions: asChanges(shown.Actions)}
 	for name, change := range shown.Outputs {
 		values.outputs = append(values.outputs, addressed{name, change})
 	}
+	values.rest = planShape().removeUnknown(whole, "")
+	for _, action := range shown.Actions {
+		values.rest = append(values.rest, "invoke "+action.trigger())
+	}
+	for _, resource := range shown.Resources {
+		if resource.Values.Importing != nil {
+			values.rest = append(values.rest, "import "+encode([]any{resource.Address, resource.Values.Importing}))
+		}
+	}
 	return values, nil
+}
+
+// Rest returns what the plan says beyond the attributes of its changes, as lines in no order: what
+// triggers each action, which object each import takes, and every part that tfsafe does not know.
+func (v *Values) Rest() []string { return slices.Clone(v.rest) }
+
+// Addresses returns those of all the objects that the plan has, also where it changes nothing.
+func (v *Values) Addresses() map[string]bool {
+	addresses := map[string]bool{}
+	for _, resource := range v.resources {
+		addresses[resource.Address] = true
+	}
+	return addresses
+}
+
+// encode writes a value that came from JSON as Terraform's users would.
+func encode(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it came from JSON
+	return strings.TrimSpace(text.String())
 }
 
 func decode[T any](data []byte, into *T) error {
@@ -52,7 +88,7 @@ func decode[T any](data []byte, into *T) error {
 // reads those that isSecretOutput names.
 func (v *Values) Sensitive(isSecretOutput func(name string) bool) (values []string) {
 	outputs := slices.DeleteFunc(slices.Clone(v.outputs), func(output addressed) bool { return !isSecretOutput(output.Address) })
-	for _, c := range slices.Concat(v.resources, v.drift, outputs) {
+	for _, c := range slices.Concat(v.resources, v.drift, v.actions, outputs) {
 		values = append(values, c.Values.sensitiveLeaves()...)
 	}
 	return values
@@ -102,14 +138,14 @@ func (v *Values) AttachWholeLists(plan exec.Plan, secrets redact.Redactor) exec.
 }
 
 func (v *Values) attach(plan exec.Plan, inLists *redact.Redactor) exec.Plan {
-	plan.Changes = withAttributes(plan.Changes, v.resources, inLists)
+	plan.Changes = withAttributes(plan.Changes, slices.Concat(v.resources, v.actions), inLists)
 	plan.Drift = withAttributes(plan.Drift, v.drift, inLists)
 	plan.Outputs = withAttributes(plan.Outputs, v.outputs, inLists)
 	return plan
 }
 
 func withAttributes(changes []exec.Change, values []addressed, inLists *redact.Redactor) []exec.Change {
-	// An address stands more than once when it has deposed objects to delete.
+	// An address stands more than once when it has deposed objects to delete, or is an action's.
 	type key struct {
 		address string
 		deletes bool

@@ -20,6 +20,7 @@ type valueChange struct {
 	BeforeSensitive any     `json:"before_sensitive"`
 	AfterSensitive  any     `json:"after_sensitive"`
 	ReplacePaths    [][]any `json:"replace_paths"`
+	Importing       any
 }
 
 // steps returns the keys or indexes to descend into: none if either side is a
