@@ -99,7 +99,9 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 
 	s.Targeted = len(flags.Targets) > 0
 	if !s.Targeted && !flags.RefreshOnly {
-		s.Raw.Drift = withUnreportedDrift(s.Raw, p.lease.Unused())
+		if err := p.addUnreportedDrift(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	s.NeedsApply = s.Destroy || len(s.Raw.Changes)+len(s.Raw.Drift) > 0 || p.storesOutputs(s, options)
 	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return generate.Reserved(c.Address) })
@@ -148,22 +150,4 @@ func (p *Planner) storesOutputs(s *Saved, options Options) bool {
 		}
 		return true
 	})
-}
-
-// withUnreportedDrift adds the objects that are gone along with all use of their
-// provider. Terraform drops them from the state without a word.
-func withUnreportedDrift(planned exec.Plan, ofUnusedProviders []string) []exec.Change {
-	reported := map[string]bool{}
-	for _, change := range slices.Concat(planned.Changes, planned.Drift) {
-		reported[change.Address] = true
-		reported[change.MovedFrom] = true
-	}
-	drift := planned.Drift
-	for _, address := range ofUnusedProviders {
-		if !reported[address] {
-			drift = append(drift, exec.Change{Address: address, Action: exec.Delete})
-		}
-	}
-	slices.SortStableFunc(drift, byAddress)
-	return drift
 }
