@@ -1,9 +1,7 @@
-// Package testprovider builds the tally provider, and looks at its objects.
+// Package testprovider builds the tally and twin providers, and looks at tally's objects.
 package testprovider
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,10 +33,7 @@ func Mirror(t testing.TB) string {
 	defer build.Unlock()
 	_, self, _, _ := runtime.Caller(0)
 	pkg := filepath.Join(filepath.Dir(self), "terraform-provider-tally")
-	code, err := os.ReadFile(filepath.Join(pkg, "main.go"))
-	require.NoError(t, err)
-	sum := sha256.Sum256(code)
-	version := fmt.Sprintf("1.0.%d", binary.BigEndian.Uint16(sum[:]))
+	version := fmt.Sprintf("1.0.%d", patchVersion(t, pkg))
 
 	mirror := filepath.Join(os.Getenv("TFSAFE_TOOLS"), "tally-"+version)
 	unlock, err := filelock.Lock(t.Context(), mirror+".lock", 0o600)

@@ -1,0 +1,119 @@
+// Package testcloud is the cloud behind the twin provider: a directory of objects,
+// with a log of what was done to them. It has no randomness, so two clouds that
+// get the same requests end up the same.
+package testcloud
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The variables of the provider's environment.
+const (
+	// DirVariable names the cloud's directory.
+	DirVariable = "TWIN_CLOUD"
+	// CacheVariable, if set, has each process list a group only once.
+	CacheVariable = "TWIN_CACHE"
+	// Protocol5Variable, if set, has the provider speak that protocol, and not 6.
+	Protocol5Variable = "TWIN_PROTOCOL_5"
+)
+
+// Cloud is the path of one.
+type Cloud string
+
+// Object is what a twin_object stands for.
+type Object struct {
+	// ID is the group, the key, and a count of the objects that have had both: "b1_0_2".
+	ID         string
+	Value      string
+	Generation string
+	Password   string
+	// Writer is the configuration of the provider that has last written the object.
+	Writer string
+	// Revision counts the writes.
+	Revision int
+}
+
+// Name returns the group and the key of an ID.
+func Name(id string) (group, key string) {
+	group, rest, _ := strings.Cut(id, "_")
+	key, _, _ = strings.Cut(rest, "_")
+	return group, key
+}
+
+func (c Cloud) path(name string) string { return filepath.Join(string(c), name) }
+
+// NewID returns the first ID with this group and key that has never been given out.
+func (c Cloud) NewID(group, key string) (string, error) {
+	for n := 1; ; n++ {
+		id := fmt.Sprintf("%s_%s_%d", group, key, n)
+		err := os.Mkdir(c.path(id+".taken"), 0o700)
+		if !errors.Is(err, fs.ErrExist) {
+			return id, err
+		}
+	}
+}
+
+// Put stores an object in one step, so that no reader finds half of it.
+func (c Cloud) Put(o Object) error {
+	content, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(c.path(o.ID+".new"), content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(c.path(o.ID+".new"), c.path(o.ID+".json"))
+}
+
+// Delete removes an object, if it is there.
+func (c Cloud) Delete(id string) error { return os.RemoveAll(c.path(id + ".json")) }
+
+// List returns the objects of a group, or with "*" all, by their IDs.
+func (c Cloud) List(group string) (map[string]Object, error) {
+	paths, err := filepath.Glob(c.path(group + "_*.json"))
+	if err != nil {
+		return nil, err
+	}
+	objects := map[string]Object{}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		var o Object
+		if err := json.Unmarshal(content, &o); err != nil {
+			return nil, err
+		}
+		objects[o.ID] = o
+	}
+	return objects, nil
+}
+
+// Log notes a step, as a line of the file "log" that starts with its verb and its object's ID.
+func (c Cloud) Log(verb, id, detail string) error {
+	file, err := os.OpenFile(c.path("log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, verb, id, detail)
+	return errors.Join(err, file.Close())
+}
+
+// TakeLog returns the steps since the last call, in their order.
+func (c Cloud) TakeLog() ([]string, error) {
+	log, err := os.ReadFile(c.path("log"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return strings.Split(strings.TrimSpace(string(log)), "\n"), os.Remove(c.path("log"))
+}

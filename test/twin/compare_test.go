@@ -1,0 +1,60 @@
+package twin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// compare returns how tfsafe's outcome differs from plain Terraform's, or "".
+func compare(order order, plain, safe outcome) string {
+	difference := cmp.Or(
+		differ("success", []string{fmt.Sprint(plain.succeeded())}, []string{fmt.Sprint(safe.succeeded())}),
+		differ("the cloud", linesOf(plain.cloud), linesOf(safe.cloud)),
+		differ("the steps taken", plain.log, safe.log),
+		differ("the state", plain.state.facts(), safe.state.facts()),
+		differ("the order of the steps", order.of(plain.log), order.of(safe.log)),
+	)
+	if difference == "" && plain.succeeded() {
+		difference = differ("the outputs", linesOf(plain.outputs), linesOf(safe.outputs))
+	}
+	if difference == "" {
+		return ""
+	}
+	return fmt.Sprintf("%splain error: %s\ntfsafe error: %s", difference, cmp.Or(plain.errors(), "none"), cmp.Or(safe.failure, "none"))
+}
+
+// differ shows the lines that one twin has more often than the other, whatever their order.
+func differ(what string, plain, safe []string) string {
+	surplus := map[string]int{}
+	for _, line := range plain {
+		surplus[line]++
+	}
+	for _, line := range safe {
+		surplus[line]--
+	}
+	var lines []string
+	for line, n := range surplus {
+		if n > 0 {
+			lines = append(lines, "  only plain:  "+line+"\n")
+		} else if n < 0 {
+			lines = append(lines, "  only tfsafe: "+line+"\n")
+		}
+	}
+	if lines == nil {
+		return ""
+	}
+	slices.Sort(lines)
+	return "the twins differ in " + what + ":\n" + strings.Join(lines, "")
+}
+
+func linesOf[T any](values map[string]T) (lines []string) {
+	for name, value := range values {
+		lines = append(lines, fmt.Sprintf("%s: %+v", name, value))
+	}
+	return lines
+}
+
+// errors returns the failure without the plan that comes before it.
+func (o outcome) errors() string { return o.failure[max(strings.Index(o.failure, "Error: "), 0):] }

@@ -1,0 +1,140 @@
+package twin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/testing/testcloud"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+)
+
+// world is the two twins, and what both are asked for.
+type world struct {
+	t     *testing.T
+	setup setup
+	can   abilities
+	plain *plain
+	safe  *safe
+
+	module module
+	binary binary
+	// variables counts each one's changes.
+	variables map[string]int
+	// mirrors has one for each version of the provider, of which the first are released.
+	mirrors  []string
+	released int
+	// held is the version in use, or 0 for none. An upgrade is asked for until an apply has succeeded.
+	held      int
+	upgrading bool
+	// made has the objects that were made for an import.
+	made map[string]bool
+
+	// last is plain Terraform's latest outcome, and difference how tfsafe's differs from it.
+	last       outcome
+	difference string
+}
+
+// request is one run, as both twins get it.
+type request struct {
+	run
+	binary    testenv.Binary
+	files     map[string]string
+	variables map[string]string
+	targets   []string
+	// mirrors are those of the released versions, and held is that of the one that should be used.
+	mirrors []string
+	held    string
+	upgrade bool
+}
+
+// play returns the first difference between the twins, or "". It tells seen of each run.
+func play(t *testing.T, h history, mirrors []string, seen func(step, outcome)) string {
+	w := &world{
+		t: t, setup: h.setup, can: h.abilities(), plain: newPlain(t, h.setup), safe: newSafe(t, h.setup),
+		module: slices.Clone(h.module), binary: h.setup.binary, variables: map[string]int{},
+		mirrors: mirrors, released: 1, made: map[string]bool{},
+	}
+	defer w.safe.emptyPool()
+	for i, s := range h.steps {
+		s.take(w)
+		seen(s, w.last)
+		if w.difference != "" {
+			return fmt.Sprintf("after step %d, %s, %s", i+1, describe(s), w.difference)
+		}
+	}
+	return ""
+}
+
+func (w *world) run(r run) {
+	if w.upgrading || w.held == 0 {
+		w.held = w.released
+	}
+	w.makeImports()
+	for _, cloud := range w.clouds() {
+		require.NoError(w.t, cloud.Fail(r.failure, block{id: r.failing}.group()))
+	}
+	req := w.request(r)
+	before := w.last.state
+	w.last = w.plain.run(w.t, req)
+	if w.setup.lockFile {
+		req.files[lockFile] = w.plain.lockFile(w.t)
+		req.upgrade = false
+	}
+	w.difference = compare(order{w.module, before.entries(), w.last.state.entries()}, w.last, w.safe.run(w.t, req))
+	if w.last.succeeded() && !r.destroy {
+		w.upgrading = false
+	}
+}
+
+func (w *world) request(r run) request {
+	req := request{
+		run: r, binary: testenv.Find(w.t, w.binary.product, w.binary.version), files: render(w.module, w.setup, w.can),
+		variables: map[string]string{}, mirrors: w.mirrors[:w.released], held: w.mirrors[w.held-1], upgrade: w.upgrading,
+	}
+	for _, name := range []string{"word", "secret", "fleeting"} {
+		req.variables[name] = fmt.Sprint(name, "-", w.variables[name])
+	}
+	if !w.can.ephemeral {
+		delete(req.variables, "fleeting")
+	}
+	// tfsafe refuses a target that matches nothing, so one that is gone is left out.
+	target, _, exists := w.module.first(r.target)
+	if exists && r.whole && strings.HasSuffix(target, "]") {
+		target = target[:strings.LastIndex(target, "[")]
+	}
+	if exists {
+		req.targets = []string{target}
+	}
+	return req
+}
+
+func (w *world) clouds() []testcloud.Cloud { return []testcloud.Cloud{w.plain.cloud, w.safe.cloud} }
+
+// byHand changes both clouds behind the twins' backs.
+func (w *world) byHand(change func(testcloud.Cloud)) {
+	for _, cloud := range w.clouds() {
+		change(cloud)
+	}
+	if w.setup.caches {
+		// docs/performance.md: "a provider that caches what it has read can miss drift for as long as it is kept".
+		w.safe.emptyPool()
+	}
+}
+
+// makeImports makes the object of each new import block.
+func (w *world) makeImports() {
+	for _, b := range w.module {
+		_, group, exists := w.module.first(b.id)
+		if exists && b.has(imported) && !w.made[group] {
+			w.made[group] = true
+			w.byHand(func(cloud testcloud.Cloud) {
+				require.NoError(w.t, cloud.Put(testcloud.Object{ID: handMade(group), Value: "made by hand", Generation: "0"}))
+			})
+		}
+	}
+}
+
