@@ -19,6 +19,9 @@ type class struct {
 	lastCheck any
 	// pool decides whether a provider that is already running may serve the call.
 	pool any
+	// forcesPlan is for a field beside which MaxAge lets no earlier plan stand. A test holds
+	// [Deployment.MayRepeatCheck] to exactly these.
+	forcesPlan bool
 	// why gives the reason if no hash covers the field.
 	why string
 }
@@ -27,12 +30,10 @@ type class struct {
 // and Config, and a test fails on a field that has none.
 func (in *Inputs) classes() map[string]class {
 	d := in.Given
-	// A field that is classed inChanges must also be named in [Deployment.MayRepeatCheck] or
-	// [Deployment.Partial], or MaxAge would overlook it.
 	var (
 		inTree    = class{why: "the working tree's description shows its effect"}
 		inState   = class{why: "it only leads to the state, whose place and serial are hashed"}
-		inChanges = class{why: "the plan's changes show its effect, and MaxAge lets no plan stand beside it"}
+		inChanges = class{forcesPlan: true, why: "the plan's changes show its effect"}
 		noEffect  = class{why: "it changes how a call proceeds, and not what a plan finds"}
 	)
 	return map[string]class{
@@ -68,7 +69,7 @@ func (in *Inputs) classes() map[string]class {
 		"Log":             noEffect,
 		"LogLevel":        noEffect,
 		"Diff":            noEffect,
-		"PlanJSON":        noEffect,
+		"PlanJSON":        {forcesPlan: true, why: "it asks for a plan to be shown, and changes none"},
 		"Receipt":         inState,
 		"Checkpoint":      noEffect,
 		"Stash":           noEffect,

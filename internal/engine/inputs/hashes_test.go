@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,6 +30,30 @@ func TestEveryFieldIsClassed(t *testing.T) {
 	for field, c := range classes {
 		covered := c.approval != nil || c.lastCheck != nil || c.pool != nil
 		assert.NotEqual(t, covered, c.why != "", "%s needs either a hash or a reason", field)
+	}
+}
+
+func TestMaxAgeYieldsToExactlyTheFieldsThatForceAPlan(t *testing.T) {
+	classes := resolved(t, Config{}, Deployment{}).classes()
+	for field := range reflect.TypeFor[Deployment]().Fields() {
+		d := Deployment{MaxAge: time.Hour}
+		value := reflect.ValueOf(&d).Elem().FieldByIndex(field.Index)
+		switch value.Kind() {
+		case reflect.Bool:
+			value.SetBool(true)
+		case reflect.String:
+			value.SetString("set")
+		case reflect.Int, reflect.Int64:
+			value.SetInt(1)
+		case reflect.Slice:
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		case reflect.Map:
+			value.Set(reflect.MakeMap(field.Type))
+			value.SetMapIndex(reflect.Zero(field.Type.Key()), reflect.Zero(field.Type.Elem()))
+		default:
+			require.False(t, classes[field.Name].forcesPlan, "teach this test to set %s", field.Name)
+		}
+		assert.Equal(t, classes[field.Name].forcesPlan, !d.MayRepeatCheck(), field.Name)
 	}
 }
 
