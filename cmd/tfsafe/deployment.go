@@ -13,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
@@ -90,7 +88,7 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 	f.workspace = cmp.Or(f.workspace, os.Getenv("TF_WORKSPACE"))
 	d := tfsafe.Deployment{
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
-		Backend: f.backend.config(), Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
+		Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
 		InPlace: f.inPlace, PreferInPlace: !cmd.Flags().Changed("in-place"), Relocate: f.relocate,
 		ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
 	}
@@ -99,6 +97,9 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 	}
 	err := refuseArgumentsInEnvironment()
 	if err != nil {
+		return nil, d, err
+	}
+	if d.Backend, err = f.backend.config(); err != nil {
 		return nil, d, err
 	}
 	if d.Log, err = a.openLog(f); err != nil {
@@ -166,7 +167,7 @@ func readVariables(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployme
 	vars := map[string]any{}
 	for _, flag := range flags {
 		if flag.file != "" {
-			file, err := tfvalue.ReadFile(flag.file)
+			file, err := tfvalue.ReadVariables(flag.file)
 			if err != nil {
 				return nil, err
 			}
@@ -209,33 +210,4 @@ func structuredOrText(text string) any {
 		}
 	}
 	return text
-}
-
-// backendFlags describe a backend.
-type backendFlags struct {
-	kind     string
-	settings []string
-}
-
-// register names the flags with a prefix, and says in the help which backend it is.
-func (f *backendFlags) register(cmd *cobra.Command, prefix, which string) {
-	cmd.Flags().StringVar(&f.kind, prefix+"backend", "", "the "+which+"backend's `type` (default: the module's backend block, else local)")
-	cmd.Flags().StringArrayVar(&f.settings, prefix+"backend-config", nil,
-		"a setting of the "+which+"backend as `NAME=VALUE`, or a file of them (repeatable)")
-}
-
-func (f *backendFlags) config() backend.Config {
-	config := backend.Config{Type: f.kind}
-	for _, setting := range f.settings {
-		name, text, assigns := strings.Cut(setting, "=")
-		switch _, err := os.Stat(setting); {
-		case !assigns || err == nil:
-			config.Files = append(config.Files, setting)
-		case redact.IsSecretName(name): // a key file's JSON is text
-			config = config.With(name, text)
-		default:
-			config = config.With(name, structuredOrText(text))
-		}
-	}
-	return config
 }

@@ -94,7 +94,11 @@ func (a *app) moveCommand() *cobra.Command {
 	to.register(cmd, "to-", "new ")
 	workspace := cmd.Flags().String("to-workspace", "", "the new workspace's `name` (default: the same)")
 	a.stateCommand(cmd, &f, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment) error {
-		result, err := engine.Move(ctx, d, tfsafe.Destination{Backend: to.config(), Workspace: cmp.Or(*workspace, d.Workspace)})
+		destination, err := to.config()
+		if err != nil {
+			return err
+		}
+		result, err := engine.Move(ctx, d, tfsafe.Destination{Backend: destination, Workspace: cmp.Or(*workspace, d.Workspace)})
 		if err == nil {
 			a.say("The state is in its new place. Name that from now on.\n")
 		}

@@ -45,7 +45,7 @@ func (t *turn) probe(ctx context.Context, tryLocking bool) (found backend.Capabi
 	if !tryLocking || store.At.Hosted() {
 		return found, nil
 	}
-	if err := store.Module.CheckVariables(ctx); err != nil {
+	if err := store.Module.CheckVariables(ctx, nil); err != nil {
 		return found, err
 	}
 	request := t.providerRequest(store.Run, store.Module)

@@ -12,6 +12,9 @@ import "encoding/json"
 // the receipt names one. Release fce76ab ran every module there, and wrote only the owner.
 const ImpliedPlace = "_/_/_/_/_/_"
 
+// OwnerOutput is in every state that fce76ab or 042ba5d has last applied.
+const OwnerOutput = "tfsafe_owner"
+
 // BackendRecordInClear is where fce76ab left init's copy of the backend's settings, with their
 // secrets. The path is relative to the deployment's directory.
 const BackendRecordInClear = "work/" + ImpliedPlace + "/.terraform/terraform.tfstate"

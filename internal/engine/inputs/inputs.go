@@ -31,6 +31,8 @@ type Inputs struct {
 	// Vars include those of the files of variables.
 	Vars      map[string]any
 	Providers map[string]map[string]any
+	// FromCRLF names those of Vars that were a [tfvalue.FromCRLF], in order.
+	FromCRLF []string
 	// Env is Terraform's whole environment.
 	Env   map[string]string
 	CLI   *cliconfig.Config
@@ -56,7 +58,7 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 	if in.Env, err = exec.Environment(config.InheritEnv, env); err != nil {
 		return nil, err
 	}
-	if in.Vars, err = readVariables(d); err != nil {
+	if err := in.readVariables(); err != nil {
 		return nil, err
 	}
 	for key, settings := range d.Providers {
@@ -78,17 +80,23 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 	return in, nil
 }
 
-func readVariables(d Deployment) (map[string]any, error) {
+func (in *Inputs) readVariables() (err error) {
 	vars := map[string]any{}
-	for _, path := range d.VarFiles {
-		file, err := tfvalue.ReadFile(path)
+	for _, path := range in.Given.VarFiles {
+		file, err := tfvalue.ReadVariables(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		maps.Copy(vars, file)
 	}
-	maps.Copy(vars, d.Vars)
-	return normalize("variable", vars)
+	maps.Copy(vars, in.Given.Vars)
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if _, isMarked := vars[name].(tfvalue.FromCRLF); isMarked {
+			in.FromCRLF = append(in.FromCRLF, name)
+		}
+	}
+	in.Vars, err = normalize("variable", vars)
+	return err
 }
 
 // MayBePaths returns the texts among the inputs that a module could use as a path which leads up.

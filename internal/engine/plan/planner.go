@@ -66,7 +66,7 @@ type Options struct {
 // Make has Terraform make a plan from the state, and save it.
 func (p *Planner) Make(ctx context.Context, state guard.State, options Options) (_ *Saved, err error) {
 	module := p.store.Module
-	if err := cmp.Or(module.CheckVariables(ctx), p.checkImports(options), module.RefuseSplitCommands(options.Destroy)); err != nil {
+	if err := cmp.Or(module.CheckVariables(ctx, state.Document), p.checkImports(options), module.RefuseSplitCommands(options.Destroy)); err != nil {
 		return nil, err
 	}
 	module.NoteKeptName(ctx)

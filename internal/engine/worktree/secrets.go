@@ -23,7 +23,7 @@ import (
 // in rising precedence.
 func (m *Module) readGivenValues() (map[string][]any, error) {
 	top, values := m.Top(), map[string][]any{}
-	var layers []map[string]any
+	var usual, named []map[string]any
 	entries, _ := os.ReadDir(top.Dir) // it has just been loaded
 	for _, entry := range entries {
 		if !tfconfig.IsAutoVars(entry.Name()) || m.Name != "" { // only a root module's count
@@ -34,11 +34,12 @@ func (m *Module) readGivenValues() (map[string][]any, error) {
 			return nil, err
 		}
 		if isNamedAutoVars(entry.Name()) {
-			layers = append(layers, file)
+			named = append(named, file)
 		} else {
-			layers = slices.Insert(layers, 0, file)
+			usual = append(usual, file)
 		}
 	}
+	layers := slices.Concat(usual, named, []map[string]any{m.run.Inputs.Vars})
 	for name := range top.Variables {
 		if text, set := m.run.Inputs.Env["TF_VAR_"+name]; set {
 			values[name] = append(values[name], text)
@@ -50,7 +51,7 @@ func (m *Module) readGivenValues() (map[string][]any, error) {
 				return nil, fault.Invalid.Errorf("TF_VAR_%s: %w", name, err)
 			}
 		}
-		for _, layer := range append(layers, m.run.Inputs.Vars) {
+		for _, layer := range layers {
 			if value, set := layer[name]; set {
 				values[name] = append(values[name], value)
 			}

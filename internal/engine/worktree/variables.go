@@ -8,7 +8,9 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // writeVariables uses the one kind of file that Terraform reads as plain data.
@@ -33,7 +35,8 @@ func (m *Module) FileEnvironmentVariables() error {
 }
 
 // CheckVariables leaves types, and a root module's missing variables, to Terraform.
-func (m *Module) CheckVariables(ctx context.Context) error {
+// The state can be nil.
+func (m *Module) CheckVariables(ctx context.Context, state *statefile.State) error {
 	declared := m.Top().Variables
 	for _, name := range slices.Sorted(maps.Keys(m.run.Inputs.Vars)) {
 		switch {
@@ -48,6 +51,37 @@ func (m *Module) CheckVariables(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		if m.Name != "" && declared[name].Default == nil && !m.run.Inputs.HasVariable(name) {
 			return fault.Invalid.Errorf("the module requires the variable %q: give it a value", name)
+		}
+	}
+	return cmp.Or(m.refuseChangedLineEnds(state), m.refuseRoundedNumbers())
+}
+
+// refuseChangedLineEnds keeps an upgrade of tfsafe from changing a value that has been applied.
+func (m *Module) refuseChangedLineEnds(state *statefile.State) error {
+	if state == nil || state.Text(upgrade.OwnerOutput) == "" {
+		return nil
+	}
+	for _, name := range m.run.Inputs.FromCRLF {
+		if m.Top().Variables[name] != nil {
+			return fault.Invalid.Errorf("the variable %q has a heredoc with CRLF line ends, which Terraform keeps, and which the release of tfsafe "+
+				`that last applied this state read as LF: save its file with LF to keep the value, or write it in quotes with \r\n to change it`, name)
+		}
+	}
+	return nil
+}
+
+func (m *Module) refuseRoundedNumbers() error {
+	if !m.run.Features.RoundsNumbers {
+		return nil
+	}
+	valueOf := m.scanRequest().Variable
+	for _, name := range slices.Sorted(maps.Keys(m.given)) {
+		value, _ := valueOf(name)
+		// A text can become a number through the variable's type.
+		converted := m.Top().Variables[name].Convert(value)
+		if tfvalue.HoldsRounded(value) || tfvalue.HoldsRounded(converted) || tfvalue.HoldsRoundedFloat(m.run.Inputs.Given.Vars[name]) {
+			return fault.Invalid.Errorf("the variable %q holds a whole number that is too large for Terraform %s, which would round it: "+
+				"use Terraform 1.9 or later, or give it as text to a variable of the type string", name, m.run.Binary.Version)
 		}
 	}
 	return nil

@@ -22,6 +22,8 @@ type Set struct {
 	// ImportsImplyProviders is set if an import block makes the root module need a
 	// provider, even where its target is in a child that has another.
 	ImportsImplyProviders bool
+	// RoundsNumbers is set if some whole numbers from 2^63 up lose digits in a plan.
+	RoundsNumbers bool
 	// IsSensitive is set if there is a function issensitive.
 	IsSensitive bool
 	// SecretsByLabel is set if the kubernetes backend finds a state by its labels, and splits a large one.
@@ -49,7 +51,7 @@ func Of(openTofu bool, version string) Set {
 	}
 	return Set{
 		ConstVariables: since("1.15"), ImportsImplyProviders: before("1.7"), IsSensitive: !before("1.8"), SecretsByLabel: !before("1.6"),
-		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"),
+		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"), RoundsNumbers: before("1.9"),
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
@@ -55,6 +58,20 @@ func (v *Variable) Secret() bool { return v.Sensitive || v.Ephemeral }
 // TakesText reports whether Terraform takes a TF_VAR_ for the variable as it stands.
 func (v *Variable) TakesText() bool {
 	return slices.Contains([]string{"", "string", "number", "bool"}, v.Type)
+}
+
+// Convert returns a value in the variable's type, or as it is if it does not fit. Terraform reports that.
+func (v *Variable) Convert(value cty.Value) cty.Value {
+	expr, err := hclfile.ParseExpression([]byte(v.Type))
+	if err != nil {
+		return value
+	}
+	declared, _, diags := typeexpr.TypeConstraintWithDefaults(expr)
+	converted, err := convert.Convert(value, declared)
+	if diags.HasErrors() || err != nil {
+		return value
+	}
+	return converted
 }
 
 // Output is an output value.

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -16,14 +19,38 @@ import (
 	"github.com/tfsafe/tfsafe/internal/text"
 )
 
+// jsonComment is the key of a comment in a JSON file's outermost object.
+const jsonComment = "//"
+
+// FromCRLF is a variable's value that has the CRLF line ends of a heredoc in it. Terraform keeps
+// those, and releases up to 042ba5d read them as LF. It encodes as the value itself.
+type FromCRLF struct{ value any }
+
+// MarshalJSON implements [json.Marshaler].
+func (f FromCRLF) MarshalJSON() ([]byte, error) { return json.Marshal(f.value) }
+
 // ReadFile reads a file of variables or backend settings, as JSON if its name or first
 // character shows that, and else as HCL. Errors give the line, never its text.
+//
+// A file that Terraform reads has the same values here, or is refused. Of the others it takes those
+// that have only one meaning: in UTF-16, with CR as the line end, or with one block for an object.
 func ReadFile(path string) (map[string]any, error) {
+	values, err := ReadVariables(path)
+	for name, value := range values {
+		if marked, isMarked := value.(FromCRLF); isMarked {
+			values[name] = marked.value
+		}
+	}
+	return values, err
+}
+
+// ReadVariables is like ReadFile, but returns a [FromCRLF] for each value that is one.
+func ReadVariables(path string) (map[string]any, error) {
 	data, err := text.ReadFile(path, hclfile.MaxSize)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
-	parse := parseHCL
+	parse := parseWithAnyLineEnds
 	if text := bytes.TrimSpace(data); strings.HasSuffix(path, ".json") || len(text) > 0 && (text[0] == '{' || text[0] == '[') {
 		parse = parseJSON
 	}
@@ -51,16 +78,41 @@ func parseJSON(data []byte) (map[string]any, error) {
 	if !ok {
 		return nil, errors.New("it must hold one JSON object, from names to values")
 	}
-	delete(values, "//") // a comment, to Terraform
+	delete(values, jsonComment)
+	return values, checkKeys(data)
+}
+
+// parseWithAnyLineEnds reads the text as it is, and compares that with what it says with LF line ends.
+func parseWithAnyLineEnds(data []byte) (map[string]any, error) {
+	values, err := parseHCL(data)
+	if !bytes.Contains(data, []byte("\r")) {
+		return values, err
+	}
+	withoutCRLF := bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	withLF, lfErr := parseHCL(bytes.ReplaceAll(withoutCRLF, []byte("\r"), []byte("\n")))
+	if err != nil {
+		return withLF, lfErr
+	}
+	for _, name := range slices.Sorted(maps.Keys(withLF)) {
+		if reflect.DeepEqual(values[name], withLF[name]) {
+			continue
+		}
+		// To Terraform, a comment goes on past a CR that stands alone.
+		if bytes.Contains(withoutCRLF, []byte("\r")) {
+			return nil, fmt.Errorf("%q depends on whether a CR alone ends a line, which to Terraform it does not: save the file with LF line ends", name)
+		}
+		values[name] = FromCRLF{values[name]}
+	}
 	return values, nil
 }
 
 func parseHCL(data []byte) (map[string]any, error) {
-	// Line ends inside a heredoc would otherwise become part of the value.
-	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	body, err := hclfile.ParseValues(append(data, '\n'), "")
+	body, err := hclfile.ParseValues(slices.Concat(data, []byte("\n")), "")
 	if err != nil {
 		return nil, summary(err)
+	}
+	if err := checkBlocks(body.(*hclsyntax.Body)); err != nil { //nolint:forcetypeassert // it is native syntax
+		return nil, err
 	}
 	values, diags := Constants(body)
 	if diags.HasErrors() {
@@ -100,6 +152,10 @@ func summary(err error) error {
 	line := 1
 	if diags[0].Subject != nil {
 		line = diags[0].Subject.Start.Line
+	}
+	if diags[0].Summary == "Attribute redefined" { // whose detail has only the name and a position
+		name, _, _ := strings.Cut(strings.TrimPrefix(diags[0].Detail, "The argument "), " ")
+		return fmt.Errorf("line %d: %s is given twice: keep one", line, name)
 	}
 	return fmt.Errorf(`line %d: %s: write constants, with text in double quotes, as in name = "value"`, line, diags[0].Summary)
 }

@@ -23,7 +23,7 @@ func Normalize(value any) (any, error) {
 		return nil, errors.New("it has no JSON form: look for NaN, infinity, a cycle or a failing MarshalJSON")
 	}
 	// The encoder silently replaces bytes that are not UTF-8.
-	if bytes.Contains(data, []byte(`\ufffd`)) && hasInvalidText(reflect.ValueOf(value), 0) || !utf8.Valid(data) {
+	if bytes.Contains(data, []byte(`\ufffd`)) && anyPart(reflect.ValueOf(value), 0, isInvalidText) || !utf8.Valid(data) {
 		return nil, errors.New("it holds text that is not UTF-8: pass binary data as base64")
 	}
 	return Decode(data)
@@ -41,12 +41,18 @@ func Decode(data []byte) (any, error) {
 	return value, err
 }
 
-func hasInvalidText(v reflect.Value, depth int) bool {
+func isInvalidText(v reflect.Value) bool {
+	return v.Kind() == reflect.String && !utf8.ValidString(v.String())
+}
+
+// anyPart reports whether a value of Go's, or any part of it that JSON would take, matches.
+func anyPart(v reflect.Value, depth int, matches func(reflect.Value) bool) bool {
 	const maxDepth = 1000 // a cycle can hide behind a MarshalJSON
+	if matches(v) {
+		return true
+	}
 	var parts []reflect.Value
 	switch v.Kind() {
-	case reflect.String:
-		return !utf8.ValidString(v.String())
 	case reflect.Pointer, reflect.Interface:
 		parts = append(parts, v.Elem())
 	case reflect.Slice, reflect.Array:
@@ -65,7 +71,7 @@ func hasInvalidText(v reflect.Value, depth int) bool {
 		}
 	}
 	for _, part := range parts {
-		if depth < maxDepth && hasInvalidText(part, depth+1) {
+		if depth < maxDepth && anyPart(part, depth+1, matches) {
 			return true
 		}
 	}
