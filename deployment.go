@@ -45,7 +45,8 @@ type Deployment struct {
 	// of modules over https: from git, registries and archives.
 	Credentials map[string]string
 	// Upgrade takes the newest providers and child modules that the constraints
-	// allow, in place of those that the receipt or lock file names.
+	// allow, in place of those last applied. It is Invalid if the module's lock file
+	// holds a provider back.
 	Upgrade bool
 
 	// Vars are the input variables, as encoding/json sees them. Strings stay text,

@@ -15,31 +15,55 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 )
 
-// pinned returns the version that the lock file or an earlier run picks, if
-// any. Only the lock file's is binding.
-func (n *need) pinned(ctx context.Context) (version string, binding bool, err error) {
-	if n.upgrade {
-		return "", false, nil
+// pinned returns the version that the lock file or an earlier run picks, if any.
+func (n *need) pinned(ctx context.Context) (string, error) {
+	locked, err := n.locked(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case locked != "" && n.upgrade:
+		return locked, n.refuseUpgradePast(ctx, locked)
+	case locked != "":
+		return locked, nil
+	case !n.upgrade && n.allowed.allow(n.preferred):
+		return n.preferred, nil
+	default:
+		return "", nil
 	}
-	if locked, ok := n.locks[n.address]; ok {
+}
+
+// locked returns the lock file's version, if it has one.
+func (n *need) locked(ctx context.Context) (string, error) {
+	if locked, listed := n.locks[n.address]; listed {
 		if !n.allowed.allow(locked.version) {
-			return "", false, fault.Invalid.Errorf("%s is locked to %s in %s, but the module needs %s: update the lock file, or ask for an upgrade",
-				n.name, locked.version, n.lockFile, n.allowed)
+			return "", fault.Invalid.Errorf("%s is locked to %s in %s, but the module needs %s: %s", n.name, locked.version, n.lockFile, n.allowed, n.howToUnlock())
 		}
-		return locked.version, true, nil
+		return locked.version, nil
 	}
 	// The other product's lock names the version, but has the hashes of other builds.
-	if twin, ok := providersource.Twin(n.address); ok && n.allowed.allow(n.locks[twin].version) {
-		version = n.locks[twin].version
-		if version != n.preferred {
-			n.emit(ctx, Fallback, "the lock file lists only %s; taking its version, %s, without its hashes", twin, version)
-		}
-		return version, false, nil
+	twin, hasTwin := providersource.Twin(n.address)
+	version := n.locks[twin].version
+	if !hasTwin || !n.allowed.allow(version) {
+		return "", nil
 	}
-	if n.allowed.allow(n.preferred) {
-		return n.preferred, false, nil
+	if version != n.preferred {
+		n.emit(ctx, Fallback, "the lock file lists only %s; taking its version, %s, without its hashes", twin, version)
 	}
-	return "", false, nil
+	return version, nil
+}
+
+// refuseUpgradePast refuses an upgrade that the next run would undo. One that finds nothing
+// newer goes ahead, since it is also how child modules are upgraded.
+func (n *need) refuseUpgradePast(ctx context.Context, locked string) error {
+	newest, err := n.resolve(ctx)
+	if err != nil || n.allowed.newest([]string{locked, newest}) == locked {
+		return err
+	}
+	return fault.Invalid.Errorf("%s cannot be upgraded to %s, since %s locks it to %s: %s", n.name, newest, n.lockFile, locked, n.howToUnlock())
+}
+
+func (n *need) howToUnlock() string {
+	return fmt.Sprintf("update the lock file with %q, or remove it", n.product.command+" init -upgrade")
 }
 
 func (n *need) newestStored() string { return n.allowed.newest(n.providers.Versions(n.name)) }

@@ -1,8 +1,10 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -18,7 +20,8 @@ import (
 //
 // A provider's version is the lock file's; else the preferred one, while that
 // meets the constraints; else the newest that does. Offline, or when no source
-// can be reached, the newest in the store is taken.
+// can be reached, the newest in the store is taken. A locked or preferred version
+// that cannot be had is an error matching ErrNotReady.
 type ProviderRequest struct {
 	// Required maps a source address to its version constraints, "" for any. An
 	// address without a host gets the product's default registry.
@@ -26,9 +29,11 @@ type ProviderRequest struct {
 	// LockFile is the path of the module's .terraform.lock.hcl, which need not
 	// exist. Its versions and hashes are enforced. It is never written.
 	LockFile string
-	// Preferred maps a source address to the version that was used last time.
+	// Preferred maps a source address to the version that was used last time. It also
+	// serves the same provider in the other product's default registry.
 	Preferred map[string]string
-	// Upgrade takes the newest versions, whatever is locked or preferred.
+	// Upgrade takes the newest versions, whatever is preferred. If the lock file has an
+	// older one, that is an error matching ErrInvalid.
 	Upgrade bool
 }
 
@@ -114,10 +119,15 @@ func (c *call) needs(req ProviderRequest) ([]*need, error) {
 			return nil, fault.Invalid.Errorf("%s: %w", name, err)
 		}
 	}
+	preferred := map[tfaddr.Provider]string{}
 	for source, version := range req.Preferred {
-		if address, err := parseAddress(source, c.product.registry); err == nil && needs[address.String()] != nil {
-			needs[address.String()].preferred = version
+		if address, err := parseAddress(source, c.product.registry); err == nil {
+			preferred[address] = version
 		}
+	}
+	for _, n := range needs {
+		twin, _ := providersource.Twin(n.address)
+		n.preferred = cmp.Or(preferred[n.address], preferred[twin])
 	}
 	ordered := make([]*need, 0, len(needs))
 	for _, name := range slices.Sorted(maps.Keys(needs)) {
@@ -128,16 +138,16 @@ func (c *call) needs(req ProviderRequest) ([]*need, error) {
 
 // provide picks a version and stores it.
 func (n *need) provide(ctx context.Context) (Provider, error) {
-	version, binding, err := n.pinned(ctx)
+	version, err := n.pinned(ctx)
 	if err != nil {
 		return Provider{}, err
 	}
 	if version != "" {
 		provider, err := n.store(ctx, version)
-		if binding || !errors.Is(err, errNoSource) || fault.Of(err) != fault.NotReady {
-			return provider, err
+		if errors.Is(err, errNoSource) && version == n.preferred && n.locks[n.address].version == "" {
+			err = fmt.Errorf("%w; or ask for an upgrade, to leave %s, the version that was last applied", err, version)
 		}
-		n.emit(ctx, Fallback, "the version used before, %s, is not to be had, so another is chosen", version)
+		return provider, err
 	}
 	if version, err = n.resolve(ctx); err != nil {
 		return Provider{}, err

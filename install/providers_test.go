@@ -66,13 +66,22 @@ func TestChoosingAVersion(t *testing.T) {
 	assert.Equal(t, "1.0.0", w.provider(req).Version)
 	req.Required[widget] = "> 1.2.0"
 	requireFault(t, w.providerError(req), install.ErrInvalid, "locked to 1.0.0", "needs > 1.2.0", "upgrade")
-	req.Upgrade = true
-	assert.Equal(t, "2.0.0", w.provider(req).Version)
-	req.Upgrade, req.LockFile = false, filepath.Join(t.TempDir(), "absent")
+	req.LockFile = filepath.Join(t.TempDir(), "absent")
 	assert.Equal(t, "2.0.0", w.provider(req).Version, "the preferred version no longer meets the constraints")
 
-	assert.Equal(t, "2.0.0", w.provider(prefers("0.1.0")).Version)
-	assert.Contains(t, w.said(install.Fallback), "0.1.0, is not to be had")
+	req = prefers("1.2.0")
+	req.Upgrade = true
+	assert.Equal(t, "2.0.0", w.provider(req).Version)
+	req.LockFile = lockFile(t, widget, "1.0.0")
+	requireFault(t, w.providerError(req), install.ErrInvalid, "cannot be upgraded to 2.0.0", "locks it to 1.0.0", "init -upgrade")
+	req.LockFile = lockFile(t, widget, "2.0.0")
+	assert.Equal(t, "2.0.0", w.provider(req).Version, "an upgrade that stays within the lock file")
+
+	req = needs("")
+	req.Preferred = map[string]string{"registry.opentofu.org/acme/widget": "1.2.0"}
+	assert.Equal(t, "1.2.0", w.provider(req).Version, "the other product's version")
+
+	requireFault(t, w.providerError(prefers("0.1.0")), install.ErrNotReady, "0.1.0", "no source has it", "ask for an upgrade")
 	requireFault(t, w.providerError(locked(t, "0.1.0")), install.ErrNotReady, "0.1.0", "no source has it")
 	assert.Equal(t, 5, w.downloads(), "one for each version")
 }

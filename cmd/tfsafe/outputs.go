@@ -7,7 +7,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -30,7 +30,8 @@ func (a *app) outputsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if set = set.Without(generate.OwnerOutput, generate.PublicOutput); set.Len() == 0 && !a.json {
+			set = set.Without(upgrade.OwnerOutput, upgrade.PlaceOutput, upgrade.PublicOutput)
+			if set.Len() == 0 && !a.json {
 				fmt.Fprintln(a.stderr, "The document holds no outputs.")
 			}
 			a.reportOutputs(set, showSensitive)

@@ -107,7 +107,7 @@ func (a *app) moveCommand() *cobra.Command {
 	})
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		if f.id == "" && *workspace != "" && *workspace != cmp.Or(f.workspace, "default") {
-			return errors.New(`the default ID changes with the workspace, so give --id, now and from now on: it is the state's output "tfsafe_owner"`)
+			return errors.New(`the default ID changes with the workspace, so give --id, now and from now on: it is the owner in the state's data source "tfsafe_mark"`)
 		}
 		return nil
 	})

@@ -53,19 +53,23 @@ func (c *Call) deploy(ctx context.Context, setup Setup, checked guard.Checked) (
 	if err != nil {
 		return Outcome{}, err
 	}
-	if saved.NeedsApply {
-		return c.approveAndApply(ctx, setup, checked, saved)
-	}
-
-	if err := c.keep(ctx, setup, saved); err != nil {
-		return notApplied(saved), err
-	}
-	if c.MayRepeatCheck() {
+	outcome, err := c.applyIfNeeded(ctx, setup, checked, saved)
+	if err == nil && c.MayRepeatCheck() && !saved.FindsWork() {
 		if err := setup.LastCheck.Save(plan.Check{Began: saved.Began, Warnings: c.Report.Warnings()}, basis); err != nil {
 			c.Report.Notify(ctx, "the next call plans in spite of MaxAge, since this check could not be noted: %v", err)
 		}
 	}
-	return showing(state, saved), nil
+	return outcome, err
+}
+
+func (c *Call) applyIfNeeded(ctx context.Context, setup Setup, checked guard.Checked, saved *plan.Saved) (Outcome, error) {
+	if saved.NeedsApply {
+		return c.approveAndApply(ctx, setup, checked, saved)
+	}
+	if err := c.keep(ctx, setup, saved); err != nil {
+		return notApplied(saved), err
+	}
+	return showing(checked.State(), saved), nil
 }
 
 // repeatCheck returns what the last check did. The outputs and resources are those of the state, which is the same.

@@ -9,7 +9,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -86,14 +85,10 @@ func resourcesOf(state *statefile.State, secrets *inputs.Secrets) (resources []R
 }
 
 func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, error) {
-	var public []string
-	_ = json.Unmarshal(state.Outputs[generate.PublicOutput].Value, &public) // only a generated root has it
 	shown := map[string]statefile.Output{}
 	for name, output := range state.Outputs {
-		if !generate.Reserved(name) {
-			output.Sensitive = output.Sensitive && !slices.Contains(public, name) || redactor.Holds(string(output.Value))
-			shown[name] = output
-		}
+		output.Sensitive = output.Sensitive && !slices.Contains(state.Public, name) || redactor.Holds(string(output.Value))
+		shown[name] = output
 	}
 	return setOfOutputs(shown)
 }

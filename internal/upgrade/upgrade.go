@@ -6,14 +6,33 @@
 // each of them stored is a fixture in test/e2e/testdata.
 package upgrade
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Both releases kept their facts in outputs of the state. The next apply drops them, and stores the mark.
+const (
+	OwnerOutput = "tfsafe_owner"
+	PlaceOutput = "tfsafe_module"
+	// PublicOutput lists the outputs of a child module that are not sensitive.
+	PublicOutput = "tfsafe_public_outputs"
+)
+
+// IsOwnOutput reports whether an output has one of those names.
+func IsOwnOutput(name string) bool {
+	return name == OwnerOutput || name == PlaceOutput || name == PublicOutput
+}
+
+// Place returns the place in the value of PlaceOutput, where a digest could follow it.
+func Place(output string) string {
+	place, _, _ := strings.Cut(output, " ")
+	return place
+}
 
 // ImpliedPlace is the place of a module whose state has an owner but records no place, unless
 // the receipt names one. Release fce76ab ran every module there, and wrote only the owner.
 const ImpliedPlace = "_/_/_/_/_/_"
-
-// OwnerOutput is in every state that fce76ab or 042ba5d has last applied.
-const OwnerOutput = "tfsafe_owner"
 
 // BackendRecordInClear is where fce76ab left init's copy of the backend's settings, with their
 // secrets. The path is relative to the deployment's directory.

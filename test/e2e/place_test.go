@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
@@ -57,14 +57,15 @@ func TestAStateWithoutAPlaceKeepsTheUnnamedOneUntilItIsRelocated(t *testing.T) {
 	testenv.WriteFiles(t, old, map[string]string{"main.tf": namedAfterItsDirectory + "\noutput \"tfsafe_owner\" { value = \"db\" }", "../size": "large"})
 	plainly(t, binary, old, nil, "apply", "-auto-approve", "-state="+state)
 	require.NoError(t, os.RemoveAll(filepath.Join(e.Config.Dir, "runs")))
-	before := reader(t, "/")(state)
 
 	for range 2 {
 		result := e.MustDeploy(t, d)
 		assert.False(t, result.Plan.HasChanges())
 		assert.Contains(t, e.Notices(), "Relocate")
 	}
-	assert.JSONEq(t, before, reader(t, "/")(state))
+	converted := reader(t, "/")(state)
+	assert.NotContains(t, converted, "tfsafe_owner")
+	assert.Equal(t, "_/_/_/_/_/_", markOf(t, []byte(converted)).Place)
 
 	relocated := d
 	relocated.Relocate = true
@@ -76,7 +77,7 @@ func TestAStateWithoutAPlaceKeepsTheUnnamedOneUntilItIsRelocated(t *testing.T) {
 	assert.Empty(t, result.Warnings)
 }
 
-func TestARunThatWasCutShortBetweenTheTwoOutputsFindsItsPlace(t *testing.T) {
+func TestAStateWithAnOwnerAndNoPlaceTakesTheReceipts(t *testing.T) {
 	t.Parallel()
 	binary := testenv.Terraform(t)
 	d, server := onGitLab(t)
@@ -85,16 +86,13 @@ func TestARunThatWasCutShortBetweenTheTwoOutputsFindsItsPlace(t *testing.T) {
 	duringApply(&d, func(receipt string) { checkpoint = receipt })
 	et.New(t, binary).MustDeploy(t, d)
 
-	var state map[string]any
-	require.NoError(t, json.Unmarshal(server.State(et.StateName), &state))
-	delete(state["outputs"].(map[string]any), "tfsafe_module")
-	cutShort, err := json.Marshal(state)
+	state, err := statefile.Parse(server.State(et.StateName))
 	require.NoError(t, err)
-	server.SetState(et.StateName, cutShort)
+	server.SetState(et.StateName, state.Restamp(state.Lineage, state.Serial, statefile.Mark{Owner: d.ID}))
 
 	d.Receipt = checkpoint
 	assert.Empty(t, et.New(t, binary).MustDeploy(t, d).Plan.Changes)
-	assert.Contains(t, string(server.State(et.StateName)), "tfsafe_module")
+	assert.Equal(t, state.Mark, markOf(t, server.State(et.StateName)))
 }
 
 func TestInPlaceKeepsTerraformsPathAndLeavesNothing(t *testing.T) {
@@ -143,12 +141,8 @@ func TestDeploymentsTakeTurnsInPlace(t *testing.T) {
 		e, state := et.New(t, binary), filepath.Join(t.TempDir(), "state")
 		calls.Go(func() {
 			_, err := e.Deploy(t.Context(), tfsafe.Deployment{ID: id, Source: dir, InPlace: true, Backend: backend.Local(state)})
-			var stored struct {
-				Outputs map[string]struct{ Value string }
-			}
-			data, _ := os.ReadFile(state)
-			if assert.NoError(t, err) && assert.NoError(t, json.Unmarshal(data, &stored)) {
-				assert.Equal(t, id, stored.Outputs["tfsafe_owner"].Value)
+			if assert.NoError(t, err) {
+				assert.Equal(t, id, markOf(t, []byte(reader(t, "/")(state))).Owner)
 			}
 		})
 	}

@@ -166,7 +166,8 @@ func TestErrorsAreInTheUsersTerms(t *testing.T) {
 		`"pth"`:                            {config: "terraform {\n backend \"local\" { pth = \"a\" }\n}"},
 		`SOURCE/absent.txt`:                {config: `locals { a = file(abspath("absent.txt")) }`},
 		"Invalid value for input variable": {config: `variable "n" { type = number }`, child: "default"},
-		"the deployment's settings":        {last: `output "tfsafe_owner" { value = 1 }`},
+		"the deployment's settings":        {last: `data "terraform_remote_state" "tfsafe_mark" {}`},
+		"output named tfsafe_owner":        {config: `output "tfsafe_owner" { value = 1 }`},
 	} {
 		d := fromFiles(t, map[string]string{"main.tf": c.config, "zzzz.tf": c.last})
 		d.ID, d.ModuleName, d.Backend, d.Env = want, c.child, backend.Config{}, map[string]string{"TF_VAR_n": "x"}

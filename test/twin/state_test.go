@@ -40,10 +40,8 @@ func readState(t *testing.T, path string) (s state) {
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(content, &s))
 	s.Resources = slices.DeleteFunc(s.Resources, func(r map[string]any) bool {
-		return r["module"] == nil && r["mode"] == "data" && r["type"] == "terraform_remote_state" && r["name"] == "tfsafe"
+		return r["module"] == nil && r["mode"] == "data" && r["type"] == "terraform_remote_state" && r["name"] == "tfsafe_mark"
 	})
-	delete(s.Outputs, "tfsafe_owner")
-	delete(s.Outputs, "tfsafe_module")
 	return s
 }
 

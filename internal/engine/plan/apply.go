@@ -14,6 +14,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
@@ -72,7 +73,11 @@ func (p *Planner) apply(ctx context.Context, s *Saved) ([]exec.Diagnostic, error
 		Parallelism: p.run.Inputs.Given.Parallelism,
 		Ephemeral:   p.store.Module.ApplyNeedsVariables(),
 		StateSize:   int64(len(s.From.Document.Raw) + len(s.Raw.Changes)*roomPerChange),
-		OnProgress:  func(progress exec.Progress) { p.run.Report.Progress(ctx, progress) },
+		OnProgress: func(progress exec.Progress) {
+			if !statefile.IsOwn(progress.Address) {
+				p.run.Report.Progress(ctx, progress)
+			}
+		},
 	})
 	return warnings, p.lease.BlameScripts(err)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
 
@@ -33,7 +32,7 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 	all := s.secrets.Redactor(inputs.Marked)
 	s.forPeople = new(values.AttachWholeLists(s.Raw, all))
 	if s.document != nil {
-		hider := planfile.Hider{Redactor: all, SecretVariable: p.store.Module.IsSecretVariable, OwnOutput: generate.Reserved}
+		hider := planfile.Hider{Redactor: all, SecretVariable: p.store.Module.IsSecretVariable}
 		if s.JSON, err = hider.Hide(s.document); err != nil {
 			return err
 		}

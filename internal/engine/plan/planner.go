@@ -11,7 +11,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // Planner has Terraform plan one working tree against one state.
@@ -87,7 +90,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 			return nil, err
 		}
 	}
-	flags := p.flags(options)
+	flags := p.flags(state, options)
 	if s.Raw, err = p.planUntilSound(ctx, s.workdir, flags); err != nil {
 		return nil, err
 	}
@@ -103,8 +106,8 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 			return nil, err
 		}
 	}
-	s.NeedsApply = s.Destroy || len(s.Raw.Changes)+len(s.Raw.Drift) > 0 || p.storesOutputs(s, options)
-	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return generate.Reserved(c.Address) })
+	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return upgrade.IsOwnOutput(c.Address) })
+	s.NeedsApply = s.Destroy || s.FindsWork() || !options.OnlyLook && p.storesOtherwise(s)
 	if err := p.learnSecretsForLog(ctx, s); err != nil {
 		return nil, err
 	}
@@ -142,12 +145,16 @@ func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, fla
 	}
 }
 
-// storesOutputs reports whether the plan's changes to outputs are worth an apply.
-func (p *Planner) storesOutputs(s *Saved, options Options) bool {
-	return slices.ContainsFunc(s.Raw.Outputs, func(output exec.Change) bool {
-		if output.Address == generate.ModuleOutput {
-			return !options.OnlyLook && p.store.Module.NeedsNote(s.From.Document)
-		}
+// storesOtherwise reports whether applying a plan without changes may still change the state.
+// Only OpenTofu knows whether a state is encrypted as it now should be, and it writes nothing if so.
+func (p *Planner) storesOtherwise(s *Saved) bool {
+	if p.store.Module.Outdates(s.From.Document.Mark) || p.store.Module.Encrypts() {
 		return true
-	})
+	}
+	saved, err := planfile.ReadSaved(p.run.Dir.Path(secretfile.Plan))
+	if err != nil {
+		return true
+	}
+	refreshed, err := statefile.Parse(saved.State)
+	return err != nil || !refreshed.SameRecords(s.From.Document)
 }

@@ -25,7 +25,7 @@ type Saved struct {
 	Began time.Time
 
 	Destroy, Targeted bool
-	// NeedsApply is also set where Terraform has only drift or tfsafe's own outputs to store.
+	// NeedsApply is also set where Terraform has something to store that no plan shows.
 	NeedsApply bool
 	// NewWorkspace is set if the workspace was created for this plan.
 	NewWorkspace bool
@@ -45,6 +45,11 @@ type Saved struct {
 	document  []byte
 	forPeople *exec.Plan
 	creates   []providers.Create
+}
+
+// FindsWork reports whether the plan shows anything.
+func (s *Saved) FindsWork() bool {
+	return len(s.Raw.Changes)+len(s.Raw.Drift)+len(s.Raw.Outputs) > 0
 }
 
 // Hidden returns a new copy of the plan with its secrets hidden. Once the plan has been

@@ -5,12 +5,13 @@ import (
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // flags returns what Terraform is told on its command line.
-func (p *Planner) flags(options Options) exec.PlanOptions {
+func (p *Planner) flags(state guard.State, options Options) exec.PlanOptions {
 	given := p.run.Inputs.Given
 	scope := p.run.Inputs.Scope
 	flags := exec.PlanOptions{
@@ -24,12 +25,12 @@ func (p *Planner) flags(options Options) exec.PlanOptions {
 	if options.Only != nil {
 		flags.Targets = slices.Clone(options.Only)
 	}
-	if options.Destroy {
-		return flags
+	if !options.Destroy {
+		flags.Replace = address.Texts(scope.Replace)
 	}
-	flags.Replace = address.Texts(scope.Replace)
-	if len(flags.Targets) > 0 { // or Terraform would not save tfsafe's own outputs
-		flags.Targets = append(flags.Targets, generate.Anchor)
+	// Terraform stores the mark only if it is a target. A destroy drops it, and the guard then stores a new one.
+	if len(flags.Targets) > 0 && (!options.Destroy || p.store.Module.Outdates(state.Document.Mark)) {
+		flags.Targets = append(flags.Targets, statefile.MarkAddress)
 	}
 	return flags
 }

@@ -46,7 +46,7 @@ type Request struct {
 	Use    Use
 	// State may still need providers that the module does not. It can be nil.
 	State *statefile.State
-	// Pinned are the versions to keep to, unless the deployment asks for an upgrade.
+	// Pinned are the receipt's versions, for a state whose mark has none.
 	Pinned map[string]string
 
 	Installer *install.Installer
@@ -72,7 +72,16 @@ func (r Request) Wanted() install.ProviderRequest {
 			}
 		}
 	}
-	return install.ProviderRequest{Required: required, LockFile: r.Run.LockFile(), Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
+	wanted := install.ProviderRequest{Required: required, Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
+	if r.State != nil && len(r.State.Mark.Providers) > 0 {
+		wanted.Preferred = r.State.Mark.Providers
+	}
+	// Terraform reads no child's lock file. But it may be all that says what an unconverted state was applied with.
+	isLastWord := r.State != nil && r.State.Unconverted && len(wanted.Preferred) == 0 && !wanted.Upgrade
+	if r.Module.Name == "" || isLastWord {
+		wanted.LockFile = r.Run.LockFile()
+	}
+	return wanted
 }
 
 // migrated returns the address that a state's provider gets if the configuration
@@ -128,6 +137,9 @@ func Supply(ctx context.Context, request Request) (*Lease, error) {
 func (l *Lease) supply(ctx context.Context) (err error) {
 	l.closeLender(ctx, false)
 	if l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted()); err != nil {
+		return err
+	}
+	if err := l.request.Module.UseVersions(l.Versions()); err != nil {
 		return err
 	}
 	l.overrides = map[string]string{}

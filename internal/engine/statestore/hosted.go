@@ -10,7 +10,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/state/hosted"
 	"github.com/tfsafe/tfsafe/internal/state/location"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -90,10 +89,7 @@ func (d hostedDriver) beforePush(ctx context.Context, next, over guard.State) er
 	if over.Lineage == next.Lineage || !over.Empty() || d.Module.Top().Encrypts {
 		return d.genericDriver.beforePush(ctx, next, over)
 	}
-	empty, err := new(statefile.State).Restamp(next.Lineage, 0, generate.OwnerOutput, "")
-	if err != nil {
-		return err
-	}
+	empty := new(statefile.State).Restamp(next.Lineage, 0, statefile.Mark{})
 	if _, err := d.ensureWorkspace(ctx); err != nil {
 		return err
 	}

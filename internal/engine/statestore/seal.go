@@ -46,7 +46,7 @@ func (s *Store) Wrap(ctx context.Context, key redact.Key) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := guard.State{Snapshot: ledger.Snapshot{Lineage: keyOutput, Serial: 1}, Document: new(statefile.State).WithText(keyOutput, string(key))}
+	state := guard.State{Snapshot: ledger.Snapshot{Lineage: keyOutput, Serial: 1}, Document: statefile.OfText(keyOutput, string(key))}
 	if err := file.push(ctx, state); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/state/location"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
@@ -173,7 +172,23 @@ func (s *Store) Parse(ctx context.Context, data []byte) (guard.State, error) {
 // With implements [guard.Store].
 func (s *Store) With(state guard.State, additions []statefile.Addition) (guard.State, error) {
 	document, err := state.Document.With(additions)
+	if err == nil {
+		// The objects are in the form of the providers that made them, which may have been new.
+		own := s.ownMark()
+		document.Mark.Providers = own.Providers
+		document.Mark.Applied = own.Applied
+	}
 	return s.state(document), err
+}
+
+// ownMark is the mark for a state that tfsafe writes in Terraform's place.
+func (s *Store) ownMark() statefile.Mark {
+	mark := s.Module.Mark()
+	mark.Applied = ""
+	if mark.Providers == nil {
+		mark.Providers = s.Receipt.Providers
+	}
+	return mark
 }
 
 func (s *Store) state(document *statefile.State) guard.State {
@@ -182,9 +197,9 @@ func (s *Store) state(document *statefile.State) guard.State {
 	}
 	s.Seen = append(s.Seen, document)
 	s.Run.Secrets.AddMarked(func() []string { return document.Sensitive(s.Module.IsSecretOutput) })
-	snapshot := ledger.SnapshotOf(document, generate.OwnerOutput)
-	delete(snapshot.Outputs, generate.ModuleOutput)
-	snapshot.Backend, snapshot.File = s.At.Identity, s.At.File
+	snapshot := ledger.SnapshotOf(document)
+	snapshot.Backend = s.At.Identity
+	snapshot.File = s.At.File
 	return guard.State{Snapshot: snapshot, Document: document}
 }
 
@@ -201,13 +216,12 @@ func (s *Store) push(ctx context.Context, state guard.State) error {
 	if document == nil {
 		document = &statefile.State{}
 	}
-	if state.Owner == s.Module.Owner() && document.Text(generate.OwnerOutput) == "" { // An owner without a place would imply another one.
-		document = document.WithText(generate.ModuleOutput, s.Module.PlaceNote())
+	mark := document.Mark
+	if own := s.ownMark(); mark.Owner == "" && state.Owner == own.Owner {
+		mark = own
 	}
-	data, err := document.Restamp(state.Lineage, state.Serial, generate.OwnerOutput, state.Owner)
-	if err != nil {
-		return err
-	}
+	mark.Owner = state.Owner
+	data := document.Restamp(state.Lineage, state.Serial, mark)
 	workdir, err := s.ForWriting(ctx)
 	if err != nil {
 		return err

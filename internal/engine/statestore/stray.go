@@ -15,7 +15,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/module/reach"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
@@ -94,7 +93,7 @@ func (s *Store) noteIgnoredPath(ctx context.Context) {
 // HasObjectsWithoutOwner is false of a file that cannot be read, which the check of the state reports.
 func HasObjectsWithoutOwner(file string) bool {
 	state, err := readFile(file)
-	return err == nil && state.HasObjects() && state.Text(generate.OwnerOutput) == ""
+	return err == nil && state.HasObjects() && state.Mark.Owner == ""
 }
 
 // refuseSecondAdoption is for a state that is shared with plain Terraform, whose applies remove the owner.

@@ -41,7 +41,7 @@ func (m *Module) Describe(w io.Writer) error {
 // DescribeExactly is like Describe, with the secrets. The text is for a digest that stays private.
 func (m *Module) DescribeExactly(w io.Writer) error {
 	given, _ := json.Marshal(m.given) // it came from JSON
-	fmt.Fprintf(w, "name %q %q %q %s\n", m.Name, m.revision, m.PlaceNote(), given)
+	fmt.Fprintf(w, "name %q %q %q %s\n", m.Name, m.revision, m.place, given)
 	return m.describeFiles(w, redact.New(nil))
 }
 

@@ -57,7 +57,7 @@ func (m *Module) WithoutGenerated(apply func()) error {
 		return err
 	}
 	apply()
-	return m.writeGenerated()
+	return m.regenerate()
 }
 
 func (m *Module) listingsOfGenerated() (found []listing) {

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // Backend says what becomes of the module's backend block.
@@ -25,15 +27,19 @@ type Backend struct {
 
 // Generate writes what tfsafe adds to the module.
 func (m *Module) Generate(backend Backend) error {
+	for name := range m.Top().Outputs {
+		if upgrade.IsOwnOutput(name) {
+			return fault.Invalid.Errorf("the module has an output named %s, which tfsafe would take for its own: rename it", name)
+		}
+	}
 	m.generated = generate.Spec{
-		Fenced: m.run.Dir.InPlace() && !backend.Hosted,
-		Owner:  m.Owner(), Note: m.note(), Modules: m.Tree, Backend: backend.Type, Block: backend.Block,
+		Fenced:  m.run.Dir.InPlace() && !backend.Hosted,
+		Modules: m.Tree, Backend: backend.Type, Block: backend.Block,
 		Providers: m.run.Inputs.Providers, InState: m.generated.InState, SettingsFile: m.run.Dir.Path(secretfile.ProviderSettings),
 	}
 	if m.request.Fallback == SourceOnly {
 		m.generated.Imports = m.run.Inputs.Scope.Imports
 		m.generated.IsSecret = m.run.Secrets.Redactor(inputs.Declared).Holds
-		m.generated.Targeted = len(m.run.Inputs.Scope.Targets) > 0 || m.Imports() // of which only some may be applied
 	}
 	if declared := m.Top().Variables; m.Name != "" {
 		passed := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool {
@@ -41,10 +47,17 @@ func (m *Module) Generate(backend Backend) error {
 		})
 		m.generated.Child = &generate.Child{Name: m.Name, Dir: m.run.Dir.Copy().Module(), Variables: passed, HasIsSensitive: m.run.Features.IsSensitive}
 	}
-	return m.writeGenerated()
+	return m.regenerate()
 }
 
-func (m *Module) writeGenerated() error { return generate.Write(m.run.Root(), m.generated) }
+// regenerate writes the files again, if Generate has been called.
+func (m *Module) regenerate() error {
+	if m.generated.Modules == nil {
+		return nil
+	}
+	m.generated.Mark = m.Mark()
+	return generate.Write(m.run.Root(), m.generated)
+}
 
 // ListModules tells tfsafe's data directory where the children are. With absolute, that serves a
 // command which runs in another directory than the root module's.
@@ -63,7 +76,8 @@ func (m *Module) ListModules(absolute bool) error {
 // ConfigureProviders lets the caller's settings also serve the providers that only the state
 // uses. inState maps their types to their addresses. It returns the keys that serve nothing.
 func (m *Module) ConfigureProviders(inState map[string]string) (unused []string, err error) {
-	declared, changed := generate.Spec{Modules: m.Tree}, false
+	declared := generate.Spec{Modules: m.Tree}
+	changed := false
 	for _, key := range slices.Sorted(maps.Keys(m.run.Inputs.Providers)) {
 		switch name, _, _ := strings.Cut(key, "."); {
 		case declared.SourceOf(name) != "":
@@ -73,8 +87,9 @@ func (m *Module) ConfigureProviders(inState map[string]string) (unused []string,
 			unused = append(unused, key)
 		}
 	}
-	if m.generated.InState = inState; changed && m.generated.Modules != nil {
-		err = m.writeGenerated()
+	m.generated.InState = inState
+	if changed {
+		err = m.regenerate()
 	}
 	return unused, err
 }

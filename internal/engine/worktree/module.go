@@ -73,6 +73,8 @@ type Module struct {
 	// where a new copy of the source would.
 	from             workcopy.Source
 	place, realPlace workcopy.Place
+	// versions maps the addresses of the providers to their versions, once those are chosen.
+	versions map[string]string
 	// generated is what tfsafe has last added to the module.
 	generated generate.Spec
 	// revisions maps each call of a downloaded module to the commit that it stands for.

@@ -5,18 +5,12 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"path/filepath"
-	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/module/reach"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
-	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
-	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
@@ -123,15 +117,8 @@ func (m *Module) pinnedPlace() workcopy.Place {
 	return place
 }
 
-// PlaceToPin is the place for the receipt. It is pinned before an apply, because one that is
-// cut short can store the owner without the place.
+// PlaceToPin is the place for the receipt, which has it for when the state's mark is gone.
 func (m *Module) PlaceToPin() string { return string(m.place) }
-
-// notedPlace returns the place in a state's generate.ModuleOutput, as PlaceNote has escaped it.
-func notedPlace(state *statefile.State) string {
-	place, _, _ := strings.Cut(state.Text(generate.ModuleOutput), " ")
-	return place
-}
 
 // Misplaced returns the place where the module has to run with this state, if that is
 // not where it is.
@@ -140,13 +127,13 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 	switch {
 	case m.request.Relocate || m.restored || m.missing != nil:
 		return "", nil
-	case notedPlace(state) != "":
-		unescaped, _ := url.PathUnescape(notedPlace(state)) // A failure gives a place that is not valid.
+	case state.Mark.Place != "":
+		unescaped, _ := url.PathUnescape(state.Mark.Place) // A failure gives a place that is not valid.
 		applied = workcopy.Place(unescaped)
 		if !applied.Valid() && applied != workcopy.OwnDirectory {
-			return "", fault.Invalid.Errorf("the state's output %s is damaged: set Relocate (--relocate), and review the plan", generate.ModuleOutput)
+			return "", fault.Invalid.Errorf("the place in the state's %s is damaged: set Relocate (--relocate), and review the plan", statefile.MarkAddress)
 		}
-	case state.Text(generate.OwnerOutput) != "":
+	case state.Mark.Owner != "":
 		applied = cmp.Or(m.pinnedPlace(), upgrade.ImpliedPlace)
 	case len(state.Resources) > 0:
 		return "", nil
@@ -155,53 +142,4 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 		return want, nil
 	}
 	return "", nil
-}
-
-// note is the value of generate.ModuleOutput. It changes with the configuration, so that
-// Terraform finds something to apply, and then stores orderings and drops data sources.
-func (m *Module) note() string {
-	if m.request.Partial() {
-		return m.PlaceNote()
-	}
-	return m.PlaceNote() + " " + configurationDigest(m.Tree)
-}
-
-// PlaceNote is that value for a state to which no whole configuration has been applied.
-func (m *Module) PlaceNote() string { return ledger.OwnerValue(string(m.place)) }
-
-// Owner is how the state is to name the deployment.
-func (m *Module) Owner() string { return ledger.OwnerValue(m.request.ID) }
-
-func configurationDigest(modules []*tfconfig.Module) string {
-	var parts []string
-	for _, module := range modules {
-		for _, file := range module.Files {
-			parts = append(parts, module.Key, filepath.Base(file.Path), string(file.Bytes))
-		}
-	}
-	return text.Digest(parts...)
-}
-
-// NeedsNote reports whether a change of generate.ModuleOutput alone is worth an apply. It is not
-// if the caller has merely asked for InPlace. A state whose place is implied gets that output
-// only when its configuration is known to have changed.
-func (m *Module) NeedsNote(state *statefile.State) bool {
-	noted, digest, _ := strings.Cut(state.Text(generate.ModuleOutput), " ")
-	moved := noted != m.PlaceNote() && (!m.request.InPlace || m.request.Relocate)
-	switch {
-	case noted != "":
-		return moved || !m.request.Partial() && digest != configurationDigest(m.Tree)
-	case m.place != upgrade.ImpliedPlace && moved, state.Text(generate.OwnerOutput) == "":
-		return true
-	}
-	kept := m.run.Dir.Copy().Kept()
-	if kept == nil {
-		return false
-	}
-	top, err := tfconfig.Load(filepath.Join(kept.Root(), kept.Module()), m.run.Features.OpenTofu)
-	if err != nil {
-		return true
-	}
-	applied, _ := tfconfig.LoadChildren(top, m.Name, kept.Root()) // one that is missing shows in the digest
-	return configurationDigest(applied) != configurationDigest(m.Tree)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
-	"github.com/tfsafe/tfsafe/internal/terraform/generate"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
@@ -128,5 +127,5 @@ func (m *Module) IsSecretVariable(name string) bool {
 // is. A generated root has to mark them all.
 func (m *Module) IsSecretOutput(name string) bool {
 	declared := m.Top().Outputs[name]
-	return !generate.Reserved(name) && (m.Name == "" || declared != nil && declared.Sensitive)
+	return m.Name == "" || declared != nil && declared.Sensitive
 }

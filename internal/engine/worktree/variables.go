@@ -10,7 +10,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
-	"github.com/tfsafe/tfsafe/internal/upgrade"
 )
 
 // writeVariables uses the one kind of file that Terraform reads as plain data.
@@ -58,7 +57,7 @@ func (m *Module) CheckVariables(ctx context.Context, state *statefile.State) err
 
 // refuseChangedLineEnds keeps an upgrade of tfsafe from changing a value that has been applied.
 func (m *Module) refuseChangedLineEnds(state *statefile.State) error {
-	if state == nil || state.Text(upgrade.OwnerOutput) == "" {
+	if state == nil || !state.Unconverted {
 		return nil
 	}
 	for _, name := range m.run.Inputs.FromCRLF {

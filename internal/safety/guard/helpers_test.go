@@ -41,13 +41,13 @@ func returned(id string) statefile.Returned {
 }
 
 func stateOf(document *statefile.State) guard.State {
-	s := guard.State{Snapshot: ledger.SnapshotOf(document, "owner"), Document: document}
+	s := guard.State{Snapshot: ledger.SnapshotOf(document), Document: document}
 	s.Owner = id
 	return s
 }
 
 func noState() guard.State {
-	return guard.State{Snapshot: ledger.SnapshotOf(&statefile.State{}, "owner"), Document: &statefile.State{}}
+	return guard.State{Snapshot: ledger.SnapshotOf(&statefile.State{}), Document: &statefile.State{}}
 }
 
 // store holds one state, and answers with those in stale first.

@@ -91,9 +91,9 @@ func TestASnapshotKeepsTheOwnerApart(t *testing.T) {
 	snapshot := func(document string) ledger.Snapshot {
 		parsed, err := statefile.Parse([]byte(document))
 		require.NoError(t, err)
-		return ledger.SnapshotOf(parsed, "owner")
+		return ledger.SnapshotOf(parsed)
 	}
-	owned := snapshot(`{"version": 4, "serial": 2, "lineage": "L", "outputs": {"owner": {"value": "me"}}}`)
+	owned := snapshot(`{"version": 4, "serial": 2, "lineage": "L", "outputs": {"tfsafe_owner": {"value": "me"}}}`)
 	assert.Equal(t, []bool{true, false}, []bool{owned.HoldsOnlyOwner(), owned.Empty()})
 	assert.Equal(t, "me", owned.Owner)
 	assert.False(t, snapshot(`{"version": 4, "outputs": {"o": {"value": 1}}}`).HoldsOnlyOwner())

@@ -17,11 +17,11 @@ type Snapshot struct {
 	Backend, File string
 	Lineage       string
 	Serial        uint64
-	// Owner is the value of tfsafe's own output: see OwnerValue and MovedNote.
+	// Owner is that of the state's mark: see OwnerValue and MovedNote.
 	Owner string
 	// Objects are sorted by address.
 	Objects []statefile.Object
-	// Outputs holds the root module's outputs, except the owner.
+	// Outputs holds the root module's outputs.
 	Outputs map[string]json.RawMessage
 	// HasData is set if the state holds the result of a data source.
 	HasData bool
@@ -32,21 +32,19 @@ type Snapshot struct {
 	Content func() string
 }
 
-// SnapshotOf reads a state whose owner is in the output of that name.
-func SnapshotOf(state *statefile.State, ownerOutput string) Snapshot {
+// SnapshotOf reads a state.
+func SnapshotOf(state *statefile.State) Snapshot {
 	s := Snapshot{
 		Lineage: state.Lineage,
 		Serial:  state.Serial,
-		Owner:   state.Text(ownerOutput),
+		Owner:   state.Mark.Owner,
 		Objects: state.Objects(),
 		Outputs: map[string]json.RawMessage{},
 		Content: state.Content,
 		HasData: slices.ContainsFunc(state.Resources, func(r statefile.Resource) bool { return !r.Managed() && len(r.Instances) > 0 }),
 	}
 	for name, output := range state.Outputs {
-		if name != ownerOutput {
-			s.Outputs[name] = output.Value
-		}
+		s.Outputs[name] = output.Value
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -44,10 +45,10 @@ func (c *Child) call(root string, module *tfconfig.Module, providers []string, f
 		value := "module." + c.Name + "." + name
 		file.add("output", name).set("value", value).set("sensitive", "true")
 		if !module.Outputs[name].Sensitive {
-			public = append(public, fmt.Sprintf(`%s ? "" : "%s"`, c.isSensitive(value), name))
+			public = append(public, fmt.Sprintf(`%s = %s ? "" : sha256(jsonencode(%s))`, quote(name), c.isSensitive(value), value))
 		}
 	}
-	file.add("output", PublicOutput).set("value", "compact(["+strings.Join(public, ", ")+"])")
+	file.addFacts(statefile.PublicAddress, "{"+strings.Join(public, ", ")+"}")
 
 	// Terraform would clear the directory of a module that it has no record of.
 	return tfconfig.Record(root, c.Name, "./"+c.Dir, c.Dir)

@@ -1,5 +1,5 @@
 // Package generate writes the configuration that the engine adds to a module's
-// directory: the owner, the backend, provider settings, and a root module for
+// directory: the mark, the backend, provider settings, and a root module for
 // one that is called as a child.
 package generate
 
@@ -15,23 +15,10 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
-
-const (
-	// OwnerOutput names the deployment that a state belongs to.
-	OwnerOutput = "tfsafe_owner"
-	// ModuleOutput holds the place where the module runs, and a digest of its configuration.
-	ModuleOutput = "tfsafe_module"
-	// PublicOutput lists those outputs of a child module that are not sensitive.
-	// A generated root has to mark them all, since only Terraform can tell.
-	PublicOutput = "tfsafe_public_outputs"
-)
-
-// Anchor is a resource without instances, on which tfsafe's outputs depend. A plan with
-// targets has only the outputs that depend on one of them.
-const Anchor = "terraform_data.tfsafe_anchor"
 
 // The fence is a call of a module that only tfsafe's own data directory has. If a killed call leaves
 // its files in the caller's directory, plain Terraform stops on it, and names its source.
@@ -40,15 +27,9 @@ const (
 	FenceSource = "./tfsafe-is-running-or-was-killed--run-it-again-or-delete-the-zzz_tfsafe-files"
 )
 
-// Reserved reports whether an output is tfsafe's, and not the module's.
-func Reserved(output string) bool {
-	return output == OwnerOutput || output == ModuleOutput || output == PublicOutput
-}
-
 // Spec says what to generate.
 type Spec struct {
-	// Owner is the value of OwnerOutput, and Note that of ModuleOutput.
-	Owner, Note string
+	Mark statefile.Mark
 	// Modules are the deployed module and, as far as they are known, its children.
 	Modules []*tfconfig.Module
 	// Backend, if set, is the type that replaces the module's block.
@@ -59,8 +40,6 @@ type Spec struct {
 	Providers map[string]map[string]any
 	// InState maps the type of each provider that the state uses to its address.
 	InState map[string]string
-	// Targeted is set if a plan may have targets.
-	Targeted bool
 	// Imports maps addresses to IDs, of which IsSecret picks those to keep out of the module.
 	Imports  map[address.Address]string
 	IsSecret func(id string) bool
@@ -91,13 +70,12 @@ type file struct {
 // Write puts the files into the root module's directory. They hold no secret.
 func Write(root string, spec Spec) error {
 	var c configuration
-	owner := c.primary.add("output", OwnerOutput).set("description", quote("The tfsafe deployment that owns this state.")).set("value", quote(spec.Owner))
-	note := c.primary.add("output", ModuleOutput).set("description", quote("Where tfsafe runs the module, and what it last applied.")).set("value", quote(spec.Note))
-	if spec.Targeted {
-		c.primary.add("resource", strings.Split(Anchor, ".")...).set("count", "0")
-		owner.set("depends_on", "["+Anchor+"]")
-		note.set("depends_on", "["+Anchor+"]")
+	providers := map[string]any{}
+	for address, version := range spec.Mark.Providers {
+		providers[address] = version
 	}
+	mark := map[string]any{"owner": spec.Mark.Owner, "place": spec.Mark.Place, "providers": providers, "applied": spec.Mark.Applied}
+	c.primary.addFacts(statefile.MarkAddress, constant(mark))
 	if spec.Fenced {
 		c.primary.add("module", FenceKey).set("source", quote(FenceSource))
 	}
@@ -120,6 +98,12 @@ func Write(root string, spec Spec) error {
 		err = errors.Join(err, writePair(spec.Modules[0].Dir, c.childPrimary, c.childOverride))
 	}
 	return err
+}
+
+// addFacts adds a data source whose only purpose is that Terraform stores the value in the state.
+func (b *block) addFacts(address, value string) {
+	names := strings.Split(address, ".")
+	b.add(names[0], names[1:]...).set("backend", quote(statefile.MarkBackend)).set("workspace", quote(names[2])).set("defaults", value)
 }
 
 func (c *configuration) addImports(spec Spec) {

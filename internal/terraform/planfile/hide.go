@@ -12,9 +12,8 @@ import (
 // tfsafe does not know, since it cannot tell what is sensitive in them, and keeps the shape of the others.
 type Hider struct {
 	Redactor redact.Redactor
-	// SecretVariable says which of the root module's variables to hide, and OwnOutput which
-	// of its outputs to leave out.
-	SecretVariable, OwnOutput func(name string) bool
+	// SecretVariable says which of the root module's variables to hide.
+	SecretVariable func(name string) bool
 }
 
 // Hide returns the plan with "(sensitive)" in place of each secret.
@@ -30,16 +29,7 @@ func (h Hider) Hide(data []byte) ([]byte, error) {
 			variables[name] = map[string]any{"value": redact.Mask}
 		}
 	}
-	for _, path := range [][]string{
-		{"output_changes"}, {"planned_values", "outputs"}, {"prior_state", "values", "outputs"}, {"configuration", "root_module", "outputs"},
-	} {
-		var at any = plan
-		for _, key := range path {
-			at = child(at, key)
-		}
-		outputs, _ := at.(map[string]any)
-		maps.DeleteFunc(outputs, func(name string, _ any) bool { return h.OwnOutput(name) })
-	}
+	dropOwn(plan)
 	hidden := h.object(maps.Clone(plan))
 	for _, key := range []string{"format_version", "terraform_version", "timestamp"} { // which a short secret would garble
 		if plan[key] != nil {

@@ -19,7 +19,7 @@ func parsed(t *testing.T, document string) *planfile.Values {
 
 func hidden(t *testing.T, document string) string {
 	none := func(string) bool { return false }
-	shown, err := planfile.Hider{SecretVariable: none, OwnOutput: none}.Hide([]byte(document))
+	shown, err := planfile.Hider{SecretVariable: none}.Hide([]byte(document))
 	require.NoError(t, err)
 	return string(shown)
 }

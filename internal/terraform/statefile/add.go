@@ -73,7 +73,7 @@ func (s *State) With(additions []Addition) (*State, error) {
 	}
 	type place struct{ resource, instance int }
 	resources, current := map[string]int{}, map[string]place{}
-	for i, r := range s.Resources {
+	for i, r := range s.allResources() {
 		resources[r.Address(Instance{})] = i
 		for j, instance := range r.Instances {
 			if instance.Deposed == "" {

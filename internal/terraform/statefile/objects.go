@@ -79,10 +79,11 @@ func fingerprint(status string, identity []byte) string {
 	return hex.EncodeToString(sum[:2])
 }
 
-// Content is a digest of the outputs and of every instance's attributes. It does not
+// Content is a digest of the mark, the outputs and of every instance's attributes. It does not
 // depend on the lineage, the serial or the layout. It is as secret as the state.
 func (s *State) Content() string {
 	hash := sha256.New()
+	fmt.Fprintf(hash, "%q\n", s.Mark)
 	for _, name := range slices.Sorted(maps.Keys(s.Outputs)) {
 		fmt.Fprintf(hash, "%q %s\n", name, compact(s.Outputs[name].Value))
 	}

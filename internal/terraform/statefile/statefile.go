@@ -28,10 +28,16 @@ const MaxSize = 1 << 30
 
 // State is a parsed state. The zero value is no state.
 type State struct {
-	Lineage   string
-	Serial    uint64
+	Lineage string
+	Serial  uint64
+	// Outputs and Resources are the module's. What tfsafe keeps among them is in Mark and Public.
 	Outputs   map[string]Output
 	Resources []Resource
+	Mark      Mark `json:"-"`
+	// Public names the outputs that are sensitive only because a generated root had to say so.
+	Public []string `json:"-"`
+	// Unconverted is set while the state has the facts in outputs, as an earlier release last applied it.
+	Unconverted bool `json:"-"`
 	// Raw is the document itself.
 	Raw []byte `json:"-"`
 }
@@ -74,6 +80,7 @@ func Parse(data []byte) (*State, error) {
 		return nil, ErrNotPlain
 	}
 	document.Raw = data
+	document.takeOwn()
 	return &document.State, nil
 }
 
@@ -92,13 +99,10 @@ func (s *State) Addresses() (addresses []string) {
 	return addresses
 }
 
-// WithText returns a state that Restamp gives one more string output.
-func (s *State) WithText(output, text string) *State {
+// OfText returns a state that has nothing but one string output.
+func OfText(output, text string) *State {
 	outputs := map[string]Output{output: {Value: quote(text), Type: quote("string")}}
-	maps.Copy(outputs, s.Outputs)
-	with := *s
-	with.Outputs = outputs
-	return &with
+	return &State{Outputs: outputs, Raw: encode(members{"version": json.RawMessage("4"), "outputs": encode(outputs)})}
 }
 
 // Text returns the value of an output that is a string.
@@ -107,31 +111,13 @@ func (s *State) Text(output string) (text string) {
 	return text
 }
 
-// Restamp returns the state's document under another lineage and serial, with a
-// string output set unless text is empty. No state gives a document that holds nothing.
-func (s *State) Restamp(lineage string, serial uint64, output, text string) ([]byte, error) {
-	document := map[string]json.RawMessage{"version": json.RawMessage("4")}
-	if s.Raw != nil {
-		if err := json.Unmarshal(s.Raw, &document); err != nil {
-			return nil, err
-		}
-	}
-	outputs := map[string]Output{}
-	if maps.Copy(outputs, s.Outputs); text != "" {
-		outputs[output] = Output{Value: quote(text), Type: quote("string")}
-	}
-	var err error
-	if document["outputs"], err = json.Marshal(outputs); err != nil {
-		return nil, err
-	}
-	document["lineage"], document["serial"] = quote(lineage), fmt.Append(nil, serial)
-	return json.Marshal(document)
+// encode is for what has been JSON before, and for texts and numbers, which cannot fail.
+func encode[T any](value T) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
 }
 
-func quote(text string) json.RawMessage {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return quoted
-}
+func quote(text string) json.RawMessage { return encode(text) }
 
 var providerAddress = regexp.MustCompile(`provider\["([^"]+)"\]`)
 

@@ -44,21 +44,6 @@ func TestObjectsAreNamedAsTerraformNamesThem(t *testing.T) {
 	assert.NotEqual(t, state.Content(), edited.Content())
 }
 
-func TestRestampingChangesNothingElse(t *testing.T) {
-	state := parse(t, document)
-	data, err := state.Restamp("M", 9, "owner", "")
-	require.NoError(t, err)
-	restamped := parse(t, string(data))
-	assert.Equal(t, state.Content(), restamped.Content())
-	assert.Equal(t, state.Objects(), restamped.Objects())
-	assert.Contains(t, string(data), `"check_results":[1]`)
-
-	data, err = parse(t, " \n").Restamp("M", 9, "owner", "me")
-	require.NoError(t, err)
-	blank := parse(t, string(data))
-	assert.Equal(t, []any{"M", uint64(9), "me", false}, []any{blank.Lineage, blank.Serial, blank.Text("owner"), blank.HasObjects()})
-}
-
 func TestWhatIsNoPlainState(t *testing.T) {
 	for text, want := range map[string]error{
 		document[:len(document)/2]: statefile.ErrDamaged, "\x00\x00": statefile.ErrDamaged,

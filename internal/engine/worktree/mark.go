@@ -1,0 +1,50 @@
+package worktree
+
+import (
+	"maps"
+	"path/filepath"
+	"strconv"
+
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
+	"github.com/tfsafe/tfsafe/internal/text"
+)
+
+// Mark returns what an apply leaves in the state. It has the providers only after UseVersions.
+func (m *Module) Mark() statefile.Mark {
+	mark := statefile.Mark{Owner: ledger.OwnerValue(m.request.ID), Place: ledger.OwnerValue(string(m.place)), Providers: m.versions}
+	if m.request.Partial() {
+		return mark
+	}
+	mark.Applied = text.Digest(strconv.FormatBool(m.run.Features.OpenTofu), m.run.Binary.Version, configurationDigest(m.Tree))
+	return mark
+}
+
+func configurationDigest(modules []*tfconfig.Module) string {
+	var parts []string
+	for _, module := range modules {
+		for _, file := range module.Files {
+			parts = append(parts, module.Key, filepath.Base(file.Path), string(file.Bytes))
+		}
+	}
+	return text.Digest(parts...)
+}
+
+// UseVersions puts the providers' versions into the mark.
+func (m *Module) UseVersions(versions map[string]string) error {
+	if maps.Equal(m.versions, versions) {
+		return nil
+	}
+	m.versions = versions
+	return m.regenerate()
+}
+
+// Outdates reports whether the call has something new to say in place of a state's mark.
+// That the caller has merely asked for InPlace does not count.
+func (m *Module) Outdates(stored statefile.Mark) bool {
+	mark := m.Mark()
+	moved := mark.Place != stored.Place && (!m.request.InPlace || m.request.Relocate)
+	edited := mark.Applied != "" && mark.Applied != stored.Applied
+	return moved || edited || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
+}
