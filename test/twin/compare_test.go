@@ -58,3 +58,12 @@ func linesOf[T any](values map[string]T) (lines []string) {
 
 // errors returns the failure without the plan that comes before it.
 func (o outcome) errors() string { return o.failure[max(strings.Index(o.failure, "Error: "), 0):] }
+
+// refusesEmptyTarget reports whether tfsafe has done as docs/differences.md says of "a target that matches
+// nothing". The entries are those that plain Terraform has had before or after the run.
+func refusesEmptyTarget(r request, safe outcome, entries []entry) bool {
+	if !strings.Contains(safe.failure, "matches nothing") || len(safe.log) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(entries, func(e entry) bool { return strings.HasPrefix(e.address, r.targets[0]) })
+}

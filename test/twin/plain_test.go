@@ -70,7 +70,7 @@ func (p *plain) command(r request, args ...string) error {
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "TF_CLI_CONFIG_FILE=" + filepath.Join(p.home, "cli.tfrc"), "CHECKPOINT_DISABLE=1",
 		// These only save time.
-		"TF_DISABLE_PLUGIN_TLS=1", "TF_LOG_SDK=off", "GOGC=800",
+		"TF_DISABLE_PLUGIN_TLS=1", "TF_LOG_SDK=off",
 	}
 	for name, value := range p.env {
 		cmd.Env = append(cmd.Env, name+"="+value)

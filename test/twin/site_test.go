@@ -26,7 +26,8 @@ type site struct {
 
 func newSite(t *testing.T, s setup) site {
 	cloud := t.TempDir()
-	env := map[string]string{testcloud.DirVariable: cloud}
+	// Go programs this short are cheaper without the collector.
+	env := map[string]string{testcloud.DirVariable: cloud, "GOGC": "off"}
 	if s.caches {
 		env[testcloud.CacheVariable] = "1"
 	}

@@ -36,6 +36,8 @@ type world struct {
 	// last is plain Terraform's latest outcome, and difference how tfsafe's differs from it.
 	last       outcome
 	difference string
+	// parted ends the history, after a difference that is deliberate.
+	parted bool
 }
 
 // request is one run, as both twins get it.
@@ -65,6 +67,9 @@ func play(t *testing.T, h history, mirrors []string, seen func(step, outcome)) s
 		if w.difference != "" {
 			return fmt.Sprintf("after step %d, %s, %s", i+1, describe(s), w.difference)
 		}
+		if w.parted {
+			break
+		}
 	}
 	return ""
 }
@@ -84,7 +89,13 @@ func (w *world) run(r run) {
 		req.files[lockFile] = w.plain.lockFile(w.t)
 		req.upgrade = false
 	}
-	w.difference = compare(order{w.module, before.entries(), w.last.state.entries()}, w.last, w.safe.run(w.t, req))
+	safe := w.safe.run(w.t, req)
+	order := order{w.module, before.entries(), w.last.state.entries()}
+	if refusesEmptyTarget(req, safe, slices.Concat(order.before, order.after)) {
+		w.parted = true
+		return
+	}
+	w.difference = compare(order, w.last, safe)
 	if w.last.succeeded() && !r.destroy {
 		w.upgrading = false
 	}
@@ -137,4 +148,3 @@ func (w *world) makeImports() {
 		}
 	}
 }
-
