@@ -23,21 +23,21 @@ func (t *turn) newGuard(ctx context.Context, given ledger.Receipt) (_ *guard.Gua
 		Gone:       t.engine.config.MachineGone,
 		Recovered:  t.Report.Recovered,
 		Notify:     func(ctx context.Context, message string) { t.Report.Notify(ctx, "%s", message) },
-		NewRunID:   func() string { return strings.ToLower(rand.Text()[:12]) },
+		NewRunID:   newName,
 		Pause:      pause,
 	}
 	if t.Stash != nil {
 		stash := ownStash{t.Stash, t.ID}
 		around.Recordings.Stash = stash
 		around.Receipts = stash
-		if around.Stashed, err = stash.GetReceipt(ctx); err != nil {
+		if around.Stashed, err = stash.GetReceipts(ctx); err != nil {
 			return nil, err
 		}
 	}
 	stored, err := t.dir.Load()
 	damaged := errors.Is(err, rundir.ErrDamagedRecord)
 	switch {
-	case damaged && (t.Receipt != "" || around.Stashed.Sequence > 0):
+	case damaged && (t.Receipt != "" || len(around.Stashed) > 0):
 		t.Report.Notify(ctx, "%v: going by the caller's receipt", err)
 	case damaged:
 		return nil, fault.Invalid.Errorf("%w: pass the deployment's receipt, or delete the file", err)
@@ -46,6 +46,9 @@ func (t *turn) newGuard(ctx context.Context, given ledger.Receipt) (_ *guard.Gua
 	}
 	return guard.New(t.ID, given, t.Accept, stored, around), nil
 }
+
+// newName returns a name that nothing else has, and that fits into the name of a stash's item.
+func newName() string { return strings.ToLower(rand.Text()[:12]) }
 
 func pause(ctx context.Context, length time.Duration) {
 	select {

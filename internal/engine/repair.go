@@ -99,7 +99,10 @@ func (c *Call) repair(ctx context.Context, r repair) (Outcome, error) {
 		OutputsDiffer: func(context.Context) bool { return false },
 		Apply: func(*recording.Recorder) (guard.Ending, error) {
 			commandErr = r.run(setup.Store)
-			return plan.EndingOf(commandErr), commandErr
+			if commandErr != nil {
+				return plan.EndingOf(commandErr), commandErr
+			}
+			return guard.Succeeded, c.Guard.TakeOver(ctx, checked)
 		},
 	}
 	outcome, err := c.apply(ctx, setup, checked, saved, func(_, _ context.Context, _ *plan.Saved) (guard.Work, func(guard.Outcome), error) {

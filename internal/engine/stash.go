@@ -10,6 +10,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
@@ -66,20 +67,53 @@ func (s ownStash) Delete(ctx context.Context, name string) error {
 	return stashError(s.stash.Delete(ctx, s.id, name))
 }
 
-func (s ownStash) GetReceipt(ctx context.Context) (ledger.Receipt, error) {
-	text, err := s.Get(ctx, recording.ReceiptItem)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return ledger.Receipt{}, err
+// maxListings bounds the attempts to read receipts that another machine keeps replacing.
+const maxListings = 4
+
+func (s ownStash) GetReceipts(ctx context.Context) (guard.StashedReceipts, error) {
+	for range maxListings {
+		// A receipt is deleted only after its successor is stored, so the next listing has that.
+		receipts, err := s.listedReceipts(ctx)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return receipts, err
+		}
 	}
-	receipt, err := ledger.Decode(string(text), s.id)
-	if err != nil {
-		return receipt, fmt.Errorf("the stash's item %q cannot be used; put the last receipt there, or delete it: %w", recording.ReceiptItem, err)
-	}
-	return receipt, nil
+	return nil, stashError(errors.New("it lists a receipt that it does not have"))
 }
 
-func (s ownStash) PutReceipt(ctx context.Context, receipt ledger.Receipt) error {
-	return s.Put(ctx, recording.ReceiptItem, []byte(receipt.Encode()))
+func (s ownStash) listedReceipts(ctx context.Context) (guard.StashedReceipts, error) {
+	names, err := s.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	receipts := guard.StashedReceipts{}
+	for _, name := range names {
+		if !recording.IsReceipt(name) {
+			continue
+		}
+		text, err := s.Get(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		receipts[name], err = ledger.Decode(string(text), s.id)
+		if err != nil {
+			return nil, fmt.Errorf("the stash's item %q cannot be used; put the last receipt there, or delete it: %w", name, err)
+		}
+	}
+	return receipts, nil
+}
+
+func (s ownStash) ReplaceReceipts(ctx context.Context, old guard.StashedReceipts, with ledger.Receipt) (string, error) {
+	name := recording.ReceiptPrefix + "-" + newName()
+	if err := s.Put(ctx, name, []byte(with.Encode())); err != nil {
+		return "", err
+	}
+	for oldName := range old {
+		if err := s.Delete(ctx, oldName); err != nil {
+			return "", err
+		}
+	}
+	return name, nil
 }
 
 func stashError(cause error) error {

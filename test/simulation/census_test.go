@@ -74,9 +74,6 @@ func TestEachExemptionIsALimitInTheDocs(t *testing.T) {
 
 // TestRareExemptionsAreNeeded has a history for each exemption that a million seeds may not need.
 func TestRareExemptionsAreNeeded(t *testing.T) {
-	on := func(machine int, what action, strikes ...strike) step {
-		return step{action: what, machine: machine, strikes: strikes}
-	}
 	for e, h := range map[exemption]history{
 		runTakenForDead: {
 			on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
@@ -89,10 +86,6 @@ func TestRareExemptionsAreNeeded(t *testing.T) {
 		addressTaken: {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
 			on(1, deploy, strike{atWrite, 0, crash}), on(1, unlock), on(0, resume), on(1, observe),
-		},
-		rivalOfRescued: {
-			{action: add, pick: 18}, on(0, deploy, strike{inCreate, 0, killProvider}), on(0, replace),
-			on(0, deployWithImports, strike{atWrite, 0, refuse}),
 		},
 		lockAtOtherAddress: {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atChange, 0, crash}),

@@ -32,7 +32,6 @@ const (
 	moveTakenBack
 	staleDestination
 	driftedInterimState
-	rivalOfRescued
 	recordOfRescuedLost
 	recordingDamaged
 	settlementLost
@@ -75,7 +74,6 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	moveTakenBack:         {"moveTakenBack", "A source that a token, or a move back, has put to use again before the move had ended"},
 	staleDestination:      {"staleDestination", "A destination that turns out to be unfit after the source has got its note"},
 	driftedInterimState:   {"driftedInterimState", "saved on the way with a drifted `id` whose object the apply then deleted"},
-	rivalOfRescued:        {"rivalOfRescued", "another unsettled run may have created an object at one of those addresses"},
 	recordOfRescuedLost:   {"recordOfRescuedLost", "`record.json` has been lost since it was rescued"},
 	recordingDamaged:      {"recordingDamaged", "The recording has lost its header, its notes or that answer"},
 	settlementLost:        {"settlementLost", "The only receipt that had the run as settled is lost"},
@@ -334,14 +332,8 @@ func (w *world) excusesRescued(m *machine) bool {
 	savedDriftedID := now.serial > m.facts.Apply.BaseSerial && slices.ContainsFunc(now.entries, func(e entry) bool {
 		return e.object.drifted && !m.rescued.tracks(e.object)
 	})
-	hasRival := slices.ContainsFunc(m.rescued.entries, func(e entry) bool {
-		r := w.runs[m.facts.Apply.Run]
-		imported := r != nil && r.plan != nil && r.plan.importsAt(e.address)
-		return !imported && hasRivalCreate(w.status, m.facts.Apply.Run, hide(e.address))
-	})
 	return m.rescuedWithoutRecord && w.exempt(recordOfRescuedLost) ||
-		savedDriftedID && w.exempt(driftedInterimState) ||
-		hasRival && w.exempt(rivalOfRescued)
+		savedDriftedID && w.exempt(driftedInterimState)
 }
 
 // hasRivalCreate reports whether another run than that one may have created an object at the address.

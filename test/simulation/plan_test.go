@@ -146,10 +146,6 @@ func (p *plan) creates() bool {
 	return slices.ContainsFunc(p.Changes, func(c exec.Change) bool { return ledger.Creates(c.Action) })
 }
 
-func (p *plan) importsAt(address string) bool {
-	return slices.ContainsFunc(p.Changes, func(c exec.Change) bool { return c.Action == exec.Import && c.Address == address })
-}
-
 func (p *plan) imports() bool {
 	return slices.ContainsFunc(p.Changes, func(c exec.Change) bool { return c.Imported })
 }

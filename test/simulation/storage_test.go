@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -110,16 +112,24 @@ func (s storage) List(context.Context) ([]string, error) {
 	return s.items.names(), nil
 }
 
-func (s storage) GetReceipt(context.Context) (ledger.Receipt, error) {
+func (s storage) GetReceipts(context.Context) (guard.StashedReceipts, error) {
 	if s.refusesToRead() {
-		return ledger.Receipt{}, errRefused
+		return nil, errRefused
 	}
-	return s.stashedReceipt, nil
+	return maps.Clone(s.stashedReceipts), nil
 }
 
-func (s storage) PutReceipt(_ context.Context, receipt ledger.Receipt) error {
-	return s.write(atStash, func() error {
-		s.stashedReceipt = receipt
+func (s storage) ReplaceReceipts(_ context.Context, old guard.StashedReceipts, with ledger.Receipt) (name string, err error) {
+	cutOff := s.upcoming(atStash) == loseAnswer
+	err = s.write(atStash, func() error {
+		name = strconv.Itoa(int(s.now()))
+		s.stashedReceipts[name] = with
+		for oldName := range old {
+			if !cutOff {
+				delete(s.stashedReceipts, oldName)
+			}
+		}
 		return nil
 	})
+	return name, err
 }

@@ -83,7 +83,7 @@ func (c *call) surroundings() guard.Surroundings {
 		stash := storage{c, c.stash, atStash}
 		around.Recordings.Stash = stash
 		around.Receipts = stash
-		around.Stashed = c.stashedReceipt
+		around.Stashed = maps.Clone(c.stashedReceipts)
 	}
 	return around
 }

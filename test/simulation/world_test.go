@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
@@ -46,8 +47,8 @@ type world struct {
 
 	hasGateways bool
 	// stash is nil until the history adds one.
-	stash          *items
-	stashedReceipt ledger.Receipt
+	stash           *items
+	stashedReceipts guard.StashedReceipts
 	// files and answered hold what the texts in a recording stand for.
 	files    []*state
 	answered []entry
@@ -145,6 +146,7 @@ func (w *world) do(s step) {
 		w.maxAge = time.Hour
 	case s.action == addStash:
 		w.stash = newItems()
+		w.stashedReceipts = guard.StashedReceipts{}
 	case slices.Contains(edits, s.action):
 		w.edit(s)
 	case slices.Contains(diskFaults, s.action), slices.Contains(itemFaults, s.action):
@@ -156,7 +158,7 @@ func (w *world) do(s step) {
 	}
 	if w.trace != nil {
 		w.trace("%s\n  error:  %v\n  state:  %s\n  other:  %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s",
-			s, w.lastError, w.backends[0].state(), w.backends[1].state(), w.status, m.facts, m.items.names(), w.stashedReceipt, w.stash.names())
+			s, w.lastError, w.backends[0].state(), w.backends[1].state(), w.status, m.facts, m.items.names(), w.stashedReceipts, w.stash.names())
 	}
 	w.requireStraysToBeNamed()
 }

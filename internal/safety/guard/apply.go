@@ -119,7 +119,7 @@ func (g *Guard) start(ctx context.Context, run string, checked Checked, work Wor
 	if err := g.commit(g.ledger.Begin(run, work.Intent, checked.state.Snapshot)); err != nil {
 		return NotStarted, err
 	}
-	recorder, err := g.beginRecording(ctx, work)
+	recorder, err := g.beginRecording(ctx, checked.state, work)
 	if err != nil {
 		return NotStarted, fault.Failed.Errorf("nothing was applied, since its recording could not be begun: %w", err)
 	}
@@ -192,6 +192,22 @@ func (g *Guard) readBack(ctx context.Context, before Checked, work Work, log jou
 		g.Notify(ctx, "the apply has left the state as it was: either the plan's changes came to nothing, or the backend answers with an old state")
 	}
 	return state, nil
+}
+
+// TakeOver follows a command that has changed the checked state and left its owner, as a repair does.
+// If it took a token to pass that owner, it puts this deployment in its place, as an apply would.
+func (g *Guard) TakeOver(ctx context.Context, checked Checked) error {
+	before := checked.state
+	if before.Owner == "" || before.Owner == g.ledger.Owner() {
+		return nil
+	}
+	isChanged := func(now State) bool { return before.Precedes(now.Snapshot) }
+	now, err := g.readUntil(ctx, checked.store, isChanged)
+	if err != nil || !isChanged(now) || now.Owner != before.Owner {
+		return err
+	}
+	_, err = g.pushAndRead(ctx, checked.store, now.next(g.ledger.Owner()), now)
+	return err
 }
 
 // restoreOwner puts back the owner, which a destroy drops before the resources.

@@ -72,7 +72,7 @@ type Surroundings struct {
 	Recordings recording.DiskAndStash
 	// Receipts is nil without a stash, and Stashed is what it held as the call began.
 	Receipts ReceiptStash
-	Stashed  ledger.Receipt
+	Stashed  StashedReceipts
 	// Machine names this machine, and Gone reports whether another has ended for good.
 	Machine string
 	Gone    func(ctx context.Context, machine string) (bool, error)
@@ -99,7 +99,7 @@ type Guard struct {
 func New(id string, given ledger.Receipt, accept []string, stored ledger.LocalFacts, around Surroundings) *Guard {
 	g := &Guard{Surroundings: around, saved: stored, given: given}
 	if around.Receipts != nil {
-		given = given.Merge(around.Stashed)
+		given = given.Merge(around.Stashed.merged())
 	}
 	g.ledger = ledger.Open(id, given, stored, accept)
 	return g

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -176,21 +177,30 @@ func (s *site) guard(accept ...string) *guard.Guard {
 		},
 	}
 	if s.stash != nil {
-		around.Receipts, around.Stashed = s.stash, s.stash.receipt
+		around.Receipts = s.stash
+		around.Stashed = maps.Clone(s.stash.receipts)
 	}
 	return guard.New(id, ledger.Receipt{}, accept, s.record, around)
 }
 
 type receiptStash struct {
-	receipt ledger.Receipt
-	err     error
+	receipts guard.StashedReceipts
+	writes   int
+	err      error
 }
 
-func (s *receiptStash) GetReceipt(context.Context) (ledger.Receipt, error) { return s.receipt, s.err }
+func (s *receiptStash) GetReceipts(context.Context) (guard.StashedReceipts, error) {
+	return maps.Clone(s.receipts), s.err
+}
 
-func (s *receiptStash) PutReceipt(_ context.Context, receipt ledger.Receipt) error {
-	s.receipt = receipt
-	return nil
+func (s *receiptStash) ReplaceReceipts(_ context.Context, old guard.StashedReceipts, with ledger.Receipt) (string, error) {
+	s.writes++
+	name := fmt.Sprint(s.writes)
+	s.receipts[name] = with
+	for oldName := range old {
+		delete(s.receipts, oldName)
+	}
+	return name, nil
 }
 
 func (s *site) check(t *testing.T, accept ...string) error {

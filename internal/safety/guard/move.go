@@ -44,11 +44,24 @@ func (g *Guard) tryMove(ctx context.Context, from, to Store) (Checked, error) {
 	if err := g.fillDestination(ctx, from, to, source); err != nil {
 		return Checked{}, err
 	}
-	arrived, err := g.Check(ctx, to)
+	arrived, err := g.Check(ctx, lockedWithSource{Store: to, source: from})
 	if err != nil || source.HoldsOnlyOwner() {
 		return arrived, err
 	}
 	return arrived, g.emptySource(ctx, from, source)
+}
+
+// lockedWithSource is the destination of a move. An apply that is not settled may be at work on either end.
+type lockedWithSource struct {
+	Store
+	source Store
+}
+
+func (s lockedWithSource) Holder(ctx context.Context) error {
+	if err := s.source.Holder(ctx); err != nil {
+		return err
+	}
+	return s.Store.Holder(ctx)
 }
 
 // closeSource returns the source's state, in which the note has replaced the owner
@@ -72,13 +85,18 @@ func (g *Guard) readSource(ctx context.Context, from Store, note string) (State,
 	if err != nil || source.Owner == note {
 		return source, err
 	}
-	watched := &lastRead{Store: from}
+	watched := &lastRead{Store: from, state: source}
 	checked, err := g.Check(ctx, watched)
-	if fault.Of(err) == fault.BackendChanged && watched.state.Owner == note {
+	switch {
+	case watched.state.Precedes(source.Snapshot):
+		// A state that holds nothing ends the move with no write, so nothing else would show that it is stale.
+		return State{}, fault.BackendUnreachable.Errorf("the backend has answered with an older state than it did before: call again")
+	case fault.Of(err) == fault.BackendChanged && watched.state.Owner == note:
 		// The first read was stale, and the check has met the note of this very move.
 		return watched.state, nil
+	default:
+		return checked.state, err
 	}
-	return checked.state, err
 }
 
 // lastRead is a store that keeps the state that it has returned last.
@@ -89,7 +107,9 @@ type lastRead struct {
 
 func (s *lastRead) Read(ctx context.Context) (State, error) {
 	state, err := s.Store.Read(ctx)
-	s.state = state
+	if err == nil {
+		s.state = state
+	}
 	return state, err
 }
 
@@ -104,7 +124,7 @@ func (g *Guard) readLatestIfClosed(ctx context.Context, from Store, note string)
 		g.Pause(ctx, pause)
 		var again State
 		again, err = from.Read(ctx)
-		if again.Lineage == latest.Lineage && again.Serial > latest.Serial {
+		if latest.Precedes(again.Snapshot) {
 			latest = again
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // beginRecording returns nil if nothing is to be recorded. With a stash even an apply without
 // gateways has a recording, which can take a state that the backend refuses.
-func (g *Guard) beginRecording(ctx context.Context, work Work) (*recording.Recorder, error) {
+func (g *Guard) beginRecording(ctx context.Context, base State, work Work) (*recording.Recorder, error) {
 	if work.Recording == nil && g.Recordings.Stash == nil {
 		return nil, nil
 	}
@@ -21,6 +21,9 @@ func (g *Guard) beginRecording(ctx context.Context, work Work) (*recording.Recor
 	header.Machine = g.Machine
 	header.BaseSerial = g.ledger.Apply.BaseSerial
 	header.ChangedObjects = g.ledger.Apply.ChangedObjects
+	if work.PlannedState != nil {
+		header.BaseContent = base.Content()
+	}
 	return g.Recordings.Begin(ctx, header, work.PlannedState)
 }
 

@@ -76,7 +76,7 @@ func (g *Guard) ownState(ctx context.Context, store Store, run stoppedRun, data 
 		return now, false
 	}
 	own, err := store.Parse(ctx, data)
-	if err != nil || !g.ledger.MayStartFrom(run.Apply, own.Snapshot, now.Snapshot) {
+	if err != nil || !g.ledger.MayStartFrom(run.RecordedRun, own.Snapshot, now.Snapshot) {
 		return now, false
 	}
 	return own, true

@@ -65,7 +65,7 @@ func (s *site) dieIn(t *testing.T, key redact.Key, answered, begun int) (recorde
 
 func withStash(t *testing.T) *site {
 	s := newSite(t, noState())
-	s.shelves.Stash, s.stash = recording.Dir(t.TempDir()), &receiptStash{}
+	s.shelves.Stash, s.stash = recording.Dir(t.TempDir()), &receiptStash{receipts: guard.StashedReceipts{}}
 	return s
 }
 
@@ -87,7 +87,7 @@ func TestTheCallThatSeesAKillRecovers(t *testing.T) {
 	assert.Len(t, outcome.State.Objects, 2)
 	assert.Equal(t, "recovered t.a true\nrecovered t.b false\n", s.notices)
 	assert.NoError(t, s.holder)
-	assert.True(t, s.stash.receipt.State.NeedsRefresh)
+	assert.True(t, s.other(t).guard().Receipt().State.NeedsRefresh)
 	assert.Empty(t, s.kept(t))
 }
 
@@ -208,7 +208,7 @@ func TestACallThatAnotherMachineHasOvertakenLosesNoRun(t *testing.T) {
 	_, err := slow.Check(t.Context(), s.store)
 	assert.ErrorContains(t, err, "another machine has been at work")
 	require.NoError(t, slow.StashReceipt(t.Context()))
-	assert.True(t, s.stash.receipt.Knows("run1"))
+	assert.True(t, s.other(t).guard().Receipt().Knows("run1"))
 
 	require.NoError(t, slow.Purge(t.Context()))
 	assert.Empty(t, s.other(t).kept(t))

@@ -1,38 +1,53 @@
 package guard
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
-// ReceiptStash is the stash's copy of the receipt.
+// ReceiptStash holds the stash's copies of the receipt. Each is written once under a new name, since a
+// stash has no conditional write, and a paused call would otherwise overwrite what it has never read.
 type ReceiptStash interface {
-	// GetReceipt returns a blank receipt if there is none.
-	GetReceipt(context.Context) (ledger.Receipt, error)
-	PutReceipt(context.Context, ledger.Receipt) error
+	GetReceipts(context.Context) (StashedReceipts, error)
+	// ReplaceReceipts stores a receipt, and then deletes the old ones. It returns the new name.
+	ReplaceReceipts(ctx context.Context, old StashedReceipts, with ledger.Receipt) (string, error)
 }
 
-// StashReceipt gives the stash the receipt, if that has changed. It keeps what another
-// machine has put there during this call.
+// StashedReceipts maps names to receipts. There are several only after calls have overlapped or been cut off.
+type StashedReceipts map[string]ledger.Receipt
+
+// merged joins them all. Where only one can be right about the state, that is the one that has changed most often.
+func (s StashedReceipts) merged() (merged ledger.Receipt) {
+	names := slices.Sorted(maps.Keys(s))
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(s[a].Sequence, s[b].Sequence) })
+	for i, name := range names {
+		if i == 0 {
+			merged = s[name]
+		} else {
+			merged = s[name].Merge(merged)
+		}
+	}
+	return merged
+}
+
+// StashReceipt gives the stash the receipt in place of those that it has grown from, if it has changed.
+// What another machine has put there during this call stays, for the next call to merge.
 func (g *Guard) StashReceipt(ctx context.Context) error {
-	if g.Receipts == nil || g.Stashed.Equal(g.ledger.Receipt) {
+	receipt := g.ledger.Receipt
+	unchanged := len(g.Stashed) == 1 && g.Stashed.merged().Equal(receipt)
+	if g.Receipts == nil || unchanged || receipt.Sequence == 0 {
 		return nil
 	}
-	latest, err := g.Receipts.GetReceipt(ctx)
-	if err != nil {
-		return err
+	name, err := g.Receipts.ReplaceReceipts(ctx, g.Stashed, receipt)
+	if err == nil {
+		g.Stashed = StashedReceipts{name: receipt}
 	}
-	next := g.ledger.Receipt
-	if !latest.Equal(g.Stashed) {
-		next = latest.Merge(next)
-	}
-	if err := g.Receipts.PutReceipt(ctx, next); err != nil {
-		return err
-	}
-	g.Stashed = g.ledger.Receipt
-	return nil
+	return err
 }
 
 // requireNoNewsOf fails if another machine has begun or settled that run during this call.
@@ -41,10 +56,11 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 	if g.Receipts == nil || own.HasSettled(run) {
 		return nil
 	}
-	latest, err := g.Receipts.GetReceipt(ctx)
+	stashed, err := g.Receipts.GetReceipts(ctx)
 	if err != nil {
 		return err
 	}
+	latest := stashed.merged()
 	begunElsewhere := latest.Knows(run) && !own.Knows(run)
 	if begunElsewhere || latest.HasSettled(run) {
 		return fault.Failed.Errorf("another machine has been at work during this call: call again")

@@ -56,7 +56,7 @@ type Apply struct {
 	Stage Stage
 	// BaseSerial is the serial of the state that the apply started from.
 	BaseSerial uint64
-	// ChangedObjects has a digest for each object of that state that the plan changes, and for each that it imports and keeps.
+	// ChangedObjects has a digest for each object of that state that the plan changes, and for each that it imports.
 	ChangedObjects []string
 	// StackTrace comes from a provider that crashed during the apply. Secrets are hidden in it.
 	StackTrace string
@@ -72,8 +72,16 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 	run := Run{ID: runID, Creates: map[string]Create{}}
 	l.Apply = Apply{Run: runID, Stage: Prepared, BaseSerial: before.Serial}
 	drift := intent.driftByAddress()
+	var movableTypes map[string]bool
+	if l.Receipt.State.MayHaveLiveWriter {
+		movableTypes = before.types()
+	}
 	for _, change := range intent.Changes {
 		var create Create
+		if len(movableTypes) > 0 && movableTypes[typeOf(change.Address)] {
+			// A run that was taken for dead may yet move an object here, which must not pass for the new one.
+			create = Create{OldFingerprint: unknownFingerprint, Drifted: true}
+		}
 		for _, object := range before.at(addressBefore(change)) {
 			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, text.Digest(change.Address, object.Fingerprint))
 			if !object.Deposed {
@@ -84,12 +92,11 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 			// If the plan also replaces the imported object, that must not pass for the new one.
 			create = Create{OldFingerprint: unknownFingerprint, Drifted: true, MayRepeat: true}
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
+			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
 		}
 		create.StateOnly = intent.StateOnly[change.Address]
 		if Creates(change.Action) {
 			run.Creates[intent.Shown(change.Address)] = create
-		} else if change.Imported {
-			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
 		}
 	}
 	l.Receipt = l.Receipt.with(run)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"maps"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -31,8 +32,11 @@ type Create struct {
 	CutOff bool `json:"c,omitempty"`
 }
 
-// unknownFingerprint stands for an old object that no state has shown. No object has it.
+// unknownFingerprint stands for an old object that no state has shown at the address. No object has it.
 const unknownFingerprint = "?"
+
+// replacesImport reports whether the create, as it was at the checkpoint, replaces an object that its plan imports.
+func (c Create) replacesImport() bool { return c.OldFingerprint == unknownFingerprint && c.MayRepeat }
 
 // provedBy reports whether an object, in a state of that serial, is the one that the create made.
 func (c Create) provedBy(object statefile.Object, serial uint64) bool {
@@ -42,7 +46,8 @@ func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 	case c.NewFingerprint != "":
 		return object.Is(c.NewFingerprint)
 	case c.FirstSerial != 0:
-		return serial >= c.FirstSerial && object.Fingerprint != c.OldFingerprint
+		differs := c.OldFingerprint != unknownFingerprint && object.Fingerprint != c.OldFingerprint
+		return serial >= c.FirstSerial && differs
 	case c.OldFingerprint == "":
 		return true
 	default:
@@ -101,6 +106,20 @@ func (r Run) withUnprovable(unprovable bool) Run {
 	for address, create := range r.Creates {
 		create.Unprovable = unprovable
 		r.Creates[address] = create
+	}
+	return r
+}
+
+// provableIn clears Unprovable in each create whose new object is known, and is in the rescued state.
+func (r Run) provableIn(rescued Snapshot) Run {
+	find := redact.Finder(rescued.current())
+	r.Creates = maps.Clone(r.Creates)
+	for address, create := range r.Creates {
+		object, found := find(address)
+		if r.Unsaved && found && create.NewFingerprint != "" && object.Is(create.NewFingerprint) {
+			create.Unprovable = false
+			r.Creates[address] = create
+		}
 	}
 	return r
 }

@@ -39,17 +39,20 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 	default:
 		return 0, fault.StateOwned.Errorf("the destination holds an unrelated state (lineage %s): choose another, or remove that state", to.Lineage)
 	}
+	// A late repair can raise the serial of a closed source, so the receipt has to tell too.
+	seen := l.Receipt.State
+	arrivalWasSeen := seen.HasObjects && seen.Backend == to.Backend && seen.fits(to)
 	switch {
 	case from.HoldsOnlyOwner():
 		return Moved, nil
 	case !closed:
 		return CloseSource, nil
-	case destinationIsLater && !to.moved():
+	case (destinationIsLater || arrivalWasSeen) && !to.moved():
 		return EmptySource, nil
-	case l.Receipt.State.outdates(from):
+	case seen.outdates(from):
 		// A closed source has not been checked, and its copy would get a serial that hides the loss.
 		return 0, fault.StateLost.Errorf("the state whose move has begun (serial %d) has been rolled back or replaced since serial %d was seen: "+
-			"restore it, or deploy there and accept the token to go on without the move", from.Serial, l.Receipt.State.Serial)
+			"restore it, or deploy there and accept the token to go on without the move", from.Serial, seen.Serial)
 	default:
 		return FillDestination, nil
 	}

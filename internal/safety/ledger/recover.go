@@ -8,7 +8,6 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
-	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -21,6 +20,8 @@ type RecordedRun struct {
 	Creates map[string]RecordedCreate
 	// MovedFrom holds the addresses that the plan moves objects away from.
 	MovedFrom []string
+	// BaseContent is the [Snapshot.Content] of the state that the run began on, if the plan moves objects.
+	BaseContent string
 }
 
 // Fate is what became of a recorded create.
@@ -125,7 +126,12 @@ func (l Ledger) TakeInRecording(recorded RecordedRun) Ledger {
 
 // MayStartFrom reports whether recovery can build on a state of the apply's own, which the
 // backend never got, in place of the one that the backend holds now.
-func (l Ledger) MayStartFrom(apply Apply, own, now Snapshot) bool {
+func (l Ledger) MayStartFrom(recorded RecordedRun, own, now Snapshot) bool {
+	apply := recorded.Apply
+	if recorded.BaseContent != "" && now.Content() == recorded.BaseContent {
+		// A move to another backend has raised the serial, and changed nothing.
+		apply.BaseSerial = max(apply.BaseSerial, now.Serial)
+	}
 	_, verdict := l.VerifyState(now)
 	seen := l.Receipt.State
 	tornByApply := now.Torn && !seen.elsewhere(now) && seen.Lineage == own.Lineage && seen.Serial <= apply.BaseSerial
@@ -148,7 +154,8 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	// The state that the plan starts from has only old objects, though drift may have changed their ids.
 	baseIsPlanned := !base.Same(now)
 	savedSinceStart := base.Serial > recorded.Apply.BaseSerial
-	ambiguous := l.ambiguous(recorded, base)
+	hasRival := l.rivalled(recorded)
+	hasLookalike := recorded.lookalikesIn(base)
 	backendObjects := now.current()
 	baseObjects := base.current()
 	find := redact.Finder(recorded.Creates)
@@ -162,6 +169,15 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 		looksLikeOld := made.Is(oldFingerprint)
 		writable := baseWritable && answer.Writable
 		occupant, occupied := baseObjects[made.Address]
+
+		// The planned state has the objects that the plan imports. One that it then replaces settles
+		// the run that made it, and must not pass for its own replacement.
+		replacesImport := baseIsPlanned && recorded.Checkpointed.Creates[shown].replacesImport()
+		if replacesImport {
+			create.OldFingerprint = unknownFingerprint
+			create.Drifted = true
+			run.Creates[shown] = create
+		}
 
 		// A state that Terraform saves on its way does not show which provisioners are still running.
 		provisionerCutOff := answer.Provisioned && create.CutOff
@@ -183,7 +199,7 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 		switch {
 		case !writable, verifiedRun.Creates[shown].Unprovable:
 			// The object cannot be written, or the state has gone on without the run.
-		case ambiguous[made.Address] && !create.StateOnly:
+		case !create.StateOnly && (hasLookalike[made.Address] || hasRival[made.Address] && !replacesImport):
 			// The object could be mistaken for another.
 		case occupied && !occupant.Is(oldFingerprint) && !baseIsPlanned:
 			// The occupant is the new object, or somebody else's.
@@ -201,32 +217,35 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	return l, recoveries
 }
 
-// ambiguous returns the addresses whose object could be taken for another run's, or looks
-// like one elsewhere in the state. Deleting that other one might delete both.
-func (l Ledger) ambiguous(recorded RecordedRun, state Snapshot) map[string]bool {
-	ambiguous := map[string]bool{}
+// rivalled returns the addresses whose object could be taken for another run's.
+func (l Ledger) rivalled(recorded RecordedRun) map[string]bool {
+	addresses := map[string]bool{}
 	find := redact.Finder(recorded.Creates)
 	for _, run := range l.Receipt.Runs {
 		for shown := range run.Creates {
 			if answer, ok := find(shown); ok && run.ID != recorded.Apply.Run {
-				ambiguous[answer.Object.Address] = true
+				addresses[answer.Object.Address] = true
 			}
 		}
 	}
+	return addresses
+}
+
+// lookalikesIn returns the addresses whose object looks like one elsewhere in the state.
+// Deleting that other one might delete both.
+func (r RecordedRun) lookalikesIn(state Snapshot) map[string]bool {
 	othersByIdentity := map[string][]string{}
 	for _, object := range state.Objects {
 		identity := identityOf(object)
-		if identity != identityOf(recorded.Creates[object.Address].Object) {
+		if identity != identityOf(r.Creates[object.Address].Object) {
 			othersByIdentity[identity] = append(othersByIdentity[identity], object.Address)
 		}
 	}
-	for at, answer := range recorded.Creates {
-		lookalikes := othersByIdentity[identityOf(answer.Object)]
-		if slices.ContainsFunc(lookalikes, func(other string) bool { return sameType(at, other) }) {
-			ambiguous[at] = true
-		}
+	addresses := map[string]bool{}
+	for at, answer := range r.Creates {
+		addresses[at] = slices.ContainsFunc(othersByIdentity[identityOf(answer.Object)], func(other string) bool { return sameType(at, other) })
 	}
-	return ambiguous
+	return addresses
 }
 
 // identityOf returns an object's id, or else a fingerprint that is the same whether or not it is tainted.
@@ -235,11 +254,7 @@ func identityOf(object statefile.Object) string {
 }
 
 // sameType reports whether two addresses have one resource type. If b cannot be read, they may.
-func sameType(a, b string) bool {
-	first, _ := address.Split(a)
-	second, err := address.Split(b)
-	return err != nil || first.Type == second.Type
-}
+func sameType(a, b string) bool { return typeOf(b) == "" || typeOf(a) == typeOf(b) }
 
 // Recovered notes that the backend now has the state stored, with the run's objects at those addresses.
 func (l Ledger) Recovered(runID string, addresses []string, stored Snapshot) Ledger {

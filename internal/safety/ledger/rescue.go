@@ -129,6 +129,12 @@ func (l Ledger) Saved(stored Snapshot) Ledger {
 		// The state is this run's own again, so its objects can prove the run's creates.
 		l.Receipt = l.Receipt.with(run.withUnprovable(false))
 	}
+	if l.Apply.Run == "" {
+		// This machine has lost what it knew of the apply, so only the objects tell which creates were its own.
+		for _, run := range l.Receipt.Runs {
+			l.Receipt = l.Receipt.with(run.provableIn(stored))
+		}
+	}
 	return l
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/text"
 )
@@ -65,6 +66,14 @@ func (s Snapshot) Same(other Snapshot) bool {
 	return s.Lineage == other.Lineage && s.Serial == other.Serial && s.SameObjects(other)
 }
 
+// Precedes reports whether s is an earlier version of the other state, or was read before that existed.
+func (s Snapshot) Precedes(other Snapshot) bool {
+	if s.Lineage == other.Lineage {
+		return s.Serial < other.Serial
+	}
+	return s.Empty() && !other.Empty()
+}
+
 // SameObjects reports whether both track the same objects at the same addresses.
 func (s Snapshot) SameObjects(other Snapshot) bool { return slices.Equal(s.Objects, other.Objects) }
 
@@ -97,6 +106,21 @@ func (s Snapshot) current() map[string]statefile.Object {
 		}
 	}
 	return objects
+}
+
+// types returns the resource types of the objects.
+func (s Snapshot) types() map[string]bool {
+	types := map[string]bool{}
+	for _, object := range s.Objects {
+		types[typeOf(object.Address)] = true
+	}
+	return types
+}
+
+// typeOf returns the resource type in an address, or "" if that cannot be read.
+func typeOf(at string) string {
+	parts, _ := address.Split(at)
+	return parts.Type
 }
 
 // OwnerValue is how a state names the deployment id. It is ASCII, as Terraform

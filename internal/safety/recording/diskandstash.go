@@ -180,7 +180,7 @@ func (s DiskAndStash) remove(ctx context.Context, run string, chosen func(kind s
 	return nil
 }
 
-// Purge deletes every run, and the receipt.
+// Purge deletes every item. The receipts go last, since they say which runs are settled.
 func (s DiskAndStash) Purge(ctx context.Context) error {
 	runs, err := s.Runs(ctx)
 	for _, run := range runs {
@@ -189,5 +189,11 @@ func (s DiskAndStash) Purge(ctx context.Context) error {
 	if err != nil || s.Stash == nil {
 		return err
 	}
-	return s.Stash.Delete(ctx, ReceiptItem)
+	names, err := s.Stash.List(ctx)
+	for _, name := range names {
+		if IsReceipt(name) {
+			err = errors.Join(err, s.Stash.Delete(ctx, name))
+		}
+	}
+	return err
 }

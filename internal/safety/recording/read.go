@@ -34,6 +34,7 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 		Apply:        ledger.Apply{Run: r.Run.ID, BaseSerial: r.BaseSerial, ChangedObjects: r.ChangedObjects},
 		Checkpointed: r.Run,
 		MovedFrom:    r.MovedFrom,
+		BaseContent:  r.BaseContent,
 		Creates:      map[string]ledger.RecordedCreate{},
 	}
 	c.additions = map[string]statefile.Addition{}

@@ -9,6 +9,7 @@ package recording
 import (
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -30,8 +31,13 @@ const (
 	refusedItem = "refused"
 )
 
-// ReceiptItem names the stash's copy of the receipt.
-const ReceiptItem = "receipt"
+// ReceiptPrefix starts the name of each of the stash's copies of the receipt.
+const ReceiptPrefix = "receipt"
+
+// IsReceipt reports whether the item of that name is such a copy. A write that was cut off leaves a name with a dot.
+func IsReceipt(name string) bool {
+	return strings.HasPrefix(name, ReceiptPrefix) && !strings.Contains(name, ".")
+}
 
 func itemName(run, kind string) string { return run + "." + kind }
 
@@ -48,6 +54,8 @@ type Header struct {
 	// Creates lists the creates that pass a gateway. Notes and answers refer to them by index.
 	Creates   []Create `json:"creates,omitempty"`
 	MovedFrom []string `json:"moved_from,omitempty"`
+	// BaseContent is described in [ledger.RecordedRun].
+	BaseContent string `json:"base_content,omitempty"`
 	// WrappedKey is set if the answers are encrypted. It is their key, in an encrypted state.
 	WrappedKey []byte `json:"wrapped_key,omitempty"`
 }

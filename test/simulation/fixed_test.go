@@ -1,0 +1,67 @@
+package simulation
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func on(machine int, what action, strikes ...strike) step {
+	return step{action: what, machine: machine, strikes: strikes}
+}
+
+func (s step) picking(pick int) step {
+	s.pick = pick
+	return s
+}
+
+// TestRareHistoriesKeepEveryInvariant has histories that come up about once in a million seeds.
+func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
+	plain := on(0, add).picking(18)
+	withoutID := on(0, add).picking(19)
+	withFixedID := on(0, add).picking(20)
+	for name, h := range map[string]history{
+		"a late MoveInState meets the closed source of a move": {
+			plain, on(0, deploy), on(1, moveInState, strike{atStart, 0, stall}), on(0, observe), on(0, move, strike{atSave, 0, refuse}),
+		},
+		"a late RemoveFromState meets the closed source of a move": {
+			plain, on(0, deploy), on(1, removeFromState, strike{atStart, 0, stall}), on(0, observe), on(0, move, strike{atSave, 0, refuse}),
+		},
+		"a late MoveInState leads to the address of a create that was not saved": {
+			withoutID, on(0, deploy), on(0, moveInState), on(1, moveInState, strike{atStart, 0, stall}), on(0, deploy, strike{atWrite, 0, drop}),
+		},
+		"the check of a move reads the note of an earlier one": {
+			plain, on(0, deploy), on(0, move), on(0, move), on(1, move, strike{atRead, 2, staysStale}, strike{atSave, 0, stall}), on(0, move),
+		},
+		"the check of a move reads no state where there is one": {
+			on(0, addGateways), on(0, addStash), on(1, add).picking(12), on(1, deploy, strike{atRead, 2, refuse}), on(2, move, strike{atRead, 3, stale}),
+		},
+		"a move goes on while an apply holds the lock of its source": {
+			withFixedID, withoutID, on(1, deploy, strike{inCreate, 0, refuse}), on(0, move, strike{atRead, 7, crash}),
+			on(2, deploy), on(0, accept), on(2, deploy, strike{atWrite, 0, stall}), on(1, move),
+		},
+		"a rescued state replaces a torn one after the record is lost": {
+			on(0, addGateways), withFixedID, on(0, deploy), on(0, replace), on(0, deploy, strike{atWrite, 0, tear}),
+			on(0, loseRecord), on(0, deploy), on(0, accept), on(0, deploy),
+		},
+		"a plan with moves imports and replaces an object, and is not saved": {
+			on(0, addGateways), withFixedID, on(1, add).picking(7), on(1, deploy, strike{inCreate, 1, killTerraform}),
+			plain, on(0, rename), on(0, replace).picking(1), on(0, deployWithImports, strike{atWrite, 0, drop}),
+		},
+		"a plan with moves imports and replaces an object, and is cut off": {
+			on(0, addGateways), plain, plain, on(0, deploy, strike{inCreate, 1, killProvider}),
+			on(0, rename), on(0, replace), on(0, replace).picking(1), on(0, deployWithImports, strike{inCreate, 1, crash}),
+		},
+		"a move overtakes the recovery of a plan with moves": {
+			on(0, addGateways), on(0, addStash), plain, on(1, deploy, strike{atRead, 1, staysStale}), on(2, move, strike{atSave, 1, stall}),
+			on(0, rename), withoutID, on(0, deploy, strike{atWrite, 0, drop}),
+		},
+		"a paused call gives the stash an old receipt": {
+			on(0, addGateways), on(0, addStash), withFixedID, on(1, deploy, strike{atUnlock, 0, crash}), on(0, unlock), on(0, reword), on(0, deploy),
+			on(1, moveInState, strike{atStash, 0, stall}), on(0, replace), on(0, deploy, strike{atStatus, 0, stall}), on(1, resume), on(2, deploy),
+		},
+	} {
+		broken, _ := play(h, rules{})
+		assert.Empty(t, broken, name)
+	}
+}
