@@ -138,6 +138,37 @@ func TestATerraformThatAScriptStartsReadsItsOwnState(t *testing.T) {
 	assert.Equal(t, `"the other's"`, reader(t, other)("answer"))
 }
 
+func TestATerraformThatAScriptStartsFindsTheUsersProviders(t *testing.T) {
+	t.Parallel()
+	testenv.Unix(t)
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
+		second := testenv.Dir(t, map[string]string{
+			"cli.tfrc": fmt.Sprintf("provider_installation {\n filesystem_mirror { path = %q }\n}", testenv.Mirror(t)),
+			"main.tf": `
+				terraform {
+				  required_providers { null = { source = "registry.terraform.io/hashicorp/null" } }
+				}`,
+		})
+		d := et.Inline(fmt.Sprintf(`
+			terraform {
+			  required_providers { external = { source = "registry.terraform.io/hashicorp/external" } }
+			}
+			locals { init = "cd '%s' && rm -rf .terraform && '%s' init >&2 && test -d .terraform/providers && echo {}" }
+			data "external" "in_plan" { program = ["sh", "-c", local.init] }
+			resource "terraform_data" "a" {
+			  provisioner "local-exec" { command = local.init }
+			}
+			data "external" "in_apply" {
+			  program    = ["sh", "-c", local.init]
+			  depends_on = [terraform_data.a]
+			}`, second, binary.Path))
+		et.New(t, binary, func(c *tfsafe.Config) {
+			c.Launcher = os.Args[0]
+			c.Install.CLIConfig = filepath.Join(second, "cli.tfrc")
+		}).MustDeploy(t, d)
+	})
+}
+
 func TestDownloadedModulesKeepTerraformsPaths(t *testing.T) {
 	t.Parallel()
 	onBothProducts(t, func(t *testing.T, binary testenv.Binary) {

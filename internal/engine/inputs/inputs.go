@@ -16,6 +16,7 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
@@ -70,6 +71,9 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 		return nil, err
 	}
 	secrets.Add(in.credentials()...)
+	if err := scriptenv.Carry(in.Env, config.InheritEnv, config.Install.CLIConfig); err != nil {
+		return nil, err
+	}
 	if in.Scope, err = resolveScope(d, secrets); err != nil {
 		return nil, err
 	}

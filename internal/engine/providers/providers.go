@@ -152,7 +152,7 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 	if err := l.serveGateways(ctx); err != nil {
 		return err
 	}
-	if err := l.request.hideDataDir(l.providers, l.overrides); err != nil {
+	if err := l.request.restoreEnvironment(l.providers, l.overrides); err != nil {
 		return err
 	}
 	return l.request.Run.UseProviders(l.overrides)

@@ -42,18 +42,15 @@ func (r Request) serveScripts(ctx context.Context, overrides map[string]string) 
 		return sites, r.doWithoutLauncher(ctx, sites)
 	}
 
-	settings := script.Settings{Interpreters: r.config().Interpreters, POSIXShell: r.Run.Inputs.Given.POSIXShell}
 	for _, kind := range []scan.Kind{scan.External, scan.LocalExec} {
 		served := slices.DeleteFunc(slices.Clone(sites), func(site scan.Site) bool { return site.Kind != kind })
 		if len(served) == 0 {
 			continue
 		}
 		if kind == scan.LocalExec {
-			for _, dataDir := range r.Run.PluginDataDirs() {
-				err = errors.Join(err, script.PlaceLocalExec(executable, dataDir, settings))
-			}
+			err = r.placeLocalExec(executable)
 		} else {
-			err = script.PlaceExternal(executable, r.Run.Dir.ExternalProvider(), settings)
+			err = script.PlaceExternal(executable, r.Run.Dir.ExternalProvider(), r.scriptSettings())
 			for _, site := range served {
 				overrides[site.Provider] = r.Run.Dir.ExternalProvider()
 			}
@@ -64,6 +61,42 @@ func (r Request) serveScripts(ctx context.Context, overrides map[string]string) 
 		r.Run.Report.Notify(ctx, "serving %s in place of the stock plugin: %s", kind, whyServed(served))
 	}
 	return nil, nil
+}
+
+// serveProvisioners has the launcher run an apply's provisioners if one of them may start a Terraform.
+// The built-in one would lead that to tfsafe's providers. Plans do without, since the plugin is slow to start.
+func (r Request) serveProvisioners(ctx context.Context, changes []exec.Change) error {
+	if r.config().Scripts == inputs.Never {
+		return nil
+	}
+	mayStartTerraform := func(site scan.Site) bool {
+		return site.Kind == scan.LocalExec && !site.Simple && slices.ContainsFunc(changes, func(change exec.Change) bool {
+			return change.Action != exec.Update && site.IsFor(change.Address)
+		})
+	}
+	if len(changes) == 0 || !slices.ContainsFunc(r.ScanScripts(runtime.GOOS), mayStartTerraform) {
+		return nil
+	}
+	executable, err := launcher.Find(r.config().Launcher)
+	if err != nil {
+		return err
+	}
+	if executable == "" {
+		r.Run.Report.Notify(ctx, "a Terraform that a provisioner starts would get tfsafe's providers, as there is no launcher: %s", LauncherRemedy)
+		return nil
+	}
+	return r.placeLocalExec(executable)
+}
+
+func (r Request) scriptSettings() script.Settings {
+	return script.Settings{Interpreters: r.config().Interpreters, POSIXShell: r.Run.Inputs.Given.POSIXShell}
+}
+
+func (r Request) placeLocalExec(executable string) (err error) {
+	for _, dataDir := range r.Run.PluginDataDirs() {
+		err = errors.Join(err, script.PlaceLocalExec(executable, dataDir, r.scriptSettings()))
+	}
+	return err
 }
 
 func (r Request) removeLocalExec() (err error) {

@@ -47,6 +47,9 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	if l.lending != nil {
 		l.lending.BeginApply()
 	}
+	if err := l.request.serveProvisioners(ctx, a.Changes); err != nil {
+		return Watch{}, err
+	}
 	mayLeaveLock := len(a.Changes) > 0 && a.Store.OutlivesHolder()
 	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock {
 		return Watch{}, nil

@@ -14,7 +14,7 @@ import (
 // pods, and are not meant for a provider.
 var incidental = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(_|PATH|HOME|USER|LOGNAME|SHELL|SHLVL|PWD|OLDPWD|TERM|TMPDIR|TZ|LANG|LC_\w+|HOSTNAME|CI|(?i:(HTTPS?|NO|ALL)_PROXY))=.*`,
-	`(TF_(VAR_.+|LOG\w*|IN_AUTOMATION)|CHECKPOINT_DISABLE|AWS_EC2_METADATA_DISABLED)=.*`,
+	`(TF_(VAR_.+|LOG\w*|IN_AUTOMATION)|TFSAFE_SCRIPT_.+|CHECKPOINT_DISABLE|AWS_EC2_METADATA_DISABLED)=.*`,
 	`(POD_\w+|NODE_NAME|JOB_COMPLETION_INDEX|KUBERNETES_(SERVICE_|PORT)\w*)=.*`,
 	// Kubernetes sets these for each service of the namespace.
 	`\w+_SERVICE_(HOST|PORT\w*)=[\d.:a-f]+`, `\w+_PORT=(tcp|udp|sctp)://.*`, `\w+_PORT_\d+_(TCP|UDP|SCTP)(_ADDR|_PORT|_PROTO)?=.*`,

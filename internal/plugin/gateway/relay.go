@@ -7,14 +7,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 )
 
 // relay answers Terraform's calls, itself or through the provider.
@@ -194,8 +194,7 @@ func (r *relay) obtain(configuration key) (*upstream, error) {
 	cmd := exec.Command(r.Provider)
 	// A write to the pipe of a Terraform that has died would end the provider.
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = os.Stdin, forgiving{os.Stderr}, drainTimeout
-	// A Terraform that the provider starts would take the data directory for its own.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_DATA_DIR=") })
+	cmd.Env = scriptenv.ForProvider(r.Provider, os.Environ())
 	tieToParent(cmd)
 	p, err := r.Schema.start(r.life, startPlainly, cmd, forgiving{os.Stdout})
 	if err != nil {

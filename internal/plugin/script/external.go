@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/platform"
 )
 
@@ -139,8 +140,7 @@ func (e *external) read(ctx context.Context, arguments config) (map[string]strin
 		Args: program, Dir: arguments.text("working_dir"), Stdin: bytes.NewReader(query), Stderr: &stderr,
 		Interpreters: e.settings.Interpreters,
 	}
-	// TF_DATA_DIR is tfsafe's, and would misdirect a Terraform that the program starts.
-	cmd.Env = slices.DeleteFunc((&exec.Cmd{Dir: cmd.Dir}).Environ(), func(pair string) bool { return strings.HasPrefix(pair, "TF_DATA_DIR=") })
+	cmd.Env = scriptenv.Restore((&exec.Cmd{Dir: cmd.Dir}).Environ())
 
 	shown, lookupErr := exec.LookPath(program[0])
 	if errors.Is(lookupErr, exec.ErrDot) { // the stock provider accepts a program in the current directory

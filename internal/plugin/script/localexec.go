@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/script/localexec"
 	"github.com/tfsafe/tfsafe/platform"
 )
@@ -35,7 +36,7 @@ func runLocalExec(ctx context.Context, settings Settings, arguments config, show
 		show(fmt.Sprintf("Executing: %q", args))
 	}
 
-	env := slices.DeleteFunc(os.Environ(), isHandshake)
+	env := slices.DeleteFunc(scriptenv.Restore(os.Environ()), isHandshake)
 	for name, value := range arguments.pairs("environment") {
 		env = append(env, name+"="+value)
 	}

@@ -37,6 +37,7 @@ func (s *scanner) examineLocalExec(site *Site, scope *scope, b block) {
 	}
 	args, switched := p.Args(s.OS, s.POSIXShell)
 	s.examine(site, scope, args, dir, append(slices.Clone(s.Env), searchPath(scope.evaluate(b.attribute("environment")))...))
+	site.Simple = isSimple(args)
 	if switched {
 		site.Choice.Faults = slices.DeleteFunc(site.Choice.Faults, func(f platform.Fault) bool { return f.File == args[0] })
 		site.Choice.Faults = append(site.Choice.Faults, platform.Fault{

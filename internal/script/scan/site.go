@@ -34,6 +34,9 @@ type Site struct {
 	// has one, whose failure would fail the run. Both are false if that is not known.
 	Disabled, Unavoidable bool
 
+	// Simple is set for a provisioner whose command is known to start no Terraform.
+	Simple bool
+
 	// Unknown means that part of the command is known only as Terraform runs.
 	// Choice then describes the known part, if that includes the program.
 	Unknown bool
@@ -83,6 +86,11 @@ var (
 	// notStarted matches how os/exec and shells report a command that could not start.
 	notStarted = regexp.MustCompile(`fork/exec |exec: "|exit status 12[67]\b`)
 )
+
+// IsFor reports whether the block may belong to the instance at address. A removed block can belong to any.
+func (s Site) IsFor(address string) bool {
+	return instanceKey.ReplaceAllString(address, "") == s.Address || strings.HasSuffix("."+s.Address, ".removed")
+}
 
 // DidNotStart reports whether an error, given for the instance at address, says
 // that this block's command was not started.

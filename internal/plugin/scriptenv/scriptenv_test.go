@@ -1,0 +1,53 @@
+package scriptenv_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+)
+
+func TestAProgramGetsTheUsersVariablesAndNoneOfTfsafes(t *testing.T) {
+	testenv.Unix(t)
+	t.Setenv("TF_CLI_CONFIG_FILE", "/user's file")
+	t.Setenv("TF_CLI_ARGS_plan", "-var 'a=$b'")
+	t.Setenv("TF_WORKSPACE", "prod")
+	given := filepath.Join(t.TempDir(), "given")
+	for _, c := range []struct {
+		inherit   []string
+		cliConfig string
+		want      []string
+	}{
+		{},
+		{cliConfig: given, want: []string{"TF_CLI_CONFIG_FILE=" + given}},
+		{inherit: []string{"TF_WORKSPACE"}, want: []string{"TF_WORKSPACE=prod"}},
+		{inherit: []string{"TF_CLI_*"}, cliConfig: given, want: []string{"TF_CLI_CONFIG_FILE=/user's file", "TF_CLI_ARGS_plan=-var 'a=$b'"}},
+	} {
+		env := map[string]string{"TFSAFE_SCRIPT_TF_DATA_DIR": "of an outer call", "TF_TOKEN_a_test": "token"}
+		require.NoError(t, scriptenv.Carry(env, c.inherit, c.cliConfig))
+		delete(env, "TF_TOKEN_a_test")
+		ofPlugin := []string{"TF_CLI_CONFIG_FILE=tfsafe's", "TF_DATA_DIR=tfsafe's"}
+		for name, value := range env {
+			ofPlugin = append(ofPlugin, name+"="+value)
+		}
+		want := slices.Concat(c.want, []string{"TF_TOKEN_a_test=token"})
+		assert.ElementsMatch(t, want, scriptenv.ForProvider("/store/terraform-provider-external_v2.4.0", ofPlugin))
+
+		shell := exec.CommandContext(t.Context(), "/bin/sh", "-c", scriptenv.RestoreInShell(env)+"env")
+		shell.Env = ofPlugin
+		printed, err := shell.Output()
+		require.NoError(t, err)
+		assert.ElementsMatch(t, want, slices.DeleteFunc(strings.Split(string(printed), "\n"), func(line string) bool { return !strings.HasPrefix(line, "TF") }))
+	}
+}
+
+func TestAnotherProviderLosesOnlyTheDataDirectory(t *testing.T) {
+	assert.Equal(t, []string{"TF_CLI_CONFIG_FILE=a"}, scriptenv.ForProvider("/store/terraform-provider-tfe_v1.0.0", []string{"TF_CLI_CONFIG_FILE=a", "TF_DATA_DIR=b"}))
+}
