@@ -54,6 +54,11 @@ func TestANumberThatWouldBeRoundedIsRefused(t *testing.T) {
 	d.Vars = map[string]any{"n": map[string]any{"count": json.Number("18446744073709551557"), "id": rounded}}
 	assert.Equal(t, `{"count":18446744073709551557,"id":"`+rounded+`"}`, et.Output[string](t, old.MustDeploy(t, d), "n"))
 
+	// Only the value that wins counts.
+	old.MustObserve(t, fromFiles(t, map[string]string{
+		"main.tf": `variable "n" {}`, "terraform.tfvars": "n = " + rounded, "terraform.tfvars.json": `{"n": 1}`,
+	}))
+
 	d.Vars = map[string]any{"n": map[string]any{"count": json.Number(rounded)}}
 	assert.Contains(t, et.Output[string](t, et.New(t, testenv.Find(t, "terraform", "1.9.8")).MustDeploy(t, d), "n"), rounded)
 }
