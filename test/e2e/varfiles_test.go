@@ -25,6 +25,7 @@ func TestAHeredocKeepsItsCRLFUnlessAnEarlierReleaseAppliedItAsLF(t *testing.T) {
 	d.VarFiles = []string{filepath.Join(dir, "crlf")}
 	e := et.New(t, testenv.Terraform(t))
 	assert.Equal(t, "start\r\n", et.Output[string](t, e.MustDeploy(t, d), "boot"))
+	assert.False(t, e.MustObserve(t, d).Plan.HasChanges())
 
 	earlier := filepath.Join(dir, "earlier.tfstate")
 	require.NoError(t, os.WriteFile(earlier, []byte(`{"version": 4, "terraform_version": "1.14.9", "serial": 1, "lineage": "l", "resources": [],
