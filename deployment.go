@@ -111,14 +111,14 @@ type Deployment struct {
 	// PlanJSON is like Diff, and also sets [Plan.JSON].
 	PlanJSON bool
 
-	// Receipt is the last one returned for this ID. Without it, only a Dir that
-	// has been kept can tell that a state was lost.
+	// Receipt is the last one returned for this ID. tfsafe keeps a copy beside the state, so
+	// this one is a witness from outside: it notices a deleted bucket or a changed address.
 	Receipt string
-	// Checkpoint, if set, must store the receipt durably. It is called before each
-	// apply, and if it fails nothing is applied.
+	// Checkpoint, if set, must store the receipt durably, in place of the copy beside the
+	// state. It is called before each apply, and if it fails nothing is applied.
 	Checkpoint func(ctx context.Context, receipt string) error
-	// Stash, if set, lets another machine recover from the loss of this one. While it
-	// fails, no call starts and no create begins.
+	// Stash, if set, takes the place of that copy, and lets another machine recover from the
+	// loss of this one. While it fails, no call starts and no create begins.
 	Stash Stash
 	// Accept holds the tokens of the incidents to go past. See [IncidentError].
 	Accept []string

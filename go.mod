@@ -30,7 +30,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/hashicorp/go-retryablehttp v0.7.8 // indirect
+require github.com/hashicorp/go-retryablehttp v0.7.8
 
 require (
 	github.com/agext/levenshtein v1.2.1 // indirect

@@ -27,6 +27,14 @@ func (w *Workdir) PushState(ctx context.Context, path string) error {
 	return err
 }
 
+// OverwriteState is like [Workdir.PushState], but takes no lock and replaces any state.
+func (w *Workdir) OverwriteState(ctx context.Context, path string) error {
+	_, err := w.run(ctx, command{
+		name: "state push", args: w.moduleArgs([]string{"state", "push"}, "-force", "-lock=false", "--", path), otherwise: fault.BackendUnreachable,
+	})
+	return err
+}
+
 // RemoveFromState runs "state rm". backup is where a local state is copied first. If it is
 // empty, Terraform makes a new file each time.
 func (w *Workdir) RemoveFromState(ctx context.Context, backup string, addresses ...string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/report"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
+	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
@@ -155,7 +156,7 @@ func (t *turn) stashReceipt(ctx context.Context) {
 	afterwards, stop := outlast(ctx, time.Second)
 	defer stop()
 	if err := t.Guard.StashReceipt(afterwards); err != nil {
-		t.Report.Warnf(ctx, "The stash lacks the latest receipt", "%v", err)
+		t.Report.Warnf(ctx, "The latest receipt was not stored", "%v", err)
 	}
 }
 
@@ -176,11 +177,15 @@ func once(job job) job {
 	}
 }
 
-// repeatable has a damaged binary repaired, and then runs the job a second time.
+// repeatable has a damaged binary repaired, or a lock of tfsafe's own freed, and then runs the job a second time.
 func repeatable(job job) job {
 	return func(t *turn, ctx context.Context) (Outcome, error) {
 		outcome, err := job(t, ctx)
 		repaired, repairErr := t.repairBinary(ctx, err)
+		if lock, held := errors.AsType[*exec.LockError](err); held && lock.ID == statestore.ProofLock {
+			repaired = true
+			repairErr = t.unlock(ctx, lock.ID)
+		}
 		if repaired && repairErr == nil {
 			return job(t, ctx)
 		}

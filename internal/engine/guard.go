@@ -26,6 +26,7 @@ func (t *turn) newGuard(ctx context.Context, given ledger.Receipt) (_ *guard.Gua
 		NewRunID:   newName,
 		Pause:      pause,
 	}
+	around.KeepsBeside = t.KeepsReceiptBeside()
 	if t.Stash != nil {
 		stash := ownStash{t.Stash, t.ID}
 		around.Recordings.Stash = stash

@@ -92,7 +92,7 @@ func (t *turn) prepareModule(ctx context.Context, run rundir.Runner, request wor
 }
 
 func (t *turn) stores(run rundir.Runner, module *worktree.Module) *statestore.Stores {
-	return &statestore.Stores{Run: run, Module: module, Receipt: t.Guard.Receipt(), OnlyLook: t.onlyLooks}
+	return &statestore.Stores{Run: run, Module: module, Receipt: t.Guard.Receipt, OnlyLook: t.onlyLooks}
 }
 
 func (t *turn) providerRequest(run rundir.Runner, module *worktree.Module) providers.Request {

@@ -21,17 +21,19 @@ func (e *Engine) Show(ctx context.Context, request Request) (Result, error) {
 
 // Unlock frees the state's lock if that has the given ID.
 func (e *Engine) Unlock(ctx context.Context, request Request, lockID string) error {
-	return e.callForError(ctx, request, func(t *turn, ctx context.Context) error {
-		stores, err := t.prepare(ctx, worktree.OrEmpty, "")
-		if err != nil {
-			return err
-		}
-		store, err := stores.Open(ctx, t.Backend, t.Workspace)
-		if err != nil {
-			return err
-		}
-		return store.Unlock(ctx, strings.TrimSpace(lockID))
-	})
+	return e.callForError(ctx, request, func(t *turn, ctx context.Context) error { return t.unlock(ctx, strings.TrimSpace(lockID)) })
+}
+
+func (t *turn) unlock(ctx context.Context, lockID string) error {
+	stores, err := t.prepare(ctx, worktree.OrEmpty, "")
+	if err != nil {
+		return err
+	}
+	store, err := stores.Open(ctx, t.Backend, t.Workspace)
+	if err != nil {
+		return err
+	}
+	return store.Unlock(ctx, lockID)
 }
 
 // Destination has the fields of the root package's, which documents them.

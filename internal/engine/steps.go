@@ -48,7 +48,7 @@ type Setup struct {
 
 // Module is the working tree, a [worktree.Module].
 type Module interface {
-	Misplaced(*statefile.State) (workcopy.Place, error)
+	Misplaced(state *statefile.State, pinned string) (workcopy.Place, error)
 	PlaceToPin() string
 	Imports() bool
 	Revision() string
@@ -92,7 +92,7 @@ func (c *Call) open(ctx context.Context, fallback worktree.Fallback) (Setup, gua
 	if err != nil {
 		return setup, checked, err
 	}
-	place, err := setup.Module.Misplaced(checked.State().Document)
+	place, err := setup.Module.Misplaced(checked.State().Document, c.Guard.Receipt().Place)
 	if err != nil || place == "" {
 		return setup, checked, err
 	}

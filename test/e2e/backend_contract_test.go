@@ -43,7 +43,7 @@ func TestBackendContract(t *testing.T) {
 	t.Parallel()
 	cases := map[string]func(contract, *testing.T){
 		"life": contract.life, "owners": contract.owners, "workspaces": contract.workspaces, "locks": contract.locks, "move": contract.move,
-		"kill": contract.kill, "looks": contract.looks,
+		"kill": contract.kill, "looks": contract.looks, "unwired": contract.unwired,
 	}
 	for name, start := range stateServers {
 		t.Run(name, func(t *testing.T) {
@@ -128,7 +128,8 @@ func (c contract) life(t *testing.T) {
 	require.NoError(t, e.Purge(ctx, d))
 	assertNoRuns(t, e)
 	if c.keepsDefault {
-		assert.Len(t, c.records(), 1)
+		assert.Len(t, c.stateRecords(), 1)
+		c.requireNoReceipt(t)
 		assert.Contains(t, e.Notices(), "the empty state stays")
 	} else {
 		assert.Empty(t, c.records())
@@ -206,7 +207,8 @@ func (c contract) workspaces(t *testing.T) {
 	d.Receipt = e.MustDestroy(t, d).Receipt
 	for range 2 {
 		require.NoError(t, e.Purge(ctx, d))
-		assert.Subset(t, c.madeByInit, c.records())
+		assert.Subset(t, c.madeByInit, c.stateRecords())
+		c.requireNoReceipt(t)
 	}
 }
 
@@ -281,12 +283,12 @@ func (c contract) locks(t *testing.T) {
 	}
 
 	// A patient run outlasts the holder, whose clean cancel needs nobody either.
-	planning := make(chan struct{})
-	announce := sync.OnceFunc(func() { close(planning) })
+	checking := make(chan struct{})
+	announce := sync.OnceFunc(func() { close(checking) })
 	patient := et.New(t, c.binary, func(config *tfsafe.Config) {
 		config.LockTimeout = 5 * time.Minute
 		config.OnEvent = func(_ context.Context, event tfsafe.Event) {
-			if event.Phase == tfsafe.PhasePlan {
+			if event.Phase == tfsafe.PhaseState {
 				announce()
 			}
 		}
@@ -297,7 +299,7 @@ func (c contract) locks(t *testing.T) {
 		_, err := patient.Deploy(ctx, d)
 		waited <- err
 	}()
-	<-planning
+	<-checking
 	time.Sleep(time.Second) // to let it meet the lock; it must pass either way
 	end(false)
 	require.NoError(t, <-waited)

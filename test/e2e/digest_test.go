@@ -155,6 +155,8 @@ func newReviewer(t *testing.T, base map[string]string) func(things map[string]st
 			d.Backend = d.Backend.With("address", strings.Replace(address, "127.0.0.1", "localhost", 1))
 		}
 		server.SetState(et.StateName, document)
+		server.SetState(et.StateName+".tfsafe", nil) // or another lineage would be a lost state
+		d.Upgrade = true                             // or the state would keep the provider's version
 		require.NoError(t, os.RemoveAll(filepath.Join(e.Config.Dir, "runs")))
 		return e.MustObserve(t, d).Plan.Digest
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/testsite"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
@@ -169,11 +170,21 @@ func (s stored) assertTracked(t *testing.T) {
 	assert.Nil(t, s.server.Holder(et.StateName))
 }
 
-// assertDeploysNothing also checks that the state is not written.
+// assertDeploysNothing also checks that the state keeps its objects and its owner, and is converted only once.
 func (s stored) assertDeploysNothing(t *testing.T, e *et.Engine) {
-	before := string(s.server.State(et.StateName))
-	assert.False(t, e.MustDeploy(t, s.Deployment).Plan.HasChanges())
-	assert.Equal(t, before, string(s.server.State(et.StateName)))
+	deploy := func() *statefile.State {
+		assert.False(t, e.MustDeploy(t, s.Deployment).Plan.HasChanges())
+		state, err := statefile.Parse(s.server.State(et.StateName))
+		require.NoError(t, err)
+		return state
+	}
+	before, err := statefile.Parse(s.server.State(et.StateName))
+	require.NoError(t, err)
+	converted := deploy()
+	assert.Equal(t, before.Objects(), converted.Objects())
+	assert.Equal(t, before.Mark.Owner, converted.Mark.Owner)
+	assert.False(t, converted.Unconverted)
+	assert.Equal(t, converted.Serial, deploy().Serial)
 }
 
 func TestADownloadOfFce76abIsFetchedAgain(t *testing.T) {

@@ -127,6 +127,8 @@ func (w *world) file(s *state) []byte {
 	return strconv.AppendInt(nil, int64(len(w.files)-1), 10)
 }
 
+func (s *store) Beside(context.Context) (guard.Beside, error) { return guard.Beside{}, nil }
+
 func (s *store) Parse(_ context.Context, data []byte) (guard.State, error) {
 	i, err := strconv.Atoi(string(data))
 	return s.show(s.files[i]), err

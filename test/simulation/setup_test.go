@@ -35,7 +35,7 @@ func (c *call) SetUpMove(context.Context, engine.Destination) (source, destinati
 type module struct{ *call }
 
 // Misplaced is asked as soon as the state has passed its check. It sends some calls round a second time.
-func (m module) Misplaced(*statefile.State) (workcopy.Place, error) {
+func (m module) Misplaced(*statefile.State, string) (workcopy.Place, error) {
 	m.notePassedCheck()
 	if m.step.pick == 23 {
 		return "elsewhere", nil

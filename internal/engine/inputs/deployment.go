@@ -65,6 +65,11 @@ type Stash interface {
 	Delete(ctx context.Context, id, name string) error
 }
 
+// KeepsReceiptBeside reports whether the receipt goes into the state's own backend.
+func (d Deployment) KeepsReceiptBeside() bool {
+	return d.Stash == nil && d.Checkpoint == nil
+}
+
 // Partial reports whether a plan will leave out some of the configuration.
 func (d Deployment) Partial() bool { return len(d.Targets) > 0 || d.RefreshOnly }
 

@@ -85,6 +85,23 @@ func (r Runner) Workdir(dir string, tokens map[string]string) (*exec.Workdir, er
 	return r.workdir(dir, env)
 }
 
+// BesideWorkdir is for the state that holds the receipt. It gets no variables, and no encryption,
+// since a receipt has no secret and must outlast a change of keys.
+func (r Runner) BesideWorkdir(tokens map[string]string) (*exec.Workdir, error) {
+	dir := r.Dir.Path(secretfile.BesideDir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	env := withoutTokensFor(tokens, r.env())
+	env["TF_DATA_DIR"] = filepath.Join(dir, secretfile.DataDir)
+	env["TF_CLI_CONFIG_FILE"] = r.Dir.Path(secretfile.CLIConfig)
+	delete(env, "TF_ENCRYPTION")
+	return exec.New(exec.Config{
+		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: dir, PrivateDir: r.Dir.Path(),
+		Env: env, Grace: r.Inputs.Config.Grace,
+	})
+}
+
 // PlainWorkdir is for get, which needs no record of the backend.
 func (r Runner) PlainWorkdir() (*exec.Workdir, error) { return r.workdir(r.Root(), r.env()) }
 

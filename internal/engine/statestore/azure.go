@@ -23,7 +23,7 @@ func (d azureDriver) hasWorkspace(ctx context.Context) (bool, error) {
 	}
 	// Azure lists in order, and Terraform adds the default workspace.
 	passed := slices.ContainsFunc(names, func(other string) bool { return other > name && other != location.DefaultWorkspace })
-	expected := d.Receipt.State.Backend == d.At.Identity && d.Receipt.State.HasObjects || len(d.Receipt.Runs) > 0
+	expected := d.Receipt().State.Backend == d.At.Identity && d.Receipt().State.HasObjects || len(d.Receipt().Runs) > 0
 	if passed || d.OnlyLook && !expected && len(names) < azurePage {
 		return false, nil
 	}

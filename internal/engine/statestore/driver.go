@@ -10,7 +10,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
-	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
 	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -38,6 +37,7 @@ type driver interface {
 	// forceUnlock is the step of unlock that frees a lock whose ID has been checked.
 	forceUnlock(ctx context.Context, id string) error
 	delete(context.Context) error
+	beside(context.Context) (guard.Beside, error)
 	// explain turns the failure of a command on that workspace into one that names a way out.
 	explain(ctx context.Context, workspace string, err error) error
 }
@@ -117,17 +117,4 @@ func (d genericDriver) delete(ctx context.Context) error {
 	}
 	d.workspaceSeen = false
 	return d.workdir.DeleteWorkspace(ctx, d.At.Workspace)
-}
-
-// httpDriver deletes a state itself, as Terraform has no command for that.
-type httpDriver struct{ genericDriver }
-
-func (d httpDriver) delete(ctx context.Context) error {
-	if _, err := d.deletable(ctx); err != nil {
-		return err
-	}
-	if d.computed {
-		return errComputedBackend
-	}
-	return backendhttp.DeleteState(ctx, d.At, d.Run.Inputs.Env)
 }

@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,16 +53,12 @@ func (s *Store) activate(ctx context.Context) error {
 	if err := errors.Join(err, s.Run.UseTokens(s.At.Tokens)); err != nil {
 		return err
 	}
-	// The record holds the backend's credentials, and so does the stamp that seals it.
-	record, sealed := filepath.Join(s.Run.DataDir(), secretfile.BackendRecord), filepath.Join(s.Run.DataDir(), secretfile.SealedBackendRecord)
-	if s.computed || unseal(s.stamp(), sealed, record) != nil {
-		_ = os.Remove(sealed)
-		if err := s.runInit(ctx, options); err != nil {
-			return s.driver.explain(ctx, location.DefaultWorkspace, err)
-		}
-		if !s.computed { // whose settings the stamp lacks
-			_ = seal(s.stamp(), record, sealed) // without it, the next call runs init
-		}
+	stamp := s.stamp()
+	if s.computed { // No stamp has the settings that variables give.
+		stamp = rand.Text()
+	}
+	if err := initUnlessSealed(s.Run.DataDir(), stamp, func() error { return s.runInit(ctx, options) }); err != nil {
+		return s.driver.explain(ctx, location.DefaultWorkspace, err)
 	}
 	if err := s.Module.ListModules(false); err != nil {
 		return err
@@ -70,9 +67,25 @@ func (s *Store) activate(ctx context.Context) error {
 	return nil
 }
 
+// initUnlessSealed gives a data directory its record of the backend. That holds the backend's
+// credentials, and so does the stamp that seals it between calls.
+func initUnlessSealed(dataDir, stamp string, runInit func() error) error {
+	record := filepath.Join(dataDir, secretfile.BackendRecord)
+	sealed := filepath.Join(dataDir, secretfile.SealedBackendRecord)
+	if unseal(stamp, sealed, record) == nil {
+		return nil
+	}
+	_ = os.Remove(sealed)
+	if err := runInit(); err != nil {
+		return err
+	}
+	_ = seal(stamp, record, sealed) // Without it, the next call runs init.
+	return nil
+}
+
 func (s *Store) generate() (exec.InitOptions, error) {
 	known := tfconfig.Requirements(s.Module.Tree)
-	maps.Copy(known, s.Receipt.Providers)
+	maps.Copy(known, s.Receipt().Providers)
 	options := exec.InitOptions{Backend: s.At.Settings, Overridden: slices.AppendSeq([]string{}, maps.Keys(known))}
 	if s.At.Hosted() && s.At.Workspace != location.DefaultWorkspace {
 		options.Workspace = s.At.Workspace
@@ -116,8 +129,12 @@ func (s *Store) runInit(ctx context.Context, options exec.InitOptions) (err erro
 		return err
 	}
 	defer s.Run.Dir.HideTests()()
-	err = workdir.Init(ctx, options)
-	// Two first inits on pg can collide over its schema, sequence, table and index.
+	return s.initDespiteRaces(ctx, workdir, options)
+}
+
+// initDespiteRaces tries again, since two first inits on pg can collide over its schema, sequence, table and index.
+func (s *Store) initDespiteRaces(ctx context.Context, workdir *exec.Workdir, options exec.InitOptions) error {
+	err := workdir.Init(ctx, options)
 	for tries := 0; tries < 4 && rundir.Means(err, wording.SetupRaced); tries++ {
 		s.Run.Report.Notify(ctx, "another run was setting up the backend: trying again")
 		err = workdir.Init(ctx, options)

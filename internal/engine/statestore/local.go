@@ -110,7 +110,7 @@ func (d localDriver) delete(ctx context.Context) error {
 	if exists, err := d.deletable(ctx); !exists || err != nil {
 		return err
 	}
-	for _, path := range []string{d.At.File + tornSuffix, d.At.File + backupSuffix, d.At.File} {
+	for _, path := range []string{d.At.File + location.BesideSuffix, d.At.File + tornSuffix, d.At.File + backupSuffix, d.At.File} {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fault.BackendUnreachable.Wrap(err)
 		}

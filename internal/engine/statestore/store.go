@@ -29,14 +29,15 @@ import (
 type Stores struct {
 	Run    rundir.Runner
 	Module *worktree.Module
-	// Receipt is the deployment's as the call began.
-	Receipt ledger.Receipt
+	// Receipt returns the deployment's as it is now.
+	Receipt func() ledger.Receipt
 	// OnlyLook is set for a call that may delete nothing, not even an empty record that it has made itself.
 	OnlyLook bool
 	// Seen holds every state that has been read, for the secrets in it.
 	Seen []*statefile.State
 
-	active *Store
+	active       *Store
+	activeBeside *secondState
 }
 
 // Store is one state. It implements [guard.Store].
@@ -57,6 +58,8 @@ type Store struct {
 	// if a direct read has borne that listing out.
 	unlisted, knownAbsent bool
 	latest                *statefile.State
+	// readAhead is a state that has just been read, and is the answer to the next Read.
+	readAhead *statefile.State
 }
 
 // Open decides which state a backend and workspace lead to. It runs nothing.
@@ -129,7 +132,12 @@ func (s *Store) evaluated() *location.Location {
 
 // Read implements [guard.Store].
 func (s *Store) Read(ctx context.Context) (guard.State, error) {
-	document, err := s.driver.read(ctx)
+	document := s.readAhead
+	s.readAhead = nil
+	var err error
+	if document == nil {
+		document, err = s.driver.read(ctx)
+	}
 	s.latest = cmp.Or(document, s.latest)
 	return s.state(document), err
 }
@@ -186,7 +194,7 @@ func (s *Store) ownMark() statefile.Mark {
 	mark := s.Module.Mark()
 	mark.Applied = ""
 	if mark.Providers == nil {
-		mark.Providers = s.Receipt.Providers
+		mark.Providers = s.Receipt().Providers
 	}
 	return mark
 }

@@ -85,7 +85,7 @@ func hasContent(file string) bool {
 
 // noteIgnoredPath speaks once, before the deployment has a state.
 func (s *Store) noteIgnoredPath(ctx context.Context) {
-	if name := ownSetting(s.request, "path"); name != "" && s.Receipt.State.Backend == "" && reach.Within(s.request.StateDir, s.At.File) {
+	if name := ownSetting(s.request, "path"); name != "" && s.Receipt().State.Backend == "" && reach.Within(s.request.StateDir, s.At.File) {
 		s.Run.Report.Notify(ctx, "keeping the state under %s, and not at the module's path %q", s.request.StateDir, name)
 	}
 }
@@ -98,7 +98,7 @@ func HasObjectsWithoutOwner(file string) bool {
 
 // refuseSecondAdoption is for a state that is shared with plain Terraform, whose applies remove the owner.
 func (s *Store) refuseSecondAdoption() error {
-	if s.Module.OwnDirectory() == "" || s.Receipt.State.Backend != "" || !HasObjectsWithoutOwner(s.At.File) {
+	if s.Module.OwnDirectory() == "" || s.Receipt().State.Backend != "" || !HasObjectsWithoutOwner(s.At.File) {
 		return nil
 	}
 	if other := s.Run.Dir.UserOf(s.At.Identity); other != "" {

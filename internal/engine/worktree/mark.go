@@ -13,7 +13,12 @@ import (
 
 // Mark returns what an apply leaves in the state. It has the providers only after UseVersions.
 func (m *Module) Mark() statefile.Mark {
-	mark := statefile.Mark{Owner: ledger.OwnerValue(m.request.ID), Place: ledger.OwnerValue(string(m.place)), Providers: m.versions}
+	mark := statefile.Mark{
+		Owner:     ledger.OwnerValue(m.request.ID),
+		Place:     ledger.OwnerValue(string(m.place)),
+		Providers: m.versions,
+		Beside:    m.request.KeepsReceiptBeside(),
+	}
 	if m.request.Partial() {
 		return mark
 	}
@@ -46,5 +51,6 @@ func (m *Module) Outdates(stored statefile.Mark) bool {
 	mark := m.Mark()
 	moved := mark.Place != stored.Place && (!m.request.InPlace || m.request.Relocate)
 	edited := mark.Applied != "" && mark.Applied != stored.Applied
-	return moved || edited || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
+	nowBeside := mark.Beside && !stored.Beside
+	return moved || edited || nowBeside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
 }

@@ -121,8 +121,9 @@ func (m *Module) pinnedPlace() workcopy.Place {
 func (m *Module) PlaceToPin() string { return string(m.place) }
 
 // Misplaced returns the place where the module has to run with this state, if that is
-// not where it is.
-func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
+// not where it is. pinned is the place in the receipt, which may have been found beside the state.
+func (m *Module) Misplaced(state *statefile.State, pinned string) (workcopy.Place, error) {
+	m.request.PinnedPlace = pinned
 	var applied workcopy.Place
 	switch {
 	case m.request.Relocate || m.restored || m.missing != nil:
@@ -135,6 +136,8 @@ func (m *Module) Misplaced(state *statefile.State) (workcopy.Place, error) {
 		}
 	case state.Mark.Owner != "":
 		applied = cmp.Or(m.pinnedPlace(), upgrade.ImpliedPlace)
+	case len(state.Resources) > 0 && m.pinnedPlace() != "":
+		applied = m.pinnedPlace()
 	case len(state.Resources) > 0:
 		return "", nil
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -23,7 +24,7 @@ type Fault int
 // The faults.
 const (
 	Healthy Fault = iota
-	// RefuseWrites answers 403 to each upload of a state.
+	// RefuseWrites answers 403 to each upload of a state. It spares the receipt beside one, so that an apply still begins.
 	RefuseWrites
 	// RefuseUnlock answers 403 to each unlock.
 	RefuseUnlock
@@ -164,7 +165,7 @@ func (s *Server) get(name string, _ *http.Request, _ []byte) (int, []byte) {
 func (s *Server) put(name string, request *http.Request, body []byte) (int, []byte) {
 	var state struct{ Serial *uint64 }
 	switch {
-	case s.fault == RefuseWrites:
+	case s.fault == RefuseWrites && !strings.HasSuffix(name, ".tfsafe"):
 		return http.StatusForbidden, nil
 	case len(body) == 0:
 		return http.StatusNoContent, nil

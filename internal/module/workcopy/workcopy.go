@@ -147,7 +147,7 @@ func (c *Copy) LeaveOut(state string) error {
 // isState also knows the files that Terraform keeps beside a state.
 func (m manifest) isState(file string) bool {
 	suffix, beside := strings.CutPrefix(file, m.State)
-	return m.State != "" && beside && slices.Contains([]string{"", ".backup", ".torn"}, suffix)
+	return m.State != "" && beside && slices.Contains([]string{"", ".backup", ".torn", ".tfsafe"}, suffix)
 }
 
 func (c *Copy) write(now manifest, entries map[string]entry) error {

@@ -120,15 +120,18 @@ func (g *Guard) start(ctx context.Context, run string, checked Checked, work Wor
 		return NotStarted, err
 	}
 	recorder, err := g.beginRecording(ctx, checked.state, work)
+	if errors.Is(err, ErrNoPlace) {
+		g.doWithoutBeside(ctx, err)
+		recorder, err = g.beginRecording(ctx, checked.state, work)
+	}
 	if err != nil {
 		return NotStarted, fault.Failed.Errorf("nothing was applied, since its recording could not be begun: %w", err)
 	}
-	err = work.Checkpoint(g.ledger.Receipt)
-	if err == nil {
-		err = g.StashReceipt(ctx)
-	}
-	if err != nil {
+	if err := work.Checkpoint(g.ledger.Receipt); err != nil {
 		return NotStarted, fault.Failed.Errorf("nothing was applied, since the checkpoint failed: %w", err)
+	}
+	if err := g.stashBeforeApply(ctx, run); err != nil {
+		return NotStarted, fmt.Errorf("nothing was applied: %w", err)
 	}
 	if err := g.commit(g.ledger.Start()); err != nil {
 		return NotStarted, err

@@ -46,6 +46,27 @@ func (c Checked) Confirm(ctx context.Context) error {
 // Check deals with what an earlier apply has left, reads the state and verifies it. If all
 // that is wrong is an unknown outcome, it returns the state beside that error.
 func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
+	if err := g.joinBeside(ctx, store); err != nil {
+		return Checked{}, err
+	}
+	checked, err := g.check(ctx, store)
+	if checked.unknown != nil && g.beside != nil {
+		// The run may have ended on another machine while this call waited for its lock.
+		known := g.Stashed.merged()
+		if err := g.joinBeside(ctx, store); err != nil {
+			return Checked{}, err
+		}
+		if !g.Stashed.merged().Equal(known) {
+			checked, err = g.check(ctx, store)
+		}
+	}
+	if err != nil && checked.unknown == nil {
+		g.leaveBeside()
+	}
+	return checked, err
+}
+
+func (g *Guard) check(ctx context.Context, store Store) (Checked, error) {
 	if _, err := g.takeJournal(ctx, store, notSeen); err != nil {
 		return Checked{}, err
 	}

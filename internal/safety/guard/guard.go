@@ -47,6 +47,8 @@ type Store interface {
 	Push(ctx context.Context, next, over State) error
 	// Holder fails with StateLocked if somebody holds the state's lock.
 	Holder(ctx context.Context) error
+	// Beside returns the place beside the state. Its errors and this one can match ErrNoPlace.
+	Beside(ctx context.Context) (Beside, error)
 	// Free frees the lock if it has that ID. It is no error if there is no lock, or another.
 	Free(ctx context.Context, id string) error
 }
@@ -73,6 +75,8 @@ type Surroundings struct {
 	// Receipts is nil without a stash, and Stashed is what it held as the call began.
 	Receipts ReceiptStash
 	Stashed  StashedReceipts
+	// KeepsBeside has each check make the place beside its state the stash.
+	KeepsBeside bool
 	// Machine names this machine, and Gone reports whether another has ended for good.
 	Machine string
 	Gone    func(ctx context.Context, machine string) (bool, error)
@@ -93,6 +97,9 @@ type Guard struct {
 	// saved is what the disk holds, and given is the receipt that the caller passed.
 	saved ledger.LocalFacts
 	given ledger.Receipt
+	// beside is the place beside the state that was last checked, and noPlace the reason if there is none.
+	beside  ReceiptPlace
+	noPlace error
 }
 
 // New takes the caller's receipt and tokens, and the facts that the disk holds.

@@ -53,10 +53,11 @@ func noState() guard.State {
 
 // store holds one state, and answers with those in stale first.
 type store struct {
-	name  string
-	state guard.State
-	stale []guard.State
-	file  guard.State
+	name   string
+	state  guard.State
+	stale  []guard.State
+	file   guard.State
+	beside guard.Beside
 
 	readErr, fileErr, pushErr, holder error
 	dropsPushes                       bool
@@ -75,6 +76,8 @@ func (s *store) Read(context.Context) (guard.State, error) {
 
 func (s *store) ReadFile(context.Context, string) (guard.State, error) { return s.file, s.fileErr }
 func (s *store) Holder(context.Context) error                          { return s.holder }
+
+func (s *store) Beside(context.Context) (guard.Beside, error) { return s.beside, nil }
 
 func (s *store) Parse(context.Context, []byte) (guard.State, error) { return s.file, s.fileErr }
 

@@ -21,6 +21,9 @@ func (g *Guard) Move(ctx context.Context, from, to Store) (Checked, error) {
 		g.Pause(ctx, pause)
 		arrived, err = g.tryMove(ctx, from, to)
 	}
+	if err == nil {
+		g.takeReceiptAlong(ctx, from)
+	}
 	return arrived, err
 }
 

@@ -43,9 +43,24 @@ func (r Receipt) Encode() string {
 
 // Decode reads a receipt of the deployment id. The empty text is a blank receipt.
 func Decode(stored, id string) (Receipt, error) {
+	receipt, err := decode(stored)
+	switch {
+	case err != nil:
+		return Receipt{}, err
+	case strings.TrimSpace(stored) == "":
+		return Receipt{Owner: text.Digest(id)}, nil
+	case receipt.Owner != text.Digest(id):
+		return Receipt{}, fault.Invalid.Errorf("the receipt was returned for another ID than %q. If this deployment was restored or renamed, "+
+			"give it the ID that it had: under a new ID, and without the receipt, all its objects would be created again", id)
+	}
+	return receipt, nil
+}
+
+// decode reads any deployment's receipt.
+func decode(stored string) (Receipt, error) {
 	stored = strings.TrimSpace(stored)
 	if stored == "" {
-		return Receipt{Owner: text.Digest(id)}, nil
+		return Receipt{}, nil
 	}
 	damaged := fault.Invalid.Errorf("the receipt is damaged or cut short: pass it exactly as it was returned")
 	head, body, _ := strings.Cut(stored, ".")
@@ -59,10 +74,6 @@ func Decode(stored, id string) (Receipt, error) {
 	receipt, err := unpack(body)
 	if err != nil {
 		return Receipt{}, fmt.Errorf("%w (it has format %d)", damaged, version)
-	}
-	if receipt.Owner != text.Digest(id) {
-		return Receipt{}, fault.Invalid.Errorf("the receipt was returned for another ID than %q. If this deployment was restored or renamed, "+
-			"give it the ID that it had: under a new ID, and without the receipt, all its objects would be created again", id)
 	}
 	return receipt, nil
 }

@@ -4,20 +4,16 @@ package backendhttp
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/state/location"
 	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 )
 
@@ -79,43 +75,4 @@ func Unreachable(what string, err error) error {
 		err = failed.Err
 	}
 	return fault.BackendUnreachable.Errorf("%s: %w", what, err)
-}
-
-// DeleteState removes the record of an http backend. The error matches
-// [errors.ErrUnsupported] if the server does not let this caller do that.
-func DeleteState(ctx context.Context, at *location.Location, env map[string]string) error {
-	insecure, _ := strconv.ParseBool(at.Setting("skip_cert_verification"))
-	client, err := Transport{
-		CA: at.Setting("client_ca_certificate_pem"), Certificate: at.Setting("client_certificate_pem"),
-		Key: at.Setting("client_private_key_pem"), Insecure: insecure, Env: env,
-	}.Client()
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodDelete, at.Setting("address"), nil)
-	if err != nil {
-		return Unreachable("deleting the state", err)
-	}
-	for name, value := range at.Texts("headers") {
-		request.Header.Set(name, value)
-	}
-	if user := at.Setting("username"); user != "" {
-		request.SetBasicAuth(user, at.Setting("password"))
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return Unreachable("deleting the state", err)
-	}
-	defer response.Body.Close()
-	switch status := response.StatusCode; {
-	case status/100 == 2, status == http.StatusNotFound, status == http.StatusGone:
-		return nil
-	case status == http.StatusConflict, status == http.StatusLocked:
-		return fault.StateLocked.Errorf("deleting the state: the server answered %s", response.Status)
-	case status/100 == 3, status == http.StatusBadRequest, status == http.StatusForbidden,
-		status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
-		return fmt.Errorf("the server answered DELETE with %s: %w", response.Status, errors.ErrUnsupported)
-	default:
-		return fault.BackendUnreachable.Errorf("deleting the state: the server answered %s", response.Status)
-	}
 }

@@ -70,6 +70,9 @@ const (
 	SealedBackendRecord = "backend.sealed"
 )
 
+// BesideDir is the module in which commands reach the receipt beside the state. It has a DataDir of its own.
+const BesideDir = "beside"
+
 // RemoveTransient deletes the files that last no longer than a call, and parts of a
 // rescued state that a crash has left. What it cannot delete stays private, and
 // goes with the next call.
@@ -88,6 +91,7 @@ func RemoveTransient(private, rootModule string) {
 	_ = RemoveGenerated(rootModule)
 	_ = os.Remove(filepath.Join(rootModule, AutoVariables))
 	_ = os.Remove(filepath.Join(private, DataDir, BackendRecord))
+	_ = os.Remove(filepath.Join(private, BesideDir, DataDir, BackendRecord))
 	_ = os.Remove(filepath.Join(private, upgrade.BackendRecordInClear))
 }
 

@@ -36,6 +36,8 @@ type Mark struct {
 	// Applied is a digest of the binary's version and the configuration. It is empty unless all
 	// of that configuration was planned.
 	Applied string `json:"applied"`
+	// Beside is set if the deployment keeps its receipt beside the state.
+	Beside bool `json:"beside"`
 }
 
 // takeOwn moves tfsafe's facts out of the outputs and resources, so that those are the module's alone.
@@ -115,7 +117,7 @@ func (m Mark) resource() json.RawMessage {
 	}
 	facts := members{
 		"value": encode(m),
-		"type":  json.RawMessage(`["object",{"applied":"string","owner":"string","place":"string","providers":["map","string"]}]`),
+		"type":  json.RawMessage(`["object",{"applied":"string","beside":"bool","owner":"string","place":"string","providers":["map","string"]}]`),
 	}
 	names := strings.Split(MarkAddress, ".")
 	attributes := members{"backend": quote(MarkBackend), "workspace": quote(names[2]), "config": nil, "defaults": encode(facts), "outputs": encode(facts)}

@@ -19,6 +19,8 @@ const (
 	NoWorkspaces
 	WorkspaceExists
 	BackendFailed
+	// Denied is for a backend whose login may not use a place, or set it up.
+	Denied
 	BadBackendSettings
 	SetupRaced
 	DigestMismatch
@@ -50,6 +52,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	WorkspaceExists:    regexp.MustCompile(`Workspace "[^"]*" already exists`),
 	BackendFailed:      regexp.MustCompile(`(?i)(failed to|error) (get existing workspaces|load(ing)? (the |destination )?state|refresh(ing)? (destination )?state|(inspecting|listing) states?|persist state|read state)|Failed to get state|Unable to list objects|Error loading the state`),
 	BadBackendSettings: regexp.MustCompile(`Invalid backend configuration argument|Extraneous JSON object property|Unsupported backend type|Invalid backend type|Missing required argument|Missing Required Value|argument is required|required field is not set|attribute value must not be empty|Incorrect attribute value type|secret_suffix must not|Invalid workspace selection|Invalid workspaces configuration`),
+	Denied:             regexp.MustCompile(`(?i)(code|status|error)\W{1,3}403\b|pq: permission denied|pq: (schema|relation) "[^"]*" does not exist|\bis\s+forbidden:`),
 	SetupRaced:         regexp.MustCompile(`pq: (duplicate key value violates unique constraint "pg_|(schema|relation|type) "[^"]*" already exists)`),
 	DigestMismatch:     regexp.MustCompile(`state data in S3 does not have the expected content`),
 	StateNotSaved:      regexp.MustCompile(`^Failed to (save state|persist state to backend|create local state file|serialize state)`),

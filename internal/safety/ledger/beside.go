@@ -1,0 +1,40 @@
+package ledger
+
+import "slices"
+
+// Adopt reads the receipt that is kept beside a state, and makes it this deployment's. Of another's
+// it keeps only what is true of the state.
+func (l Ledger) Adopt(stored string) (_ Receipt, isAnothers bool, err error) {
+	receipt, err := decode(stored)
+	isAnothers = receipt.Owner != "" && receipt.Owner != l.Receipt.Owner
+	if isAnothers {
+		receipt = Receipt{Sequence: receipt.Sequence, State: receipt.State, Providers: receipt.Providers, Runs: receipt.Runs, Settled: receipt.Settled}
+	}
+	receipt.Owner = l.Receipt.Owner
+	return receipt, isAnothers, err
+}
+
+// JoinBeside adds the receipt that was found beside the state to the caller's and this machine's.
+// Those two are witnesses from outside the backend. So it cannot vouch for another state than the
+// one in which they have seen objects, unless a person has started over in that very place.
+func (l Ledger) JoinBeside(given, found Receipt) Ledger {
+	seen := l.Receipt.State
+	startedOver := found.State.Backend == seen.Backend && found.State.Epoch > seen.Epoch
+	if seen.HasObjects && found.State.Lineage != seen.Lineage && !startedOver {
+		found = Receipt{Owner: found.Owner, Runs: found.Runs}
+	}
+	l.Receipt = given.Merge(found).Merge(l.Receipt)
+	l.Receipt.Owner = found.Owner
+	return l
+}
+
+// MayCreate reports whether that run is unsettled and has creates.
+func (r Receipt) MayCreate(id string) bool {
+	run, _ := r.run(id)
+	return len(run.Creates) > 0
+}
+
+// HasRunUnknownTo reports whether an unsettled run with creates is news to the other receipt.
+func (r Receipt) HasRunUnknownTo(other Receipt) bool {
+	return slices.ContainsFunc(r.Runs, func(run Run) bool { return len(run.Creates) > 0 && !other.Knows(run.ID) })
+}

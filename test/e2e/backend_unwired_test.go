@@ -1,0 +1,107 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe"
+	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
+)
+
+func isBeside(record string) bool {
+	return strings.Contains(record, ".tfsafe") || strings.Contains(record, "-tfsafe")
+}
+
+// stateRecords lists the records without those beside a state.
+func (c contract) stateRecords() []string { return slices.DeleteFunc(c.records(), isBeside) }
+
+func (c contract) requireNoReceipt(t *testing.T) {
+	t.Helper()
+	for _, record := range c.records() {
+		require.NotContains(t, c.content(record), "tfsafe_receipt", record)
+	}
+}
+
+// unwired has no receipt, Checkpoint, Stash or launcher, and a new machine for each call.
+// It loses the machine in an apply, and then the state.
+func (c contract) unwired(t *testing.T) {
+	ctx := t.Context()
+	d := c.d
+	newMachine := func() *et.Engine {
+		return et.New(t, c.binary, func(config *tfsafe.Config) { config.LockTimeout = time.Minute })
+	}
+	c.e.MustObserve(t, d)
+	assert.Equal(t, c.stateRecords(), c.records(), "a look creates nothing beside the state")
+
+	made := filepath.Join(t.TempDir(), "made")
+	d.Vars = map[string]any{"file": made}
+	d.Files = et.MainTF(`
+		variable "file" {}
+		resource "terraform_data" "first" {
+		  provisioner "local-exec" { command = "echo $PPID >>${var.file}; test -e ${var.file}.again || exec sleep 3600" }
+		}
+		resource "terraform_data" "second" {
+		  depends_on = [terraform_data.first]
+		  provisioner "local-exec" { command = "true" }
+		}`)
+	c.loseMachineIn(t, d, made)
+	if err := c.e.Unlock(ctx, d, ""); err != nil && !c.lockEnds {
+		require.NoError(t, c.e.Unlock(ctx, d, lockIn(t, err).ID))
+	}
+
+	require.NoError(t, os.WriteFile(made+".again", nil, 0o600))
+	_, err := newMachine().Deploy(ctx, d)
+	unknown := et.Incident(t, tfsafe.ErrOutcomeUnknown, err)
+	assert.Equal(t, []string{"terraform_data.first", "terraform_data.second"}, unknown.Addresses)
+	d.Accept = []string{unknown.Token}
+	newMachine().MustDeploy(t, d)
+	d.Accept = nil
+	assert.False(t, newMachine().MustObserve(t, d).Plan.HasChanges())
+
+	c.lose()
+	_, err = newMachine().Deploy(ctx, d)
+	et.RequireReason(t, tfsafe.ErrStateLost, err)
+	assert.Len(t, strings.Fields(reader(t, "/")(made)), 2, "once before the loss, and once when a person had accepted that")
+}
+
+// loseMachineIn returns once the host is frozen, and the Terraform that wrote its process ID into the file is dead.
+func (c contract) loseMachineIn(t *testing.T, d tfsafe.Deployment, file string) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	frozen := et.New(t, c.binary, func(config *tfsafe.Config) {
+		config.OnEvent = func(_ context.Context, event tfsafe.Event) {
+			if event.Kind == tfsafe.EventResource {
+				<-ctx.Done()
+			}
+		}
+	})
+	ended := make(chan error, 1)
+	go func() {
+		_, err := frozen.Deploy(ctx, d)
+		ended <- err
+	}()
+	t.Cleanup(func() {
+		cancel()
+		<-ended
+	})
+	var line []byte
+	for !strings.HasSuffix(string(line), "\n") {
+		require.Empty(t, ended, "the apply has ended early")
+		time.Sleep(20 * time.Millisecond)
+		line, _ = os.ReadFile(file) // It does not exist at first.
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(line)))
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+}
