@@ -104,6 +104,8 @@ type record struct {
 		Operations    bool   `json:"operations,omitempty"`
 		Key           string `json:"key,omitempty"`
 		Value         string `json:"value,omitempty"`
+		Category      string `json:"category,omitempty"`
+		Description   string `json:"description,omitempty"`
 	} `json:"attributes,omitzero"`
 	Relationships map[string]document[any] `json:"relationships,omitempty"`
 }
@@ -134,9 +136,9 @@ func (c *client) create(ctx context.Context, object record) (string, error) {
 const firstPause, lastPause = 250 * time.Millisecond, 32 * time.Second
 
 // send repeats a request that is answered with "too many requests", or with one of the passing statuses.
-func (c *client) send(ctx context.Context, u *url.URL, body []byte, passing []int) (*http.Response, error) {
+func (c *client) send(ctx context.Context, method string, u *url.URL, body []byte, passing []int) (*http.Response, error) {
 	for pause := firstPause; ; pause *= 2 {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(body))
+		request, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
 		if err != nil {
 			return nil, err
 		}
@@ -158,7 +160,7 @@ func (c *client) send(ctx context.Context, u *url.URL, body []byte, passing []in
 // post returns the ID in the reply. what starts the message of an error.
 func (c *client) post(ctx context.Context, what string, u *url.URL, content any, passing ...int) (string, error) {
 	body, _ := json.Marshal(content) // plain values only
-	response, err := c.send(ctx, u, body, passing)
+	response, err := c.send(ctx, http.MethodPost, u, body, passing)
 	if err != nil {
 		return "", backendhttp.Unreachable(what, err)
 	}

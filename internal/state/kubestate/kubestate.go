@@ -25,7 +25,12 @@ const (
 	maxReply       = 64 << 20
 )
 
-var errNotFound = errors.New("not found")
+var (
+	errNotFound     = errors.New("not found")
+	errUnauthorized = errors.New("the login was not accepted")
+	// ErrForbidden is in the error for a request that the login may not make.
+	ErrForbidden = errors.New("forbidden")
+)
 
 // Client reaches the states of one namespace and secret_suffix.
 type Client struct {
@@ -191,7 +196,11 @@ func (c *Client) do(ctx context.Context, method, path string, body, reply any) e
 	switch _ = decoder.Decode(&status); status.Reason {
 	case "NotFound":
 		return fault.BackendUnreachable.Errorf("%s: %w", status.Message, errNotFound)
-	case "Conflict":
+	case "Unauthorized":
+		return fault.BackendUnreachable.Errorf("the cluster answered %s %s with %s: %w", method, path, response.Status, errUnauthorized)
+	case "Forbidden":
+		return fault.BackendUnreachable.Errorf("%w: the cluster answered %s %s with %s: %s", ErrForbidden, method, path, response.Status, status.Message)
+	case "Conflict", "AlreadyExists":
 		return fault.StateLocked.Errorf("another run has just used the state, so call again: %s", status.Message)
 	default:
 		return fault.BackendUnreachable.Errorf("the cluster answered %s %s with %s: %s", method, path, response.Status, status.Message)

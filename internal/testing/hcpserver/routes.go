@@ -35,7 +35,11 @@ func (s *Server) routes() http.Handler {
 		"POST workspaces/{id}/state-versions":                createStateVersion,
 		"GET workspaces/{id}/download":                       func(r request) (int, any) { return http.StatusOK, r.workspace.State },
 		"POST workspaces/{id}/configuration-versions":        countRun,
-		"POST runs": countRun,
+		"GET workspaces/{id}/vars":                           listVariables,
+		"POST workspaces/{id}/vars":                          changeVariable,
+		"PATCH workspaces/{id}/vars/{variable}":              changeVariable,
+		"DELETE workspaces/{id}/vars/{variable}":             changeVariable,
+		"POST runs":                                          countRun,
 	} {
 		mux.Handle(strings.Replace(route, " ", " /api/v2/", 1), s.serve(handle))
 	}
@@ -140,6 +144,36 @@ func listTagBindings(r request) (int, any) {
 		records = append(records, record("tag-bindings", "tb-"+key, object{"key": key, "value": value}))
 	}
 	return page(records)
+}
+
+func listVariables(r request) (int, any) {
+	if r.RefuseVariables {
+		return http.StatusNotFound, "not found"
+	}
+	var records []object
+	for key, value := range r.workspace.Variables {
+		records = append(records, record("vars", "var-"+key, object{"key": key, "value": value, "category": "env"}))
+	}
+	return page(records)
+}
+
+func changeVariable(r request) (int, any) {
+	sent := r.sent.Attributes
+	key := cmp.Or(strings.TrimPrefix(r.PathValue("variable"), "var-"), sent.Key)
+	_, exists := r.workspace.Variables[key]
+	switch {
+	case r.RefuseVariables, !exists && r.Method != http.MethodPost:
+		return http.StatusNotFound, "not found"
+	case r.Method == http.MethodDelete:
+		delete(r.workspace.Variables, key)
+		return http.StatusNoContent, []byte{}
+	case exists && r.Method == http.MethodPost, sent.Category != "env":
+		return http.StatusUnprocessableEntity, "the key is taken, or the category is wrong"
+	case r.workspace.Variables == nil:
+		r.workspace.Variables = map[string]string{}
+	}
+	r.workspace.Variables[key] = sent.Value
+	return http.StatusOK, object{"data": record("vars", "var-"+key, object{"key": key})}
 }
 
 func lockOrUnlock(r request) (int, any) {

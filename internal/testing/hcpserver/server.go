@@ -36,6 +36,8 @@ type Workspace struct {
 	Tags   map[string]string
 	Locked bool
 	State  []byte
+	// Variables are those of the environment.
+	Variables map[string]string
 }
 
 // Data is all that the server holds.
@@ -44,8 +46,8 @@ type Data struct {
 	Projects   []string
 	// StateOnly makes it a service that cannot run Terraform.
 	StateOnly bool
-	// RefuseStates and RefuseUnlock make those requests fail.
-	RefuseStates, RefuseUnlock bool
+	// These make those requests fail.
+	RefuseStates, RefuseUnlock, RefuseVariables bool
 	// UnlockAnswers are the statuses with which the next requests to unlock fail.
 	UnlockAnswers []int
 	// RunRequests counts the requests to upload a configuration or to create a run.
@@ -113,12 +115,12 @@ type object = map[string]any
 type resource struct {
 	ID         string
 	Attributes struct {
-		Name, Key, Value string
-		Execution        string `json:"execution-mode"`
-		Serial           uint64
-		Lineage, MD5     string
-		State            []byte
-		Force            bool
+		Name, Key, Value, Category string
+		Execution                  string `json:"execution-mode"`
+		Serial                     uint64
+		Lineage, MD5               string
+		State                      []byte
+		Force                      bool
 	}
 	Relationships struct {
 		Project     struct{ Data struct{ ID string } }
