@@ -52,7 +52,8 @@ type IncidentError struct {
 	// Path is the file that holds the only current state, if there is one (StateNotSaved).
 	Path string
 	// Addresses may have been created, and StackTrace is that of a provider that
-	// crashed meanwhile (OutcomeUnknown).
+	// crashed meanwhile (OutcomeUnknown). For StateLost and BackendChanged, Addresses
+	// are the objects that the last state had and this one lacks, of its newest 200.
 	Addresses  []string
 	StackTrace string
 	// IDs maps those addresses whose object is known to have been made to its id.

@@ -55,7 +55,7 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	}
 	f.with(d.ID, func(o *object) {
 		if o.listed, err = true, o.scriptedFailure(d, method); err == nil {
-			err = o.verify(d, r.given)
+			err = o.verify(d, r.given, method == "Observe" || method == "Show")
 		}
 		r.object = *o
 	})
@@ -91,14 +91,21 @@ func inputsOf(d tfsafe.Deployment) (string, error) {
 }
 
 // verify has the engine's own rules check the state.
-func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt) error {
+func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt, onlyLooks bool) error {
 	state := ledger.Snapshot{Lineage: o.lineage, Serial: o.serial}
 	if o.exists {
 		state.Objects = []statefile.Object{{Address: "all"}}
 	}
 	opened := ledger.Open(d.ID, given, o.stored, d.Accept)
+	if onlyLooks {
+		opened = opened.OnlyLooking()
+	}
 	verified, verdict := opened.Verify(state)
-	if o.stored = verified.After(opened).LocalFacts; verdict.Incident != nil {
+	o.stored = verified.After(opened).LocalFacts
+	if verdict.Incident != nil && verified.Previews(verdict.Incident) {
+		verdict = verified.Preview(state)
+	}
+	if verdict.Incident != nil {
 		return &tfsafe.IncidentError{Reason: string(verdict.Incident.Reason), Token: verdict.Incident.Token}
 	}
 	return nil
@@ -184,7 +191,7 @@ func (r *run) apply(ctx context.Context, set outputs.Set) (err error) {
 		o.tracked = r.applied()
 		o.exists, o.outputs = !r.plan.Destroy || len(o.tracked) > 0, set
 		o.lineage, o.serial = cmp.Or(o.lineage, rand.Text()), o.serial+1
-		if err = o.verify(r.d, r.given); len(r.d.Imports) > 0 {
+		if err = o.verify(r.d, r.given, false); len(r.d.Imports) > 0 {
 			o.settleImports()
 		}
 		r.object = *o

@@ -16,6 +16,7 @@ func (e *Engine) Observe(ctx context.Context, request Request) (Result, error) {
 // Observe sets the module up, checks the state and plans. It plans in spite of an unknown
 // outcome, to show what is pending.
 func (c *Call) Observe(ctx context.Context) (outcome Outcome, err error) {
+	c.Guard.OnlyLook()
 	setup, checked, err := c.open(ctx, worktree.SourceOnly)
 	if err != nil {
 		return Outcome{}, err

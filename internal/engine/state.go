@@ -11,6 +11,7 @@ import (
 // Show checks the state and returns it, also beside an unknown outcome.
 func (e *Engine) Show(ctx context.Context, request Request) (Result, error) {
 	return e.call(ctx, request, looking(once(func(t *turn, ctx context.Context) (Outcome, error) {
+		t.Guard.OnlyLook()
 		_, checked, err := t.openAt(ctx, worktree.OrEmpty, "")
 		if err != nil {
 			return Outcome{}, err

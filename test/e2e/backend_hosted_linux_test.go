@@ -49,6 +49,30 @@ func plainOnHosted(t *testing.T, binary testenv.Binary, server *hcpserver.Server
 	return output, err
 }
 
+func TestAHostedWorkspaceKeepsTheReceiptInAVariable(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	server := hcpserver.Start(t)
+	d := onHosted(server, cloudBlock, `workspaces { name = "prod" }`)
+	server.With(func(data *hcpserver.Data) { data.RefuseVariables = true })
+	_, err := et.New(t, binary).Deploy(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrInvalid, err)
+	assert.ErrorContains(t, err, "read and write the workspace's variables")
+
+	server.With(func(data *hcpserver.Data) { data.RefuseVariables = false })
+	et.New(t, binary).MustDeploy(t, d)
+	state := server.Get("prod").State
+	server.With(func(data *hcpserver.Data) { data.Workspaces["prod"].State = nil })
+	_, err = et.New(t, binary).Deploy(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrStateLost, err)
+
+	server.With(func(data *hcpserver.Data) { data.Workspaces["prod"].State = state })
+	e := et.New(t, binary)
+	e.MustDestroy(t, d)
+	require.NoError(t, e.Purge(t.Context(), d))
+	assert.Empty(t, server.Get("prod").Variables)
+}
+
 func TestEachWayToNameAHostedWorkspace(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,7 +117,7 @@ func TestWorkspacesOnHTTPGetAddressesOfTheirOwn(t *testing.T) {
 		d.ID, d.Workspace = "app in "+workspace, workspace
 		assert.Equal(t, []string{"create terraform_data.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
 	}
-	assert.ElementsMatch(t, []string{"app-" + backend.Name("eu.prod"), "app-" + backend.Name("eu/prod")}, server.Names())
+	assert.ElementsMatch(t, []string{"app-" + backend.Name("eu.prod"), "app-" + backend.Name("eu/prod")}, slices.DeleteFunc(server.Names(), isBeside))
 }
 
 func TestALockLeftByAnApplyIsNamedAndFreed(t *testing.T) {
@@ -220,7 +221,7 @@ func TestPurgeDeletesOverTLSOrSaysThatItCannot(t *testing.T) {
 	et.RequireReason(t, tfsafe.ErrBackendUnreachable, e.Purge(ctx, d))
 	answer.Store(http.StatusMethodNotAllowed)
 	require.NoError(t, e.Purge(ctx, d))
-	assert.Contains(t, e.Notices(), "the empty state stays in the backend: the server answered DELETE with 405")
+	assert.Contains(t, e.Notices(), "the empty state stays in the backend: deleting the state: the server answered DELETE with 405")
 	assert.Len(t, server.Names(), 1)
 	answer.Store(0)
 	require.NoError(t, e.Purge(ctx, d))
@@ -324,4 +325,9 @@ terraform {
 	d.Vars["url"] = stateURL(server.URL, "elsewhere")
 	_, err = e.Deploy(ctx, d)
 	et.RequireReason(t, tfsafe.ErrStateLost, err)
+}
+
+// isBeside reports whether a record is in the place beside a state.
+func isBeside(record string) bool {
+	return strings.Contains(record, ".tfsafe") || strings.Contains(record, "-tfsafe")
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,6 +58,7 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 			testenv.Long(t)
 			tornSecrets(t, server, tfsafe.DirStash(t.TempDir()))
 		},
+		"a lost pod with nothing wired": func(t *testing.T) { lostPod(t, server) },
 		"a held Lease with no Secret": func(t *testing.T) {
 			e, d, namespace := setUp(t)
 			d.Workspace = "blue" // whose init still needs the default workspace's lock
@@ -75,7 +77,7 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 			_, _ = rand.Read(noise)
 			d.Vars = map[string]any{"input": base64.StdEncoding.EncodeToString(noise)}
 			e.MustDeploy(t, d)
-			require.Greater(t, len(server.Secrets(t, namespace)), 1)
+			require.Greater(t, len(slices.DeleteFunc(server.Secrets(t, namespace), isBeside)), 1)
 			e.MustDestroy(t, d)
 			require.NoError(t, e.Purge(t.Context(), d))
 			assert.Empty(t, append(server.Secrets(t, namespace), server.Leases(t, namespace)...))
@@ -87,7 +89,7 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 			blue := d
 			blue.ID, blue.Workspace = "blue", "blue"
 			require.NoError(t, e.Purge(t.Context(), blue))
-			assert.Equal(t, []string{"tfstate-default-shared"}, server.Secrets(t, namespace))
+			assert.Equal(t, []string{"tfstate-default-shared", "tfstate-default-shared.tfsafe"}, server.Secrets(t, namespace))
 		},
 	}
 }

@@ -4,6 +4,8 @@ package e2e_test
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,12 +19,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/backend"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
+	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testservers"
 )
-
-func isBeside(record string) bool {
-	return strings.Contains(record, ".tfsafe") || strings.Contains(record, "-tfsafe")
-}
 
 // stateRecords lists the records without those beside a state.
 func (c contract) stateRecords() []string { return slices.DeleteFunc(c.records(), isBeside) }
@@ -56,7 +57,7 @@ func (c contract) unwired(t *testing.T) {
 		  depends_on = [terraform_data.first]
 		  provisioner "local-exec" { command = "true" }
 		}`)
-	c.loseMachineIn(t, d, made)
+	loseMachineIn(t, c.binary, d, made)
 	if err := c.e.Unlock(ctx, d, ""); err != nil && !c.lockEnds {
 		require.NoError(t, c.e.Unlock(ctx, d, lockIn(t, err).ID))
 	}
@@ -76,16 +77,51 @@ func (c contract) unwired(t *testing.T) {
 	assert.Len(t, strings.Fields(reader(t, "/")(made)), 2, "once before the loss, and once when a person had accepted that")
 }
 
+// lostPod finds the answers of a lost pod's creates in the cluster, one of them too large for a Secret.
+func lostPod(t *testing.T, server *testservers.Kubernetes) {
+	testenv.Mirror(t)
+	binary := testenv.Terraform(t)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	noise := make([]byte, 1<<20)
+	_, _ = rand.Read(noise)
+	namespace := server.Namespace(t)
+	file := filepath.Join(t.TempDir(), "pid")
+	d := et.Inline(`
+		variable "file" {}
+		variable "noise" {}
+		resource "local_file" "large" {
+		  filename = "${var.file}.large"
+		  content  = var.noise
+		}
+		resource "local_file" "last" {
+		  filename   = "${var.file}.last"
+		  content    = "last"
+		  depends_on = [local_file.large]
+		  provisioner "local-exec" { command = "echo $PPID >${var.file}; sleep 3600" }
+		}`)
+	d.Backend = backend.Kubernetes(namespace).With("config_path", server.Kubeconfig)
+	d.Vars = map[string]any{"file": file, "noise": base64.StdEncoding.EncodeToString(noise)}
+	loseMachineIn(t, binary, d, file, func(config *tfsafe.Config) { config.Launcher = self })
+
+	next := et.New(t, binary, func(config *tfsafe.Config) {
+		config.MachineGone = func(context.Context, string) (bool, error) { return true, nil }
+	})
+	assert.Equal(t, []string{"replace local_file.last"}, et.Actions(next.MustObserve(t, d).Plan.Changes))
+	beside := slices.DeleteFunc(server.Secrets(t, namespace), func(name string) bool { return !isBeside(name) })
+	assert.Len(t, beside, 1, "only the receipt is left")
+}
+
 // loseMachineIn returns once the host is frozen, and the Terraform that wrote its process ID into the file is dead.
-func (c contract) loseMachineIn(t *testing.T, d tfsafe.Deployment, file string) {
+func loseMachineIn(t *testing.T, binary testenv.Binary, d tfsafe.Deployment, file string, adjust ...func(*tfsafe.Config)) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
-	frozen := et.New(t, c.binary, func(config *tfsafe.Config) {
+	frozen := et.New(t, binary, append(adjust, func(config *tfsafe.Config) {
 		config.OnEvent = func(_ context.Context, event tfsafe.Event) {
 			if event.Kind == tfsafe.EventResource {
 				<-ctx.Done()
 			}
 		}
-	})
+	})...)
 	ended := make(chan error, 1)
 	go func() {
 		_, err := frozen.Deploy(ctx, d)

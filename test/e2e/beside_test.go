@@ -171,3 +171,28 @@ func TestAMoveTakesTheReceiptAlong(t *testing.T) {
 	_, err = et.New(t, binary).Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrStateLost, err)
 }
+
+func TestALookAtARestoredStateSpendsNoToken(t *testing.T) {
+	t.Parallel()
+	e := et.New(t, testenv.Terraform(t))
+	d, server := onGitLab(t)
+	e.MustDeploy(t, d)
+	earlier := server.State(et.StateName)
+	d.Files = et.MainTF(oneProvisioned + `resource "terraform_data" "later" {}`)
+	e.MustDeploy(t, d)
+	server.SetState(et.StateName, earlier)
+	_, err := e.Deploy(t.Context(), d)
+	incident := et.Incident(t, tfsafe.ErrStateLost, err)
+	assert.Equal(t, []string{"terraform_data.later"}, incident.Addresses)
+
+	accepting := d
+	accepting.Accept = []string{incident.Token}
+	assert.Equal(t, []string{"create terraform_data.later"}, et.Actions(e.MustObserve(t, accepting).Plan.Changes))
+	shown, err := e.Show(t.Context(), accepting)
+	require.NoError(t, err)
+	assert.Len(t, shown.Resources, 1)
+	d.Receipt = shown.Receipt
+	_, err = e.Deploy(t.Context(), d)
+	assert.Equal(t, incident.Token, et.Incident(t, tfsafe.ErrStateLost, err).Token)
+	assert.Len(t, e.MustDeploy(t, accepting).Resources, 2)
+}

@@ -56,6 +56,8 @@ type call struct {
 	applying, ended, dead bool
 	// passedCheck is set once the state has passed, and acceptedState if that took a token.
 	passedCheck, acceptedState bool
+	// previewed is set for a look whose state has not passed, and which shows what its token would lead to.
+	previewed bool
 }
 
 // run is what really happened in an apply, for the invariants to compare with what tfsafe makes of it.

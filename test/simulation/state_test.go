@@ -69,7 +69,7 @@ func (s *state) with(change func(*state)) *state {
 
 // snapshot is what the ledger sees of the state, if it is read from that backend.
 func (s *state) snapshot(backend string) ledger.Snapshot {
-	snapshot := ledger.Snapshot{Backend: backend, Lineage: s.lineage, Serial: s.serial, Owner: s.owner, Content: s.content}
+	snapshot := ledger.Snapshot{Backend: backend, Lineage: s.lineage, Serial: s.serial, Owner: s.owner, Shown: hide, Content: s.content}
 	for _, e := range s.entries {
 		o := labelled[e.label].object
 		o.Address = e.address

@@ -93,6 +93,9 @@ func (c *call) notice(_ context.Context, message string) {
 		token, _, _ := strings.Cut(rest, " ")
 		c.requireOwnToken(token)
 	}
+	if strings.Contains(message, " were accepted, ") {
+		c.previewed = true
+	}
 }
 
 func (c *call) approve(_ context.Context, saved *engineplan.Saved, _ func(context.Context) error) error {
@@ -116,6 +119,9 @@ func (c *call) checkpoint(_ context.Context, receipt ledger.Receipt) error {
 }
 
 func (c *call) notePassedCheck() {
+	if c.previewed {
+		return
+	}
 	c.passedCheck = true
 	c.machine.untoldCheckAt = c.startedAt
 }

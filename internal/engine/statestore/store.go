@@ -208,6 +208,7 @@ func (s *Store) state(document *statefile.State) guard.State {
 	snapshot := ledger.SnapshotOf(document)
 	snapshot.Backend = s.At.Identity
 	snapshot.File = s.At.File
+	snapshot.Shown = s.Run.Secrets.Address
 	return guard.State{Snapshot: snapshot, Document: document}
 }
 

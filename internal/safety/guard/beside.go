@@ -114,6 +114,9 @@ func (b besideReceipts) GetReceipts(ctx context.Context) (StashedReceipts, error
 // ReplaceReceipts keeps what another machine has put there during this call. If that one may be
 // creating objects, the plan of this call is not to be applied.
 func (b besideReceipts) ReplaceReceipts(ctx context.Context, old StashedReceipts, with ledger.Receipt) (string, error) {
+	if old.merged().Sequence == 0 && b.guard.ledger.TracksNothing() {
+		return besideName, nil // The place need not be made for a receipt that has nothing to tell.
+	}
 	latest, _, err := b.guard.readBeside(ctx, b.place)
 	if err != nil {
 		return "", err

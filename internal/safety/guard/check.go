@@ -63,7 +63,31 @@ func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	if err != nil && checked.unknown == nil {
 		g.leaveBeside()
 	}
+	if incident, ok := errors.AsType[*ledger.Incident](err); ok && g.ledger.Previews(incident) {
+		return g.preview(ctx, store, incident)
+	}
 	return checked, err
+}
+
+// OnlyLook makes the call one that spends no token. With one, it shows what accepting would lead to.
+func (g *Guard) OnlyLook() { g.ledger = g.ledger.OnlyLooking() }
+
+// preview returns the state as if the caller's tokens had been accepted, and stores nothing of that.
+func (g *Guard) preview(ctx context.Context, store Store, incident *ledger.Incident) (Checked, error) {
+	state, err := store.Read(ctx)
+	if err != nil {
+		return Checked{}, err
+	}
+	g.Notify(ctx, "showing the backend's state as if "+incident.Token+" were accepted, which only a call that may write does: "+incident.Problem)
+	next := g.ledger.Preview(state.Snapshot).Incident
+	switch {
+	case next == nil:
+		return Checked{state: state, store: store}, nil
+	case next.Reason == fault.OutcomeUnknown:
+		return Checked{state: state, store: store, unknown: next}, next
+	default:
+		return Checked{}, next
+	}
 }
 
 func (g *Guard) check(ctx context.Context, store Store) (Checked, error) {

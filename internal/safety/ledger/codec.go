@@ -18,7 +18,7 @@ import (
 const (
 	prefix = "tfsafe"
 	// format must rise with each new key, since an older reader would drop that key unnoticed.
-	format = 2
+	format = 3
 	// maxSize bounds the JSON that a receipt unpacks to.
 	maxSize = 32 << 20
 )

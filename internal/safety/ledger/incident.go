@@ -66,11 +66,29 @@ func (l Ledger) judge(verdict Verdict, incident *Incident) Verdict {
 		return verdict
 	}
 	verdict.LooksWrong = true
-	if slices.Contains(l.accepted, incident.Token) {
+	if slices.Contains(l.accepted, incident.Token) && !l.onlyLooks {
 		verdict.Notices = append(verdict.Notices, fmt.Sprintf("going on, as %s was accepted: %s", incident.Token, incident.Problem))
 	} else {
 		verdict.Incident = incident
 	}
+	return verdict
+}
+
+// OnlyLooking returns the ledger of a call that spends no token.
+func (l Ledger) OnlyLooking() Ledger {
+	l.onlyLooks = true
+	return l
+}
+
+// Previews reports whether a call that only looks has been given the incident's token.
+func (l Ledger) Previews(incident *Incident) bool {
+	return l.onlyLooks && slices.Contains(l.accepted, incident.Token)
+}
+
+// Preview returns the verdict that the caller's tokens would get in a call that accepts them.
+func (l Ledger) Preview(now Snapshot) Verdict {
+	l.onlyLooks = false
+	_, verdict := l.Verify(now)
 	return verdict
 }
 

@@ -23,6 +23,8 @@ type Ledger struct {
 	deploymentID string
 	// accepted holds the caller's tokens, sorted.
 	accepted []string
+	// onlyLooks keeps those tokens from accepting anything.
+	onlyLooks bool
 	// objectIDs maps addresses, as a receipt shows them, to the ids that providers have
 	// answered with. They are for messages only, and no receipt holds them.
 	objectIDs map[string]string

@@ -45,6 +45,8 @@ type SeenState struct {
 	Gone bool `json:"g,omitempty"`
 	// ObjectsDigest says which objects the state tracked. It is empty if there were none, or they are not known.
 	ObjectsDigest string `json:"i,omitempty"`
+	// Newest names them, as far as there is room, so that an incident can say what is gone.
+	Newest objectList `json:"m,omitempty"`
 	// MayHaveLiveWriter is set if a run was settled that may be alive, and may yet write the next serial.
 	MayHaveLiveWriter bool `json:"k,omitempty"`
 	// NeedsRefresh is set while the state may have recovered objects that no plan has read since.

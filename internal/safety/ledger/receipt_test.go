@@ -99,7 +99,7 @@ func TestAThousandPendingCreatesFitInAStatusField(t *testing.T) {
 func TestBadReceiptsAreInvalid(t *testing.T) {
 	good := knowing(t, noState).Receipt.Encode()
 	for text, want := range map[string]string{
-		good: "give it the ID that it had", good[:len(good)-3]: "cut short", "hello": "damaged", "tfsafe1.abc": "damaged", "tfsafe3.abc": "upgrade",
+		good: "give it the ID that it had", good[:len(good)-3]: "cut short", "hello": "damaged", "tfsafe1.abc": "damaged", "tfsafe4.abc": "upgrade",
 	} {
 		_, err := ledger.Decode(text, "another")
 		require.ErrorIs(t, err, fault.Invalid)

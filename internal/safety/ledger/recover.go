@@ -258,7 +258,7 @@ func sameType(a, b string) bool { return typeOf(b) == "" || typeOf(a) == typeOf(
 
 // Recovered notes that the backend now has the state stored, with the run's objects at those addresses.
 func (l Ledger) Recovered(runID string, addresses []string, stored Snapshot) Ledger {
-	l.Receipt.State = l.Receipt.State.advancedTo(stored)
+	l.Receipt.State = l.Receipt.advancedTo(stored)
 	objects := stored.current()
 	fingerprints := map[string]string{}
 	for _, at := range addresses {

@@ -32,7 +32,12 @@ func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
 	if replacesSeen || l.Receipt.HasSettled(l.Apply.Run) {
 		return l, Verdict{}
 	}
-	return l.verifyLineage(now)
+	l, verdict := l.verifyLineage(now)
+	if verdict.Incident != nil && now.Empty() {
+		verdict.Incident.Remedy = "This machine has a later state, which the backend refused. Go back to the settings of that apply to store it there, " +
+			"or store it here, and make sure that no earlier copy is used again,"
+	}
+	return l, verdict
 }
 
 // Rescue compares the state that was rescued from an apply with what the backend holds now.
@@ -123,7 +128,7 @@ func (l Ledger) SerialToPush(apply Apply, own, now Snapshot) uint64 {
 
 // Saved notes that the backend has the rescued state, which was read back as stored.
 func (l Ledger) Saved(stored Snapshot) Ledger {
-	l.Receipt.State = l.Receipt.State.advancedTo(stored)
+	l.Receipt.State = l.Receipt.advancedTo(stored)
 	if run, ok := l.Receipt.run(l.Apply.Run); ok {
 		run.Unsaved = false
 		// The state is this run's own again, so its objects can prove the run's creates.

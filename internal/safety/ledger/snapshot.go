@@ -28,6 +28,8 @@ type Snapshot struct {
 	HasData bool
 	// Torn is set for a file that has been cut short, and which otherwise counts as no state.
 	Torn bool
+	// Shown hides the secrets in an address. It can be nil.
+	Shown func(address string) string
 	// Content returns a text that is equal for states that differ only in lineage and
 	// serial. It is costly, and needed only while there is a rescued state.
 	Content func() string
@@ -48,6 +50,13 @@ func SnapshotOf(state *statefile.State) Snapshot {
 		s.Outputs[name] = output.Value
 	}
 	return s
+}
+
+func (s Snapshot) shown(address string) string {
+	if s.Shown == nil {
+		return address
+	}
+	return s.Shown(address)
 }
 
 // HoldsOnlyOwner reports whether the state holds nothing but its owner.

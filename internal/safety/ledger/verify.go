@@ -33,7 +33,7 @@ func (l Ledger) VerifyState(now Snapshot) (Ledger, Verdict) {
 	if !verdict.LooksWrong {
 		l = l.retireTokens()
 	}
-	l.Receipt.State = l.Receipt.State.advancedTo(now)
+	l.Receipt.State = l.Receipt.advancedTo(now)
 	return l, verdict
 }
 
@@ -64,7 +64,9 @@ func (s SeenState) cannotLeadTo(now Snapshot) bool {
 
 // advancedTo makes a state that has passed its check the seen one. If it has no objects and does
 // not follow the seen one, the lineage and serial stay, since they still tell old receipts from new ones.
-func (s SeenState) advancedTo(now Snapshot) SeenState {
+func (r Receipt) advancedTo(now Snapshot) SeenState {
+	s := r.State
+	s.Newest = s.Newest.advancedTo(now, r.Runs)
 	related := s.Lineage == "" || s.Lineage == now.Lineage
 	follows := related && now.Serial >= s.Serial
 	s.MayHaveLiveWriter = s.MayHaveLiveWriter && now.Serial == s.Serial
@@ -122,14 +124,15 @@ func (l Ledger) lineageIncident(now Snapshot) *Incident {
 	}
 	seen := l.Receipt.State
 	incident := &Incident{
-		Reason: fault.StateLost,
-		Remedy: "Restore it, or start over and give up what it tracked",
-		Token:  l.stateToken("start-over", now, seen.Lineage, strconv.FormatUint(seen.Serial, 10), strconv.FormatUint(seen.Epoch, 10)),
+		Reason:    fault.StateLost,
+		Addresses: seen.Newest.lackingIn(now),
+		Remedy:    "Restore it, or " + goingOnFrom(now),
+		Token:     l.stateToken("start-over", now, seen.Lineage, strconv.FormatUint(seen.Serial, 10), strconv.FormatUint(seen.Epoch, 10)),
 	}
 	switch {
 	case seen.elsewhere(now):
 		incident.Reason = fault.BackendChanged
-		incident.Remedy = "Change it back, or move the state, or start over and give up what it tracks"
+		incident.Remedy = "Change it back, or move the state, or " + goingOnFrom(now)
 		incident.Problem = "the backend or workspace has changed to one that does not hold this deployment's state"
 	case now.Lineage == seen.Lineage && now.Serial == seen.Serial:
 		incident.Problem = fmt.Sprintf("the state has been rolled back or overwritten: serial %d now tracks other objects than it did", now.Serial)
@@ -143,7 +146,24 @@ func (l Ledger) lineageIncident(now Snapshot) *Incident {
 	if now.File != "" {
 		incident.Problem += ", at " + now.File
 	}
+	if len(incident.Addresses) > 0 {
+		incident.Problem += ". It tracked " + SomeOf(incident.Addresses)
+		if seen.Newest.isCut() {
+			incident.Problem += " among its newest objects"
+		}
+		if !now.Empty() {
+			incident.Problem += ", which the one that is there now lacks"
+		}
+	}
 	return incident
+}
+
+// goingOnFrom says what accepting a state in place of the seen one does.
+func goingOnFrom(now Snapshot) string {
+	if len(now.Objects) == 0 {
+		return "start over, which leaves its objects as they are and creates the module's a second time,"
+	}
+	return "go on from the state that is there, which leaves the objects that it lacks as they are and creates the module's a second time,"
 }
 
 // ownerIncident describes a state that has been moved or is another deployment's. For any other it returns nil.

@@ -83,7 +83,7 @@ func fingerprint(status string, identity []byte) string {
 // depend on the lineage, the serial or the layout. It is as secret as the state.
 func (s *State) Content() string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%#v\n", s.Mark)
+	fmt.Fprintf(hash, "%v\n", s.Mark)
 	for _, name := range slices.Sorted(maps.Keys(s.Outputs)) {
 		fmt.Fprintf(hash, "%q %s\n", name, compact(s.Outputs[name].Value))
 	}
