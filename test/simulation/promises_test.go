@@ -58,16 +58,20 @@ func (c *call) judge(outcome engine.Outcome, err error) {
 // requireNoEarlierStrays holds for each success of a verb that plans: it has passed over no unknown outcome.
 func (c *call) requireNoEarlierStrays() {
 	for _, o := range c.straysAtOutset {
-		if slices.Contains(c.strays(), o) && !c.previews(o.origin) && !c.lastReading().actual.tracks(o) && !c.lastReading().answer.tracks(o) {
+		if slices.Contains(c.strays(), o) && !c.previews(o) && !c.lastReading().actual.tracks(o) && !c.lastReading().answer.tracks(o) {
 			c.violate("a call succeeded while an object is outside the state: %v", o.origin)
 		}
 	}
 }
 
-// previews reports whether the call is a look with a token that was given for that create. It shows
-// what accepting would do, and accepts nothing, so every later call is still held to the invariants.
-func (c *call) previews(create origin) bool {
-	return c.previewed && c.step.action == observe && slices.ContainsFunc(c.offeredTokens, func(token string) bool { return slices.Contains(c.tokens[token].named, create) })
+// previews reports whether the call is a look with a token that would give that object up. It
+// accepts nothing, so every later call is still held to the invariants.
+func (c *call) previews(o *object) bool {
+	return c.previewed && slices.ContainsFunc(c.offeredTokens, func(token string) bool {
+		issued := c.tokens[token]
+		startsOver := issued.reason == fault.StateLost || issued.reason == fault.BackendChanged
+		return slices.Contains(issued.named, o.origin) || startsOver && o.stored
+	})
 }
 
 // requireDone holds for each Deploy or Destroy that has succeeded.
