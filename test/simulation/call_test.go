@@ -80,8 +80,8 @@ type run struct {
 	// versionsAtEnd is how many versions the backend had when Terraform ended.
 	versionsAtEnd int
 
-	checkpointed, hasLocked, savedInterim, lockNoted, journalLost bool
-	// discardedEarly is set if an overlapping call elsewhere has deleted its recording before it took the lock.
+	checkpointed, savedInterim, lockNoted, journalLost bool
+	// discardedEarly is set if an overlapping call elsewhere has deleted its recording before its checkpoint.
 	discardedEarly bool
 	// settlementLost is set if a record that had it as settled has been lost.
 	settlementLost bool

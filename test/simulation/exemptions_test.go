@@ -36,7 +36,7 @@ const (
 	recordingDamaged
 	settlementLost
 	settledDuringPause
-	deletedBeforeLock
+	deletedEarly
 	answersGivenUp
 	addressTaken
 	driftedOldObject
@@ -78,7 +78,7 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	recordingDamaged:      {"recordingDamaged", "The recording has lost its header, its notes or that answer"},
 	settlementLost:        {"settlementLost", "The only receipt that had the run as settled is lost"},
 	settledDuringPause:    {"settledDuringPause", "Another machine has settled the run while this call was paused"},
-	deletedBeforeLock:     {"deletedBeforeLock", "An overlapping call on another machine has deleted the recording, before the run took the lock"},
+	deletedEarly:          {"deletedEarly", "An overlapping call on another machine has deleted the recording, before the run's checkpoint"},
 	answersGivenUp:        {"answersGivenUp", "A person has given up the state with the answers"},
 	addressTaken:          {"addressTaken", "The state has another object at its address"},
 	driftedOldObject:      {"driftedOldObject", "the old one under a drifted `id`"},
@@ -354,7 +354,6 @@ func (w *world) excusesLock(r *run, m *machine) bool {
 	// Only the first copy counts, since a machine notes the end of its own run on its disk.
 	return r.isDamagedIn(w.copiesOf(r, m)[0]) && w.exempt(recordingDamaged) ||
 		r.journalLost && r.machineName == m.name && w.exempt(journalLost) ||
-		r.discardedEarly && w.exempt(deletedBeforeLock) ||
 		w.backends[1].readAt > r.beganAt && w.exempt(lockAtOtherAddress)
 }
 
@@ -369,7 +368,7 @@ func (c *call) excusesNaming(r *run, shown string) bool {
 		return true
 	}
 	if r.settlementLost && c.exempt(settlementLost) ||
-		r.discardedEarly && c.exempt(deletedBeforeLock) ||
+		r.discardedEarly && c.exempt(deletedEarly) ||
 		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) {
 		return true
 	}

@@ -60,6 +60,18 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			on(0, addGateways), on(0, addStash), withFixedID, on(1, deploy, strike{atUnlock, 0, crash}), on(0, unlock), on(0, reword), on(0, deploy),
 			on(1, moveInState, strike{atStash, 0, stall}), on(0, replace), on(0, deploy, strike{atStatus, 0, stall}), on(1, resume), on(2, deploy),
 		},
+		"the stash has the receipts of two calls that have overlapped": {
+			on(0, addGateways), on(0, addStash), withFixedID, on(0, deploy), on(0, replace), on(0, deploy, strike{atRead, 0, stall}),
+			withFixedID, on(1, deploy, strike{atUnlock, 0, crash}), on(0, unlock), on(0, resume),
+		},
+		"a run takes its lock after another machine has deleted its recording": {
+			on(0, addGateways), on(0, addStash), plain, on(1, deploy, strike{atSave, 2, stall}, strike{atNote, 3, crash}),
+			on(2, observe), on(1, resume), on(1, replaceMachine),
+		},
+		"a paused call deletes the recording of a run that it has never heard of": {
+			on(0, addGateways), on(0, addStash), plain, on(0, deploy, strike{atStashRead, 0, stall}),
+			on(1, deploy, strike{atCheckpoint, 0, loseAnswer}, strike{atRemove, 2, crash}),
+		},
 	} {
 		broken, _ := play(h, rules{})
 		assert.Empty(t, broken, name)

@@ -86,7 +86,7 @@ func (s storage) Delete(_ context.Context, name string) error {
 		id, _, _ := strings.Cut(name, ".")
 		r := s.runs[id]
 		overlaps := s.pauses > 0 || r != nil && !r.call.ended
-		if r != nil && r.machineName != s.machine.name && !r.hasLocked && overlaps {
+		if r != nil && r.machineName != s.machine.name && !r.checkpointed && overlaps {
 			r.discardedEarly = true
 		}
 		return nil

@@ -111,7 +111,6 @@ func (t *terraform) lock() error {
 		return errStalePlan
 	}
 	t.backend.holder = t.call
-	t.run.hasLocked = true
 	return nil
 }
 

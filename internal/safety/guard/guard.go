@@ -38,7 +38,7 @@ type Store interface {
 	ReadFile(ctx context.Context, path string) (State, error)
 	// Parse is like ReadFile for the content of such a file.
 	Parse(ctx context.Context, data []byte) (State, error)
-	// Merge returns a state with more objects, and stores nothing.
+	// With returns a state with more objects, and stores nothing.
 	With(state State, additions []statefile.Addition) (State, error)
 	// Unwrap returns a key that was encrypted as a state is.
 	Unwrap(ctx context.Context, wrapped []byte) (redact.Key, error)

@@ -61,6 +61,9 @@ func (g *Guard) takeRecordings(ctx context.Context, store Store, ids []string) (
 		if err := g.requireNoNewsOf(ctx, id); err != nil {
 			return nil, err
 		}
+		if final != nil && final.OnlyLock {
+			final = nil
+		}
 		run := stoppedRun{id: id, recording: final}
 		if final != nil && !g.ledger.Receipt.HasSettled(id) {
 			run.Contents, err = final.Read(ctx, g.keyOf(ctx, store, final))

@@ -21,16 +21,17 @@ type ReceiptStash interface {
 // StashedReceipts maps names to receipts. There are several only after calls have overlapped or been cut off.
 type StashedReceipts map[string]ledger.Receipt
 
-// merged joins them all. Where only one can be right about the state, that is the one that has changed most often.
-func (s StashedReceipts) merged() (merged ledger.Receipt) {
+// merged joins them all, in the order of their sequences. The other order would take a run that only
+// an earlier receipt names for one that the state has gone on without.
+func (s StashedReceipts) merged() ledger.Receipt {
+	if len(s) == 0 {
+		return ledger.Receipt{}
+	}
 	names := slices.Sorted(maps.Keys(s))
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(s[a].Sequence, s[b].Sequence) })
-	for i, name := range names {
-		if i == 0 {
-			merged = s[name]
-		} else {
-			merged = s[name].Merge(merged)
-		}
+	merged := s[names[0]]
+	for _, name := range names[1:] {
+		merged = merged.Merge(s[name])
 	}
 	return merged
 }

@@ -97,13 +97,15 @@ func (l Ledger) UnsettledAddresses(recorded RecordedRun) map[string]bool {
 	return addresses
 }
 
-// TakeInRecording drops the creates that are known to have made nothing. It also brings
-// back a run that all receipts have lost, if that run may have made something.
+// TakeInRecording drops the creates that are known to have made nothing. It also brings in a run
+// that no receipt here names, if that may have made something, or if the recording covers all its creates.
+// The latter is then settled, so that a receipt elsewhere does not name it once the recording is gone.
 func (l Ledger) TakeInRecording(recorded RecordedRun) Ledger {
 	run, unsettled := l.Receipt.run(recorded.Apply.Run)
 	if !l.Receipt.Knows(recorded.Apply.Run) {
 		run = recorded.Checkpointed
-		unsettled = recorded.mayHaveMade()
+		coversAll := len(run.Creates) > 0 && len(recorded.Creates) == len(run.Creates)
+		unsettled = coversAll || recorded.mayHaveMade()
 	}
 	if !unsettled {
 		return l

@@ -75,8 +75,10 @@ func getIfExists(ctx context.Context, storage Storage, name string) ([]byte, err
 	return data, err
 }
 
-// Load returns a run's header and notes from the first storage that has both whole, or else nil.
+// Load returns a run's header and notes from the first storage that has both whole. Failing that, it returns
+// notes that name a lock, or else nil.
 func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) {
+	var onlyLock *Recording
 	for _, storage := range s.all() {
 		headerData, headerErr := getIfExists(ctx, storage, itemName(run, headerItem))
 		notesData, notesErr := getIfExists(ctx, storage, itemName(run, notesItem))
@@ -84,15 +86,19 @@ func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) 
 			return nil, err
 		}
 		r := &Recording{storage: s}
-		damage := errors.Join(json.Unmarshal(headerData, &r.Header), json.Unmarshal(notesData, &r.notes))
+		hasHeader := json.Unmarshal(headerData, &r.Header) == nil && r.Run.ID == run
+		hasNotes := json.Unmarshal(notesData, &r.notes) == nil && r.Begun != nil
 		if r.Format > format {
 			return nil, fault.Invalid.Errorf("the recording of an apply has format %d, and this tfsafe knows %d: upgrade it", r.Format, format)
 		}
-		if damage == nil && r.Run.ID == run && r.Begun != nil {
+		if hasHeader && hasNotes {
 			return r, nil
 		}
+		if onlyLock == nil && hasNotes && r.Lock != "" && r.LockedOn != "" {
+			onlyLock = &Recording{Header: Header{Machine: r.LockedOn}, notes: r.notes, OnlyLock: true}
+		}
 	}
-	return nil, nil
+	return onlyLock, nil
 }
 
 // MarkEnded notes that the Terraform of every run on this disk is gone.

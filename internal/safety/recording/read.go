@@ -14,7 +14,9 @@ import (
 type Recording struct {
 	Header
 	notes
-	storage DiskAndStash
+	// OnlyLock is set if the header is lost. The notes then tell of the run's lock, and of nothing else.
+	OnlyLock bool
+	storage  DiskAndStash
 }
 
 // Contents is a recording with its answers read.

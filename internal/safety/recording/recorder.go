@@ -25,7 +25,7 @@ var errClosed = errors.New("another machine has taken this apply for dead")
 
 // Begin starts a recording. planned is the state that the plan starts from, or nil.
 func (s DiskAndStash) Begin(ctx context.Context, header Header, planned []byte) (*Recorder, error) {
-	r := &Recorder{storage: s, run: header.Run.ID, notes: notes{Begun: new(big.Int)}}
+	r := &Recorder{storage: s, run: header.Run.ID, notes: notes{Begun: new(big.Int), LockedOn: header.Machine}}
 	if s.Stash != nil {
 		if err := s.Stash.Put(ctx, itemName(r.run, openItem), []byte(openItem)); err != nil {
 			return nil, err
@@ -71,7 +71,8 @@ func (r *Recorder) Note(ctx context.Context, creates ...int) error {
 	if r.failure != nil {
 		return r.failure
 	}
-	next := notes{Begun: new(big.Int).Set(r.notes.Begun), Lock: r.notes.Lock}
+	next := r.notes
+	next.Begun = new(big.Int).Set(r.notes.Begun)
 	for _, create := range creates {
 		next.Begun.SetBit(next.Begun, create, 1)
 	}

@@ -75,6 +75,8 @@ type notes struct {
 	Begun *big.Int `json:"begun"`
 	// Lock is the ID under which the run's Terraform has locked the state.
 	Lock string `json:"lock,omitempty"`
+	// LockedOn repeats the header's Machine, since another machine may delete the header before the run has its lock.
+	LockedOn string `json:"locked_on,omitempty"`
 	// Ended is set once that Terraform is known to be gone.
 	Ended bool `json:"ended,omitempty"`
 }
