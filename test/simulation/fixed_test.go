@@ -64,6 +64,10 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			on(0, addGateways), on(0, addStash), withFixedID, on(0, deploy), on(0, replace), on(0, deploy, strike{atRead, 0, stall}),
 			withFixedID, on(1, deploy, strike{atUnlock, 0, crash}), on(0, unlock), on(0, resume),
 		},
+		"the stash has the receipt of a call that was paused before there was a state": {
+			on(0, addGateways), on(0, addStash), withFixedID, on(1, deploy, strike{atApproval, 0, stall}), on(0, deploy), on(0, replace),
+			on(0, deploy, strike{atUnlock, 0, crash}),
+		},
 		"a run takes its lock after another machine has deleted its recording": {
 			on(0, addGateways), on(0, addStash), plain, on(1, deploy, strike{atSave, 2, stall}, strike{atNote, 3, crash}),
 			on(2, observe), on(1, resume), on(1, replaceMachine),

@@ -21,8 +21,7 @@ type ReceiptStash interface {
 // StashedReceipts maps names to receipts. There are several only after calls have overlapped or been cut off.
 type StashedReceipts map[string]ledger.Receipt
 
-// merged joins them all, in the order of their sequences. The other order would take a run that only
-// an earlier receipt names for one that the state has gone on without.
+// merged joins them all, in the order of their sequences.
 func (s StashedReceipts) merged() ledger.Receipt {
 	if len(s) == 0 {
 		return ledger.Receipt{}
@@ -31,7 +30,7 @@ func (s StashedReceipts) merged() ledger.Receipt {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(s[a].Sequence, s[b].Sequence) })
 	merged := s[names[0]]
 	for _, name := range names[1:] {
-		merged = merged.Merge(s[name])
+		merged = merged.MergeOverlapping(s[name])
 	}
 	return merged
 }

@@ -8,6 +8,17 @@ import (
 // Merge joins two receipts. Where only one can be right about the state, that is r.
 func (r Receipt) Merge(other Receipt) Receipt { return merge(r, other) }
 
+// MergeOverlapping is Merge for the receipts of two calls that have overlapped. That one of them
+// lacks a run does not show that the state has gone on without it.
+func (r Receipt) MergeOverlapping(other Receipt) Receipt {
+	for _, run := range other.Runs {
+		if !r.Knows(run.ID) {
+			r = r.with(run)
+		}
+	}
+	return merge(r, other)
+}
+
 // merge joins the caller's receipt and the one on this machine. A run stays unsettled
 // unless one of them says that it was settled: that the other does not mention it
 // proves nothing.
