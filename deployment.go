@@ -57,7 +57,8 @@ type Deployment struct {
 	// AllowUnusedVars leaves out the variables that the module does not declare, with a notice.
 	AllowUnusedVars bool
 	// Providers maps a provider's local name, or "name.alias", to settings that
-	// merge over the module's own block. A nested block is a map.
+	// merge over the module's own block. A nested block is a map. A key that serves nothing
+	// is Invalid if it looks meant for a provider that has got no settings, and else left out.
 	Providers map[string]map[string]any
 	// Env is added to the environment of Terraform, its providers and scripts.
 	Env map[string]string
@@ -76,6 +77,9 @@ type Deployment struct {
 	Backend backend.Config
 	// Workspace is empty for the default one.
 	Workspace string
+	// AllowUnlocked accepts a change to a state whose backend is known to have no lock, where two
+	// runs at once lose track of objects. A backend that has a lock is locked all the same.
+	AllowUnlocked bool
 
 	// Targets, if there are any, limit a plan to these addresses and what they depend on.
 	// With ModuleName, an address here or below may leave out "module.NAME".
@@ -104,7 +108,8 @@ type Deployment struct {
 	// LogLevel, from "ERROR" to "TRACE", adds Terraform's own log after each plan and apply.
 	LogLevel string
 
-	// Approve is asked before a plan with changes is applied. Nil approves.
+	// Approve is asked before a plan with changes is applied. Nil approves all but
+	// one that has [Plan.DeletesEverything] set.
 	Approve Approver
 	// Diff has every plan described, as by [Plan.Describe].
 	Diff bool
@@ -143,7 +148,7 @@ func (d Deployment) request() engine.Request {
 		Vars: d.Vars, VarFiles: d.VarFiles, AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
 		Env: d.Env, CredentialFiles: d.CredentialFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,
 
-		Backend: d.Backend, Workspace: d.Workspace,
+		Backend: d.Backend, Workspace: d.Workspace, AllowUnlocked: d.AllowUnlocked,
 
 		Targets: d.Targets, Replace: d.Replace, Imports: d.Imports, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly,
 		MaxAge: d.MaxAge, NoLock: d.NoLock, Parallelism: d.Parallelism, LockTimeout: d.LockTimeout,

@@ -54,6 +54,7 @@ type IncidentError struct {
 	// Addresses may have been created, and StackTrace is that of a provider that
 	// crashed meanwhile (OutcomeUnknown). For StateLost and BackendChanged, Addresses
 	// are the objects that the last state had and this one lacks, of its newest 200.
+	// If it is a provider's settings that have changed, they are those that it no longer finds.
 	Addresses  []string
 	StackTrace string
 	// IDs maps those addresses whose object is known to have been made to its id.

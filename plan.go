@@ -19,6 +19,10 @@ type Diagnostic = exec.Diagnostic
 // Plan is what a deploy or destroy would do. Each list is sorted by address.
 type Plan struct {
 	Destroy bool
+	// DeletesEverything is set if a Deploy would delete every object because its block is gone, as with a
+	// wrong or half-synced source. Such a plan is refused unless there is an [Approver], which decides.
+	DeletesEverything bool `json:",omitempty"`
+
 	Changes []Change
 	// Drift is what has happened outside Terraform since the last apply.
 	Drift   []Change
@@ -40,7 +44,8 @@ type Plan struct {
 func newPlan(saved *plan.Saved) *Plan {
 	hidden, forPeople := saved.Hidden()
 	return &Plan{
-		Destroy: saved.Destroy, Changes: hidden.Changes, Drift: hidden.Drift, Outputs: hidden.Outputs,
+		Destroy: saved.Destroy, DeletesEverything: saved.DeletesEverything,
+		Changes: hidden.Changes, Drift: hidden.Drift, Outputs: hidden.Outputs,
 		Digest: saved.Digest, JSON: slices.Clone(saved.JSON), forPeople: forPeople,
 	}
 }

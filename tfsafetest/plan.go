@@ -61,6 +61,11 @@ func (r *run) makePlan(ctx context.Context, destroy bool) (err error) {
 	if plan.Changes, plan.Drift, err = r.usualChanges(destroy); err != nil {
 		return err
 	}
+	declared, _ := r.addresses()
+	outlives := func(t tracked) bool {
+		return slices.Contains(declared, t.Address) || !slices.ContainsFunc(plan.Changes, func(c tfsafe.Change) bool { return c.Address == t.Address })
+	}
+	plan.DeletesEverything = !destroy && len(r.tracked) > 0 && !slices.ContainsFunc(r.tracked, outlives)
 	if r.Plan != nil {
 		plan = r.Plan(r.d, plan)
 	}

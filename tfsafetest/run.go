@@ -156,6 +156,9 @@ func (r *run) destroy(ctx context.Context) error {
 }
 
 func (r *run) approve(ctx context.Context) (err error) {
+	if r.d.Approve == nil && r.plan.DeletesEverything {
+		return fault.Refused.Errorf("the plan was refused: it would delete every object: call Destroy, or approve the digest %s", r.plan.Digest)
+	}
 	if storesDrift := r.d.RefreshOnly && len(r.plan.Drift) > 0; r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift {
 		return nil
 	}

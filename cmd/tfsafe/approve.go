@@ -22,7 +22,7 @@ type approvalFlags struct {
 
 func (f *approvalFlags) register(cmd *cobra.Command) {
 	f.cmd = cmd
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "apply without asking")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "apply without asking, unless a deploy would delete every object")
 	cmd.Flags().StringVar(&f.digest, "approve", "", "apply without asking, if the plan has this `digest`")
 }
 
@@ -48,6 +48,12 @@ func (a *app) approver(f approvalFlags) tfsafe.Approver {
 		switch {
 		case byDigest:
 			return tfsafe.AcceptDigest(f.digest)(ctx, plan)
+		case f.yes && plan.DeletesEverything:
+			if err := plan.Describe(ctx); err != nil {
+				return err
+			}
+			return fmt.Errorf("it would delete every object, since the module has none of their blocks, and --yes does not approve that: "+
+				"check SOURCE and --module-name. If they were renamed, add moved blocks. If they are to go, run destroy, or pass --approve with the digest %s", plan.Digest)
 		case f.yes:
 			return nil
 		default:

@@ -64,7 +64,7 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 	flags.BoolVar(&approval.protect, "protect", false, "refuse a plan that deletes or replaces anything")
 	upgrade := flags.Bool("upgrade", false, "take the newest providers and child modules that the constraints allow")
 	flags.Bool("accept-unknown", false, "go on although an earlier apply may have created objects that the state lacks")
-	flags.Bool("start-over", false, "go on although the state is lost, or the backend no longer holds it")
+	flags.Bool("start-over", false, "go on although the state is lost, or new settings lead away from it or from its objects")
 	flags.Bool("take-over", false, "go on although the state belongs to another ID")
 	var maxAge time.Duration
 	if cmd.Name() == "deploy" {

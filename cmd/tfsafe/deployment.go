@@ -21,14 +21,14 @@ import (
 // runFlags describe a deployment.
 type runFlags struct {
 	engineFlags
-	id, workspace, receipt, stash string
-	variables                     []variableFlag
-	env, accept                   []string
-	backend                       backendFlags
-	showSensitive                 bool
-	moduleName, logFile, logLevel string
-	allowUnusedVars               bool
-	inPlace, relocate             bool
+	id, workspace, receipt, stash  string
+	variables                      []variableFlag
+	env, accept                    []string
+	backend                        backendFlags
+	showSensitive                  bool
+	moduleName, logFile, logLevel  string
+	allowUnusedVars, allowUnlocked bool
+	inPlace, relocate              bool
 }
 
 // variableFlag is one --var or --var-file. A later one wins, as in Terraform.
@@ -51,6 +51,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.env, "env", nil, "add `NAME=VALUE` to Terraform's environment (repeatable)")
 	flags.StringVar(&f.id, "id", "", "the deployment's `name` for life (default: the absolute SOURCE without its ref)")
 	f.backend.register(cmd, "", "")
+	flags.BoolVar(&f.allowUnlocked, "allow-unlocked", false, "change the state although its backend has no lock")
 	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name` (default: TF_WORKSPACE)")
 	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
 	flags.StringVar(&f.stash, "stash", "", "a `directory` that outlives this machine, from which another can recover a run that was killed")
@@ -90,7 +91,7 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		ID: f.id, Source: address, Version: f.moduleVersion, Workspace: f.workspace, Receipt: f.receipt,
 		Accept: f.accept, Env: map[string]string{}, POSIXShell: f.scripts.posixShell,
 		InPlace: f.inPlace, PreferInPlace: !cmd.Flags().Changed("in-place"), Relocate: f.relocate,
-		ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, LogLevel: f.logLevel,
+		ModuleName: f.moduleName, AllowUnusedVars: f.allowUnusedVars, AllowUnlocked: f.allowUnlocked, LogLevel: f.logLevel,
 	}
 	if f.stash != "" {
 		d.Stash = tfsafe.DirStash(f.stash)

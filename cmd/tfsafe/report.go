@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/outputs"
 )
@@ -88,7 +90,7 @@ func hint(err error) string {
 		if flag := acceptanceFlags[incident.Reason]; flag != "" {
 			text += " (or --" + flag + " to deploy or destroy)"
 		}
-		if errors.Is(err, tfsafe.ErrBackendChanged) {
+		if errors.Is(err, tfsafe.ErrBackendChanged) && !strings.HasPrefix(incident.Token, ledger.GoneToken) {
 			text += `. To move the state, see "tfsafe move --help"`
 		}
 		return text + "."

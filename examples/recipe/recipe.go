@@ -57,6 +57,8 @@ type Request struct {
 	// each apply and after each call, and has to store it durably.
 	Receipt     string
 	SaveReceipt func(ctx context.Context, receipt string) error
+	// Approve, if set, decides on the plan of Execute. It takes one to replace all of a resource's objects by another recipe's.
+	Approve tfsafe.Approver
 	// Log, if set, gets Terraform's output, with secrets hidden.
 	Log io.Writer
 }
@@ -75,6 +77,7 @@ func (e *Engine) Execute(ctx context.Context, request Request) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
+	d.Approve = request.Approve
 	result, err := e.Terraform.Deploy(ctx, d)
 	if err := request.finish(ctx, result, err); err != nil {
 		return Output{}, err

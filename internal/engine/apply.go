@@ -53,11 +53,30 @@ func (c *Call) approveAndApply(ctx context.Context, setup Setup, checked guard.C
 	return c.apply(ctx, setup, checked, saved, setup.Planner.PrepareApply)
 }
 
-// approve asks the caller, unless the plan has nothing that a person would see.
-func (c *Call) approve(ctx context.Context, setup Setup, saved *plan.Saved) (err error) {
-	changes := len(saved.Raw.Changes)+len(saved.Raw.Outputs) > 0
+// changesAnything reports whether the plan has something that a person would see.
+func (c *Call) changesAnything(saved *plan.Saved) bool {
 	storesDrift := c.RefreshOnly && len(saved.Raw.Drift) > 0
-	if c.Approve == nil || !changes && !storesDrift {
+	return len(saved.Raw.Changes)+len(saved.Raw.Outputs) > 0 || storesDrift
+}
+
+// refuseUnseen is for a plan that deletes everything, and that no approver will see.
+func refuseUnseen(ctx context.Context, setup Setup, saved *plan.Saved) error {
+	if err := setup.Planner.Describe(ctx, saved); err != nil {
+		return err
+	}
+	return fault.Refused.Errorf("the plan was refused: it would delete every object, since the module has none of their blocks: check Source and ModuleName. "+
+		"If they were renamed, add moved blocks. If they are to go, call Destroy, or set Approve, as to AcceptDigest with the digest %s", saved.Digest)
+}
+
+// approve asks the caller, unless the plan has nothing that a person would see. Nobody is asked about a plan that cannot be applied.
+func (c *Call) approve(ctx context.Context, setup Setup, saved *plan.Saved) (err error) {
+	if err := setup.Store.RequireLock(); err != nil {
+		return err
+	}
+	if c.Approve == nil && saved.DeletesEverything {
+		return refuseUnseen(ctx, setup, saved)
+	}
+	if c.Approve == nil || !c.changesAnything(saved) {
 		return nil
 	}
 	defer c.Report.Phase(ctx, report.PhaseApprove)(&err)

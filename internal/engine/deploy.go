@@ -33,6 +33,9 @@ func (c *Call) deploy(ctx context.Context, setup Setup, checked guard.Checked) (
 		return c.importUnknown(ctx, setup, checked)
 	}
 	state := checked.State()
+	if err := c.refuseFirstDeploy(ctx, setup, state); err != nil {
+		return Outcome{}, err
+	}
 
 	// The basis is taken before the plan, so that an edit during the plan is not taken as checked.
 	var basis plan.Basis
@@ -62,8 +65,21 @@ func (c *Call) deploy(ctx context.Context, setup Setup, checked guard.Checked) (
 	return outcome, err
 }
 
+// refuseFirstDeploy comes before the plan, which would create the workspace.
+func (c *Call) refuseFirstDeploy(ctx context.Context, setup Setup, state guard.State) error {
+	if !state.Empty() {
+		return nil
+	}
+	if err := setup.Store.RequireLock(); err != nil {
+		return err
+	}
+	return c.Guard.RequireNoOwnState(ctx, state, setup.Store.ReplacedBlock())
+}
+
 func (c *Call) applyIfNeeded(ctx context.Context, setup Setup, checked guard.Checked, saved *plan.Saved) (Outcome, error) {
-	if saved.NeedsApply {
+	if saved.NeedsApply && !c.changesAnything(saved) && setup.Store.RequireLock() != nil {
+		c.Report.Notify(ctx, "leaving the state as it is, since nothing would change and the backend has no lock")
+	} else if saved.NeedsApply {
 		return c.approveAndApply(ctx, setup, checked, saved)
 	}
 	if err := c.keep(ctx, setup, saved); err != nil {

@@ -60,6 +60,8 @@ type Module interface {
 type Store interface {
 	guard.Store
 	Latest() *statefile.State
+	RequireLock() error
+	ReplacedBlock() ledger.OwnBlock
 	Forget(ctx context.Context, addresses ...string) error
 	Rename(ctx context.Context, from, to string) error
 	Delete(context.Context) error
@@ -151,6 +153,9 @@ func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options
 		if err := setup.LastCheck.Forget(); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.Guard.RequireFound(ctx, state, saved.NotFound); err != nil {
+		return nil, err
 	}
 	if c.Diff || c.PlanJSON {
 		return saved, setup.Planner.Describe(ctx, saved)

@@ -30,6 +30,10 @@ func (t *turn) withTerraform(ctx context.Context, use func(tf *tfexec.Terraform,
 		return Outcome{}, err
 	}
 	store := setup.Store.(*statestore.Store) // a turn sets up no other kind
+	// Nothing checks what is run, so the mark keeps the settings under which the objects were last found.
+	if err := store.Module.UseSettings(checked.State().Document.Mark.Settings); err != nil {
+		return Outcome{}, err
+	}
 	tf, err := store.Terraform(ctx)
 	if err != nil {
 		return Outcome{}, err

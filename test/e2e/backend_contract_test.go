@@ -34,6 +34,7 @@ type contract struct {
 
 func newContract(t *testing.T, open newStateStore, binary testenv.Binary) contract {
 	c := contract{stateStore: open(t, binary), binary: binary, e: et.New(t, binary), d: et.Inline(oneResource)}
+	c.d.AllowUnlocked = c.noLocks
 	c.d.Backend, c.d.Env = c.config, map[string]string{"AWS_EC2_METADATA_DISABLED": "true"}
 	maps.Copy(c.d.Env, c.env)
 	return c

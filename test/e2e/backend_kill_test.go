@@ -42,6 +42,7 @@ resource "local_file" "d" {
 }`)
 	if d.Backend.Settings["use_lockfile"] == true { // whose lock is noted only on AWS
 		d.Backend = d.Backend.With("use_lockfile", false)
+		d.AllowUnlocked = true
 	}
 	_, err = e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrFailed, err)

@@ -51,6 +51,7 @@ func deniedListing(t *testing.T, server *testservers.S3, binary testenv.Binary) 
 	})
 	front.Start()
 	d := onS3(s3Config(server, front.URL, server.Bucket(t), false))
+	d.AllowUnlocked = true
 	if binary.Features().OpenTofu { // whose block can make the key from a variable
 		d.Backend.Type = ""
 		delete(d.Backend.Settings, "key")

@@ -75,6 +75,8 @@ func (s *safe) call(t *testing.T, verb func(context.Context, tfsafe.Deployment) 
 	d := tfsafe.Deployment{
 		ID: "twin", Source: s.source, InPlace: s.setup.inPlace, Backend: backend.Local(s.state), Env: s.env,
 		Vars: map[string]any{}, Targets: r.targets, Upgrade: r.upgrade, Receipt: s.receipt,
+		// Like -auto-approve, this lets a plan delete everything.
+		Approve: func(context.Context, *tfsafe.Plan) error { return nil },
 	}
 	for name, value := range r.variables {
 		d.Vars[name] = value

@@ -38,8 +38,9 @@ type Deployment struct {
 	CredentialFiles             map[string][]byte
 	AllowUnusedVars, POSIXShell bool
 
-	Backend   backend.Config
-	Workspace string
+	Backend       backend.Config
+	Workspace     string
+	AllowUnlocked bool
 
 	Targets, Replace               []string
 	Imports                        map[string]string

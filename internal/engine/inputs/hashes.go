@@ -57,6 +57,7 @@ func (in *Inputs) classes() map[string]class {
 		"POSIXShell":      {approval: d.POSIXShell, lastCheck: d.POSIXShell},
 		"Backend":         inState,
 		"Workspace":       inState,
+		"AllowUnlocked":   noEffect,
 		"Targets":         inChanges,
 		"Replace":         {lastCheck: d.Replace},
 		"Imports":         {approval: in.Scope.importsByText(), lastCheck: d.Imports},

@@ -73,6 +73,10 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 		return nil, err
 	}
 	module.NoteKeptName(ctx)
+	changedSettings, err := p.noteSettings(ctx, state.Document, &options)
+	if err != nil {
+		return nil, err
+	}
 
 	s := p.Assume(state, p.lease.Versions())
 	s.Destroy = options.Destroy
@@ -107,6 +111,8 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 		}
 	}
 	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return upgrade.IsOwnOutput(c.Address) })
+	s.NotFound = s.notFound(changedSettings, p.targets(options))
+	s.DeletesEverything = !s.Destroy && deletesEverything(s.Raw, state.Objects, module.Tree)
 	s.NeedsApply = s.Destroy || s.FindsWork() || !options.OnlyLook && p.storesOtherwise(s)
 	if err := p.learnSecretsForLog(ctx, s); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
 
@@ -27,6 +28,10 @@ type Saved struct {
 	Destroy, Targeted bool
 	// NeedsApply is also set where Terraform has something to store that no plan shows.
 	NeedsApply bool
+	// DeletesEverything is as in the root package's Plan.
+	DeletesEverything bool
+	// NotFound are the objects that seem gone while their provider's settings have changed.
+	NotFound []ledger.NotFound
 	// NewWorkspace is set if the workspace was created for this plan.
 	NewWorkspace bool
 

@@ -185,6 +185,9 @@ func (s *Store) With(state guard.State, additions []statefile.Addition) (guard.S
 		own := s.ownMark()
 		document.Mark.Providers = own.Providers
 		document.Mark.Applied = own.Applied
+		if len(own.Settings) > 0 {
+			document.Mark.Settings = own.Settings
+		}
 	}
 	return s.state(document), err
 }

@@ -17,6 +17,7 @@ func (m *Module) Mark() statefile.Mark {
 		Owner:     ledger.OwnerValue(m.request.ID),
 		Place:     ledger.OwnerValue(string(m.place)),
 		Providers: m.versions,
+		Settings:  m.settings,
 		Beside:    m.request.KeepsReceiptBeside(),
 	}
 	if m.request.Partial() {
@@ -52,5 +53,6 @@ func (m *Module) Outdates(stored statefile.Mark) bool {
 	moved := mark.Place != stored.Place && (!m.request.InPlace || m.request.Relocate)
 	edited := mark.Applied != "" && mark.Applied != stored.Applied
 	nowBeside := mark.Beside && !stored.Beside
-	return moved || edited || nowBeside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
+	reconfigured := mark.Settings != nil && !maps.Equal(mark.Settings, stored.Settings)
+	return moved || edited || reconfigured || nowBeside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
 }

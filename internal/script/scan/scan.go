@@ -27,6 +27,8 @@ type Request struct {
 	// Variable gives the value of a variable of the first module, if it is set.
 	// The value may be unknown.
 	Variable func(name string) (cty.Value, bool)
+	// Withholds, if set, makes unknown every secret variable, and the variables and local values whose names it picks.
+	Withholds func(name string) bool
 
 	OS           string
 	Env          []string

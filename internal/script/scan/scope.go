@@ -121,7 +121,7 @@ func (s *scope) lookup(root, name string) cty.Value {
 	s.chain++
 	defer func() { s.chain-- }()
 	switch {
-	case s.chain > maxChain:
+	case s.chain > maxChain, s.withholds(root, name):
 		return value
 	case key == "path.module":
 		return cty.StringVal(s.relative(s.module.Dir))

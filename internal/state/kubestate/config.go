@@ -199,6 +199,14 @@ func find(entries []entry, name string) entry {
 	return entry{}
 }
 
+// KubeconfigServer returns the server that the settings lead to, without logging in. It is empty if there is none.
+func (c Config) KubeconfigServer() string {
+	all, _ := mergeKubeconfigs(c.kubeconfigPaths()) // Terraform reports a file that cannot be read.
+	setting := c.Location.Setting
+	chosen := find(all.Contexts, cmp.Or(setting("config_context"), all.CurrentContext)).Context
+	return cmp.Or(setting("host"), find(all.Clusters, cmp.Or(setting("config_context_cluster"), chosen.Cluster)).Cluster.Server)
+}
+
 func (c Config) fromKubeconfigs(paths []string) (access, error) {
 	all, err := mergeKubeconfigs(paths)
 	if err != nil {

@@ -2,6 +2,7 @@ package location
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tfsafe/tfsafe/backend"
 )
@@ -56,7 +57,7 @@ func (l *Location) locking() backend.Capability {
 	case "oss":
 		return lockingIf(l.Setting("tablestore_table") != "", "tablestore_table")
 	case "consul":
-		if l.Setting("lock") == "false" {
+		if slices.Contains([]string{"false", "0"}, l.Setting("lock")) {
 			return inferred(backend.No, "lock is false")
 		}
 		return inferred(backend.Yes, "the consul backend locks by default")
@@ -64,7 +65,7 @@ func (l *Location) locking() backend.Capability {
 		if l.Setting("dynamodb_table") != "" {
 			return lockingIf(true, "dynamodb_table")
 		}
-		lockFile := l.Setting("use_lockfile") == "true"
+		lockFile := slices.Contains([]string{"true", "1"}, l.Setting("use_lockfile"))
 		if lockFile && cmp.Or(l.Setting("endpoint"), l.Setting("endpoints.s3"), l.env["AWS_ENDPOINT_URL"]) != "" {
 			return inferred(backend.Unknown, "use_lockfile is set, but a store other than AWS may ignore the conditional writes that it needs")
 		}
@@ -72,6 +73,16 @@ func (l *Location) locking() backend.Capability {
 	default:
 		return inferred(backend.Unknown, "this type of backend is not known")
 	}
+}
+
+// WayToLock says how to give a lock to a backend that has none.
+func (l *Location) WayToLock() string {
+	return map[string]string{
+		"http":   "set lock_address and unlock_address",
+		"oss":    "set tablestore_table",
+		"consul": "leave out lock",
+		"s3":     "set use_lockfile (LockFile), which needs version 1.10, or dynamodb_table",
+	}[l.Type]
 }
 
 func lockingIf(set bool, setting string) backend.Capability {

@@ -78,3 +78,21 @@ var kinds = map[string]kind{
 		env:      map[string]string{"hostname": "TF_CLOUD_HOSTNAME", "organization": "TF_CLOUD_ORGANIZATION", "workspaces.project": "TF_CLOUD_PROJECT"},
 	},
 }
+
+// required lists the settings without which a block leaves it to its user to say where the state is.
+var required = map[string][]string{
+	"local": {"path"}, "http": {"address"}, "pg": {"conn_str"}, "consul": {"path"}, "kubernetes": {"secret_suffix"},
+	"s3": {"bucket", "key"}, "azurerm": {"storage_account_name", "container_name", "key"},
+	"gcs": {"bucket"}, "oss": {"bucket"}, "cos": {"bucket"}, "oci": {"namespace", "bucket"},
+	"remote": {"organization", "workspaces"}, "cloud": {"organization", "workspaces"},
+}
+
+// NamesAState reports whether a block of that type, with the settings that isSet picks, leads to a state all by itself.
+func NamesAState(backendType string, isSet func(setting string) bool) bool {
+	for _, setting := range required[backendType] {
+		if !isSet(setting) {
+			return false
+		}
+	}
+	return required[backendType] != nil
+}

@@ -74,7 +74,13 @@ func Write(root string, spec Spec) error {
 	for address, version := range spec.Mark.Providers {
 		providers[address] = version
 	}
-	mark := map[string]any{"owner": spec.Mark.Owner, "place": spec.Mark.Place, "providers": providers, "applied": spec.Mark.Applied, "beside": spec.Mark.Beside}
+	settings := map[string]any{}
+	for address, digest := range spec.Mark.Settings {
+		settings[address] = digest
+	}
+	mark := map[string]any{
+		"owner": spec.Mark.Owner, "place": spec.Mark.Place, "providers": providers, "settings": settings, "applied": spec.Mark.Applied, "beside": spec.Mark.Beside,
+	}
 	c.primary.addFacts(statefile.MarkAddress, constant(mark))
 	if spec.Fenced {
 		c.primary.add("module", FenceKey).set("source", quote(FenceSource))

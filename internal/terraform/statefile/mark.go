@@ -33,6 +33,8 @@ type Mark struct {
 	Place string `json:"place"`
 	// Providers maps addresses to versions.
 	Providers map[string]string `json:"providers"`
+	// Settings maps the address of each provider's configuration to a digest of where it led.
+	Settings map[string]string `json:"settings"`
 	// Applied is a digest of the binary's version and the configuration. It is empty unless all
 	// of that configuration was planned.
 	Applied string `json:"applied"`
@@ -58,6 +60,9 @@ func (s *State) takeOwn() {
 			var mark Mark
 			if json.Unmarshal(r.defaults(), &mark) == nil {
 				s.Mark = mark
+			}
+			if len(s.Mark.Settings) == 0 { // A mark is then the same whether or not it has the key.
+				s.Mark.Settings = nil
 			}
 		case PublicAddress:
 			s.Public = s.outputsMatching(r.defaults())
@@ -115,9 +120,12 @@ func (m Mark) resource() json.RawMessage {
 	if m.Providers == nil {
 		m.Providers = map[string]string{}
 	}
+	if m.Settings == nil {
+		m.Settings = map[string]string{}
+	}
 	facts := members{
 		"value": encode(m),
-		"type":  json.RawMessage(`["object",{"applied":"string","beside":"bool","owner":"string","place":"string","providers":["map","string"]}]`),
+		"type":  json.RawMessage(`["object",{"applied":"string","beside":"bool","owner":"string","place":"string","providers":["map","string"],"settings":["map","string"]}]`),
 	}
 	names := strings.Split(MarkAddress, ".")
 	attributes := members{"backend": quote(MarkBackend), "workspace": quote(names[2]), "config": nil, "defaults": encode(facts), "outputs": encode(facts)}
