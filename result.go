@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -27,6 +28,15 @@ type Result struct {
 	// [Deployment.Receipt]. It changes only when there is news.
 	Receipt  string
 	Warnings []Diagnostic
+
+	// secrets is a pointer to a pointer, so that no verb of fmt prints them.
+	secrets **[]string
+}
+
+// HoldsSecret reports whether any part of a value is a secret of the inputs, or an attribute that
+// the state marks sensitive. Terraform flags an output only as a whole, so this tells its parts apart.
+func (r Result) HoldsSecret(value outputs.Value) bool {
+	return r.secrets != nil && redact.New(**r.secrets).Holds(string(value.JSON()))
 }
 
 // Resource is one object in a state.
@@ -43,6 +53,9 @@ type Resource struct {
 
 func newResult(r engine.Result, err error) (Result, error) {
 	result := Result{Exists: r.Exists, Outputs: r.Outputs, Revision: r.Revision, Receipt: r.Receipt, Warnings: r.Warnings}
+	if len(r.Secrets) > 0 {
+		result.secrets = new(&r.Secrets)
+	}
 	if r.Plan != nil {
 		result.Plan = newPlan(r.Plan)
 		result.CheckedAt = r.Plan.Began

@@ -79,6 +79,8 @@ type PlanOptions struct {
 	NoRefresh, RefreshOnly bool
 	// NoLock is only for a plan that will not be applied.
 	NoLock bool
+	// KeepFailed keeps what Terraform has saved of a plan that fails, for [Workdir.ShowPlan].
+	KeepFailed bool
 	// Parallelism bounds the operations under way. Zero is Terraform's default.
 	Parallelism int
 	// Targets, if there are any, limit a plan to those addresses and what they depend on.
@@ -125,7 +127,9 @@ func (w *Workdir) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 	args := slices.Concat([]string{"plan", "-json", w.lockTimeout(), "-out=" + w.planFile()}, w.varFile(), options.args())
 	s := &stream{quoteSource: w.config.QuoteSource}
 	if _, err := w.run(ctx, command{name: "plan", args: args, stream: s}); err != nil {
-		w.removePlan()
+		if !options.KeepFailed {
+			w.removePlan()
+		}
 		return nil, err
 	}
 	if !s.summarised {

@@ -87,14 +87,11 @@ func (in inputs) pinnedTo(revision string) inputs {
 	return in
 }
 
-var secretKey = regexp.MustCompile(`(?i)pass|secret|token|credential|private|key$`)
-
-// hidden returns the Secrets' values to hide, beside those that the module marks sensitive. Hiding
-// them all would also hide every output, and every part of a message, that has a "1" or a "prod" in it.
+// hidden returns the Secrets' values, but for those that the spec lists as fit to show.
 func (in inputs) hidden() (values []string) {
 	for _, name := range []string{in.VarsSecret, in.EnvSecret} {
 		for _, key := range slices.Sorted(maps.Keys(in.Secrets[name])) {
-			if secretKey.MatchString(key) || slices.Contains(in.HiddenKeys, key) {
+			if !slices.Contains(in.ShownKeys, key) {
 				values = append(values, string(in.Secrets[name][key]))
 			}
 		}

@@ -99,7 +99,7 @@ func (d *day) longApply(t *testing.T) {
 func (d *day) secrets(t *testing.T) {
 	const name = "secretive"
 	d.create(t, name, dayShard, func(s *Spec) {
-		s.Vars, s.VarsSecret, s.EnvSecret, s.HiddenKeys = nil, name, name+"-env", []string{"dsn"}
+		s.Vars, s.VarsSecret, s.EnvSecret, s.ShownKeys = nil, name, name+"-env", []string{"size"}
 		s.Env, s.Inline = map[string]string{"TF_VAR_place": "from-env"}, `
 			variable "size" {}
 			variable "dsn" {}

@@ -226,3 +226,17 @@ func TestEventsBecomeMetricsAndSpans(t *testing.T) {
 	assert.Len(t, families[0].GetMetric(), 3, "plan, approve and apply")
 	assert.InDelta(t, 1, families[1].GetMetric()[0].GetCounter().GetValue(), 0, "one create")
 }
+
+func TestACheckpointReplacesOnlyTheReceiptThatWasRead(t *testing.T) {
+	f := newFixture(t, &tfsafetest.Fake{})
+	f.step(t, nil)
+	first := f.deployment(f.object.deepCopy(), fakeID, inputs{})
+	second := f.deployment(f.object.deepCopy(), fakeID, inputs{})
+	f.object.Annotations = map[string]string{"note": "an edit that is no news"}
+	require.NoError(t, f.client.Update(t.Context(), f.object))
+
+	require.NoError(t, first.Checkpoint(t.Context(), "first"))
+	assert.ErrorContains(t, second.Checkpoint(t.Context(), "second"), "another reconcile")
+	require.NoError(t, f.client.Get(t.Context(), client.ObjectKeyFromObject(f.object), f.object))
+	assert.Equal(t, "first", f.object.Status.Receipt)
+}

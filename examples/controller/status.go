@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tfsafe/tfsafe"
@@ -161,12 +162,33 @@ func (r *reconciler) editStatus(ctx context.Context, object *TerraformDeployment
 		return nil
 	}
 	status := edited.Status
-	if err := r.client.Status().Patch(ctx, edited, client.MergeFrom(object)); err != nil {
+	if err := r.patchStatus(ctx, object, edited); err != nil {
 		return err
 	}
 	// Not the spec, which may have changed since this reconcile read it.
 	object.Status, object.ResourceVersion, object.Finalizers = status, edited.ResourceVersion, edited.Finalizers
 	return nil
+}
+
+// patchStatus replaces a receipt only if that is still the one which this reconcile has read. Any other
+// change to the object, such as a new annotation, is no reason to fail.
+func (r *reconciler) patchStatus(ctx context.Context, object, edited *TerraformDeployment) error {
+	if edited.Status.Receipt == object.Status.Receipt {
+		return r.client.Status().Patch(ctx, edited, client.MergeFrom(object))
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		latest := &TerraformDeployment{}
+		if err := r.client.Get(ctx, client.ObjectKeyFromObject(object), latest); err != nil {
+			return err
+		}
+		if latest.Status.Receipt != object.Status.Receipt {
+			return errors.New("another reconcile has stored a receipt meanwhile")
+		}
+		base := object.deepCopy()
+		base.ResourceVersion = latest.ResourceVersion
+		edited.ResourceVersion = latest.ResourceVersion
+		return r.client.Status().Patch(ctx, edited, client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{}))
+	})
 }
 
 func cut(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }

@@ -60,7 +60,7 @@ type Module struct {
 	EnvSecret   string                                `json:"envSecret,omitempty"`
 	FilesSecret string                                `json:"filesSecret,omitempty"`
 	GitSecret   string                                `json:"gitSecret,omitempty"`
-	HiddenKeys  []string                              `json:"hiddenKeys,omitempty"`
+	ShownKeys   []string                              `json:"shownKeys,omitempty"`
 }
 
 // DeletionPolicy says what deleting the object does. The default destroys with what was last applied.

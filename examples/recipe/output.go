@@ -14,7 +14,7 @@ import (
 
 // Output is what a recipe made.
 type Output struct {
-	// Values are for anyone to see, and Secrets are not.
+	// Values are for anyone to see, and Secrets are not. A value that holds a secret all the same is flagged sensitive.
 	Values, Secrets outputs.Set
 	// Others are the recipe's other outputs. Each is flagged sensitive if it is
 	// declared so, or if Terraform marks any part of it.
@@ -28,6 +28,7 @@ func outputOf(result tfsafe.Result) (Output, error) {
 	if err != nil {
 		return Output{}, fmt.Errorf(`the recipe's output "result" is malformed: %w`, err)
 	}
+	output.Values = flagSecretsIn(output.Values, output.Secrets, result)
 	for _, resource := range result.Resources {
 		id := idOf(resource)
 		if id != "" && !slices.ContainsFunc(output.Resources, func(listed string) bool { return strings.EqualFold(listed, id) }) {
@@ -36,6 +37,26 @@ func outputOf(result tfsafe.Result) (Output, error) {
 	}
 	return output, nil
 }
+
+// flagSecretsIn flags the values that hold one of the recipe's secrets, or one that Terraform knows of.
+func flagSecretsIn(values, secrets outputs.Set, result tfsafe.Result) outputs.Set {
+	var own []string
+	for _, secret := range secrets.All() {
+		own = append(own, quotedText.FindAllString(string(secret.JSON()), -1)...)
+	}
+	for name, value := range values.All() {
+		holds := func(quoted string) bool {
+			return len(quoted) > len(`""`) && !strings.HasSuffix(quoted, ":") && strings.Contains(string(value.JSON()), quoted[1:len(quoted)-1])
+		}
+		if result.HoldsSecret(value) || slices.ContainsFunc(own, holds) {
+			values = values.MarkSensitive(name)
+		}
+	}
+	return values
+}
+
+// quotedText matches a string in JSON, with the colon that follows a key.
+var quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
 
 func readResult(all outputs.Set) (output Output, err error) {
 	if output.Others = all.Without("result"); output.Others.Len() == all.Len() {

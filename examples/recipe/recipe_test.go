@@ -127,3 +127,16 @@ func TestNothingIsAppliedUnlessTheReceiptIsSaved(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, state.Exists)
 }
+
+func TestAValueThatHoldsASecretIsFlagged(t *testing.T) {
+	fake := &tfsafetest.Fake{Outputs: func(tfsafe.Deployment) map[string]any {
+		return map[string]any{"result": map[string]any{
+			"values":  map[string]any{"url": "postgres://app:hunter2@db", "nested": []any{"<key>"}, "kind": "token"},
+			"secrets": map[string]any{"password": "hunter2", "more": map[string]any{"token": "<key>"}},
+		}}
+	}}
+	output, err := (&recipe.Engine{Terraform: fake}).Execute(t.Context(), request)
+	require.NoError(t, err)
+	public, _ := output.Values.Split()
+	assert.Equal(t, []string{"kind"}, public.Names())
+}

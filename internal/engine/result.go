@@ -41,6 +41,8 @@ type Result struct {
 	Revision  string
 	Receipt   string
 	Warnings  []exec.Diagnostic
+	// Secrets are those of the inputs and of the objects' attributes.
+	Secrets []string
 }
 
 // Resource has the fields of the root package's, which documents them.
@@ -61,6 +63,8 @@ func (o Outcome) publish(secrets *inputs.Secrets) (result Result, err error) {
 			return result, err
 		}
 	}
+	marked := o.State.Sensitive(func(string) bool { return false })
+	result.Secrets = append(secrets.Values(inputs.Declared), redact.Likely(marked...)...)
 	result.Resources, err = resourcesOf(o.State, secrets)
 	return result, err
 }

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net/url"
 	"regexp"
@@ -13,6 +14,25 @@ import (
 
 // escapeDepth allows for a jsonencode of a jsonencode, which is then quoted.
 const escapeDepth = 3
+
+// base64Forms returns a secret's own encoding, and for a long one, the part of any longer text's
+// encoding that the secret alone decides. That differs with each of three alignments.
+func base64Forms(secret string) (forms []string) {
+	forms = append(forms, base64.StdEncoding.EncodeToString([]byte(secret)))
+	if len(secret) < minGuessed {
+		return forms
+	}
+	for offset := range 3 {
+		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, offset), secret...))
+		firstOwn := (offset*8 + 5) / 6
+		afterOwn := (offset + len(secret)) * 8 / 6
+		own := encoded[firstOwn:afterOwn]
+		forms = append(forms, own, urlAlphabet.Replace(own))
+	}
+	return forms
+}
+
+var urlAlphabet = strings.NewReplacer("+", "-", "/", "_")
 
 // formsOf returns a secret as it is, normalised, quoted, URL-encoded, reflowed, and
 // printed a line at a time.

@@ -51,6 +51,11 @@ func Likely(values ...string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return len(v) < minGuessed })
 }
 
+// Short returns the values that Likely leaves out.
+func Short(values ...string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return len(v) >= minGuessed })
+}
+
 // InURL returns the credentials in the addresses that text holds.
 func InURL(text string) []string {
 	var secrets []string

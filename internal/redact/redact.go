@@ -30,6 +30,7 @@ func New(secrets []string) Redactor {
 	r := Redactor{starts: new([256]bool)}
 	for _, secret := range secrets {
 		r.forms = append(r.forms, formsOf(secret)...)
+		r.forms = append(r.forms, base64Forms(secret)...)
 	}
 	slices.Sort(r.forms)
 	r.forms = slices.DeleteFunc(slices.Compact(r.forms), func(form string) bool { return form == "" })

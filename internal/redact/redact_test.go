@@ -1,6 +1,7 @@
 package redact_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -126,4 +127,16 @@ func BenchmarkSecrets(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestASecretIsFoundInTheBase64OfALongerText(t *testing.T) {
+	const secret = "made>up?password~"
+	r := redact.New([]string{secret, "pin"})
+	for _, before := range []string{"", "u", "u:", "me:"} {
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+			hidden := r.Text(encoding.EncodeToString([]byte(before + secret + "!")))
+			assert.Regexp(t, `^[\w+/-]{0,4}\(sensitive\)[\w+/=-]{0,5}$`, hidden)
+		}
+	}
+	assert.Equal(t, "with (sensitive)", r.Text("with cGlu"))
 }

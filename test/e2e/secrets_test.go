@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -79,4 +80,49 @@ func TestASettingAboutASecretIsNone(t *testing.T) {
 	public, _ := result.Outputs.Split()
 	assert.Equal(t, []string{"host"}, public.Names())
 	assert.Equal(t, `terraform_data.ns["default"]`, result.Resources[0].Address)
+}
+
+func TestAnErrorOfAPlanQuotesNoSensitiveValue(t *testing.T) {
+	t.Parallel()
+	testenv.Unix(t)
+	testenv.Mirror(t)
+	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
+		d := et.Inline(`
+			variable "pin" { sensitive = true }
+			variable "password" { sensitive = true }
+			variable "vault" {}
+			data "local_sensitive_file" "vault" { filename = var.vault }
+			data "external" "login" {
+			  program = ["sh", "-c", "echo rejected: $(cat) >&2; exit 1"]
+			  query   = { pin = var.pin, basic = base64encode("u:${var.password}"), read = data.local_sensitive_file.vault.content, user = "plain" }
+			}`)
+		vault := filepath.Join(testenv.Dir(t, map[string]string{"vault": "from-the-vault"}), "vault")
+		d.Vars = map[string]any{"pin": "73914", "password": "made-up-password", "vault": vault}
+		var log strings.Builder
+		d.Log = &log
+		_, err := et.New(t, binary).Observe(t.Context(), d)
+		require.ErrorContains(t, err, `"pin":"(sensitive)","read":"(sensitive)","user":"plain"`)
+		assert.Regexp(t, `"basic":"\w{0,3}\(sensitive\)\w{0,1}=*"`, err.Error())
+		assert.NotRegexp(t, "73914|from-the-vault", log.String())
+	})
+}
+
+func TestAResultTellsWhichPartOfAnOutputHoldsASecret(t *testing.T) {
+	t.Parallel()
+	testenv.Mirror(t)
+	result := et.New(t, testenv.Terraform(t)).MustDeploy(t, et.Inline(`
+		resource "random_password" "p" { length = 20 }
+		output "all" {
+		  value     = { url = "db://app:${random_password.p.result}@host", host = "a-long-host-name" }
+		  sensitive = true
+		}`))
+	parts, err := result.Outputs.Sub("all")
+	require.NoError(t, err)
+	for name, value := range parts.All() {
+		assert.Equal(t, name == "url", result.HoldsSecret(value), name)
+	}
+	password := et.Output[string](t, result, "all.url")[len("db://app:"):][:20]
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+		assert.NotContains(t, fmt.Sprintf(verb, result), password)
+	}
 }

@@ -48,9 +48,9 @@ spec:
                 envSecret: {type: string, description: A Secret whose keys are further variables of the environment.}
                 filesSecret: {type: string, description: "A Secret of files. Each key is the variable that gets the file's path, such as KUBE_CONFIG_PATH."}
                 gitSecret: {type: string, description: "A Secret that maps the host of a git server or registry to a token, or to user:password."}
-                hiddenKeys:
+                shownKeys:
                   type: array
-                  description: Keys of varsSecret and envSecret to hide, beyond sensitive variables and names such as password.
+                  description: Keys of varsSecret and envSecret whose values may appear in the status, events and logs. All others are hidden.
                   items: {type: string}
                 deploymentID: {type: string, maxLength: 4096, description: "Names the deployment, and so its state. The default is NAMESPACE/NAME/UID of the first object of this name."}
                 suspend: {type: boolean, description: "Do nothing, not even on deletion."}

@@ -21,6 +21,9 @@ const (
 	// Marked is any other value that Terraform marks sensitive. It is hidden in messages
 	// and diffs. Whether an output is sensitive is then for Terraform to say.
 	Marked
+	// Short is a Declared or Marked value that is too short to be told from ordinary text. It is hidden
+	// only in what a provider or a script says, and only where it stands as a word.
+	Short
 
 	kinds
 )
@@ -42,14 +45,18 @@ type Secrets struct {
 // Add adds Given values.
 func (s *Secrets) Add(values ...string) { s.add(Given, values) }
 
-// AddDeclared adds Declared values, those that are long enough to be recognised.
-func (s *Secrets) AddDeclared(values ...string) { s.add(Declared, redact.Likely(values...)) }
+// AddDeclared adds values as Declared, or else as Short.
+func (s *Secrets) AddDeclared(values ...string) {
+	s.add(Declared, redact.Likely(values...))
+	s.add(Short, redact.Short(values...))
+}
 
 // AddMarked adds the Marked values that find returns, once they are needed.
 func (s *Secrets) AddMarked(find func() []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unread, s.redactors[Marked] = append(s.unread, find), nil
+	s.unread = append(s.unread, find)
+	clear(s.redactors[Marked:])
 }
 
 func (s *Secrets) add(kind Kind, values []string) {
@@ -110,8 +117,10 @@ func (s *Secrets) Redactor(upTo Kind) redact.Redactor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.redactors[upTo] == nil {
-		for ; upTo == Marked && len(s.unread) > 0; s.unread = s.unread[1:] {
-			s.values[Marked] = append(s.values[Marked], redact.Likely(s.unread[0]()...)...)
+		for ; upTo >= Marked && len(s.unread) > 0; s.unread = s.unread[1:] {
+			found := s.unread[0]()
+			s.values[Marked] = append(s.values[Marked], redact.Likely(found...)...)
+			s.values[Short] = append(s.values[Short], redact.Short(found...)...)
 		}
 		s.redactors[upTo] = new(redact.New(slices.Concat(s.values[:upTo+1]...)))
 	}

@@ -96,6 +96,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	}
 	flags := p.flags(state, options)
 	if s.Raw, err = p.planUntilSound(ctx, s.workdir, flags); err != nil {
+		p.learnSecretsOfFailedPlan(ctx, s, err)
 		return nil, err
 	}
 	if !options.OnlyLook && len(s.Raw.Changes) > 0 {

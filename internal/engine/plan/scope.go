@@ -19,6 +19,7 @@ func (p *Planner) flags(state guard.State, options Options) exec.PlanOptions {
 		NoRefresh:   options.NoRefresh,
 		RefreshOnly: given.RefreshOnly,
 		NoLock:      given.NoLock && options.OnlyLook,
+		KeepFailed:  true,
 		Parallelism: given.Parallelism,
 		Targets:     address.Texts(scope.Targets),
 	}

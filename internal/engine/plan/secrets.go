@@ -36,6 +36,28 @@ func (p *Planner) learnSecretsForWarnings(ctx context.Context, s *Saved, warning
 	}
 }
 
+// learnSecretsOfFailedPlan reads what Terraform has saved of it, if an error may quote what a data
+// source has read. The state and the variables have all other values.
+func (p *Planner) learnSecretsOfFailedPlan(ctx context.Context, s *Saved, planErr error) {
+	failed, ok := errors.AsType[*exec.Error](planErr)
+	if !ok {
+		return
+	}
+	exposed := slices.DeleteFunc(slices.Clone(failed.Diagnostics), func(d exec.Diagnostic) bool { return !p.store.Module.MayQuoteData(d.Address) })
+	if len(exposed) > 0 {
+		p.learnSecretsForErrors(ctx, s, exposed)
+	}
+}
+
+// learnSecretsForErrors also adds all that the plan has read. Only an error needs that, and it
+// would otherwise be hidden in diffs, where a module may have had reason to call nonsensitive.
+func (p *Planner) learnSecretsForErrors(ctx context.Context, s *Saved, diagnostics []exec.Diagnostic) {
+	p.learnSecretsFor(ctx, s, diagnostics)
+	if s.values != nil {
+		s.secrets.AddMarked(s.values.SensitiveRead)
+	}
+}
+
 // learnSecretsForLog reads a new plan if the caller's log may be about to get its values.
 func (p *Planner) learnSecretsForLog(ctx context.Context, s *Saved) error {
 	given := p.run.Inputs.Given
@@ -57,7 +79,7 @@ func (p *Planner) learnSecretsOfApply(ctx context.Context, s *Saved, warnings []
 		p.learnSecretsForWarnings(ctx, s, warnings)
 		return
 	}
-	p.learnSecretsFor(ctx, s, failed.Diagnostics)
+	p.learnSecretsForErrors(ctx, s, failed.Diagnostics)
 	account, _ := journal.Files(p.run.Dir.Path()).Read(false) // one that cannot be read is not whole
 	for _, d := range failed.Diagnostics {
 		if wording.IsProvisionerError(d.Summary) && (account.Suppressed[d.Address] || !account.Whole) {

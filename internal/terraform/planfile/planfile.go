@@ -20,6 +20,8 @@ import (
 type Values struct {
 	resources, drift, outputs, actions []addressed
 	rest                               []string
+	// prior is the state that the plan starts from, with what its data sources have read.
+	prior any
 }
 
 // addressed holds the values of one object, or of the output that has Address as its name.
@@ -44,6 +46,7 @@ func ParseValues(data []byte) (*Values, error) {
 	for name, change := range shown.Outputs {
 		values.outputs = append(values.outputs, addressed{name, change})
 	}
+	values.prior = child(child(child(whole, "prior_state"), "values"), "root_module")
 	values.rest = planShape().removeUnknown(whole, "")
 	for _, action := range shown.Actions {
 		values.rest = append(values.rest, "invoke "+action.trigger())
@@ -90,6 +93,21 @@ func (v *Values) Sensitive(isSecretOutput func(name string) bool) (values []stri
 	outputs := slices.DeleteFunc(slices.Clone(v.outputs), func(output addressed) bool { return !isSecretOutput(output.Address) })
 	for _, c := range slices.Concat(v.resources, v.drift, v.actions, outputs) {
 		values = append(values, c.Values.sensitiveLeaves()...)
+	}
+	return values
+}
+
+// SensitiveRead returns the marked values of all that the plan has read, even if it has failed.
+func (v *Values) SensitiveRead() []string { return sensitiveInModule(v.prior) }
+
+func sensitiveInModule(module any) (values []string) {
+	resources, _ := child(module, "resources").([]any)
+	for _, resource := range resources {
+		values = append(values, markedLeaves(child(resource, "values"), child(resource, "sensitive_values"))...)
+	}
+	children, _ := child(module, "child_modules").([]any)
+	for _, inner := range children {
+		values = append(values, sensitiveInModule(inner)...)
 	}
 	return values
 }
