@@ -121,7 +121,8 @@ func TestARescuedStateReplacesATornFile(t *testing.T) {
 		e, d, path := et.New(t, binary), et.Inline(`resource "terraform_data" "first" {}`), filepath.Join(t.TempDir(), "app.tfstate")
 		d.Backend = backend.Local(path)
 		e.MustDeploy(t, d)
-		// The record is put back to what it was during the second apply.
+		// The record is put back to what it was during the second apply, and is the only receipt.
+		d.Checkpoint = func(context.Context, string) error { return nil }
 		record := filepath.Join(runDir(e, d), "record.json")
 		d.Files = et.MainTF(oneResource + fmt.Sprintf(`resource "terraform_data" "b" {
 		  provisioner "local-exec" { command = "cp '%s' '%[1]s.during'" }

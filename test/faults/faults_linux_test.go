@@ -65,7 +65,18 @@ func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 	if testenv.IsLong() {
 		rounds = longRounds
 	}
-	for fault, count := range runFaults(t, rounds, false) {
+	for fault, count := range runFaults(t, rounds, wired) {
+		assert.Zero(t, count.unnamed, fault)
+	}
+}
+
+// Each round loses the machine as well, so only what is beside the state is left.
+func TestNoFaultLeavesAnObjectUnnamedInTheShortestProgram(t *testing.T) {
+	rounds := len(faults)
+	if testenv.IsLong() {
+		rounds *= 43
+	}
+	for fault, count := range runFaults(t, rounds, shortest) {
 		assert.Zero(t, count.unnamed, fault)
 	}
 }
@@ -73,10 +84,10 @@ func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
 // This gives the figures to compare with, and shows that the faults can lose objects.
 func TestPlainTerraformExecLosesObjects(t *testing.T) {
 	testenv.Long(t)
-	assert.Positive(t, runFaults(t, 30*len(faults), true)["kill host"].unnamed)
+	assert.Positive(t, runFaults(t, 30*len(faults), plain)["kill host"].unnamed)
 }
 
-func runFaults(t *testing.T, rounds int, plain bool) map[string]tally {
+func runFaults(t *testing.T, rounds int, caller program) map[string]tally {
 	binary := testenv.Terraform(t)
 	var mu sync.Mutex
 	counts := map[string]tally{}
@@ -85,7 +96,7 @@ func runFaults(t *testing.T, rounds int, plain bool) map[string]tally {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
 				j, server := newJob(t, binary)
-				j.Plain = plain
+				j.Program = caller
 				count := round(t, i, j, server)
 				mu.Lock()
 				defer mu.Unlock()
@@ -107,8 +118,8 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	fault, isFirst, count := faults[i%len(faults)], i < len(faults), tally{rounds: 1}
 	random := rand.New(rand.NewPCG(7, uint64(i)))
 	names := []string{"a", "b", "c", "d"}
-	emptyDisk := i/len(faults)%2 == 1
-	if emptyDisk {
+	emptyDisk := i/len(faults)%2 == 1 || j.Program == shortest
+	if emptyDisk && j.Program == wired {
 		j.Stash = t.TempDir()
 	}
 	if replacing := random.IntN(3) == 0; replacing {
@@ -143,7 +154,7 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	if inCreate && found && !h.cmd.ProcessState.Success() {
 		count.struck++
 	}
-	if emptyDisk || j.Plain {
+	if emptyDisk || j.Program == plain {
 		require.Eventually(t, func() bool { return len(j.processes(isTerraform)) == 0 }, patience, tick)
 		j.kill(anyProgram) // the old pod is gone
 		if emptyDisk {
@@ -157,7 +168,7 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	if unlocked {
 		count.unlocked++
 	}
-	if !j.Plain {
+	if j.Program == wired {
 		assert.Subset(t, mayBeInFlight(made, fault.killsProvider), unknown, "made: %v", made)
 		assert.False(t, unlocked && len(made) > 0, "the lock is noted before the first create")
 	}
@@ -201,7 +212,7 @@ func reconcile(t *testing.T, j job, server *stateserver.Server) (unknown []strin
 			unknown, j.Accept = append(unknown, incident.Addresses...), []string{incident.Token}
 			continue
 		}
-		if !j.Plain {
+		if j.Program != plain {
 			et.RequireReason(t, tfsafe.ErrStateLocked, err)
 		}
 		require.Empty(t, j.processes(isTerraform))

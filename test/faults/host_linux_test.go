@@ -72,11 +72,22 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+// program is the kind of caller.
+type program int
+
+const (
+	// wired keeps the receipt in a status, and knows which machines are gone.
+	wired program = iota
+	// shortest is the README's, which gives tfsafe nothing but the module and the backend.
+	shortest
+	// plain uses terraform-exec as its users do, in place of tfsafe.
+	plain
+)
+
 // job is one reconcile.
 type job struct {
-	// Plain uses terraform-exec as its users do, in place of tfsafe.
-	Plain  bool
-	Binary testenv.Binary
+	Program program
+	Binary  testenv.Binary
 	// Dir also names the machine. Any other is gone.
 	Dir     string
 	Mirrors []string
@@ -108,20 +119,30 @@ func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 }
 
 func (j job) config(grace time.Duration) tfsafe.Config {
-	return tfsafe.Config{
-		Dir: j.Dir, Grace: grace, Gateway: tfsafe.Always,
-		Machine: j.Dir, MachineGone: func(_ context.Context, machine string) (bool, error) { return machine != j.Dir, nil },
+	config := tfsafe.Config{
+		Dir:     j.Dir,
 		Install: install.Config{Product: install.Product(j.Binary.Product), Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: j.Mirrors, Offline: true},
 	}
+	if j.Program == wired {
+		config.Grace = grace
+		config.Gateway = tfsafe.Always
+		config.Machine = j.Dir
+		config.MachineGone = func(_ context.Context, machine string) (bool, error) { return machine != j.Dir, nil }
+	}
+	return config
 }
 
 func (j job) engine(grace time.Duration) (*tfsafe.Engine, error) { return tfsafe.New(j.config(grace)) }
 
 func (j job) deployment() tfsafe.Deployment {
-	receipt, _ := os.ReadFile(j.Status)
 	d := tfsafe.Deployment{
 		ID: "faults", Files: et.MainTF(j.Module), Backend: j.Backend, Env: j.Env, Accept: j.Accept,
-		Vars: map[string]any{"generation": j.Generation}, Receipt: string(receipt), Checkpoint: j.store,
+		Vars: map[string]any{"generation": j.Generation},
+	}
+	if j.Program == wired {
+		receipt, _ := os.ReadFile(j.Status) // At first there is none.
+		d.Receipt = string(receipt)
+		d.Checkpoint = j.store
 	}
 	if j.Stash != "" {
 		d.Stash = tfsafe.DirStash(j.Stash)
@@ -134,7 +155,7 @@ func (j job) store(_ context.Context, receipt string) error {
 }
 
 func (j job) run(ctx context.Context) error {
-	if j.Plain {
+	if j.Program == plain {
 		return j.runPlain(ctx)
 	}
 	engine, err := j.engine(patience)
@@ -200,9 +221,9 @@ func (j job) start(t *testing.T) host {
 	return h
 }
 
-func isTerraform(program string) bool { return program == "terraform" || program == "tofu" }
-func isProvider(program string) bool  { return strings.HasPrefix(program, "terraform-provider-") }
-func anyProgram(string) bool          { return true }
+func isTerraform(name string) bool { return name == "terraform" || name == "tofu" }
+func isProvider(name string) bool  { return strings.HasPrefix(name, "terraform-provider-") }
+func anyProgram(string) bool       { return true }
 
 // processes lists those that this job has started: only they know its cloud.
 func (j job) processes(match func(program string) bool) (pids []int) {
