@@ -38,11 +38,6 @@ func (s StashedReceipts) merged() ledger.Receipt {
 // StashReceipt gives the stash the receipt in place of those that it has grown from, if it has changed.
 // What another machine has put there during this call stays, for the next call to merge.
 func (g *Guard) StashReceipt(ctx context.Context) error {
-	return g.putReceipt(ctx, func(ledger.Receipt) error { return nil })
-}
-
-// putReceipt is StashReceipt with a check of the receipt that it is about to replace.
-func (g *Guard) putReceipt(ctx context.Context, accept func(latest ledger.Receipt) error) error {
 	receipt := g.ledger.Receipt
 	unchanged := len(g.Stashed) == 1 && g.Stashed.merged().Equal(receipt)
 	if g.Receipts == nil || unchanged || receipt.Sequence == 0 {
