@@ -84,7 +84,7 @@ func TestTheServersCarryARealDeployment(t *testing.T) {
 	et.RequireReason(t, tfsafe.ErrStateNotSaved, deploy())
 	server.Recover()
 	require.NoError(t, deploy())
-	assert.Equal(t, []string{"hello"}, server.Names())
+	assert.Equal(t, []string{"hello", "hello.tfsafe"}, server.Names())
 	assert.Contains(t, string(server.State("hello")), "Hello, world!")
 
 	server.Lock("hello", "dead-run")

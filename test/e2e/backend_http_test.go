@@ -102,7 +102,7 @@ func TestAModulesOwnBlockTakesAGitLabSettingsFile(t *testing.T) {
 			assert.Equal(t, i == 0, result.Plan.HasChanges(), name)
 			assert.Empty(t, result.Warnings)
 		}
-		assert.Equal(t, []string{"app"}, server.Names())
+		assert.Equal(t, []string{"app", "app.tfsafe"}, server.Names())
 		assert.NotContains(t, e.Log(), token)
 	})
 }

@@ -124,7 +124,7 @@ func TestInPlaceKeepsTerraformsPathAndLeavesNothing(t *testing.T) {
 		want := contents(t, dir)
 		assert.Equal(t, []string{"create terraform_data.write"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
 		got := contents(t, dir)
-		for _, name := range []string{"terraform.tfstate", "terraform.tfstate.backup"} {
+		for _, name := range []string{"terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.tfsafe"} {
 			want[name] = got[name]
 		}
 		want["written"] = "x\n"

@@ -104,6 +104,11 @@ func TestAnErrorOfAPlanQuotesNoSensitiveValue(t *testing.T) {
 		require.ErrorContains(t, err, `"pin":"(sensitive)","read":"(sensitive)","user":"plain"`)
 		assert.Regexp(t, `"basic":"\w{0,3}\(sensitive\)\w{0,1}=*"`, err.Error())
 		assert.NotRegexp(t, "73914|from-the-vault", log.String())
+
+		d.Vars = nil
+		d.Files = et.MainTF(`resource "random_string" "a" { length = 0 }`)
+		_, err = et.New(t, binary).Observe(t.Context(), d)
+		assert.ErrorContains(t, err, "must be at least 1", "nothing is withheld where nothing was read")
 	})
 }
 

@@ -3,10 +3,12 @@ package plan
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
@@ -36,16 +38,16 @@ func (p *Planner) learnSecretsForWarnings(ctx context.Context, s *Saved, warning
 	}
 }
 
-// learnSecretsOfFailedPlan reads what Terraform has saved of it, if an error may quote what a data
-// source has read. The state and the variables have all other values.
+// learnSecretsOfFailedPlan reads what Terraform has saved of it, since a provider's error may quote
+// what the plan has read. Terraform saves nothing if it has not got as far as reading, or was stopped.
 func (p *Planner) learnSecretsOfFailedPlan(ctx context.Context, s *Saved, planErr error) {
 	failed, ok := errors.AsType[*exec.Error](planErr)
-	if !ok {
+	if !ok || !slices.ContainsFunc(failed.Diagnostics, func(d exec.Diagnostic) bool { return d.Address != "" }) {
 		return
 	}
-	exposed := slices.DeleteFunc(slices.Clone(failed.Diagnostics), func(d exec.Diagnostic) bool { return !p.store.Module.MayQuoteData(d.Address) })
-	if len(exposed) > 0 {
-		p.learnSecretsForErrors(ctx, s, exposed)
+	saved, err := os.Stat(p.run.Dir.Path(secretfile.Plan))
+	if err == nil && saved.Size() > 0 || ctx.Err() != nil {
+		p.learnSecretsForErrors(ctx, s, failed.Diagnostics)
 	}
 }
 

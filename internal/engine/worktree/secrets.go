@@ -13,7 +13,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
-	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
@@ -116,16 +115,6 @@ func (m *Module) secretsOfTree() []string {
 		}
 	}
 	return secrets
-}
-
-// MayQuoteData reports whether a diagnostic with that address may hold what a data source has read.
-// One that is about a provider's configuration may if any resource could.
-func (m *Module) MayQuoteData(text string) bool {
-	at, err := address.Parse(text, "")
-	if err != nil {
-		return text != "" && m.Graph().HasDataSources()
-	}
-	return m.Graph().BuildsOnData(at.Module, at.Resource)
 }
 
 // IsSecretVariable reports whether the deployed module declares a variable so.

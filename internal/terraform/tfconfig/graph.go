@@ -1,7 +1,6 @@
 package tfconfig
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -58,37 +57,24 @@ func (g *Graph) Resource(module, name string) Resource {
 		return resource
 	}
 	resource.DependsOn = []string{}
-	for _, n := range g.under(start) {
-		if _, managed := g.resources[n]; managed {
-			resource.DependsOn = append(resource.DependsOn, n.address())
-		}
+	for _, n := range g.resourcesUnder(start) {
+		resource.DependsOn = append(resource.DependsOn, n.address())
 	}
 	slices.Sort(resource.DependsOn)
 	g.resources[start] = resource
 	return resource
 }
 
-// BuildsOnData reports whether a resource or data source refers to a data source, however indirectly.
-// It takes names like Resource does.
-func (g *Graph) BuildsOnData(module, name string) bool {
-	return slices.ContainsFunc(g.under(node{module, name}), node.isData)
-}
-
-// HasDataSources reports whether any module has one.
-func (g *Graph) HasDataSources() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(g.edges)), node.isData)
-}
-
-func (n node) isData() bool { return strings.HasPrefix(n.name, "data.") }
-
-// under returns the nodes that one leads to, however indirectly.
-func (g *Graph) under(start node) (found []node) {
+// resourcesUnder returns the managed resources that a node leads to, however indirectly.
+func (g *Graph) resourcesUnder(start node) (found []node) {
 	seen := map[node]bool{start: true}
 	for queue := []node{start}; len(queue) > 0; queue = queue[1:] {
 		for _, next := range g.edges[queue[0]] {
-			if !seen[next] {
-				seen[next] = true
-				queue = append(queue, next)
+			if seen[next] {
+				continue
+			}
+			seen[next], queue = true, append(queue, next)
+			if _, managed := g.resources[next]; managed {
 				found = append(found, next)
 			}
 		}

@@ -50,8 +50,6 @@ resource "t_x" "whole" { depends_on = [module.m] }`,
 	assert.Equal(t, []string{"module.m.t_x.free", "t_x.a", "t_x.count"}, graph.Resource("m", "t_x.bound").DependsOn)
 	assert.Equal(t, []string{"module.m.t_x.free", "t_x.count"}, graph.Resource("", "t_x.output").DependsOn)
 	assert.Equal(t, []string{"module.m.t_x.bound", "module.m.t_x.free", "t_x.a", "t_x.count"}, graph.Resource("", "t_x.whole").DependsOn)
-	assert.True(t, graph.BuildsOnData("", "t_x.nested"))
-	assert.False(t, graph.BuildsOnData("", "data.t_x.d"))
 	assert.Zero(t, graph.Resource("", "t_x.undeclared"))
 	assert.Equal(t, map[string]bool{"registry.terraform.io/hashicorp/t": true}, tfconfig.KeyedProviders(tree))
 }
