@@ -153,6 +153,7 @@ func TestProvidersKeepTheirVersionsOnANewMachineAndAcrossProducts(t *testing.T) 
 	et.RequireReason(t, tfsafe.ErrInvalid, err)
 
 	d.ModuleName = "child" // Terraform ignores a child's lock file.
+	d.Approve = func(context.Context, *tfsafe.Plan) error { return nil }
 	e.MustDeploy(t, d)
 	assert.Equal(t, map[string]string{"registry.opentofu.org/hashicorp/random": "91.0.0"}, versions())
 }
