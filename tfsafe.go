@@ -9,17 +9,16 @@
 //
 //	result, err := engine.Deploy(ctx, tfsafe.Deployment{
 //		ID: "team-a/db", Source: "./db", Backend: backend.Kubernetes("tfstate"),
-//		Receipt: status.Receipt, Checkpoint: saveReceipt,
 //	})
-//	status.Receipt = result.Receipt // whatever err is
 //	status.Reason = tfsafe.Reason(err)
 //
 // # The receipt
 //
 // To Terraform, a lost state looks like a new deployment, and it creates everything again.
-// So each call returns a receipt: a short text that names the state and any creates under way.
-// Store it, and pass it to the next call. If the state no longer fits it, or a create may have
-// happened that the state lacks, the call stops with an [IncidentError] for a person to decide on.
+// So tfsafe keeps a receipt beside the state: a short text that names it and any creates under way.
+// If the state no longer fits that, or a create may have happened that the state lacks, the call
+// stops with an [IncidentError] for a person to decide on. Each call also returns the receipt.
+// Passed to the next, it notices what nothing in the backend can, such as a deleted bucket.
 //
 // # Kills
 //

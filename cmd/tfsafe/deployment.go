@@ -53,7 +53,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	f.backend.register(cmd, "", "")
 	flags.BoolVar(&f.allowUnlocked, "allow-unlocked", false, "change the state although its backend has no lock")
 	flags.StringVar(&f.workspace, "workspace", "", "the workspace's `name` (default: TF_WORKSPACE)")
-	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, if that had another --dir")
+	flags.StringVar(&f.receipt, "receipt", "", "the `receipt` of the last run, to notice a deleted bucket or a changed address from another --dir")
 	flags.StringVar(&f.stash, "stash", "", "a `directory` that outlives this machine, from which another can recover a run that was killed")
 	flags.StringArrayVar(&f.accept, "accept", nil, "go past the incident with this `token` (repeatable)")
 	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself; =false runs in a private copy (default: in place, for a new deployment of a directory)")

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/rundir"
@@ -105,12 +106,15 @@ func (s *Store) allSettings(ctx context.Context) (map[string]any, error) {
 		settings = record.Config
 	}
 	for name, value := range settings {
-		if !s.At.Names(name) {
+		if fileSetting.MatchString(name) {
 			settings[name] = s.withAbsolutePaths(value)
 		}
 	}
 	return settings, nil
 }
+
+// fileSetting matches the settings that can name a file. Consul's path is none.
+var fileSetting = regexp.MustCompile(`_(files?|paths?|bundle)$|^(credentials|encryption_key)$`)
 
 func (s *Store) withAbsolutePaths(value any) any {
 	switch v := value.(type) {

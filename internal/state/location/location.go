@@ -193,9 +193,6 @@ func NoWorkspaces(backendType, workspace string) error {
 		"address to give each workspace a state of its own, or use the default workspace", backendType, workspace)
 }
 
-// Names reports whether a setting is one of those that name the state.
-func (l *Location) Names(setting string) bool { return slices.Contains(l.identitySettings(), setting) }
-
 func (l *Location) identitySettings() []string {
 	if names := kinds[l.Type].identity; names != nil {
 		return names
