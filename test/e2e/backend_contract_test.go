@@ -201,10 +201,10 @@ func (c contract) workspaces(t *testing.T) {
 	assert.Equal(t, []string{"create terraform_data.a"}, et.Actions(e.MustObserve(t, d).Plan.Changes))
 	assert.False(t, e.MustDestroy(t, d).Exists)
 	require.NoError(t, e.Unlock(ctx, d, "some-lock"))
-	assert.False(t, slices.ContainsFunc(c.records(), isBlue), "only a deploy creates the workspace: %v", c.records())
+	assert.False(t, slices.ContainsFunc(c.stateRecords(), isBlue), "only a deploy creates the workspace: %v", c.records())
 
 	assert.Equal(t, "blue", et.Output[string](t, e.MustDeploy(t, d), "workspace"))
-	assert.True(t, slices.ContainsFunc(c.records(), isBlue))
+	assert.True(t, slices.ContainsFunc(c.stateRecords(), isBlue))
 	d.Receipt = e.MustDestroy(t, d).Receipt
 	for range 2 {
 		require.NoError(t, e.Purge(ctx, d))
@@ -316,7 +316,8 @@ func (c contract) locks(t *testing.T) {
 			require.NoError(t, e.Unlock(ctx, d, dead), "it can be repeated")
 		}
 	}
-	patient.MustObserve(t, d)
+	_, err = patient.Observe(ctx, d)
+	assert.Equal(t, []string{"terraform_data.slow"}, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses, "only the killed provisioner is in the way")
 	assert.NoError(t, e.Unlock(ctx, d, ""))
 }
 
