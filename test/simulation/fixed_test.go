@@ -40,6 +40,10 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			withFixedID, withoutID, on(1, deploy, strike{inCreate, 0, refuse}), on(0, move, strike{atRead, 7, crash}),
 			on(2, deploy), on(0, accept), on(2, deploy, strike{atWrite, 0, stall}), on(1, move),
 		},
+		"a look with a token meets an apply that holds the lock": {
+			withFixedID, withoutID, on(1, deploy, strike{inCreate, 0, refuse}), on(0, move, strike{atRead, 7, crash}),
+			on(2, deploy), on(0, accept), on(2, deploy, strike{atWrite, 0, stall}), on(0, observe),
+		},
 		"a rescued state replaces a torn one after the record is lost": {
 			on(0, addGateways), withFixedID, on(0, deploy), on(0, replace), on(0, deploy, strike{atWrite, 0, tear}),
 			on(0, loseRecord), on(0, deploy), on(0, accept), on(0, deploy),

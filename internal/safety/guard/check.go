@@ -74,7 +74,8 @@ func (g *Guard) OnlyLook() { g.ledger = g.ledger.OnlyLooking() }
 
 // preview returns the state as if the caller's tokens had been accepted, and stores nothing of that.
 func (g *Guard) preview(ctx context.Context, store Store, incident *ledger.Incident) (Checked, error) {
-	state, err := store.Read(ctx)
+	asIfAccepted := func(now ledger.Snapshot) (ledger.Ledger, ledger.Verdict) { return g.ledger, g.ledger.Preview(now) }
+	state, err := g.readForCheck(ctx, store, asIfAccepted)
 	if err != nil {
 		return Checked{}, err
 	}
