@@ -60,7 +60,9 @@ func (p *plain) init(t *testing.T, r request) {
 	}
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", r.held)
 	require.NoError(t, os.WriteFile(filepath.Join(p.home, "cli.tfrc"), []byte(config), 0o600))
-	require.NoError(t, p.command(r, "init", "-upgrade"), "%v", r.files)
+	// With -upgrade, Terraform 1.15 would keep the version of a provider that only the state names.
+	require.NoError(t, os.RemoveAll(filepath.Join(p.source, lockFile)))
+	require.NoError(t, p.command(r, "init"), "%v", r.files)
 	p.initialized = needs
 }
 
