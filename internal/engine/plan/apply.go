@@ -27,7 +27,7 @@ func (p *Planner) Intent(s *Saved) ledger.Intent {
 	for _, create := range p.createsOf(s) {
 		stateOnly[create.Address] = create.StateOnly()
 	}
-	return ledger.Intent{Plan: s.Raw, Shown: s.secrets.Address, StateOnly: stateOnly}
+	return ledger.Intent{Plan: s.Raw, Shown: s.secrets.Address, StateOnly: stateOnly, Untargeted: p.untargeted(s)}
 }
 
 func (p *Planner) createsOf(s *Saved) []providers.Create {

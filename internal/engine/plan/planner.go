@@ -118,7 +118,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	if err := p.learnSecretsForLog(ctx, s); err != nil {
 		return nil, err
 	}
-	if err := p.checkScope(s, options); err != nil {
+	if err := p.checkScope(ctx, s, options); err != nil {
 		return nil, err
 	}
 	if options.OnlyLook || p.run.Dir.InPlace() {
@@ -163,5 +163,10 @@ func (p *Planner) storesOtherwise(s *Saved) bool {
 		return true
 	}
 	refreshed, err := statefile.Parse(saved.State)
-	return err != nil || !refreshed.SameRecords(s.From.Document)
+	if err != nil {
+		return true
+	}
+	// The mark of a targeted apply does not name the binary.
+	newBinary := s.Targeted && refreshed.WrittenBy != s.From.Document.WrittenBy
+	return newBinary || !refreshed.SameRecords(s.From.Document)
 }

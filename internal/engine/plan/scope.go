@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -36,6 +37,17 @@ func (p *Planner) flags(state guard.State, options Options) exec.PlanOptions {
 	return flags
 }
 
+// untargeted returns the addresses of the changes that are in the plan only because a target depends on them.
+func (p *Planner) untargeted(s *Saved) map[string]bool {
+	targets := p.run.Inputs.Scope.Targets
+	outside := map[string]bool{}
+	for _, change := range s.Raw.Changes {
+		covers := func(target address.Address) bool { return target.Contains(change.Address) }
+		outside[change.Address] = len(targets) > 0 && !slices.ContainsFunc(targets, covers)
+	}
+	return outside
+}
+
 // checkImports refuses what Terraform would report as a failure worth retrying.
 func (p *Planner) checkImports(options Options) error {
 	for to := range p.run.Inputs.Scope.Imports {
@@ -47,7 +59,7 @@ func (p *Planner) checkImports(options Options) error {
 }
 
 // checkScope refuses an address of the caller's that Terraform has passed over in silence.
-func (p *Planner) checkScope(s *Saved, options Options) error {
+func (p *Planner) checkScope(ctx context.Context, s *Saved, options Options) error {
 	if options.Only != nil {
 		return nil
 	}
@@ -55,7 +67,14 @@ func (p *Planner) checkScope(s *Saved, options Options) error {
 		// A resource may have no instance, and one that was to be destroyed may be gone already.
 		declared := p.store.Module.Declares(target) && (!target.Keyed || s.Destroy)
 		planned := slices.ContainsFunc(s.Raw.Changes, func(change exec.Change) bool { return target.Contains(change.Address) })
-		if !declared && !planned && !slices.ContainsFunc(s.From.Document.Addresses(), target.Contains) {
+		if declared || planned || slices.ContainsFunc(s.From.Document.Addresses(), target.Contains) {
+			continue
+		}
+		values, err := p.readValues(ctx, s)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(values.Instances(), target.Contains) {
 			return fault.Invalid.Errorf("the target %s matches nothing in the module or the state: check its address", target.Text)
 		}
 	}

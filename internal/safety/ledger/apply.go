@@ -18,6 +18,9 @@ type Intent struct {
 	Shown func(address string) string
 	// StateOnly holds the addresses whose objects are nowhere but in the state.
 	StateOnly map[string]bool
+	// Untargeted holds the addresses that a targeted plan has only as dependencies. Terraform
+	// can plan to delete or forget such an object, and then succeed without doing it.
+	Untargeted map[string]bool
 }
 
 // Creates reports whether the action may create an object. An action that is not known here may.

@@ -129,6 +129,8 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 	before, output, move := with(state(1, "a=1"), `{"v": 1}`), ledger.Intent{Plan: exec.Plan{Outputs: []exec.Change{{Address: "o"}}}}, plan("move b")
 	movedDelete := plan("delete b")
 	move.Changes[0].MovedFrom, movedDelete.Changes[0].MovedFrom = "a", "a"
+	untargeted := plan("delete a")
+	untargeted.Untargeted = map[string]bool{"a": true}
 	for name, c := range map[string]struct {
 		plan ledger.Intent
 		told map[string]json.RawMessage
@@ -139,6 +141,8 @@ func TestTheStateMustShowAnApplyThatSucceeded(t *testing.T) {
 		"a create that is missing":           {plan("create b"), nil, state(2, "a=1"), ledger.NotShown},
 		"a delete":                           {plan("delete a"), nil, state(2), ledger.Shown},
 		"a delete that is missing":           {plan("delete a"), nil, state(2, "a=1"), ledger.NotShown},
+		"a delete beyond the targets":        {untargeted, nil, state(2, "a=1"), ledger.Shown},
+		"that, with the old serial":          {untargeted, nil, before, ledger.Unchanged},
 		"a move that is missing":             {move, nil, before, ledger.NotShown},
 		"a moved delete":                     {movedDelete, nil, state(2), ledger.Shown},
 		"a moved delete that is missing":     {movedDelete, nil, before, ledger.NotShown},

@@ -118,7 +118,7 @@ func (i Intent) objectsShown(before, now Snapshot) bool {
 			// A deposed object shares its address, so objects are counted. The count says
 			// nothing if another change can fill the place.
 			stillThere := countNow > 0 && countNow >= countBefore
-			if stillThere && changesAt[change.Address] == 1 {
+			if stillThere && changesAt[change.Address] == 1 && !i.Untargeted[change.Address] {
 				return false
 			}
 		case change.Action == exec.Import, moved && countBefore > 0:

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -68,6 +69,25 @@ func (v *Values) Addresses() map[string]bool {
 	addresses := map[string]bool{}
 	for _, resource := range v.resources {
 		addresses[resource.Address] = true
+	}
+	return addresses
+}
+
+// Instances returns the addresses of all that the plan knows of. The data sources that it has
+// read are only in the state that it starts from.
+func (v *Values) Instances() []string {
+	return slices.AppendSeq(addressesInModule(v.prior), maps.Keys(v.Addresses()))
+}
+
+func addressesInModule(module any) (addresses []string) {
+	resources, _ := child(module, "resources").([]any)
+	for _, resource := range resources {
+		address, _ := child(resource, "address").(string)
+		addresses = append(addresses, address)
+	}
+	children, _ := child(module, "child_modules").([]any)
+	for _, inner := range children {
+		addresses = append(addresses, addressesInModule(inner)...)
 	}
 	return addresses
 }
