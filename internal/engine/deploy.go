@@ -77,7 +77,7 @@ func (c *Call) refuseFirstDeploy(ctx context.Context, setup Setup, state guard.S
 }
 
 func (c *Call) applyIfNeeded(ctx context.Context, setup Setup, checked guard.Checked, saved *plan.Saved) (Outcome, error) {
-	if saved.NeedsApply && !c.changesAnything(saved) && setup.Store.RequireLock() != nil {
+	if saved.NeedsApply && !c.changesAnything(saved) && !saved.Encrypted && setup.Store.RequireLock() != nil {
 		c.Report.Notify(ctx, "leaving the state as it is, since nothing would change and the backend has no lock")
 	} else if saved.NeedsApply {
 		return c.approveAndApply(ctx, setup, checked, saved)

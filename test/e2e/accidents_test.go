@@ -79,6 +79,7 @@ func TestObjectsThatSeemGoneUnderOtherSettingsAreAnIncident(t *testing.T) {
 		assert.Empty(t, other.IDs("*"))
 
 		d.Accept = []string{incident.Token}
+		assert.Equal(t, []string{"create tally_object.db"}, et.Actions(e.MustObserve(t, d).Plan.Changes))
 		e.MustDeploy(t, d)
 		assert.Len(t, other.IDs("*"), 1)
 		d.Env = cloud.Env()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,7 +134,7 @@ func tornSecrets(t *testing.T, server *testservers.Kubernetes, stash tfsafe.Stas
 	et.RequireReason(t, tfsafe.ErrStateNotSaved, err)
 
 	stranger := d
-	stranger.Stash = nil
+	stranger.Stash = tfsafe.DirStash(t.TempDir())
 	_, err = et.New(t, binary).Show(t.Context(), stranger)
 	assert.ErrorContains(t, err, "a write stopped between two of its Secrets")
 	server.Do(t, http.MethodDelete, secrets+"/tfstate-default-app-part-1", "")
@@ -141,5 +142,5 @@ func tornSecrets(t *testing.T, server *testservers.Kubernetes, stash tfsafe.Stas
 		e = et.New(t, binary)
 	}
 	assert.False(t, e.MustDeploy(t, d).Plan.HasChanges())
-	assert.Len(t, server.Secrets(t, namespace), 2)
+	assert.Len(t, slices.DeleteFunc(server.Secrets(t, namespace), isBeside), 2)
 }

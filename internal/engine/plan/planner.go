@@ -114,6 +114,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return upgrade.IsOwnOutput(c.Address) })
 	s.NotFound = s.notFound(changedSettings, p.targets(options))
 	s.DeletesEverything = !s.Destroy && deletesEverything(s.Raw, state.Objects, module.Tree)
+	s.Encrypted = module.Encrypts()
 	s.NeedsApply = s.Destroy || s.FindsWork() || !options.OnlyLook && p.storesOtherwise(s)
 	if err := p.learnSecretsForLog(ctx, s); err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, fla
 // storesOtherwise reports whether applying a plan without changes may still change the state.
 // Only OpenTofu knows whether a state is encrypted as it now should be, and it writes nothing if so.
 func (p *Planner) storesOtherwise(s *Saved) bool {
-	if p.store.Module.Outdates(s.From.Document.Mark) || p.store.Module.Encrypts() {
+	if p.store.Module.Outdates(s.From.Document.Mark) || s.Encrypted {
 		return true
 	}
 	saved, err := planfile.ReadSaved(p.run.Dir.Path(secretfile.Plan))

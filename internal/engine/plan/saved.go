@@ -28,6 +28,8 @@ type Saved struct {
 	Destroy, Targeted bool
 	// NeedsApply is also set where Terraform has something to store that no plan shows.
 	NeedsApply bool
+	// Encrypted is set if OpenTofu may encrypt the state. Even a plan without changes must then be applied.
+	Encrypted bool
 	// DeletesEverything is as in the root package's Plan.
 	DeletesEverything bool
 	// NotFound are the objects that seem gone while their provider's settings have changed.

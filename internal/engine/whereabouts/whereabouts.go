@@ -44,6 +44,9 @@ var (
 	// locates matches the names that count among what is inherited or in a file. The rest of that differs between machines.
 	locates = regexp.MustCompile(`^((region|zone|location|project|subscription|tenant|account|org|organization|owner|environment|cloud|datacenter|` +
 		`database|namespace|site|profile|dir|host|hostname|port|server|addr|address|url|base_url|auth_url|endpoint|role_arn)(_id|_name)?|endpoint_url.*)$`)
+	// plainPlace matches those whose value counts even if the caller hides it, as a controller does with all
+	// that is in a Secret. The IDs of the state's objects have it anyway.
+	plainPlace = regexp.MustCompile(`^(region|zone|location|project|subscription|tenant|account)(_id|_name)?$`)
 	// incidental matches the settings that say who logs in, or how the provider behaves.
 	incidental = regexp.MustCompile(`(^|_)(user|username|email|login|client|certs?|certificate|key|jwt|oidc|session|external_id|exec|files?|` +
 		`tags|labels|retry|retries|timeout|log|debug|features|version|alias)(_|$)|_paths?$|application_credentials$`)
@@ -136,7 +139,11 @@ func (s Surroundings) whereabouts(value any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for name, item := range v {
-			if part := s.whereabouts(item); part != nil && !redact.IsLoginName(name) && !incidental.MatchString(strings.ToLower(name)) {
+			part := s.whereabouts(item)
+			if place, isText := item.(string); isText && place != "" && plainPlace.MatchString(strings.ToLower(name)) {
+				part = place
+			}
+			if part != nil && !redact.IsLoginName(name) && !incidental.MatchString(strings.ToLower(name)) {
 				kept[name] = part
 			}
 		}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
 type (
@@ -23,7 +25,8 @@ type call struct {
 }
 
 func (c call) digest(t *testing.T, provider string) string {
-	s := Surroundings{Env: env{}, Given: c.given, CredentialFiles: map[string][]byte{}, Clean: func(text string) string { return text }}
+	clean := func(text string) string { return redact.New([]string{"hidden-a", "hidden-b"}).Text(text) }
+	s := Surroundings{Env: env{}, Given: c.given, CredentialFiles: map[string][]byte{}, Clean: clean}
 	maps.Copy(s.Env, c.inherited)
 	maps.Copy(s.Env, c.given)
 	for name, content := range c.files {
@@ -58,6 +61,7 @@ func TestAnotherPlaceHasAnotherDigest(t *testing.T) {
 		"a setting":              {"aws", call{settings: settings{"region": "a"}}, call{settings: settings{"region": "b"}}},
 		"a setting that is lost": {"aws", call{settings: settings{"region": "a"}}, call{}},
 		"an inherited region":    {"aws", call{inherited: env{"AWS_DEFAULT_REGION": "a"}}, call{inherited: env{"AWS_DEFAULT_REGION": "b"}}},
+		"a region from a Secret": {"aws", call{given: env{"AWS_REGION": "hidden-a"}}, call{given: env{"AWS_REGION": "hidden-b"}}},
 		"a subscription":         {"azurerm", call{inherited: env{"ARM_SUBSCRIPTION_ID": "a"}}, call{inherited: env{"ARM_SUBSCRIPTION_ID": "b"}}},
 		"any given variable":     {"my-cloud", call{given: env{"MY_CLOUD_STAGE": "a"}}, call{given: env{"MY_CLOUD_STAGE": "b"}}},
 		"another account's role": {"aws", assumed("arn:aws:iam::1:role/a"), assumed("arn:aws:iam::2:role/a")},
@@ -82,6 +86,7 @@ func TestALoginOrAMachineChangesNoDigest(t *testing.T) {
 		}
 	}
 	for name, p := range map[string]pair{
+		"a secret":                     {"aws", call{settings: settings{"dsn": "hidden-a"}}, call{settings: settings{"dsn": "hidden-b"}}},
 		"a login":                      {"aws", login("first"), login("second")},
 		"another provider's variable":  {"aws", call{given: env{"ARM_SUBSCRIPTION_ID": "a"}}, call{}},
 		"a variable that is outranked": {"aws", call{settings: settings{"region": "a"}, inherited: env{"AWS_REGION": "b"}}, call{given: env{"AWS_REGION": "a"}}},

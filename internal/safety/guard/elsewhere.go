@@ -18,8 +18,13 @@ func (g *Guard) RequireNoOwnState(ctx context.Context, state State, own ledger.O
 
 func (g *Guard) raise(ctx context.Context, verdict ledger.Verdict) error {
 	g.announce(ctx, verdict)
-	if verdict.Incident != nil {
+	switch {
+	case verdict.Incident == nil:
+		return nil
+	case g.ledger.Previews(verdict.Incident):
+		g.Notify(ctx, "showing the plan as if "+verdict.Incident.Token+" were accepted, which only a call that may write does: "+verdict.Incident.Problem)
+		return nil
+	default:
 		return verdict.Incident
 	}
-	return nil
 }
