@@ -20,7 +20,7 @@ var (
 )
 
 const (
-	defaultHistoryCount = 40
+	defaultHistoryCount = 50
 	// providerVersions is enough for an upgrade that leaves one out.
 	providerVersions = 3
 )
