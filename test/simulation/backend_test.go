@@ -28,6 +28,8 @@ type backend struct {
 	readAt, filledAt moment
 	// closedInVain is set if a move has closed it on an outdated view of the destination.
 	closedInVain bool
+	// place is nil unless the receipt is kept beside the state.
+	place *place
 }
 
 func (b *backend) state() *state { return b.versions[len(b.versions)-1] }
@@ -127,8 +129,6 @@ func (w *world) file(s *state) []byte {
 	return strconv.AppendInt(nil, int64(len(w.files)-1), 10)
 }
 
-func (s *store) Beside(context.Context) (guard.Beside, error) { return guard.Beside{}, nil }
-
 func (s *store) Parse(_ context.Context, data []byte) (guard.State, error) {
 	i, err := strconv.Atoi(string(data))
 	return s.show(s.files[i]), err
@@ -173,6 +173,7 @@ func (s *store) Push(_ context.Context, next, _ guard.State) error {
 		if !s.backend.torn && !mayOverwrite(s.backend.state(), pushed) {
 			return errors.New("cannot overwrite that state")
 		}
+		s.exemptBlindWrite()
 		if s.step.action == move && (pushed.isMoved() || s == s.destination) {
 			s.noteMoveStep(pushed)
 			s.requireSafeMoveStep(func() { s.backend.put(pushed) })

@@ -8,6 +8,7 @@ import (
 	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -29,7 +30,7 @@ type call struct {
 	configuration      configuration
 	givenMaxAge        time.Duration
 	straysAtOutset     []*object
-	startedAt          moment
+	startedAt, endedAt moment
 	seenStatusVersion  int
 	seenStatusCheck    moment
 	offeredTokens      []string
@@ -58,6 +59,10 @@ type call struct {
 	passedCheck, acceptedState bool
 	// previewed is set for a look whose state has not passed, and which shows what its token would lead to.
 	previewed bool
+	// wasDenied is set once a place has not let this call read its receipt, or a move take that along.
+	wasDenied bool
+	// lastReceiptRead is from the place beside either state.
+	lastReceiptRead ledger.Receipt
 }
 
 // run is what really happened in an apply, for the invariants to compare with what tfsafe makes of it.
@@ -87,6 +92,12 @@ type run struct {
 	settlementLost bool
 	// givenUp is set once a person has accepted that its answers are not stored.
 	givenUp bool
+	// recordedBeside is the place that has got its recording, or nil.
+	recordedBeside *place
+	// droppedBy holds the causes for which the receipt beside the state has ceased to know it.
+	droppedBy exemptionSet
+	// isLeftBehind is set if a move has changed the address under it.
+	isLeftBehind bool
 }
 
 // crashed is the panic that ends a call on the spot.
@@ -96,6 +107,7 @@ var errRefused = fault.BackendUnreachable.Errorf("refused")
 
 // start runs a call until it ends or pauses.
 func (w *world) start(s step, m *machine) {
+	w.exemptUnwitnessed(m)
 	c := &call{
 		world: w, step: s, machine: m,
 		startedAt: w.now(), seenStatusVersion: w.statusVersion, seenStatusCheck: w.statusCheckedAt,
@@ -132,6 +144,7 @@ func (c *call) runToEnd() {
 	defer func() {
 		c.callsUnderWay = slices.DeleteFunc(c.callsUnderWay, func(other *call) bool { return other == c })
 		c.ended = true
+		c.endedAt = c.clock
 		c.applying = false
 		cause := recover()
 		if cause != nil && cause != (crashed{}) {
@@ -227,6 +240,7 @@ func (c *call) newRunID() string {
 		c.run.id = id
 		c.run.beganAt = c.now()
 		c.runs[id] = c.run
+		c.noteRunElsewhere()
 	}
 	return id
 }

@@ -87,6 +87,10 @@ func TestRareExemptionsAreNeeded(t *testing.T) {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atStart, 0, stall}), on(1, observe), on(1, accept),
 			on(1, deploy, strike{atWrite, 0, crash}), on(1, unlock), on(0, resume), on(1, observe),
 		},
+		receiptOverwritten: {
+			on(0, keepReceiptBeside), on(0, add), on(0, deploy, strike{atBesideWrite, 1, stall}), on(0, add),
+			on(1, deploy, strike{inCreate, 0, killTerraform}), on(0, resume),
+		},
 		lockAtOtherAddress: {
 			on(0, addGateways), on(0, add), on(0, deploy, strike{atChange, 0, crash}),
 			on(0, switchBackend), on(0, observe), on(0, switchBackend),

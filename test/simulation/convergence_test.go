@@ -23,6 +23,11 @@ func (w *world) requireConvergence() {
 	}
 	for i := range w.machines {
 		w.converge(i)
+		if w.keepsBeside() && w.backend().place.deniesWrites {
+			// The person heeds the notice, too.
+			w.changePlace(grantPlace)
+			w.converge(i)
+		}
 		p := makePlan(w.configuration, w.backend().state())
 		if !p.changesNothing() {
 			w.violate("a deploy succeeded, and there is still work to do: %v", p.Changes)
@@ -44,6 +49,8 @@ func (w *world) converge(machine int) {
 			return
 		case err == nil:
 			next = deploy
+		case isDenial(err):
+			w.changePlace(grantPlace)
 		case mustStore && (fault.Of(err) == fault.StateNotSaved || errors.Is(err, statefile.ErrDamaged)):
 			w.violate("a rescued state could not be stored, though nobody else has written: %v", err)
 		case errors.Is(err, statefile.ErrDamaged):
@@ -81,7 +88,7 @@ func (w *world) mustStoreRescued(m *machine) bool {
 
 // requireNothingKept is the second half of invariant 10, and holds once a machine has converged.
 func (w *world) requireNothingKept(machine int) {
-	kept := slices.Concat(w.stash.names(), w.machines[machine].items.names())
+	kept := slices.Concat(w.currentStash().names(), w.machines[machine].items.names())
 	if len(kept) > 0 {
 		w.violate("still kept: %s", kept)
 	}

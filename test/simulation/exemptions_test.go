@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -46,6 +47,10 @@ const (
 	stateWentOn
 	journalLost
 	lockAtOtherAddress
+	addressChanged
+	receiptLost
+	receiptOverwritten
+	placeDenied
 	exemptionCount
 )
 
@@ -88,6 +93,10 @@ var exemptions = [exemptionCount]struct{ name, limit string }{
 	stateWentOn:           {"stateWentOn", "has been replaced since the run began"},
 	journalLost:           {"journalLost", "The journal is lost, and with it the proof that Terraform is dead"},
 	lockAtOtherAddress:    {"lockAtOtherAddress", "A call has looked for the lock at another address"},
+	addressChanged:        {"addressChanged", "A changed address, in a call that has no receipt from the old one"},
+	receiptLost:           {"receiptLost", "The loss of the receipt beside the state, in a call that has no other copy"},
+	receiptOverwritten:    {"receiptOverwritten", "Two machines that overwrite each other's receipt"},
+	placeDenied:           {"placeDenied", "What a login that is denied the place could not read or store there"},
 }
 
 // exemptionSet has a bit for each exemption.
@@ -139,7 +148,17 @@ func (c *call) excusesByLaterWrite() bool {
 
 // excusesAlarmOverState is for an incident about a state that was tampered with, until a call has passed it and told the caller.
 func (c *call) excusesAlarmOverState() bool {
-	return (c.tamperedAt > c.seenStatusCheck || c.recordPredatesTampering()) && c.exempt(stateTamperedWith)
+	return (c.tamperedAt > c.seenStatusCheck || c.recordPredatesTampering()) && c.exempt(stateTamperedWith) || c.excusesLateWitness()
+}
+
+// excusesLateWitness is for tampering, or a move of nothing, that other calls have passed for want of a receipt which this one has.
+func (c *call) excusesLateWitness() bool {
+	for _, id := range slices.Sorted(maps.Keys(c.runs)) {
+		if c.guard.Receipt().Knows(id) && c.runs[id].beganAt < max(c.tamperedAt, c.movedNothingAt) && c.wasDropped(c.runs[id]) {
+			return true
+		}
+	}
+	return false
 }
 
 // recordPredatesTampering reports whether a machine has seen a state that the status never did, and none since the tampering.
@@ -188,7 +207,7 @@ func (t *terraform) exemptImports() {
 func (c *call) exemptMoveOfNothing() {
 	left := c.source.lastSeen
 	overlaps := len(c.callsUnderWay) > 1 || left != c.source.backend.state()
-	if !left.isMoved() && (overlaps || c.status.State.HasObjects) && c.exempt(moveOfNothing) {
+	if !left.isMoved() && (overlaps || c.keptReceipt().State.HasObjects) && c.exempt(moveOfNothing) {
 		c.tamperedAt = c.now()
 	}
 }
@@ -269,8 +288,8 @@ func (t *terraform) exemptRunTakenForDead() {
 
 // exemptLatePush is for a call that was paused as it stored a state, while its run was settled or the file was torn.
 func (s *store) exemptLatePush(pushed *state) {
-	isSettled := func(r ledger.Run) bool { return s.status.HasSettled(r.ID) }
-	overtaken := s.backend.torn || s.status.HasSettled(s.machine.facts.Apply.Run) || slices.ContainsFunc(s.guard.Receipt().Runs, isSettled)
+	isSettled := func(r ledger.Run) bool { return s.keptReceipt().HasSettled(r.ID) }
+	overtaken := s.backend.torn || s.keptReceipt().HasSettled(s.machine.facts.Apply.Run) || slices.ContainsFunc(s.guard.Receipt().Runs, isSettled)
 	if s.pauses > 0 && overtaken && s.exempt(latePush) {
 		s.letPassWhereReplaced(pushed, latePush)
 		s.tamperedAt = s.now()
@@ -291,7 +310,7 @@ func (w *world) letPassWhereReplaced(next *state, e exemption) {
 
 // statusHasSeen reports whether the caller's receipt knows which objects that very state tracks.
 func (w *world) statusHasSeen(s *state) bool {
-	seen := w.status.State
+	seen := w.keptReceipt().State
 	return seen.ObjectsDigest != "" && seen.Lineage == s.lineage && seen.Serial == s.serial
 }
 
@@ -317,9 +336,9 @@ func (w *world) exemptTampering(what action, old, next *state) {
 	}
 	// A later serial of the same lineage is a successor, like one after "state rm".
 	followsOld := next.lineage == old.lineage && next.serial > old.serial
-	followsSeen := next.lineage == w.status.State.Lineage && next.serial > w.status.State.Serial
+	followsSeen := next.lineage == w.keptReceipt().State.Lineage && next.serial > w.keptReceipt().State.Serial
 	for _, o := range w.objects {
-		settled := o.stored && w.status.HasSettled(o.origin.run)
+		settled := o.stored && w.keptReceipt().HasSettled(o.origin.run)
 		if !next.tracks(o) && (followsOld && old.tracks(o) || followsSeen && settled) {
 			w.letPass(o, laterCopy)
 		}
@@ -369,7 +388,7 @@ func (c *call) excusesNaming(r *run, shown string) bool {
 	}
 	if r.settlementLost && c.exempt(settlementLost) ||
 		r.discardedEarly && c.exempt(deletedEarly) ||
-		c.status.HasSettled(r.id) && c.exempt(settledDuringPause) {
+		c.keptReceipt().HasSettled(r.id) && c.exempt(settledDuringPause) {
 		return true
 	}
 	made, hasObject := r.made[shown]
@@ -391,4 +410,108 @@ func (c *call) excusesUnplaced(r *run, made entry) bool {
 		hasRival && c.exempt(rivalOfAnswer) ||
 		(c.acceptedState || !r.plan.base.isLive()) && c.exempt(stateNeededToken) ||
 		c.tamperedAt > r.beganAt && c.exempt(stateWentOn)
+}
+
+// noteDropped is for a receipt beside the state that gives way to one which has not grown from it.
+func (w *world) noteDropped(old, next ledger.Receipt, cause exemption) {
+	for id, r := range w.runs {
+		if old.Knows(id) && !next.Knows(id) {
+			r.droppedBy |= cause.alone()
+		}
+	}
+}
+
+// noteAddressChanged is for a caller who is about to name the other backend, though no state has been moved there.
+func (w *world) noteAddressChanged() {
+	if w.keepsBeside() {
+		w.noteDropped(w.backends[0].place.receipt, w.backends[1].place.receipt, addressChanged)
+	}
+}
+
+// noteMovedWithoutReceipt is for a move that has succeeded. To a run that its source has got
+// since the move last looked there, the address is changed.
+func (c *call) noteMovedWithoutReceipt() {
+	arrived := c.destination.backend.place
+	if !c.source.lastSeen.isMoved() {
+		c.movedNothingAt = c.now()
+	}
+	for _, r := range c.runs {
+		switch {
+		case arrived.receipt.Knows(r.id):
+		case c.wasDenied:
+			r.droppedBy |= placeDenied.alone()
+		case (!r.call.ended || r.call.endedAt > c.startedAt) && !c.lastReceiptRead.Knows(r.id):
+			r.leaveBehind()
+		}
+	}
+}
+
+// noteRunElsewhere is for a run of a call that was paused while the caller named the other backend.
+func (c *call) noteRunElsewhere() {
+	if c.keepsBeside() && c.backend() != c.source.backend {
+		c.run.leaveBehind()
+	}
+}
+
+func (r *run) leaveBehind() {
+	r.isLeftBehind = true
+	r.droppedBy |= addressChanged.alone()
+}
+
+// excusesLeftBehind is for a run at an address that the caller has ceased to name during its call.
+func (w *world) excusesLeftBehind(r *run) bool { return r.isLeftBehind && w.exempt(addressChanged) }
+
+// excusesDropped is for a run that no receipt outside the machines knows any more.
+func (w *world) excusesDropped(r *run) bool {
+	return !w.keptReceipt().Knows(r.id) && w.wasDropped(r)
+}
+
+func (w *world) wasDropped(r *run) bool {
+	applies := func(e exemption) bool { return r.droppedBy.has(e) && w.exempt(e) }
+	return slices.ContainsFunc([]exemption{addressChanged, receiptLost, receiptOverwritten, placeDenied}, applies)
+}
+
+// excusesUnnamed is for an object of such a run. A machine that knows the run is still held to it.
+func (w *world) excusesUnnamed(o *object) bool {
+	r := w.runs[o.origin.run]
+	if w.excusesLeftBehind(r) {
+		o.letGo = true
+		return true
+	}
+	if !w.excusesDropped(r) {
+		return false
+	}
+	for _, c := range w.callsUnderWay {
+		o.letGo = o.letGo || !c.guard.Receipt().Knows(o.origin.run)
+	}
+	return true
+}
+
+// exemptUnwitnessed is for a call that begins on a machine which has no copy of what was dropped either.
+func (w *world) exemptUnwitnessed(m *machine) {
+	if !w.keepsBeside() {
+		return
+	}
+	for _, o := range w.strays() {
+		if !m.facts.Receipt.Knows(o.origin.run) && w.excusesDropped(w.runs[o.origin.run]) {
+			o.letGo = true
+		}
+	}
+}
+
+// exemptBlindWrite is for a write that hides a rollback, by a call that was not allowed to learn of that.
+func (c *call) exemptBlindWrite() {
+	if !c.wasDenied || c.tamperedAt <= c.statusCheckedAt {
+		return
+	}
+	for _, o := range c.strays() {
+		if o.stored {
+			c.letPass(o, placeDenied)
+		}
+	}
+}
+
+// excusesByDenial is for a call that succeeds without having been allowed to learn of that object. Later calls are held to it.
+func (c *call) excusesByDenial(o *object) bool {
+	return c.wasDenied && !c.guard.Receipt().Knows(o.origin.run) && c.exempt(placeDenied)
 }

@@ -85,3 +85,52 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 		assert.Empty(t, broken, name)
 	}
 }
+
+// TestHistoriesOfTheShortestProgramKeepEveryInvariant has one history for each rule about the receipt beside the state.
+func TestHistoriesOfTheShortestProgramKeepEveryInvariant(t *testing.T) {
+	alone := on(0, keepReceiptBeside)
+	whole := on(0, keepStashBeside)
+	gateways := on(0, addGateways)
+	plain := on(0, add).picking(18)
+	for name, h := range map[string]history{
+		"a move cannot store the receipt at its destination": {
+			alone, plain, on(0, deploy), on(0, move, strike{atBesideWrite, 1, refuse}), on(0, replaceMachine), on(0, deleteState),
+		},
+		"a move is cut off as it stores the receipt, and a new machine ends it": {
+			alone, plain, on(1, deploy), on(0, move, strike{atBesideWrite, 0, crash}), on(2, move), on(0, deleteState), on(2, deploy), on(0, accept), on(2, deploy),
+		},
+		"a machine has missed a move and a fresh start": {
+			whole, plain, on(2, deploy), on(1, move), on(1, deleteState),
+		},
+		"a machine with an unsettled run has missed a fresh start at another address": {
+			alone, plain, plain, on(0, deploy, strike{inCreate, 0, killProvider}), on(1, observe), on(0, switchBackend), on(2, deploy),
+		},
+		"a machine has missed a destroy and a move of nothing": {
+			alone, plain, on(1, deploy), on(0, destroy), on(0, move), on(0, replaceMachine),
+		},
+		"a first deploy overtakes a move of nothing": {
+			alone, plain, on(0, move, strike{atBesideRead, 1, stall}), on(1, deploy), on(0, resume),
+		},
+		"a rescued import meets a later run that has created the same resources": {
+			whole, on(0, add).picking(20), on(1, add).picking(22), on(0, deploy, strike{atWrite, 0, drop}), on(1, deploy),
+			on(0, deployWithImports, strike{atWrite, 0, refuse}).picking(22), on(0, switchBackend), on(1, destroy), on(1, accept),
+			on(1, deploy, strike{inCreate, 1, killTerraform}),
+		},
+		"the first receipt is stored, and answered with an error": {
+			whole, gateways, plain, on(2, deploy, strike{atBesideWrite, 0, loseAnswer}),
+		},
+		"a run is settled elsewhere before its own call has stored it": {
+			whole, gateways, plain, on(0, deploy), on(0, replace), on(0, deploy, strike{atBesideRead, 1, stall}), on(1, observe),
+		},
+		"a token makes the receipt beside the state count": {
+			alone, plain, on(1, deploy), on(1, rollBack), on(1, loseReceipt), on(0, deploy, strike{atStart, 0, stall}), on(1, observe),
+		},
+		"a recorded run was settled beside another state": {
+			alone, gateways, on(0, add).picking(14), on(1, add).picking(3), on(1, deploy, strike{inCreate, 0, killProvider}),
+			on(0, deployWithImports).picking(13), on(0, switchBackend),
+		},
+	} {
+		broken, _ := play(h, rules{})
+		assert.Empty(t, broken, name)
+	}
+}

@@ -20,10 +20,21 @@ type generator struct {
 // generate makes a history. Each leaves out some kinds of fault and of call, so that the others
 // get deep, and some have no fault at all.
 func generate(seed uint64) history {
-	g := generator{Rand: rand.New(rand.NewPCG(seed, 1))}
+	g := newGenerator(seed, 1)
+	return g.withRecording(g.withMaxAge(g.withRareCalls(g.plain())))
+}
+
+// generateBeside makes a history of the shortest program, which has no Checkpoint and no Stash.
+func generateBeside(seed uint64) history {
+	g := newGenerator(seed, 2)
+	return g.withPlace(g.withMaxAge(g.withRareCalls(g.plain())))
+}
+
+func newGenerator(seed, stream uint64) generator {
+	g := generator{Rand: rand.New(rand.NewPCG(seed, stream))}
 	g.machines = 1 + g.IntN(machineCount)
 	g.maxStrikes = g.IntN(4)
-	return g.withRecording(g.withMaxAge(g.withRareCalls(g.plain())))
+	return g
 }
 
 func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
@@ -123,6 +134,28 @@ func (g generator) withRecording(plain history) history {
 		}
 		h = append(h, s)
 		if s.isCall() && g.oneIn(4) {
+			h = append(h, g.step(oneOf(g, faults)))
+		}
+	}
+	return h
+}
+
+// withPlace gives a history one kind of place beside the state, and faults of that.
+func (g generator) withPlace(plain history) history {
+	h := history{{action: oneOf(g, []action{keepReceiptBeside, keepStashBeside})}}
+	if g.oneIn(2) {
+		h = append(h, step{action: addGateways})
+	}
+	if g.oneIn(3) {
+		h = append(h, step{action: passReceiptBack})
+	}
+	faults := oneOf(g, [][]action{{replaceMachine}, itemFaults, {replaceMachine, loseReceipt}, {denyPlace, denyWriting, grantPlace}})
+	for _, s := range plain {
+		if s.isCall() && g.oneIn(3) {
+			s.strikes = append(s.strikes, g.strike(oneOf(g, [][]hazard{besideHazards, besideHazards, recordingHazards})))
+		}
+		h = append(h, s)
+		if s.isCall() && g.oneIn(3) {
 			h = append(h, g.step(oneOf(g, faults)))
 		}
 	}

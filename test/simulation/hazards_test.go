@@ -22,6 +22,9 @@ const (
 	atNote       point = "write of an item on the disk"
 	atStash      point = "write to the stash"
 	atStashRead  point = "read of the stash"
+
+	atBesideRead  point = "read of the receipt beside the state"
+	atBesideWrite point = "write of the receipt beside the state"
 )
 
 type mishap string
@@ -76,6 +79,11 @@ var recordingHazards = []hazard{
 	{atStashRead, 8, []mishap{crash, stall, refuse}},
 	{atChange, 3, []mishap{crash, killTerraform}},
 	{inCreate, 2, []mishap{killTerraform}},
+}
+
+var besideHazards = []hazard{
+	{atBesideRead, 4, []mishap{crash, stall, stall, refuse}},
+	{atBesideWrite, 3, []mishap{crash, stall, stall, refuse, loseAnswer}},
 }
 
 var moveHazards = []hazard{

@@ -45,6 +45,14 @@ const (
 	damageNotes    action = "lose or cut an item on the disk"
 	damageStash    action = "lose or cut an item in the stash"
 
+	keepReceiptBeside action = "keep the receipt alone beside the state"
+	keepStashBeside   action = "keep a whole stash beside the state"
+	passReceiptBack   action = "pass each result's receipt to the next call"
+	loseReceipt       action = "lose the receipt beside the state"
+	denyPlace         action = "deny the place beside the state"
+	denyWriting       action = "deny writing beside the state"
+	grantPlace        action = "grant the place beside the state"
+
 	deleteState   action = "delete the state"
 	rollBack      action = "roll the state back"
 	forceRollBack action = "roll the state back under its newest serial"
@@ -63,6 +71,7 @@ var (
 	diskFaults  = []action{loseDisk, loseRecord, loseJournal, cutJournal, cutJournal, loseRescued, cutRescued, reboot}
 	itemFaults  = []action{replaceMachine, damageNotes, damageStash}
 	stateFaults = []action{deleteState, deleteState, rollBack, forceRollBack, restoreState, restoreState, takeState, switchBackend}
+	placeSteps  = []action{keepReceiptBeside, keepStashBeside, passReceiptBack, loseReceipt, denyPlace, denyWriting, grantPlace}
 	remedies    = []action{unlock, unlock, accept, accept, importByHand, resume, resume}
 )
 

@@ -24,15 +24,16 @@ func incidentOnNewMachine(receipt ledger.Receipt, now ledger.Snapshot) *ledger.I
 }
 
 // requireStraysToBeNamed is invariants 1, 3 and 4, and holds after every step: a machine with
-// nothing but the status would stop, and name each object that is outside the state.
+// nothing but the status, or the receipt beside the state, would stop, and name each object that is outside the state.
 func (w *world) requireStraysToBeNamed() {
 	strays := w.strays()
 	if len(strays) == 0 {
 		return
 	}
-	incident := incidentOnNewMachine(w.status, w.backend().snapshot())
+	incident := incidentOnNewMachine(w.keptReceipt(), w.backend().snapshot())
 	for _, o := range strays {
-		if incident == nil || incident.Reason == fault.OutcomeUnknown && !slices.Contains(incident.Addresses, o.origin.address) {
+		isNamed := incident != nil && (incident.Reason != fault.OutcomeUnknown || slices.Contains(incident.Addresses, o.origin.address))
+		if !isNamed && !w.excusesUnnamed(o) {
 			w.violate("an object is outside the state, and a new machine would not name it: %v: %v", o.origin, incident)
 		}
 	}
@@ -43,7 +44,7 @@ func (w *world) requireStraysToBeNamed() {
 func (t *terraform) requireNothingUnaccepted() {
 	for _, o := range t.strays() {
 		isEarlier := t.runs[o.origin.run].beganAt < t.run.beganAt
-		if isEarlier && t.plan.creates() && !t.plan.refreshed.tracks(o) {
+		if isEarlier && t.plan.creates() && !t.plan.refreshed.tracks(o) && !t.excusesLeftBehind(t.run) {
 			t.violate("an apply began while an object is outside the state, and nobody has accepted that: %v", o.origin)
 		}
 	}
@@ -68,7 +69,7 @@ func (c *call) requireOwnToken(token string) {
 		c.acceptedOrigins = append(c.acceptedOrigins, issued.named...)
 		return
 	}
-	if slices.Contains(c.deadTokensAtOutset, token) {
+	if slices.Contains(c.deadTokensAtOutset, token) && !c.excusesLateWitness() {
 		c.violate("a token was accepted after its incident had passed: %s", token)
 	}
 	was := issued.found.answer
@@ -118,6 +119,9 @@ func (c *call) judgeError(err error) {
 	}
 	if !c.troubled && !c.excusesFailedMove() {
 		c.violate("a call failed without any fault: %v", err)
+	}
+	if isDenial(err) {
+		c.requireDenialToMatter(err)
 	}
 	incident, ok := errors.AsType[*ledger.Incident](err)
 	if !ok {
@@ -190,6 +194,9 @@ func (w *world) copiesOf(r *run, m *machine) (copies []*items) {
 	}
 	if w.stash != nil {
 		copies = append(copies, w.stash)
+	}
+	if r.recordedBeside != nil && r.recordedBeside == w.backend().place && !r.recordedBeside.deniesReads {
+		copies = append(copies, r.recordedBeside.items)
 	}
 	return copies
 }

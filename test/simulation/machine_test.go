@@ -84,8 +84,8 @@ func (w *world) damageDisk(s step, m *machine) {
 	case damageNotes:
 		m.items.damageOne(s.pick)
 	case damageStash:
-		if w.stash != nil {
-			w.stash.damageOne(s.pick)
+		if w.currentStash() != nil {
+			w.currentStash().damageOne(s.pick)
 		}
 	case loseRecord:
 		for _, id := range m.facts.Receipt.Settled {

@@ -19,6 +19,7 @@ func (w *world) tamper(what action) {
 	w.noteWrite(nil)
 	switch {
 	case what == switchBackend:
+		w.noteAddressChanged()
 		slices.Reverse(w.backends[:])
 	case next != old:
 		if b.backup == nil || len(b.versions) > 1 {

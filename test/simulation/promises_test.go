@@ -25,11 +25,14 @@ const (
 	movedInState      milestone = "a MoveInState succeeds"
 	repairedInDoubt   milestone = "a repair succeeds while an outcome is unknown"
 	plannedAgain      milestone = "a call starts again after a stale plan, and succeeds"
+
+	movedReceipt        milestone = "a Move takes the receipt beside the state along"
+	refusedWithoutPlace milestone = "an apply that creates is refused for want of the place beside the state"
 )
 
 var milestones = []milestone{
 	importedAll, importedSome, checkStood, checkStoodOnDrift, movedObjects, resumedMove,
-	removedFromState, movedInState, repairedInDoubt, plannedAgain,
+	removedFromState, movedInState, repairedInDoubt, plannedAgain, movedReceipt, refusedWithoutPlace,
 }
 
 // judge holds for each call's result.
@@ -58,7 +61,8 @@ func (c *call) judge(outcome engine.Outcome, err error) {
 // requireNoEarlierStrays holds for each success of a verb that plans: it has passed over no unknown outcome.
 func (c *call) requireNoEarlierStrays() {
 	for _, o := range c.straysAtOutset {
-		if slices.Contains(c.strays(), o) && !c.previews(o) && !c.lastReading().actual.tracks(o) && !c.lastReading().answer.tracks(o) {
+		if slices.Contains(c.strays(), o) && !c.previews(o) && !c.lastReading().actual.tracks(o) && !c.lastReading().answer.tracks(o) &&
+			!c.excusesByDenial(o) {
 			c.violate("a call succeeded while an object is outside the state: %v", o.origin)
 		}
 	}
@@ -114,6 +118,8 @@ func (c *call) requireApproved() {
 		c.violate("an Observe has applied its plan")
 	case len(saved.Raw.Changes)+len(saved.Raw.Outputs) > 0 && c.approved != saved:
 		c.violate("a plan was applied that nobody has approved")
+	case c.keepsBeside():
+		c.requireRunBeside()
 	case !c.run.checkpointed:
 		c.violate("a plan was applied without a checkpoint")
 	}
@@ -170,6 +176,9 @@ func (s *store) requireSafeMoveStep(put func()) {
 
 // requireMoved holds for each Move that has succeeded.
 func (c *call) requireMoved() {
+	if c.keepsBeside() {
+		c.requireReceiptTakenAlong()
+	}
 	left := c.source.lastSeen
 	if left.isLive() && len(left.entries) > 0 && !c.excusesLiveSource() {
 		c.violate("a move succeeded, and its source is still live: %s", left)

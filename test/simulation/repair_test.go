@@ -116,6 +116,7 @@ func (s *store) runRepair(from string, change func(*state) error) error {
 		s.backend.put(s.successor(old, next))
 		s.noteWrite(nil)
 		s.exemptWriteAfterRollback()
+		s.exemptBlindWrite()
 		return nil
 	})
 	s.run.versionsAtEnd = len(s.backend.versions)

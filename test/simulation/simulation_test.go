@@ -20,9 +20,25 @@ var (
 	fromFlag      = flag.Uint64("from", 0, "skip the seeds up to this one")
 	historiesFlag = flag.Uint64("histories", 0, "play this many histories, in place of the usual number")
 	withoutFlag   = flag.String("without", "", "switch off the exemption of this name")
+	besideFlag    = flag.Bool("beside", false, "play for each seed only its history with the receipt beside the state")
 )
 
 const defaultHistoryCount = 35_000
+
+// besideEvery says which seeds have a second history. Encoding a receipt at each write makes that a slow one.
+const besideEvery = 16
+
+// historiesOf returns what is played for a seed.
+func historiesOf(seed uint64) []history {
+	switch {
+	case *besideFlag:
+		return []history{generateBeside(seed)}
+	case seed%besideEvery == 0:
+		return []history{generate(seed), generateBeside(seed)}
+	default:
+		return []history{generate(seed)}
+	}
+}
 
 func historyCount() uint64 {
 	switch {
@@ -60,19 +76,22 @@ func forEachSeed(t *testing.T, do func(seed uint64)) {
 func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	switchedOff := exemptionsNamed(t, *withoutFlag)
 	if *seedFlag >= 0 {
-		explain(t, uint64(*seedFlag), switchedOff)
+		for _, h := range historiesOf(uint64(*seedFlag)) {
+			explain(t, uint64(*seedFlag), h, switchedOff)
+		}
 		return
 	}
 	var reached sync.Map
 	var firstFailure sync.Once
 	var counts census
 	forEachSeed(t, func(seed uint64) {
-		h := generate(seed)
-		broken, fired := play(h, rules{switchedOff: switchedOff, reached: func(what any) { reached.LoadOrStore(what, true) }})
-		if broken != "" {
-			firstFailure.Do(func() { explain(t, seed, switchedOff) })
-		} else if *exemptionsFlag {
-			counts.add(seed, h, fired)
+		for _, h := range historiesOf(seed) {
+			broken, fired := play(h, rules{switchedOff: switchedOff, reached: func(what any) { reached.LoadOrStore(what, true) }})
+			if broken != "" {
+				firstFailure.Do(func() { explain(t, seed, h, switchedOff) })
+			} else if *exemptionsFlag {
+				counts.add(seed, h, fired)
+			}
 		}
 	})
 	if *exemptionsFlag {
@@ -81,7 +100,7 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	if t.Failed() || historyCount() < defaultHistoryCount {
 		return
 	}
-	for _, hazard := range slices.Concat(hazards, recordingHazards, moveHazards, repairHazards) {
+	for _, hazard := range slices.Concat(hazards, recordingHazards, besideHazards, moveHazards, repairHazards) {
 		for _, kind := range hazard.kinds {
 			_, ok := reached.Load(strike{at: hazard.at, kind: kind})
 			assert.True(t, ok, "never at a %s: %s", hazard.at, kind)
@@ -93,7 +112,9 @@ func TestHistoriesReachEachMilestone(t *testing.T) {
 	reached := map[any]bool{}
 	isMissing := func(m milestone) bool { return !reached[m] }
 	for seed := uint64(1); seed <= 10_000 && slices.ContainsFunc(milestones, isMissing); seed++ {
-		play(generate(seed), rules{reached: func(what any) { reached[what] = true }})
+		for _, h := range historiesOf(seed) {
+			play(h, rules{reached: func(what any) { reached[what] = true }})
+		}
 	}
 	for _, m := range milestones {
 		assert.True(t, reached[m], "never reached: %s", m)
@@ -101,12 +122,11 @@ func TestHistoriesReachEachMilestone(t *testing.T) {
 }
 
 // explain prints what each step of a history leads to. If that fails, it takes the shortest form that still does.
-func explain(t *testing.T, seed uint64, switchedOff exemptionSet) {
+func explain(t *testing.T, seed uint64, h history, switchedOff exemptionSet) {
 	fails := func(h history) bool {
 		broken, _ := play(h, rules{switchedOff: switchedOff})
 		return broken != ""
 	}
-	h := generate(seed)
 	if fails(h) {
 		h = shrink(h, fails)
 	}
@@ -118,7 +138,9 @@ func explain(t *testing.T, seed uint64, switchedOff exemptionSet) {
 
 func TestAHistoryReplaysExactly(t *testing.T) {
 	traceOf := func(seed uint64) (lines []string) {
-		play(generate(seed), rules{trace: func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }})
+		for _, h := range historiesOf(seed) {
+			play(h, rules{trace: func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }})
+		}
 		return lines
 	}
 	for seed := range uint64(200) {

@@ -69,6 +69,7 @@ func (t *terraform) applyPlan() error {
 	t.exemptImports()
 	t.requireNothingUnaccepted()
 	t.exemptWriteAfterRollback()
+	t.exemptBlindWrite()
 	t.noteWrite(nil)
 	t.noteLock()
 	t.working = t.plan.refreshed.with(func(s *state) { s.owner = t.plan.owner })

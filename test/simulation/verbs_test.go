@@ -29,6 +29,10 @@ func (c *call) reconcile() error {
 		slices.Reverse(c.backends[:])
 	}
 	_ = c.guard.StashReceipt(ctx)
+	if c.keepsBeside() {
+		c.endBeside()
+		return err
+	}
 	statusErr := c.write(atStatus, func() error { return c.storeStatus(c.guard.Receipt()) })
 	if statusErr == nil && c.passedCheck {
 		c.machine.untoldCheckAt = 0
@@ -78,6 +82,8 @@ func (c *call) surroundings() guard.Surroundings {
 		Notify:     c.notice,
 		Pause:      func(context.Context, time.Duration) {},
 		NewRunID:   c.newRunID,
+
+		KeepsBeside: c.keepsBeside(),
 	}
 	if c.stash != nil {
 		stash := storage{c, c.stash, atStash}
@@ -112,6 +118,9 @@ func (c *call) approve(_ context.Context, saved *engineplan.Saved, _ func(contex
 }
 
 func (c *call) checkpoint(_ context.Context, receipt ledger.Receipt) error {
+	if c.keepsBeside() {
+		return nil
+	}
 	return c.write(atCheckpoint, func() error {
 		c.run.checkpointed = true
 		return c.storeStatus(receipt)
@@ -136,8 +145,14 @@ func (c *call) storeStatus(receipt ledger.Receipt) error {
 		c.statusVersion++
 		c.seenStatusVersion++
 	}
+	c.noteReceiptKept()
+	return nil
+}
+
+// noteReceiptKept is for a call whose receipt every later one will get.
+func (c *call) noteReceiptKept() {
 	if !c.passedCheck {
-		return nil
+		return
 	}
 	c.statusCheckedAt = max(c.statusCheckedAt, c.startedAt)
 	if !c.acceptedState {
@@ -146,5 +161,4 @@ func (c *call) storeStatus(receipt ledger.Receipt) error {
 			return reason == fault.OutcomeUnknown || reason == fault.StateNotSaved
 		})...)
 	}
-	return nil
 }

@@ -57,6 +57,8 @@ type world struct {
 	// status is the caller's copy of the receipt.
 	status        ledger.Receipt
 	statusVersion int
+	// passesReceiptBack is set if a caller who has no Checkpoint keeps a status all the same.
+	passesReceiptBack bool
 	// accept is the caller's list of tokens, from which none is ever removed.
 	accept       []string
 	lastError    error
@@ -79,6 +81,8 @@ type world struct {
 	troubled bool
 	// tamperedAt is when something other than tfsafe last put another state in place.
 	tamperedAt moment
+	// movedNothingAt is when a move last took only a receipt along.
+	movedNothingAt moment
 	// statusCheckedAt is the start of the last call that passed its check and stored its receipt.
 	statusCheckedAt moment
 	// foreignWrites counts the changes to a state that a machine's rescued one cannot know of.
@@ -147,6 +151,8 @@ func (w *world) do(s step) {
 	case s.action == addStash:
 		w.stash = newItems()
 		w.stashedReceipts = guard.StashedReceipts{}
+	case slices.Contains(placeSteps, s.action):
+		w.changePlace(s.action)
 	case slices.Contains(edits, s.action):
 		w.edit(s)
 	case slices.Contains(diskFaults, s.action), slices.Contains(itemFaults, s.action):
@@ -158,7 +164,10 @@ func (w *world) do(s step) {
 	}
 	if w.trace != nil {
 		w.trace("%s\n  error:  %v\n  state:  %s\n  other:  %s\n  status: %v\n  record: %v\n  items:  %s\n  stash:  %v %s",
-			s, w.lastError, w.backends[0].state(), w.backends[1].state(), w.status, m.facts, m.items.names(), w.stashedReceipts, w.stash.names())
+			s, w.lastError, w.backends[0].state(), w.backends[1].state(), w.status, m.facts, m.items.names(), w.stashedReceipts, w.currentStash().names())
+		if w.keepsBeside() {
+			w.trace("  beside: %v\n  beside the other: %v", w.backends[0].place.receipt, w.backends[1].place.receipt)
+		}
 	}
 	w.requireStraysToBeNamed()
 }

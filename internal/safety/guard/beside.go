@@ -61,6 +61,7 @@ func (g *Guard) joinBeside(ctx context.Context, store Store) error {
 	g.ledger = g.ledger.JoinBeside(g.given, found)
 	g.Stashed = StashedReceipts{besideName: found}
 	g.beside = beside.Receipt
+	g.besideInUse = g.besideInUse || found.Sequence > 0
 	g.Recordings.Stash = beside.Recordings
 	if !beside.ReadOnly {
 		g.Receipts = besideReceipts{g, beside.Receipt}
@@ -112,21 +113,23 @@ func (b besideReceipts) GetReceipts(ctx context.Context) (StashedReceipts, error
 }
 
 // ReplaceReceipts keeps what another machine has put there during this call. If that one may be
-// creating objects, the plan of this call is not to be applied.
+// creating objects, or has taken this run for dead, the plan of this call is not to be applied.
 func (b besideReceipts) ReplaceReceipts(ctx context.Context, old StashedReceipts, with ledger.Receipt) (string, error) {
-	if old.merged().Sequence == 0 && b.guard.ledger.TracksNothing() {
+	if !b.guard.besideInUse && b.guard.ledger.TracksNothing() {
 		return besideName, nil // The place need not be made for a receipt that has nothing to tell.
 	}
 	latest, _, err := b.guard.readBeside(ctx, b.place)
 	if err != nil {
 		return "", err
 	}
-	if b.guard.ledger.Apply.Stage == ledger.Prepared && latest.HasRunUnknownTo(with) {
+	apply := b.guard.ledger.Apply
+	if apply.Stage == ledger.Prepared && (latest.HasRunUnknownTo(with) || latest.HasSettled(apply.Run)) {
 		return "", fault.Failed.Wrap(ErrStalePlan)
 	}
 	if !latest.Equal(old.merged()) {
 		with = latest.Merge(with)
 	}
+	b.guard.besideInUse = true
 	return besideName, b.place.Put(ctx, with.Encode())
 }
 
@@ -152,19 +155,37 @@ func (g *Guard) stashBeforeApply(ctx context.Context, run string) error {
 	return err
 }
 
-// takeReceiptAlong ends a move. The source's receipt goes first, since the two places may be one.
-func (g *Guard) takeReceiptAlong(ctx context.Context, from Store) {
+// takeReceiptAlong ends a move. The source's receipt goes only once the destination has it, and
+// only if it tells of no apply since it was atSource.
+func (g *Guard) takeReceiptAlong(ctx context.Context, from Store, atSource ledger.Receipt) error {
 	if !g.KeepsBeside {
-		return
+		return nil
+	}
+	err := g.StashReceipt(ctx)
+	if errors.Is(err, ErrNoPlace) {
+		g.doWithoutBeside(ctx, err)
+	} else if err != nil {
+		return fmt.Errorf("the state has arrived, and its receipt has not, so repeat the move: %w", err)
 	}
 	old, err := from.Beside(ctx)
+	var left ledger.Receipt
 	if err == nil && old.Receipt != nil {
-		err = g.deleteBeside(ctx, old.Receipt)
+		left, _, err = g.readBeside(ctx, old.Receipt)
 	}
-	if err != nil && !errors.Is(err, ErrNoPlace) {
+	switch {
+	case errors.Is(err, ErrNoPlace):
+		return nil
+	case err != nil || old.Receipt == nil:
+		return err
+	case left.HasLaterRunThan(atSource) && left.HasLaterRunThan(g.ledger.Receipt):
+		return errOverlapped
+	}
+	if err := g.deleteBeside(ctx, old.Receipt); err != nil {
 		g.Notify(ctx, fmt.Sprint("the receipt beside the old state stays: ", err))
 	}
+	// The two places may be one, so the call stores the receipt once more as it ends.
 	g.Stashed = nil
+	return nil
 }
 
 func (g *Guard) deleteBeside(ctx context.Context, place ReceiptPlace) error {

@@ -52,11 +52,11 @@ func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
 	checked, err := g.check(ctx, store)
 	if checked.unknown != nil && g.beside != nil {
 		// The run may have ended on another machine while this call waited for its lock.
-		known := g.Stashed.merged()
+		known := g.ledger.Receipt
 		if err := g.joinBeside(ctx, store); err != nil {
 			return Checked{}, err
 		}
-		if !g.Stashed.merged().Equal(known) {
+		if !g.ledger.Receipt.Equal(known) {
 			checked, err = g.check(ctx, store)
 		}
 	}

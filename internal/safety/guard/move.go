@@ -21,9 +21,6 @@ func (g *Guard) Move(ctx context.Context, from, to Store) (Checked, error) {
 		g.Pause(ctx, pause)
 		arrived, err = g.tryMove(ctx, from, to)
 	}
-	if err == nil {
-		g.takeReceiptAlong(ctx, from)
-	}
 	return arrived, err
 }
 
@@ -44,14 +41,18 @@ func (g *Guard) tryMove(ctx context.Context, from, to Store) (Checked, error) {
 	if err != nil {
 		return Checked{}, err
 	}
+	atSource := g.Stashed.merged()
 	if err := g.fillDestination(ctx, from, to, source); err != nil {
 		return Checked{}, err
 	}
 	arrived, err := g.Check(ctx, lockedWithSource{Store: to, source: from})
-	if err != nil || source.HoldsOnlyOwner() {
+	if err == nil && !source.HoldsOnlyOwner() {
+		err = g.emptySource(ctx, from, source)
+	}
+	if err != nil {
 		return arrived, err
 	}
-	return arrived, g.emptySource(ctx, from, source)
+	return arrived, g.takeReceiptAlong(ctx, from, atSource)
 }
 
 // lockedWithSource is the destination of a move. An apply that is not settled may be at work on either end.
@@ -85,8 +86,11 @@ func (g *Guard) closeSource(ctx context.Context, from Store, destination State) 
 // readSource returns the source's state, which has either passed its check or has the note.
 func (g *Guard) readSource(ctx context.Context, from Store, note string) (State, error) {
 	source, err := g.readLatestIfClosed(ctx, tornIsEmpty{from}, note)
-	if err != nil || source.Owner == note {
+	if err != nil {
 		return source, err
+	}
+	if source.Owner == note {
+		return source, g.joinBeside(ctx, from)
 	}
 	watched := &lastRead{Store: from, state: source}
 	checked, err := g.Check(ctx, watched)

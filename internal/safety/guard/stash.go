@@ -10,6 +10,8 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
+var errOverlapped = fault.Failed.Errorf("another machine has been at work during this call: call again")
+
 // ReceiptStash holds the stash's copies of the receipt. Each is written once under a new name, since a
 // stash has no conditional write, and a paused call would otherwise overwrite what it has never read.
 type ReceiptStash interface {
@@ -62,8 +64,9 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 	}
 	latest := stashed.merged()
 	begunElsewhere := latest.Knows(run) && !own.Knows(run)
-	if begunElsewhere || latest.HasSettled(run) {
-		return fault.Failed.Errorf("another machine has been at work during this call: call again")
+	settledElsewhere := latest.HasSettled(run) && !g.Stashed.merged().HasSettled(run)
+	if begunElsewhere || settledElsewhere {
+		return errOverlapped
 	}
 	return nil
 }

@@ -95,7 +95,9 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 			// If the plan also replaces the imported object, that must not pass for the new one.
 			create = Create{OldFingerprint: unknownFingerprint, Drifted: true, MayRepeat: true}
 			l.Receipt = l.Receipt.importing(intent.Shown(change.Address))
-			l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address))
+			for _, earlier := range l.Receipt.Runs {
+				l.Apply.ChangedObjects = append(l.Apply.ChangedObjects, importDigest(change.Address, earlier.ID))
+			}
 		}
 		create.StateOnly = intent.StateOnly[change.Address]
 		if Creates(change.Action) {
@@ -106,8 +108,10 @@ func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
 	return l
 }
 
-// importDigest stands for an import in [Apply.ChangedObjects].
-func importDigest(address string) string { return text.Digest(address, unknownFingerprint) }
+// importDigest stands for an import in [Apply.ChangedObjects], and for a run that was unsettled when that was planned.
+func importDigest(address, runID string) string {
+	return text.Digest(address, unknownFingerprint, runID)
+}
 
 // replacing describes a create at an address where the state already has an object.
 // The reason is Terraform's for the change, and drift is empty if the object has none.

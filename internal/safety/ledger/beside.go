@@ -16,10 +16,11 @@ func (l Ledger) Adopt(stored string) (_ Receipt, isAnothers bool, err error) {
 
 // JoinBeside adds the receipt that was found beside the state to the caller's and this machine's.
 // Those two are witnesses from outside the backend. So it cannot vouch for another state than the
-// one in which they have seen objects, unless a person has started over in that very place.
+// one in which they have seen objects, unless a person has started over: in that very place, or with a
+// receipt that has grown from theirs, as one that a move has taken along.
 func (l Ledger) JoinBeside(given, found Receipt) Ledger {
 	seen := l.Receipt.State
-	startedOver := found.State.Backend == seen.Backend && found.State.Epoch > seen.Epoch
+	startedOver := (found.State.Backend == seen.Backend || found.hasGrownFrom(l.Receipt)) && found.State.Epoch > seen.Epoch
 	if seen.HasObjects && found.State.Lineage != seen.Lineage && !startedOver {
 		found = Receipt{Owner: found.Owner, Runs: found.Runs}
 	}
@@ -27,6 +28,14 @@ func (l Ledger) JoinBeside(given, found Receipt) Ledger {
 	l.Receipt.Owner = found.Owner
 	return l
 }
+
+// hasGrownFrom reports whether the earlier receipt names any run, and this one knows the latest of those.
+func (r Receipt) hasGrownFrom(earlier Receipt) bool {
+	return len(earlier.Runs)+len(earlier.Settled) > 0 && !knowsLaterRun(earlier, r)
+}
+
+// HasLaterRunThan reports whether the other receipt has never heard of an unsettled run, or of the last settled one.
+func (r Receipt) HasLaterRunThan(other Receipt) bool { return knowsLaterRun(r, other) }
 
 // MayCreate reports whether that run is unsettled and has creates.
 func (r Receipt) MayCreate(id string) bool {
