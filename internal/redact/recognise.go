@@ -51,9 +51,15 @@ func Likely(values ...string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return len(v) < minGuessed })
 }
 
-// Short returns the values that Likely leaves out.
-func Short(values ...string) []string {
-	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return len(v) >= minGuessed })
+// InJSON returns the texts within those values that are JSON documents, as a vault's often are.
+func InJSON(values ...string) (texts []string) {
+	for _, value := range values {
+		var document map[string]any
+		if json.Unmarshal([]byte(value), &document) == nil {
+			texts = append(texts, Likely(Leaves(document)...)...)
+		}
+	}
+	return texts
 }
 
 // InURL returns the credentials in the addresses that text holds.

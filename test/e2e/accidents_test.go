@@ -76,6 +76,11 @@ func TestObjectsThatSeemGoneUnderOtherSettingsAreAnIncident(t *testing.T) {
 		unrefreshed.NoRefresh = true
 		_, err = e.Destroy(ctx, unrefreshed)
 		et.RequireReason(t, tfsafe.ErrBackendChanged, err)
+		targeted := d
+		targeted.Files = et.MainTF(testprovider.Require + `resource "tally_object" "new" { name = "new" }`)
+		targeted.Targets = []string{"tally_object.new"}
+		_, err = e.Deploy(ctx, targeted)
+		assert.ErrorContains(t, err, "the targets leave out all its objects")
 		assert.Empty(t, other.IDs("*"))
 
 		d.Accept = []string{incident.Token}

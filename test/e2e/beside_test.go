@@ -196,3 +196,21 @@ func TestALookAtARestoredStateSpendsNoToken(t *testing.T) {
 	assert.Equal(t, incident.Token, et.Incident(t, tfsafe.ErrStateLost, err).Token)
 	assert.Len(t, e.MustDeploy(t, accepting).Resources, 2)
 }
+
+func TestANewStashTakesOverTheReceiptBesideTheState(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Terraform(t)
+	bare, server := onGitLab(t)
+	et.New(t, binary).MustDeploy(t, bare)
+	state := server.State(et.StateName)
+	server.SetState(et.StateName, nil)
+
+	stashed := bare
+	stashed.Stash = tfsafe.DirStash(t.TempDir())
+	_, err := et.New(t, binary).Deploy(t.Context(), stashed)
+	et.RequireReason(t, tfsafe.ErrStateLost, err)
+
+	server.SetState(et.StateName, state)
+	et.New(t, binary).MustDeploy(t, stashed)
+	assert.Equal(t, []string{et.StateName}, server.Names(), "it would go out of date")
+}

@@ -91,12 +91,16 @@ func TestAnErrorOfAPlanQuotesNoSensitiveValue(t *testing.T) {
 			variable "pin" { sensitive = true }
 			variable "password" { sensitive = true }
 			variable "vault" {}
+			variable "unused" {
+			  sensitive = true
+			  default   = "plain"
+			}
 			data "local_sensitive_file" "vault" { filename = var.vault }
 			data "external" "login" {
 			  program = ["sh", "-c", "echo rejected: $(cat) >&2; exit 1"]
-			  query   = { pin = var.pin, basic = base64encode("u:${var.password}"), read = data.local_sensitive_file.vault.content, user = "plain" }
+			  query   = { pin = var.pin, basic = base64encode("u:${var.password}"), read = jsondecode(data.local_sensitive_file.vault.content).password, user = "plain" }
 			}`)
-		vault := filepath.Join(testenv.Dir(t, map[string]string{"vault": "from-the-vault"}), "vault")
+		vault := filepath.Join(testenv.Dir(t, map[string]string{"vault": `{"password": "from-the-vault"}`}), "vault")
 		d.Vars = map[string]any{"pin": "73914", "password": "made-up-password", "vault": vault}
 		var log strings.Builder
 		d.Log = &log

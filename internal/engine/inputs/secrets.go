@@ -21,9 +21,6 @@ const (
 	// Marked is any other value that Terraform marks sensitive. It is hidden in messages
 	// and diffs. Whether an output is sensitive is then for Terraform to say.
 	Marked
-	// Short is a Declared or Marked value that is too short to be told from ordinary text. It is hidden
-	// only in what a provider or a script says, and only where it stands as a word.
-	Short
 
 	kinds
 )
@@ -34,8 +31,9 @@ type Secrets struct {
 	mu     sync.Mutex
 	values [kinds][]string
 	// unread are searches for Marked values, put off since most calls print no text.
-	unread   []func() []string
-	withheld map[[2]string]bool
+	unread    []func() []string
+	withheld  map[[2]string]bool
+	byAddress map[string][]string
 	// variables are references, such as "var.pin", to what some module declares secret.
 	variables []string
 	// redactors are nil until needed, and again after a change.
@@ -45,10 +43,25 @@ type Secrets struct {
 // Add adds Given values.
 func (s *Secrets) Add(values ...string) { s.add(Given, values) }
 
-// AddDeclared adds values as Declared, or else as Short.
-func (s *Secrets) AddDeclared(values ...string) {
-	s.add(Declared, redact.Likely(values...))
-	s.add(Short, redact.Short(values...))
+// AddDeclared adds Declared values, those that are long enough to be recognised.
+func (s *Secrets) AddDeclared(values ...string) { s.add(Declared, redact.Likely(values...)) }
+
+// AddFor adds values that are hidden only in what a provider says of that resource, as they are
+// too short or too common to be hidden in all text.
+func (s *Secrets) AddFor(address string, values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byAddress == nil {
+		s.byAddress = map[string][]string{}
+	}
+	s.byAddress[address] = append(s.byAddress[address], values...)
+}
+
+// RedactorFor hides what AddFor has added.
+func (s *Secrets) RedactorFor(address string) redact.Redactor {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return redact.New(s.byAddress[address])
 }
 
 // AddMarked adds the Marked values that find returns, once they are needed.
@@ -117,10 +130,8 @@ func (s *Secrets) Redactor(upTo Kind) redact.Redactor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.redactors[upTo] == nil {
-		for ; upTo >= Marked && len(s.unread) > 0; s.unread = s.unread[1:] {
-			found := s.unread[0]()
-			s.values[Marked] = append(s.values[Marked], redact.Likely(found...)...)
-			s.values[Short] = append(s.values[Short], redact.Short(found...)...)
+		for ; upTo == Marked && len(s.unread) > 0; s.unread = s.unread[1:] {
+			s.values[Marked] = append(s.values[Marked], redact.Likely(s.unread[0]()...)...)
 		}
 		s.redactors[upTo] = new(redact.New(slices.Concat(s.values[:upTo+1]...)))
 	}

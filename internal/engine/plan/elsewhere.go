@@ -3,9 +3,11 @@ package plan
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -70,6 +72,29 @@ func (s *Saved) notFound(changed map[string]string, targets []address.Address) (
 		}
 	}
 	return objects
+}
+
+// refuseCreatesElsewhere is for a targeted plan that creates objects under new settings, and has read
+// none of the provider's others through them. Nothing then shows that they lead to the same place.
+func (p *Planner) refuseCreatesElsewhere(s *Saved, changed map[string]string, targets []address.Address) error {
+	unread := map[string]bool{}
+	read := map[string]bool{}
+	for _, resource := range s.From.Document.Resources {
+		for _, instance := range resource.Instances {
+			at := resource.Address(instance)
+			provider := path.Base(resource.ProviderAddress())
+			unread[provider] = unread[provider] || changed[at] != "" && !covers(targets, at)
+			read[provider] = read[provider] || changed[at] != "" && covers(targets, at)
+		}
+	}
+	for _, create := range p.createsOf(s) {
+		if provider := path.Base(create.Provider); unread[provider] && !read[provider] {
+			return fault.Invalid.Errorf("the settings of the provider %s have changed, and the targets leave out all its objects, so %s could be created "+
+				"in another region or account than those: add one of them to the targets, or first deploy with RefreshOnly (--refresh-only) and no targets",
+				provider, s.secrets.Address(create.Address))
+		}
+	}
+	return nil
 }
 
 // leftByDestroy is like goneInDrift for the plan of a destroy, which reports neither drift nor

@@ -27,17 +27,14 @@ func deletesEverything(planned exec.Plan, objects []statefile.Object, tree []*tf
 	gone := goneInDrift(planned)
 	harms := false
 	for _, object := range objects {
-		if _, isGone := gone[object.Address]; isGone || object.Deposed {
+		at, _ := address.Parse(object.Address, "") // One that cannot be read counts as an object like any other.
+		if _, isGone := gone[object.Address]; isGone || object.Deposed || deletionDoesNothing(at) {
 			continue
 		}
-		if !deleted[object.Address] {
+		if !deleted[object.Address] || tfconfig.Removes(tree, tfconfig.Served{Module: at.Module, Resource: at.Resource}) {
 			return false
 		}
-		at, _ := address.Parse(object.Address, "") // One that cannot be read counts as an object like any other.
-		if tfconfig.Removes(tree, tfconfig.Served{Module: at.Module, Resource: at.Resource}) {
-			return false
-		}
-		harms = harms || !deletionDoesNothing(at)
+		harms = true
 	}
 	return harms
 }

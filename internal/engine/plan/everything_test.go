@@ -38,6 +38,8 @@ func TestOnlyTheLossOfEveryBlockDeletesEverything(t *testing.T) {
 	assert.True(t, all(blockIsGone, "db.a", "module.older.db.b[0]", "terraform_data.c"))
 	assert.True(t, all(blockIsGone, "random_password.a"))
 	assert.False(t, all(blockIsGone))
+	onlyDB := exec.Plan{Changes: []exec.Change{{Address: "db.a", Action: exec.Delete, Reason: blockIsGone}}}
+	assert.True(t, deletesEverything(onlyDB, []statefile.Object{{Address: "db.a"}, {Address: "terraform_data.survivor"}}, nil))
 	assert.False(t, all(blockIsGone, "terraform_data.a", "null_resource.b"))
 	assert.False(t, all(blockIsGone, `module.old["a"].db.a`))
 	assert.False(t, all("delete_because_count_index", "db.a[0]"))

@@ -113,6 +113,9 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	}
 	s.Raw.Outputs = slices.DeleteFunc(s.Raw.Outputs, func(c exec.Change) bool { return upgrade.IsOwnOutput(c.Address) })
 	s.NotFound = s.notFound(changedSettings, p.targets(options))
+	if err := p.refuseCreatesElsewhere(s, changedSettings, p.targets(options)); err != nil {
+		return nil, err
+	}
 	s.DeletesEverything = !s.Destroy && deletesEverything(s.Raw, state.Objects, module.Tree)
 	s.Encrypted = module.Encrypts()
 	s.NeedsApply = s.Destroy || s.FindsWork() || !options.OnlyLook && p.storesOtherwise(s)

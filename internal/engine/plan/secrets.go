@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
@@ -48,6 +49,8 @@ func (p *Planner) learnSecretsOfFailedPlan(ctx context.Context, s *Saved, planEr
 	saved, err := os.Stat(p.run.Dir.Path(secretfile.Plan))
 	if err == nil && saved.Size() > 0 || ctx.Err() != nil {
 		p.learnSecretsForErrors(ctx, s, failed.Diagnostics)
+	} else {
+		p.learnSecretsOfResources(s, failed.Diagnostics)
 	}
 }
 
@@ -56,7 +59,24 @@ func (p *Planner) learnSecretsOfFailedPlan(ctx context.Context, s *Saved, planEr
 func (p *Planner) learnSecretsForErrors(ctx context.Context, s *Saved, diagnostics []exec.Diagnostic) {
 	p.learnSecretsFor(ctx, s, diagnostics)
 	if s.values != nil {
-		s.secrets.AddMarked(s.values.SensitiveRead)
+		s.secrets.AddMarked(func() []string { return s.values.SensitiveRead(func(string) bool { return true }) })
+	}
+	p.learnSecretsOfResources(s, diagnostics)
+}
+
+// learnSecretsOfResources adds, for each resource that a provider speaks of, all sensitive values
+// that its block can have been given: however short they are, and also the parts of one that is JSON.
+func (p *Planner) learnSecretsOfResources(s *Saved, diagnostics []exec.Diagnostic) {
+	for _, d := range diagnostics {
+		if d.Address == "" {
+			continue
+		}
+		sources := p.store.Module.SourcesOf(d.Address)
+		values := sources.SecretVariables()
+		if s.values != nil {
+			values = slices.Concat(values, s.values.SensitiveAt(d.Address), s.values.SensitiveRead(sources.Include))
+		}
+		s.secrets.AddFor(d.Address, slices.Concat(values, redact.InJSON(values...))...)
 	}
 }
 

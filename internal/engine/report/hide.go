@@ -133,14 +133,11 @@ func (r *Reporter) hideInDiagnostics(raw []exec.Diagnostic) (hidden []exec.Diagn
 		}
 		d = diagnosticInUsersTerms(r.tree, d)
 		redactor := r.Secrets.Redactor(inputs.Marked)
-		inMessage := redactor
-		if d.Address != "" { // Terraform itself quotes no sensitive value, but a provider does not know of its marks.
-			inMessage = r.Secrets.Redactor(inputs.Short)
-		}
+		ofResource := r.Secrets.RedactorFor(d.Address)
 		// Hiding a number that is always there would tell the secret.
-		status := wording.ExitStatus(d.Detail)
-		d.Summary = inMessage.Text(d.Summary)
-		d.Detail = inMessage.Text(d.Detail, slices.DeleteFunc([]string{status}, func(text string) bool { return text == "" })...)
+		status := slices.DeleteFunc([]string{wording.ExitStatus(d.Detail)}, func(text string) bool { return text == "" })
+		d.Summary = ofResource.Text(redactor.Text(d.Summary))
+		d.Detail = ofResource.Text(redactor.Text(d.Detail), status...)
 		d.References = redactor.Texts(d.References)
 		d.Address = r.Secrets.Address(d.Address)
 		d.Values = slices.DeleteFunc(slices.Clone(d.Values), r.Secrets.Reveals)

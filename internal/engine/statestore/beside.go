@@ -64,9 +64,10 @@ func (d *receiptDocument) next(receipt string) []byte {
 }
 
 // beside reaches a second state through Terraform. Where reading that would create it, a call that
-// only looks goes by the state's mark to tell whether it is there.
+// is to create nothing goes by the state's mark to tell whether it is there.
 func (d genericDriver) beside(ctx context.Context) (guard.Beside, error) {
-	if d.OnlyLook && d.At.ReadingCreates() {
+	mayCreate := !d.OnlyLook && d.Run.Inputs.Given.KeepsReceiptBeside()
+	if !mayCreate && d.At.ReadingCreates() {
 		document, err := d.driver.read(ctx)
 		if err != nil {
 			return guard.Beside{}, nil //nolint:nilerr // The check of the state meets the same error, and may repair it.

@@ -52,7 +52,6 @@ func (m *Module) Outdates(stored statefile.Mark) bool {
 	mark := m.Mark()
 	moved := mark.Place != stored.Place && (!m.request.InPlace || m.request.Relocate)
 	edited := mark.Applied != "" && mark.Applied != stored.Applied
-	nowBeside := mark.Beside && !stored.Beside
 	reconfigured := mark.Settings != nil && !maps.Equal(mark.Settings, stored.Settings)
-	return moved || edited || reconfigured || nowBeside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
+	return moved || edited || reconfigured || mark.Beside != stored.Beside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
 }

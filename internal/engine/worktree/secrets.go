@@ -13,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/script/scan"
+	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
@@ -103,7 +104,7 @@ func (m *Module) scanRequest() scan.Request {
 // secretsOfTree returns the values of every module's sensitive variables, as far as
 // they are known before a plan, and the credentials in addresses.
 func (m *Module) secretsOfTree() []string {
-	secrets := scan.SensitiveValues(m.scanRequest())
+	secrets := scan.SensitiveValues(m.scanRequest(), func(string, string) bool { return true })
 	for _, values := range m.given {
 		for _, leaf := range redact.Leaves(values) {
 			secrets = append(secrets, redact.InURL(leaf)...)
@@ -115,6 +116,32 @@ func (m *Module) secretsOfTree() []string {
 		}
 	}
 	return secrets
+}
+
+// Sources are what one block builds on.
+type Sources struct {
+	module   *Module
+	refersTo func(module, name string) bool
+}
+
+// SourcesOf returns those of an instance's block. Any other address, such as a provider's, may build on anything.
+func (m *Module) SourcesOf(instance string) Sources {
+	at, err := address.Parse(instance, "")
+	if err != nil {
+		return Sources{m, func(string, string) bool { return true }}
+	}
+	return Sources{m, m.Graph().RefersTo(at.Module, at.Resource)}
+}
+
+// Include reports whether the block is that of an instance, or builds on it.
+func (s Sources) Include(instance string) bool {
+	at, err := address.Parse(instance, "")
+	return err != nil || s.refersTo(at.Module, at.Resource)
+}
+
+// SecretVariables returns the values of the sensitive variables among them, as far as they are known before a plan.
+func (s Sources) SecretVariables() []string {
+	return scan.SensitiveValues(s.module.scanRequest(), func(module, name string) bool { return s.refersTo(module, "var."+name) })
 }
 
 // IsSecretVariable reports whether the deployed module declares a variable so.

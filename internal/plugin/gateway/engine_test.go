@@ -65,6 +65,7 @@ func TestATypeThatWasTrimmedAwayIsPlannedPlainly(t *testing.T) {
 		}
 		d := s.module(thing("thing", "a"))
 		d.Diff = true
+		d.Approve = func(context.Context, *tfsafe.Plan) error { return nil }
 		assert.Equal(t, []string{"create probe_thing.a", "delete probe_other.a"}, et.Actions(s.MustDeploy(t, d).Plan.Changes))
 		assert.Contains(t, s.Notices(), "planning again without the provider gateway")
 	})

@@ -120,7 +120,7 @@ func (g *Guard) start(ctx context.Context, run string, checked Checked, work Wor
 		return NotStarted, err
 	}
 	recorder, err := g.beginRecording(ctx, checked.state, work)
-	if errors.Is(err, ErrNoPlace) {
+	if errors.Is(err, ErrNoPlace) && g.KeepsBeside {
 		g.doWithoutBeside(ctx, err)
 		recorder, err = g.beginRecording(ctx, checked.state, work)
 	}

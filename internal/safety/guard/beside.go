@@ -32,11 +32,30 @@ type Beside struct {
 	ReadOnly bool
 }
 
+// checkBeside is the check of a call that keeps the receipt beside the state.
+func (g *Guard) checkBeside(ctx context.Context, store Store) (Checked, error) {
+	if err := g.joinBeside(ctx, store); err != nil {
+		return Checked{}, err
+	}
+	checked, err := g.check(ctx, store)
+	if checked.unknown != nil && g.beside != nil {
+		// The run may have ended on another machine while this call waited for its lock.
+		known := g.ledger.Receipt
+		if err := g.joinBeside(ctx, store); err != nil {
+			return Checked{}, err
+		}
+		if !g.ledger.Receipt.Equal(known) {
+			checked, err = g.check(ctx, store)
+		}
+	}
+	if err != nil && checked.unknown == nil {
+		g.leaveBeside()
+	}
+	return checked, err
+}
+
 // joinBeside learns what the receipt beside the state says, and makes that place the stash.
 func (g *Guard) joinBeside(ctx context.Context, store Store) error {
-	if !g.KeepsBeside {
-		return nil
-	}
 	g.leaveBeside()
 	beside, err := store.Beside(ctx)
 	var found ledger.Receipt
@@ -71,12 +90,10 @@ func (g *Guard) joinBeside(ctx context.Context, store Store) error {
 
 // leaveBeside keeps the call from writing beside a state that is not known to be its own.
 func (g *Guard) leaveBeside() {
-	if g.KeepsBeside {
-		g.beside = nil
-		g.noPlace = nil
-		g.Receipts = nil
-		g.Recordings.Stash = nil
-	}
+	g.beside = nil
+	g.noPlace = nil
+	g.Receipts = nil
+	g.Recordings.Stash = nil
 }
 
 // doWithoutBeside goes on without that place, and keeps the reason for an apply that needs it.
@@ -137,7 +154,11 @@ func (b besideReceipts) ReplaceReceipts(ctx context.Context, old StashedReceipts
 // it is left out if the run creates nothing and has no recording there.
 func (g *Guard) stashBeforeApply(ctx context.Context, run string) error {
 	if !g.KeepsBeside {
-		return g.StashReceipt(ctx)
+		err := g.StashReceipt(ctx)
+		if err == nil {
+			g.dropInherited(ctx)
+		}
+		return err
 	}
 	creates := g.ledger.Receipt.MayCreate(run)
 	if !creates && g.Recordings.Stash == nil {

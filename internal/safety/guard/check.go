@@ -46,23 +46,11 @@ func (c Checked) Confirm(ctx context.Context) error {
 // Check deals with what an earlier apply has left, reads the state and verifies it. If all
 // that is wrong is an unknown outcome, it returns the state beside that error.
 func (g *Guard) Check(ctx context.Context, store Store) (Checked, error) {
-	if err := g.joinBeside(ctx, store); err != nil {
-		return Checked{}, err
+	check := g.checkInheriting
+	if g.KeepsBeside {
+		check = g.checkBeside
 	}
-	checked, err := g.check(ctx, store)
-	if checked.unknown != nil && g.beside != nil {
-		// The run may have ended on another machine while this call waited for its lock.
-		known := g.ledger.Receipt
-		if err := g.joinBeside(ctx, store); err != nil {
-			return Checked{}, err
-		}
-		if !g.ledger.Receipt.Equal(known) {
-			checked, err = g.check(ctx, store)
-		}
-	}
-	if err != nil && checked.unknown == nil {
-		g.leaveBeside()
-	}
+	checked, err := check(ctx, store)
 	if incident, ok := errors.AsType[*ledger.Incident](err); ok && g.ledger.Previews(incident) {
 		return g.preview(ctx, store, incident)
 	}

@@ -100,6 +100,8 @@ type Guard struct {
 	// beside is the place beside the state that was last checked, and noPlace the reason if there is none.
 	beside  ReceiptPlace
 	noPlace error
+	// inherited is that place, if a caller who now keeps the receipt has found one there.
+	inherited ReceiptPlace
 	// besideInUse is set once this call has found a receipt beside a state, or may have put one there.
 	besideInUse bool
 }

@@ -74,6 +74,7 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 // Purge deletes the recordings and empties the stash, to which this call then gives nothing more.
 func (g *Guard) Purge(ctx context.Context) error {
 	g.Receipts = nil
+	g.dropInherited(ctx)
 	if err := g.Recordings.Purge(ctx); err != nil || g.beside == nil {
 		return err
 	}

@@ -117,17 +117,31 @@ func (v *Values) Sensitive(isSecretOutput func(name string) bool) (values []stri
 	return values
 }
 
-// SensitiveRead returns the marked values of all that the plan has read, even if it has failed.
-func (v *Values) SensitiveRead() []string { return sensitiveInModule(v.prior) }
+// SensitiveAt returns the marked values of one object's change.
+func (v *Values) SensitiveAt(address string) (values []string) {
+	for _, c := range v.resources {
+		if c.Address == address {
+			values = append(values, c.Values.sensitiveLeaves()...)
+		}
+	}
+	return values
+}
 
-func sensitiveInModule(module any) (values []string) {
+// SensitiveRead returns the marked values that the plan has read at the chosen addresses, even if it has failed.
+func (v *Values) SensitiveRead(chosen func(address string) bool) []string {
+	return sensitiveInModule(v.prior, chosen)
+}
+
+func sensitiveInModule(module any, chosen func(address string) bool) (values []string) {
 	resources, _ := child(module, "resources").([]any)
 	for _, resource := range resources {
-		values = append(values, markedLeaves(child(resource, "values"), child(resource, "sensitive_values"))...)
+		if address, _ := child(resource, "address").(string); chosen(address) {
+			values = append(values, markedLeaves(child(resource, "values"), child(resource, "sensitive_values"))...)
+		}
 	}
 	children, _ := child(module, "child_modules").([]any)
 	for _, inner := range children {
-		values = append(values, sensitiveInModule(inner)...)
+		values = append(values, sensitiveInModule(inner, chosen)...)
 	}
 	return values
 }

@@ -57,29 +57,35 @@ func (g *Graph) Resource(module, name string) Resource {
 		return resource
 	}
 	resource.DependsOn = []string{}
-	for _, n := range g.resourcesUnder(start) {
-		resource.DependsOn = append(resource.DependsOn, n.address())
+	for n := range g.under(start) {
+		if _, managed := g.resources[n]; managed && n != start {
+			resource.DependsOn = append(resource.DependsOn, n.address())
+		}
 	}
 	slices.Sort(resource.DependsOn)
 	g.resources[start] = resource
 	return resource
 }
 
-// resourcesUnder returns the managed resources that a node leads to, however indirectly.
-func (g *Graph) resourcesUnder(start node) (found []node) {
+// RefersTo returns a test of whether a resource or data source builds on another, or on a
+// variable such as "var.a", however indirectly. Both take names like Resource does.
+func (g *Graph) RefersTo(module, name string) func(module, name string) bool {
+	under := g.under(node{module, name})
+	return func(module, name string) bool { return under[node{module, name}] }
+}
+
+// under returns a node and all that it leads to, however indirectly.
+func (g *Graph) under(start node) map[node]bool {
 	seen := map[node]bool{start: true}
 	for queue := []node{start}; len(queue) > 0; queue = queue[1:] {
 		for _, next := range g.edges[queue[0]] {
-			if seen[next] {
-				continue
-			}
-			seen[next], queue = true, append(queue, next)
-			if _, managed := g.resources[next]; managed {
-				found = append(found, next)
+			if !seen[next] {
+				seen[next] = true
+				queue = append(queue, next)
 			}
 		}
 	}
-	return found
+	return seen
 }
 
 func (n node) address() string {
