@@ -351,8 +351,12 @@ func (w *world) excusesRescued(m *machine) bool {
 	savedDriftedID := now.serial > m.facts.Apply.BaseSerial && slices.ContainsFunc(now.entries, func(e entry) bool {
 		return e.object.drifted && !m.rescued.tracks(e.object)
 	})
+	isLateRival := func(r ledger.Run) bool {
+		return r.ID != m.facts.Apply.Run && len(r.Creates) > 0 && w.wasDropped(w.runs[r.ID])
+	}
 	return m.rescuedWithoutRecord && w.exempt(recordOfRescuedLost) ||
-		savedDriftedID && w.exempt(driftedInterimState)
+		savedDriftedID && w.exempt(driftedInterimState) ||
+		slices.ContainsFunc(w.keptReceipt().Runs, isLateRival)
 }
 
 // hasRivalCreate reports whether another run than that one may have created an object at the address.

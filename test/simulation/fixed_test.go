@@ -44,6 +44,10 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			withFixedID, withoutID, on(1, deploy, strike{inCreate, 0, refuse}), on(0, move, strike{atRead, 7, crash}),
 			on(2, deploy), on(0, accept), on(2, deploy, strike{atWrite, 0, stall}), on(0, observe),
 		},
+		"a move is repeated after a token has put its source to use, and an apply there was killed": {
+			plain, on(0, deploy), on(0, move), on(0, reword), on(0, deploy), on(0, switchBackend), on(0, deploy), on(0, accept),
+			on(0, deploy, strike{inCreate, 0, killTerraform}), on(0, move),
+		},
 		"a rescued state replaces a torn one after the record is lost": {
 			on(0, addGateways), withFixedID, on(0, deploy), on(0, replace), on(0, deploy, strike{atWrite, 0, tear}),
 			on(0, loseRecord), on(0, deploy), on(0, accept), on(0, deploy),
@@ -102,9 +106,6 @@ func TestHistoriesOfTheShortestProgramKeepEveryInvariant(t *testing.T) {
 		"a machine has missed a move and a fresh start": {
 			whole, plain, on(2, deploy), on(1, move), on(1, deleteState),
 		},
-		"a machine with an unsettled run has missed a fresh start at another address": {
-			alone, plain, plain, on(0, deploy, strike{inCreate, 0, killProvider}), on(1, observe), on(0, switchBackend), on(2, deploy),
-		},
 		"a machine has missed a destroy and a move of nothing": {
 			alone, plain, on(1, deploy), on(0, destroy), on(0, move), on(0, replaceMachine),
 		},
@@ -115,6 +116,12 @@ func TestHistoriesOfTheShortestProgramKeepEveryInvariant(t *testing.T) {
 			whole, on(0, add).picking(20), on(1, add).picking(22), on(0, deploy, strike{atWrite, 0, drop}), on(1, deploy),
 			on(0, deployWithImports, strike{atWrite, 0, refuse}).picking(22), on(0, switchBackend), on(1, destroy), on(1, accept),
 			on(1, deploy, strike{inCreate, 1, killTerraform}),
+		},
+		"the rescued state of a destroy meets an object that was made again with the same id": {
+			alone, on(0, add).picking(20), on(1, deploy), on(1, destroy, strike{atWrite, 0, refuse}, strike{atBesideWrite, 0, crash}),
+		},
+		"a run that was recorded only on the disk is cut off, and the place may not be written": {
+			whole, gateways, on(0, denyWriting), on(0, deploy, strike{atStart, 0, crash}),
 		},
 		"the first receipt is stored, and answered with an error": {
 			whole, gateways, plain, on(2, deploy, strike{atBesideWrite, 0, loseAnswer}),

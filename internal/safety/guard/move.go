@@ -76,6 +76,9 @@ func (g *Guard) closeSource(ctx context.Context, from Store, destination State) 
 	if err != nil {
 		return State{}, err
 	}
+	if source.Owner == note {
+		g.ledger = g.ledger.ResumingMove(source.Snapshot)
+	}
 	step, err := g.ledger.NextMoveStep(source.Snapshot, destination.Snapshot)
 	if err != nil || step != ledger.CloseSource {
 		return source, err

@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -101,7 +102,12 @@ func (g *Guard) stop(ctx context.Context, store Store, run string) (*recording.R
 	if err := store.Holder(ctx); err != nil {
 		return nil, fmt.Errorf("an apply that began on %q may still be at work: %w", r.Machine, err)
 	}
-	return g.Recordings.StopCreates(ctx, run)
+	final, err := g.Recordings.StopCreates(ctx, run)
+	if errors.Is(err, ErrNoPlace) && r.Machine == g.Machine {
+		// The run has this login, so it can note no create there either.
+		return g.Recordings.Load(ctx, run)
+	}
+	return final, err
 }
 
 // freeDeadLocks frees the lock of any of those runs that is dead.

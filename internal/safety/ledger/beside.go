@@ -23,10 +23,23 @@ func (l Ledger) JoinBeside(given, found Receipt) Ledger {
 	startedOver := (found.State.Backend == seen.Backend || found.hasGrownFrom(l.Receipt)) && found.State.Epoch > seen.Epoch
 	if seen.HasObjects && found.State.Lineage != seen.Lineage && !startedOver {
 		found = Receipt{Owner: found.Owner, Runs: found.Runs}
+	} else if found.HasLaterRunThan(l.Receipt) {
+		l.Receipt = l.Receipt.overtakenBy(found)
 	}
 	l.Receipt = given.Merge(found).Merge(l.Receipt)
 	l.Receipt.Owner = found.Owner
 	return l
+}
+
+// overtakenBy settles the runs that the other receipt would have settled, had it heard of them. A run without
+// creates is not stored beside the state before it begins, and its rescued state must not undo a later run.
+func (r Receipt) overtakenBy(other Receipt) Receipt {
+	for _, run := range r.Runs {
+		if len(run.Creates) == 0 && !other.Knows(run.ID) {
+			r = r.settling(run.ID)
+		}
+	}
+	return r
 }
 
 // hasGrownFrom reports whether the earlier receipt names any run, and this one knows the latest of those.

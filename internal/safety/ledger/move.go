@@ -58,6 +58,16 @@ func (l Ledger) NextMoveStep(from, to Snapshot) (MoveStep, error) {
 	}
 }
 
+// ResumingMove is for a source that has the note already. If that very state has passed a check, a token has put it
+// to use again, and what the destination holds is not the work of the runs since.
+func (l Ledger) ResumingMove(closed Snapshot) Ledger {
+	seen := l.Receipt.State
+	if seen.Backend == closed.Backend && seen.Lineage == closed.Lineage && seen.Serial == closed.Serial {
+		l.Receipt = l.Receipt.allUnprovable()
+	}
+	return l
+}
+
 // outdates reports whether the closed source of a move tracks other objects than the seen state, and is no successor of it.
 func (s SeenState) outdates(source Snapshot) bool {
 	if !s.HasObjects {
