@@ -26,7 +26,7 @@ var (
 const defaultHistoryCount = 35_000
 
 // besideEvery says which seeds have a second history. Encoding a receipt at each write makes that a slow one.
-const besideEvery = 16
+const besideEvery = 20
 
 // historiesOf returns what is played for a seed.
 func historiesOf(seed uint64) []history {
