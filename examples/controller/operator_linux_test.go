@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -266,6 +268,29 @@ func (d *day) upgrade(t *testing.T) {
 	assert.Equal(t, status.Outputs, d.await(t, name, "Deployed").Outputs)
 	var after corev1.Secret
 	require.NoError(t, d.Get(t.Context(), client.ObjectKeyFromObject(first.State), &after))
-	assert.Equal(t, first.State.ResourceVersion, after.ResourceVersion, "the state has not been written")
+	assert.Equal(t, managedIn(t, first.State), managedIn(t, &after), "the upgrade has changed no object")
 	d.remove(t, name)
+}
+
+// managedIn returns the attributes of the objects in a state's Secret.
+func managedIn(t *testing.T, secret *corev1.Secret) (attributes []string) {
+	t.Helper()
+	unpacked, err := gzip.NewReader(bytes.NewReader(secret.Data["tfstate"]))
+	require.NoError(t, err)
+	var state struct {
+		Resources []struct {
+			Mode      string
+			Instances []struct{ Attributes map[string]json.RawMessage }
+		}
+	}
+	require.NoError(t, json.NewDecoder(unpacked).Decode(&state))
+	for _, resource := range state.Resources {
+		if resource.Mode == "managed" {
+			text, err := json.Marshal(resource.Instances)
+			require.NoError(t, err)
+			attributes = append(attributes, string(text))
+		}
+	}
+	require.NotEmpty(t, attributes)
+	return attributes
 }
