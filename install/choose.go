@@ -36,7 +36,7 @@ func (n *need) pinned(ctx context.Context) (string, error) {
 func (n *need) locked(ctx context.Context) (string, error) {
 	if locked, listed := n.locks[n.address]; listed {
 		if !n.allowed.allow(locked.version) {
-			return "", fault.Invalid.Errorf("%s is locked to %s in %s, but the module needs %s: %s", n.name, locked.version, n.lockFile, n.allowed, n.howToUnlock())
+			return "", fault.Invalid.Errorf("%s is locked to %s in the module's lock file, but the module needs %s: %s", n.name, locked.version, n.allowed, n.howToUnlock())
 		}
 		return locked.version, nil
 	}
@@ -59,7 +59,7 @@ func (n *need) refuseUpgradePast(ctx context.Context, locked string) error {
 	if err != nil || n.allowed.newest([]string{locked, newest}) == locked {
 		return err
 	}
-	return fault.Invalid.Errorf("%s cannot be upgraded to %s, since %s locks it to %s: %s", n.name, newest, n.lockFile, locked, n.howToUnlock())
+	return fault.Invalid.Errorf("%s cannot be upgraded to %s, since the module's lock file locks it to %s: %s", n.name, newest, locked, n.howToUnlock())
 }
 
 func (n *need) howToUnlock() string {

@@ -51,7 +51,7 @@ type Cmd struct {
 	// means this process's.
 	Env []string
 
-	// A nil Stdin is empty, and a nil Stdout or Stderr discards.
+	// A nil Stdin is the null device, and a nil Stdout or Stderr discards.
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
@@ -123,7 +123,13 @@ func (c *Cmd) Run(ctx context.Context) error {
 		p.Stderr = p.Stdout // one pipe keeps the order
 	}
 	if p.Stdin == nil {
-		p.Stdin = bytes.NewReader(nil)
+		// Programs that read their input if it is a pipe must not find an empty one.
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		defer null.Close()
+		p.Stdin = null
 	}
 	err = host{cmd: c}.run(ctx, p)
 	if exit, ok := errors.AsType[tools.Exit](err); ok {

@@ -34,6 +34,11 @@ func TestFaultyScriptsRunInTheRealShell(t *testing.T) {
 	}
 }
 
+func TestNoInputIsTheNullDeviceAndNoPipe(t *testing.T) {
+	cmd := &platform.Cmd{Args: []string{"/bin/sh", "-c", "test -c /dev/stdin"}}
+	require.NoError(t, cmd.Run(t.Context()))
+}
+
 func TestHealthyScriptsStartNatively(t *testing.T) {
 	dir := testenv.Dir(t, map[string]string{
 		"x.sh":     "#!/usr/bin/env bash\n. ./lib.sh; chmod +x later.sh; ./later.sh; ./plain; echo $0; kill -TERM $$\n",

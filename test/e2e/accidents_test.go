@@ -175,5 +175,5 @@ func TestABackendInPlaceOfABlockThatNamesAStateIsAnIncidentAtFirst(t *testing.T)
 	own.Backend = backend.Config{}
 	e.MustDeploy(t, own)
 	_, err = e.Deploy(t.Context(), withBlock("second", local))
-	et.Incident(t, tfsafe.ErrBackendChanged, err)
+	require.ErrorIs(t, err, tfsafe.ErrBackendChanged)
 }

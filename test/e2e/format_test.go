@@ -243,6 +243,13 @@ func TestSettledDeploymentsOf042ba5dOpen(t *testing.T) {
 	}
 }
 
+func TestAStateOf042ba5dCanBeRefreshedBeforeItIsConverted(t *testing.T) {
+	t.Parallel()
+	s := restore(t, "042ba5d-receipt1.txtar", "plain")
+	s.RefreshOnly = true
+	assert.False(t, s.onEmptyDir(t).MustDeploy(t, s.Deployment).Plan.HasChanges())
+}
+
 func TestUnsettledRunsOf042ba5dAreRecovered(t *testing.T) {
 	t.Parallel()
 	for _, id := range []string{"unsettled", "rescued"} {

@@ -159,6 +159,10 @@ func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, fla
 // storesOtherwise reports whether applying a plan without changes may still change the state.
 // Only OpenTofu knows whether a state is encrypted as it now should be, and it writes nothing if so.
 func (p *Planner) storesOtherwise(s *Saved) bool {
+	// Terraform refuses to apply a refresh that would only drop outputs, as that of such a state would.
+	if p.run.Inputs.Given.RefreshOnly && s.From.Document.Unconverted {
+		return false
+	}
 	if p.store.Module.Outdates(s.From.Document.Mark) || s.Encrypted {
 		return true
 	}

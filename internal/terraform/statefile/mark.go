@@ -47,7 +47,10 @@ func (s *State) takeOwn() {
 	s.Mark.Owner = s.Text(upgrade.OwnerOutput)
 	s.Unconverted = s.Mark.Owner != ""
 	s.Mark.Place = upgrade.Place(s.Text(upgrade.PlaceOutput))
-	_ = json.Unmarshal(s.Outputs[upgrade.PublicOutput].Value, &s.Public) // Only a generated root has it.
+	// An apply that has stored a mark and left this list may have changed the outputs that it names.
+	if !slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Address(Instance{}) == MarkAddress }) {
+		_ = json.Unmarshal(s.Outputs[upgrade.PublicOutput].Value, &s.Public) // Only a generated root has it.
+	}
 	for name := range s.Outputs {
 		if upgrade.IsOwnOutput(name) {
 			delete(s.Outputs, name)
@@ -86,12 +89,14 @@ func (s *State) outputsMatching(encoded json.RawMessage) (names []string) {
 	var digests map[string]string
 	_ = json.Unmarshal(encoded, &digests) // Without them every output stays sensitive.
 	for name, output := range s.Outputs {
-		if digests[name] == fmt.Sprintf("%x", sha256.Sum256(compact(output.Value))) {
+		if digests[name] == output.digest() {
 			names = append(names, name)
 		}
 	}
 	return names
 }
+
+func (o Output) digest() string { return fmt.Sprintf("%x", sha256.Sum256(compact(o.Value))) }
 
 // Restamp returns the state's document under another lineage, serial and mark. No state gives a
 // document that holds nothing else.
@@ -104,8 +109,11 @@ func (s *State) Restamp(lineage string, serial uint64, mark Mark) []byte {
 	}
 	parts.Resources = slices.DeleteFunc(parts.Resources, func(encoded json.RawMessage) bool {
 		var r Resource
-		return json.Unmarshal(encoded, &r) == nil && r.Address(Instance{}) == MarkAddress
+		return json.Unmarshal(encoded, &r) == nil && IsOwn(r.Address(Instance{}))
 	})
+	if len(s.Public) > 0 {
+		parts.Resources = append(parts.Resources, s.publicResource())
+	}
 	if mark.Owner != "" {
 		parts.Resources = append(parts.Resources, mark.resource())
 	}
@@ -123,11 +131,23 @@ func (m Mark) resource() json.RawMessage {
 	if m.Settings == nil {
 		m.Settings = map[string]string{}
 	}
-	facts := members{
+	return factsResource(MarkAddress, members{
 		"value": encode(m),
 		"type":  json.RawMessage(`["object",{"applied":"string","beside":"bool","owner":"string","place":"string","providers":["map","string"],"settings":["map","string"]}]`),
+	})
+}
+
+// publicResource returns the digests of the public outputs as Terraform stores their data source.
+func (s *State) publicResource() json.RawMessage {
+	digests := map[string]string{}
+	for _, name := range s.Public {
+		digests[name] = s.Outputs[name].digest()
 	}
-	names := strings.Split(MarkAddress, ".")
+	return factsResource(PublicAddress, members{"value": encode(digests), "type": json.RawMessage(`["map","string"]`)})
+}
+
+func factsResource(address string, facts members) json.RawMessage {
+	names := strings.Split(address, ".")
 	attributes := members{"backend": quote(MarkBackend), "workspace": quote(names[2]), "config": nil, "defaults": encode(facts), "outputs": encode(facts)}
 	return encode(members{
 		"mode":      quote(names[0]),

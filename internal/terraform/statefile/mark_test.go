@@ -58,6 +58,13 @@ func TestOutputsThatHeldTheFactsBecomeAMark(t *testing.T) {
 	assert.True(t, pushed.Unconverted, "only an apply converts it")
 }
 
+func TestAListOfPublicOutputsThatAnApplyHasLeftIsNotTrusted(t *testing.T) {
+	state := parse(t, `{"version": 4, "outputs": {"tfsafe_public_outputs": {"value": ["o"]}, "o": {"value": "secret", "sensitive": true}},
+		"resources": [{"mode": "data", "type": "terraform_remote_state", "name": "tfsafe_mark",
+			"instances": [{"attributes": {"defaults": {"value": {"owner": "me"}}}}]}]}`)
+	assert.Empty(t, state.Public)
+}
+
 func TestAnOutputIsPublicOnlyWithTheValueThatWasChecked(t *testing.T) {
 	digest := sha256.Sum256([]byte(`{"k":"\u003cv"}`))
 	state := parse(t, fmt.Sprintf(`{"version": 4,
