@@ -19,6 +19,22 @@ func compare(order order, plain, safe outcome) string {
 	if difference == "" && plain.succeeded() {
 		difference = differ("the outputs", linesOf(plain.outputs), linesOf(safe.outputs))
 	}
+	return withErrors(difference, plain, safe)
+}
+
+// compareObjects is for a failed run after a kill. The control has had Terraform visit every block that it could, while
+// the killed one may not have got there. So data sources, outputs and the fields of other objects differ until a run succeeds.
+func compareObjects(order order, plain, safe outcome) string {
+	return withErrors(cmp.Or(
+		differ("success", []string{fmt.Sprint(plain.succeeded())}, []string{fmt.Sprint(safe.succeeded())}),
+		differ("the cloud", linesOf(plain.cloud), linesOf(safe.cloud)),
+		differ("the steps taken", plain.log, safe.log),
+		differ("the state's objects", plain.state.objects(), safe.state.objects()),
+		differ("the order of the steps", order.of(plain.log), order.of(safe.log)),
+	), plain, safe)
+}
+
+func withErrors(difference string, plain, safe outcome) string {
 	if difference == "" {
 		return ""
 	}

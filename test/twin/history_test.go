@@ -32,6 +32,9 @@ type setup struct {
 	inPlace bool
 	// lockFile gives tfsafe's module the lock file that plain Terraform has written.
 	lockFile bool
+	// remote gives tfsafe an http backend, to which Terraform saves only every 20 seconds.
+	remote bool
+	stash  bool
 }
 
 // String shows the first module as its files, and the steps as their values.

@@ -29,6 +29,8 @@ type block struct {
 	// value and generation count the edits that update and that replace the objects.
 	value      int
 	generation int
+	// succeeded is set once a file has gone to the type's successor.
+	succeeded bool
 	// renames counts the changes of label, and moved says whether the last has a moved block.
 	renames int
 	moved   bool
@@ -43,6 +45,8 @@ const (
 	// lookup reads the objects of the first block that it uses, so it is read late when they change.
 	lookup kind = "data"
 	call   kind = "module"
+	// file is a resource whose objects have fixed names. A create waits until its name is free, so no other block refers to one.
+	file kind = "file"
 )
 
 type repeat string
@@ -83,6 +87,8 @@ const (
 	provisioned         trait = "a provisioner"
 	deprovisioned       trait = "a destroy-time provisioner"
 	announced           trait = "actions"
+	greeted             trait = "an action after each create"
+	secretInside        trait = "a sensitive value inside one that the plan does not know"
 	imported            trait = "an import"
 	variable            trait = "a variable"
 	sensitive           trait = "a sensitive value"
@@ -104,8 +110,13 @@ func (b block) label() string {
 }
 
 // address is the block's in its own module.
-func (b block) address() string {
-	return map[kind]string{object: "twin_object.", lookup: "data.twin_lookup.", call: "module."}[b.kind] + b.label()
+func (b block) address() string { return b.typeName() + "." + b.label() }
+
+func (b block) typeName() string {
+	if b.succeeded {
+		return "twin_file_v2"
+	}
+	return map[kind]string{object: "twin_object", file: "twin_file", lookup: "data.twin_lookup", call: "module"}[b.kind]
 }
 
 // find returns a block that can be referred to.

@@ -100,13 +100,15 @@ func (m module) outwards(id int) []block {
 }
 
 // block returns the id of the block that the object was made for.
-func (l logged) block() int {
-	group, _ := testcloud.Name(l.id())
+func (l logged) block() int { return blockOf(l.id()) }
+
+func blockOf(name string) int {
+	group, _ := testcloud.Name(name)
 	id, _ := strconv.Atoi(group[strings.LastIndex(group, "b")+1:]) // Each group ends with it.
 	return id
 }
 
-func (l logged) isLeftOver() bool { return l.ends && l.fields["deposed"] != nil }
+func (l logged) isLeftOver() bool { return l.ends && l.isDeposed() }
 
 // areApart reports whether two modules lie in different instances of one call. A state's dependencies do not tell them apart.
 func areApart(a, b string) bool {

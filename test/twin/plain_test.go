@@ -1,7 +1,9 @@
 package twin
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,8 +30,6 @@ func newPlain(t *testing.T, s setup) *plain {
 }
 
 func (p *plain) run(t *testing.T, r request) outcome {
-	p.write(t, r.files)
-	p.init(t, r)
 	args := []string{"apply", "-auto-approve"}
 	if r.destroy {
 		args[0] = "destroy"
@@ -82,6 +82,25 @@ func (p *plain) command(r request, args ...string) error {
 		return fmt.Errorf("%w: %s", err, output)
 	}
 	return nil
+}
+
+// amend edits the state, as a person would with its commands.
+func (p *plain) amend(t *testing.T, edit func([]entry) []entry) {
+	content, err := os.ReadFile(p.state)
+	require.NoError(t, err)
+	var file map[string]any
+	require.NoError(t, json.Unmarshal(content, &file))
+	// Terraform merges resources of one address, and passes over the fields that belong to the other level.
+	resources := []map[string]any{}
+	for _, e := range edit(parseState(t, content).entries()) {
+		instance := maps.Clone(e.fields)
+		delete(instance, "provider") // OpenTofu knows it on both levels.
+		resource := maps.Clone(e.fields)
+		resource["instances"] = []any{instance}
+		resources = append(resources, resource)
+	}
+	file["resources"] = resources
+	require.NoError(t, os.WriteFile(p.state, []byte(asJSON(file)), 0o600))
 }
 
 func (p *plain) lockFile(t *testing.T) string {

@@ -108,7 +108,7 @@ func (w *writer) block(b block) {
 		w.line("moved {\n  from = %s\n  to = %s\n}", before.address(), b.address())
 	}
 	switch b.kind {
-	case object:
+	case object, file:
 		w.object(b)
 	case lookup:
 		w.lookup(b)
@@ -137,9 +137,13 @@ func (w *writer) call(b block) {
 	w.line("}")
 }
 
-func (w *writer) metaArguments(b block) {
+func (w *writer) repetition(b block) {
 	w.lineIf(b.repeat == count, "  count = %d", b.size)
 	w.lineIf(b.repeat == forEach, `  for_each = { for i in range(%d) : "k${i}" => i }`, b.size)
+}
+
+func (w *writer) metaArguments(b block) {
+	w.repetition(b)
 	w.lineIf(b.provider != "" && b.kind != call, "  provider = twin.%s", b.provider)
 	w.lineIf(b.provider != "" && b.kind == call, "  providers = { twin = twin.%s }", b.provider)
 	var after []string

@@ -18,12 +18,28 @@ type safe struct {
 	setup   setup
 	dir     string
 	receipt string
+	backend backend.Config
+	// stash is nil if there is none.
+	stash *remoteStash
+	// accept has the tokens that a person has given.
+	accept []string
+	// approve and onEvent, if set, watch the calls.
+	approve func(*tfsafe.Plan)
+	onEvent func(context.Context, tfsafe.Event)
 	// pool is nil until a run needs it.
 	pool *tfsafe.Pool
 }
 
 func newSafe(t *testing.T, s setup) *safe {
-	return &safe{site: newSite(t, s), setup: s, dir: enginetest.Dir(t)}
+	twin := &safe{site: newSite(t, s), setup: s, dir: enginetest.Dir(t)}
+	twin.backend = backend.Local(twin.state)
+	if s.remote {
+		twin.server, twin.backend = enginetest.GitLab(t)
+	}
+	if s.stash {
+		twin.stash = &remoteStash{stash: tfsafe.DirStash(t.TempDir())}
+	}
+	return twin
 }
 
 func (s *safe) moveToNewDir(t *testing.T, losesReceipt bool) {
@@ -45,14 +61,17 @@ func (s *safe) run(t *testing.T, r request) outcome {
 	if r.observe {
 		_, _ = s.call(t, engine.Observe, r) // Whatever it finds, the run must go as it would without it.
 	}
-	verb := engine.Deploy
-	if r.destroy {
-		verb = engine.Destroy
-	}
-	result, failure := s.call(t, verb, r)
+	result, failure := s.apply(t, engine, r)
 	o := s.outcome(t, failure)
 	require.NoError(t, result.Outputs.Decode(&o.outputs))
 	return o
+}
+
+func (s *safe) apply(t *testing.T, engine *tfsafe.Engine, r request) (tfsafe.Result, error) {
+	if r.destroy {
+		return s.call(t, engine.Destroy, r)
+	}
+	return s.call(t, engine.Deploy, r)
 }
 
 func (s *safe) engine(t *testing.T, r request) *tfsafe.Engine {
@@ -60,7 +79,9 @@ func (s *safe) engine(t *testing.T, r request) *tfsafe.Engine {
 		s.pool = tfsafe.NewPool(tfsafe.PoolConfig{})
 	}
 	engine, err := tfsafe.New(tfsafe.Config{
-		Dir: s.dir, Gateway: s.setup.gateway, Scripts: s.setup.scripts, Pool: s.pool,
+		Dir: s.dir, Gateway: s.setup.gateway, Scripts: s.setup.scripts, Pool: s.pool, OnEvent: s.onEvent,
+		// Each Dir is a machine, and the twin never goes back to one.
+		Machine: s.dir, MachineGone: func(_ context.Context, machine string) (bool, error) { return machine != s.dir, nil },
 		Install: install.Config{
 			Product: install.Product(r.binary.Product), Version: r.binary.Version, From: r.binary.Path,
 			// These leave nothing to download. Offline would prefer the newest version in the shared store.
@@ -73,10 +94,18 @@ func (s *safe) engine(t *testing.T, r request) *tfsafe.Engine {
 
 func (s *safe) call(t *testing.T, verb func(context.Context, tfsafe.Deployment) (tfsafe.Result, error), r request) (tfsafe.Result, error) {
 	d := tfsafe.Deployment{
-		ID: "twin", Source: s.source, InPlace: s.setup.inPlace, Backend: backend.Local(s.state), Env: s.env,
-		Vars: map[string]any{}, Targets: r.targets, Upgrade: r.upgrade, Receipt: s.receipt,
+		ID: "twin", Source: s.source, InPlace: s.setup.inPlace, Backend: s.backend, Env: s.env,
+		Vars: map[string]any{}, Targets: r.targets, Upgrade: r.upgrade, Receipt: s.receipt, Accept: s.accept,
 		// Like -auto-approve, this lets a plan delete everything.
-		Approve: func(context.Context, *tfsafe.Plan) error { return nil },
+		Approve: func(_ context.Context, plan *tfsafe.Plan) error {
+			if s.approve != nil {
+				s.approve(plan)
+			}
+			return nil
+		},
+	}
+	if s.stash != nil {
+		d.Stash = s.stash
 	}
 	for name, value := range r.variables {
 		d.Vars[name] = value

@@ -33,6 +33,27 @@ func TestTheUsualHistoriesDrawOnEverything(t *testing.T) {
 	}
 }
 
+func TestTheKillsDrawOnEverything(t *testing.T) {
+	var all strings.Builder
+	for seed := uint64(1); seed <= 100; seed++ {
+		h := generateKill(seed)
+		assert.Equal(t, h, generateKill(seed))
+		all.WriteString(h.String())
+	}
+	for _, want := range []string{
+		"reach:Terraform", "reach:everything", "reach:the machine", "kill{destroy:true", "after:true", "after:false", "cutsOff:true", "cutsOff:false",
+		"remote:true", "remote:false", "stash:true", "stash:false", "[after_create]", "data = {", "twin_file", string(succeed),
+	} {
+		assert.True(t, strings.Contains(all.String(), want), "no history has %s", want)
+	}
+}
+
+func TestAnAddressGivesTheNameInTheCloud(t *testing.T) {
+	assert.Equal(t, "b1_0", nameAt("twin_object.b1"))
+	assert.Equal(t, "b99_1", nameAt("twin_file_v2.b99_2[1]"))
+	assert.Equal(t, "b2i1b3i0b5_2", nameAt(`module.b2_1["k1"].module.b3.twin_object.b5["k2"]`))
+}
+
 func TestOnlyTheOrderOfDependentStepsCounts(t *testing.T) {
 	var entries []entry
 	for id := 1; id <= 3; id++ {

@@ -1,6 +1,8 @@
 package twin
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -8,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
+	"github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testcloud"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
@@ -18,6 +22,8 @@ type site struct {
 	// source is the module's directory, and state the path of its state.
 	source string
 	state  string
+	// server has the state in place of that path, unless it is nil.
+	server *stateserver.Server
 	// env leads the provider to the cloud.
 	env map[string]string
 	// written are the files of the last run.
@@ -67,12 +73,23 @@ type outcome struct {
 
 func (o outcome) succeeded() bool { return o.failure == "" }
 
+func (s *site) storedState(t *testing.T) []byte {
+	if s.server != nil {
+		return s.server.State(enginetest.StateName)
+	}
+	content, err := os.ReadFile(s.state)
+	if !errors.Is(err, fs.ErrNotExist) {
+		require.NoError(t, err)
+	}
+	return content
+}
+
 func (s *site) outcome(t *testing.T, failure error) outcome {
 	cloud, err := s.cloud.List("*")
 	require.NoError(t, err)
 	log, err := s.cloud.TakeLog()
 	require.NoError(t, err)
-	o := outcome{cloud: cloud, log: log, state: readState(t, s.state)}
+	o := outcome{cloud: cloud, log: log, state: parseState(t, s.storedState(t))}
 	if failure != nil {
 		o.failure = failure.Error()
 	}

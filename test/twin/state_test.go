@@ -2,10 +2,7 @@ package twin
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,13 +28,11 @@ type entry struct {
 	fields map[string]any
 }
 
-// readState leaves out the one entry in which tfsafe keeps its own facts.
-func readState(t *testing.T, path string) (s state) {
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(content) == 0 {
+// parseState leaves out the one entry in which tfsafe keeps its own facts.
+func parseState(t *testing.T, content []byte) (s state) {
+	if len(content) == 0 {
 		return s
 	}
-	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(content, &s))
 	s.Resources = slices.DeleteFunc(s.Resources, func(r map[string]any) bool {
 		return r["module"] == nil && r["mode"] == "data" && r["type"] == "terraform_remote_state" && r["name"] == "tfsafe_mark"
@@ -77,23 +72,54 @@ func (e entry) id() string {
 	return id
 }
 
+// stamp is the birth of a resource's object, and the number of its latest write: "b1_0_2@1".
+func (e entry) stamp() string {
+	stamp, _ := e.fields["attributes"].(map[string]any)["stamp"].(string)
+	return stamp
+}
+
+func (e entry) birth() string {
+	birth, _, _ := strings.Cut(e.stamp(), "@")
+	return birth
+}
+
+func (e entry) isDeposed() bool { return e.fields["deposed"] != nil }
+
+func (e entry) isTainted() bool { return e.fields["status"] == "tainted" }
+
 func (e entry) dependsOn(other entry) bool {
 	dependencies, _ := e.fields["dependencies"].([]any)
 	return slices.Contains(dependencies, any(other.resource))
 }
 
+// facts returns a line for each field.
+func (e entry) facts() (lines []string) {
+	for name, value := range e.fields {
+		switch name {
+		case "deposed":
+			value = true // Its key is random.
+		case "sensitive_attributes":
+			value = sorted(value.([]any)) // Some versions write them in the order of a map.
+		}
+		lines = append(lines, fmt.Sprintf("%s %s: %s = %s", e.address, e.id(), name, asJSON(value)))
+	}
+	return lines
+}
+
+// objects returns a line for each object of a resource, with its place.
+func (s state) objects() (lines []string) {
+	for _, e := range s.entries() {
+		if e.id() != "" {
+			lines = append(lines, fmt.Sprintf("%s %s deposed=%t tainted=%t", e.address, e.birth(), e.isDeposed(), e.isTainted()))
+		}
+	}
+	return lines
+}
+
 // facts returns a line for each field of each object and output.
 func (s state) facts() (lines []string) {
 	for _, e := range s.entries() {
-		for name, value := range e.fields {
-			switch name {
-			case "deposed":
-				value = true // Its key is random.
-			case "sensitive_attributes":
-				value = sorted(value.([]any)) // Some versions write them in the order of a map.
-			}
-			lines = append(lines, fmt.Sprintf("%s %s: %s = %s", e.address, e.id(), name, asJSON(value)))
-		}
+		lines = append(lines, e.facts()...)
 	}
 	if len(lines) > 0 {
 		lines = append(lines, "written by version "+s.Version)

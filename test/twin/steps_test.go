@@ -44,6 +44,7 @@ type change string
 const (
 	update         change = "update"
 	replace        change = "replace"
+	succeed        change = "go to the type's successor"
 	grow           change = "one more instance"
 	dwindle        change = "one instance fewer"
 	repeatAnother  change = "repeat in another way"
@@ -69,6 +70,8 @@ func (e edit) take(w *world) {
 		b.value++
 	case replace:
 		b.generation++
+	case succeed:
+		b.succeeded = true
 	case grow:
 		b.size++
 	case dwindle:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"testing"
 
@@ -21,6 +22,7 @@ var (
 
 const (
 	defaultHistoryCount = 50
+	defaultKillCount    = 0
 	// providerVersions is enough for an upgrade that leaves one out.
 	providerVersions = 3
 )
@@ -30,28 +32,41 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func seeds() (first, count uint64) {
+func seeds(usual uint64) (first, count uint64) {
 	switch {
 	case *seedFlag >= 0:
 		return uint64(*seedFlag), 1
 	case *historiesFlag > 0:
 		return *fromFlag + 1, *historiesFlag
+	case usual == 0:
+		return 0, 0
 	case testenv.IsLong():
 		return *fromFlag + 1, 500
 	case testing.Short():
 		return *fromFlag + 1, 4
 	default:
-		return *fromFlag + 1, defaultHistoryCount
+		return *fromFlag + 1, usual
 	}
 }
 
 func TestTheTwinsAgree(t *testing.T) {
 	testenv.Unix(t)
+	playAll(t, defaultHistoryCount, generate)
+}
+
+func TestAKillLeavesWhatTerraformWouldHaveSaved(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc to find a run's processes")
+	}
+	playAll(t, defaultKillCount, generateKill)
+}
+
+func playAll(t *testing.T, usual uint64, generate func(seed uint64) history) {
 	testenv.Terraform(t) // This skips the test without the tools.
 	mirrors := testprovider.TwinMirrors(t, providerVersions)
 	// Shrinking plays a history dozens of times, so only one gets that.
 	var shrunk atomic.Bool
-	first, count := seeds()
+	first, count := seeds(usual)
 	for seed := first; seed < first+count; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -62,7 +77,7 @@ func TestTheTwinsAgree(t *testing.T) {
 			}
 			if *shrinkFlag && !shrunk.Swap(true) {
 				h = shrink(h, func(shorter history) bool {
-					found := play(t, shorter, mirrors, func(step, outcome) {})
+					found := play(t, shorter, mirrors, func(step, *world) {})
 					difference = cmp.Or(found, difference)
 					return found != ""
 				})
@@ -73,12 +88,14 @@ func TestTheTwinsAgree(t *testing.T) {
 }
 
 // tracer logs each step, and what plain Terraform has done in a run.
-func tracer(t *testing.T) func(step, outcome) {
-	return func(s step, last outcome) {
+func tracer(t *testing.T) func(step, *world) {
+	return func(s step, w *world) {
 		t.Log(describe(s))
-		_, isRun := s.(run)
-		if isRun {
-			t.Logf("  took %q %s", last.log, last.errors())
+		switch s.(type) {
+		case run:
+			t.Logf("  took %q %s", w.last.log, w.last.errors())
+		case kill:
+			t.Log(" ", cmp.Or(w.kill, "the apply never came to that moment"))
 		}
 	}
 }

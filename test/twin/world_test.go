@@ -36,6 +36,10 @@ type world struct {
 	// last is plain Terraform's latest outcome, and difference how tfsafe's differs from it.
 	last       outcome
 	difference string
+	// kill says what the latest kill has met, or is empty if none has struck.
+	kill string
+	// mayLag is set from a kill until a run has succeeded. See [compareObjects].
+	mayLag bool
 	// parted ends the history, after a difference that is deliberate.
 	parted bool
 }
@@ -53,8 +57,8 @@ type request struct {
 	upgrade bool
 }
 
-// play returns the first difference between the twins, or "". It tells seen of each run.
-func play(t *testing.T, h history, mirrors []string, seen func(step, outcome)) string {
+// play returns the first difference between the twins, or "". It tells seen of each step.
+func play(t *testing.T, h history, mirrors []string, seen func(step, *world)) string {
 	w := &world{
 		t: t, setup: h.setup, can: h.abilities(), plain: newPlain(t, h.setup), safe: newSafe(t, h.setup),
 		module: slices.Clone(h.module), binary: h.setup.binary, variables: map[string]int{},
@@ -63,7 +67,7 @@ func play(t *testing.T, h history, mirrors []string, seen func(step, outcome)) s
 	defer w.safe.emptyPool()
 	for i, s := range h.steps {
 		s.take(w)
-		seen(s, w.last)
+		seen(s, w)
 		if w.difference != "" {
 			return fmt.Sprintf("after step %d, %s, %s", i+1, describe(s), w.difference)
 		}
@@ -74,28 +78,42 @@ func play(t *testing.T, h history, mirrors []string, seen func(step, outcome)) s
 	return ""
 }
 
-func (w *world) run(r run) {
+// prepare brings the clouds and plain Terraform's directory to the start of a run.
+func (w *world) prepare(r run) request {
 	if w.upgrading || w.held == 0 {
 		w.held = w.released
 	}
 	w.makeImports()
 	for _, cloud := range w.clouds() {
+		require.NoError(w.t, cloud.Reset())
 		require.NoError(w.t, cloud.Fail(r.failure, block{id: r.failing}.group()))
 	}
 	req := w.request(r)
-	before := w.last.state
-	w.last = w.plain.run(w.t, req)
+	w.plain.write(w.t, req.files)
+	w.plain.init(w.t, req)
 	if w.setup.lockFile {
 		req.files[lockFile] = w.plain.lockFile(w.t)
 		req.upgrade = false
 	}
+	return req
+}
+
+func (w *world) run(r run) {
+	req := w.prepare(r)
+	before := w.last.state
+	w.last = w.plain.run(w.t, req)
 	safe := w.safe.run(w.t, req)
 	order := order{w.module, before.entries(), w.last.state.entries()}
 	if refusesEmptyTarget(req, safe, slices.Concat(order.before, order.after)) {
 		w.parted = true
 		return
 	}
-	w.difference = compare(order, w.last, safe)
+	w.mayLag = w.mayLag && !w.last.succeeded()
+	if w.mayLag {
+		w.difference = compareObjects(order, w.last, safe)
+	} else {
+		w.difference = compare(order, w.last, safe)
+	}
 	if w.last.succeeded() && !r.destroy {
 		w.upgrading = false
 	}
@@ -143,7 +161,7 @@ func (w *world) makeImports() {
 		if exists && b.has(imported) && !w.made[group] {
 			w.made[group] = true
 			w.byHand(func(cloud testcloud.Cloud) {
-				require.NoError(w.t, cloud.Put(testcloud.Object{ID: handMade(group), Value: "made by hand", Generation: "0"}))
+				require.NoError(w.t, cloud.Put(testcloud.Object{Birth: handMade(group), ID: handMade(group), Value: "made by hand", Generation: "0"}))
 			})
 		}
 	}

@@ -28,9 +28,12 @@ type Cloud string
 
 // Object is what a twin_object stands for.
 type Object struct {
-	// ID is the group, the key, and a count of the objects that have had both: "b1_0_2".
+	// Birth is the group, the key, and a count of the objects that have had both: "b1_0_2".
+	Birth string
+	// ID is the birth, unless the object has a fixed name.
 	ID         string
 	Value      string
+	Data       map[string]string
 	Generation string
 	Password   string
 	// Writer is the configuration of the provider that has last written the object.
@@ -48,8 +51,19 @@ func Name(id string) (group, key string) {
 
 func (c Cloud) path(name string) string { return filepath.Join(string(c), name) }
 
-// NewID returns the first ID with this group and key that has never been given out.
-func (c Cloud) NewID(group, key string) (string, error) {
+func (c Cloud) has(name string) bool {
+	_, err := os.Stat(c.path(name))
+	return err == nil
+}
+
+// FixedName is the ID of each object with this group and key whose type has fixed names.
+func FixedName(group, key string) string { return group + "_" + key + "_fixed" }
+
+// Exists reports whether an object has that ID.
+func (c Cloud) Exists(id string) bool { return c.has(id + ".json") }
+
+// NewBirth returns the first birth with this group and key that has never been given out.
+func (c Cloud) NewBirth(group, key string) (string, error) {
 	for n := 1; ; n++ {
 		id := fmt.Sprintf("%s_%s_%d", group, key, n)
 		err := os.Mkdir(c.path(id+".taken"), 0o700)
@@ -57,6 +71,15 @@ func (c Cloud) NewID(group, key string) (string, error) {
 			return id, err
 		}
 	}
+}
+
+// SkipBirthsOf gives out no birth that the other cloud has, even to a create that was killed before it made anything.
+func (c Cloud) SkipBirthsOf(other Cloud) error {
+	paths, err := filepath.Glob(other.path("*.taken"))
+	for _, path := range paths {
+		err = errors.Join(err, os.MkdirAll(c.path(filepath.Base(path)), 0o700))
+	}
+	return err
 }
 
 // Put stores an object in one step, so that no reader finds half of it.

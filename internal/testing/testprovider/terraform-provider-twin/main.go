@@ -68,7 +68,11 @@ func (p *twin) Configure(ctx context.Context, req provider.ConfigureRequest, res
 }
 
 func (p *twin) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return object{p} }}
+	return []func() resource.Resource{
+		func() resource.Resource { return object{twin: p, typeName: "twin_object"} },
+		func() resource.Resource { return object{twin: p, typeName: "twin_file", hasFixedName: true} },
+		func() resource.Resource { return object{twin: p, typeName: "twin_file_v2", hasFixedName: true} },
+	}
 }
 
 func (p *twin) DataSources(context.Context) []func() datasource.DataSource {

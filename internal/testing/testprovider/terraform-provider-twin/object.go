@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -17,14 +18,20 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testcloud"
 )
 
-// object is twin_object. A new value updates it, and a new generation replaces it.
-type object struct{ *twin }
+// object is a resource. A new value updates it, and a new generation replaces it.
+type object struct {
+	*twin
+	typeName string
+	// hasFixedName is set for the types that share their objects' IDs, as a type and its successor do.
+	hasFixedName bool
+}
 
 type model struct {
 	ID         types.String `tfsdk:"id"`
 	Group      types.String `tfsdk:"group"`
 	Key        types.String `tfsdk:"key"`
 	Value      types.String `tfsdk:"value"`
+	Data       types.Map    `tfsdk:"data"`
 	Generation types.String `tfsdk:"generation"`
 	Password   types.String `tfsdk:"password"`
 	// Stamp changes with each write, and Secret is sensitive by the schema.
@@ -32,21 +39,28 @@ type model struct {
 	Secret types.String `tfsdk:"secret"`
 }
 
+func (m model) birth() string {
+	birth, _, _ := strings.Cut(m.Stamp.ValueString(), "@")
+	return birth
+}
+
 func modelOf(o testcloud.Object) model {
 	group, key := testcloud.Name(o.ID)
+	data, _ := types.MapValueFrom(context.Background(), types.StringType, o.Data) // Any map of strings fits.
 	return model{
 		ID:         types.StringValue(o.ID),
 		Group:      types.StringValue(group),
 		Key:        types.StringValue(key),
 		Value:      types.StringValue(o.Value),
+		Data:       data,
 		Generation: types.StringValue(o.Generation),
-		Stamp:      types.StringValue(fmt.Sprintf("%s@%d", o.ID, o.Revision)),
+		Stamp:      types.StringValue(fmt.Sprintf("%s@%d", o.Birth, o.Revision)),
 		Secret:     types.StringValue("key-of-" + o.ID),
 	}
 }
 
-func (object) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = "twin_object"
+func (r object) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = r.typeName
 }
 
 func (r object) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
@@ -61,6 +75,7 @@ func objectSchema(version int64) schema.Schema {
 		"group":      schema.StringAttribute{Required: true, PlanModifiers: replaces},
 		"key":        schema.StringAttribute{Required: true, PlanModifiers: replaces},
 		"value":      schema.StringAttribute{Required: true},
+		"data":       schema.MapAttribute{Optional: true, ElementType: types.StringType},
 		"generation": schema.StringAttribute{Required: true, PlanModifiers: replaces},
 		"password":   schema.StringAttribute{Optional: true, WriteOnly: true},
 		"stamp":      schema.StringAttribute{Computed: true},
@@ -89,12 +104,23 @@ func (r object) Create(ctx context.Context, req resource.CreateRequest, resp *re
 	if r.fails(testcloud.BeforeCreate, m, &resp.Diagnostics) {
 		return
 	}
-	id, err := r.cloud.NewID(m.Group.ValueString(), m.Key.ValueString())
-	report(err, &resp.Diagnostics)
-	o := r.write(ctx, "create", testcloud.Object{ID: id}, m, req.Config, &resp.Diagnostics)
-	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(o))...)
-	resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("id"), id)...)
-	resp.Diagnostics.Append(resp.Private.SetKey(ctx, "made", fmt.Appendf(nil, "%q", id))...)
+	group := m.Group.ValueString()
+	key := m.Key.ValueString()
+	r.take(testcloud.Create(group, key), &resp.State, &resp.Diagnostics, func() {
+		if r.hasFixedName && !r.awaitName(testcloud.FixedName(group, key), &resp.Diagnostics) {
+			return
+		}
+		birth, err := r.cloud.NewBirth(group, key)
+		report(err, &resp.Diagnostics)
+		o := testcloud.Object{Birth: birth, ID: birth}
+		if r.hasFixedName {
+			o.ID = testcloud.FixedName(group, key)
+		}
+		o = r.write(ctx, "create", o, m, req.Config, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(o))...)
+		resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("id"), o.ID)...)
+		resp.Diagnostics.Append(resp.Private.SetKey(ctx, "made", fmt.Appendf(nil, "%q", o.ID))...)
+	})
 	r.fails(testcloud.AfterCreate, m, &resp.Diagnostics)
 }
 
@@ -121,10 +147,12 @@ func (r object) Update(ctx context.Context, req resource.UpdateRequest, resp *re
 		resp.Diagnostics.AddError("Cannot update", "the object is gone")
 		return
 	}
-	o = r.write(ctx, "update", o, m, req.Config, &resp.Diagnostics)
-	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(o))...)
-	resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("id"), o.ID)...)
-	resp.Diagnostics.Append(resp.Private.SetKey(ctx, "revision", fmt.Append(nil, o.Revision))...)
+	r.take(testcloud.Update(o.Birth), &resp.State, &resp.Diagnostics, func() {
+		o = r.write(ctx, "update", o, m, req.Config, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(o))...)
+		resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("id"), o.ID)...)
+		resp.Diagnostics.Append(resp.Private.SetKey(ctx, "revision", fmt.Append(nil, o.Revision))...)
+	})
 }
 
 func (r object) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -133,8 +161,10 @@ func (r object) Delete(ctx context.Context, req resource.DeleteRequest, resp *re
 	if r.fails(testcloud.BeforeDelete, m, &resp.Diagnostics) {
 		return
 	}
-	report(r.cloud.Delete(m.ID.ValueString()), &resp.Diagnostics)
-	report(r.cloud.Log("delete", m.ID.ValueString(), r.writer), &resp.Diagnostics)
+	r.take(testcloud.Delete(m.birth()), &resp.State, &resp.Diagnostics, func() {
+		report(r.cloud.Delete(m.ID.ValueString()), &resp.Diagnostics)
+		report(r.cloud.Log("delete", m.ID.ValueString(), r.writer), &resp.Diagnostics)
+	})
 }
 
 func (object) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -147,6 +177,7 @@ func (r object) write(ctx context.Context, verb string, o testcloud.Object, plan
 	diagnostics.Append(config.GetAttribute(ctx, path.Root("password"), &password)...)
 	o.Password = password.ValueString()
 	o.Value = planned.Value.ValueString()
+	diagnostics.Append(planned.Data.ElementsAs(ctx, &o.Data, false)...)
 	o.Generation = planned.Generation.ValueString()
 	o.Writer = r.writer
 	o.Revision++
