@@ -93,6 +93,9 @@ func (w *world) currentStash() *items {
 // Beside implements [guard.Store].
 func (s *store) Beside(context.Context) (guard.Beside, error) {
 	p := s.backend.place
+	if p == nil {
+		return guard.Beside{}, guard.ErrNoPlace
+	}
 	beside := guard.Beside{Receipt: &receiptPlace{call: s.call, place: p}, ReadOnly: s.step.action == observe}
 	if p.items != nil {
 		beside.Recordings = placeItems{storage{s.call, p.items, atStash}, p}
