@@ -22,8 +22,9 @@
 //
 // # Kills
 //
-// When the context ends, Terraform gets time to save its state and unlock. If it is killed
-// instead, the next call recovers the objects that it had made. With a [Stash], so does another machine.
+// When the context ends, Terraform gets time to save its state and unlock, and with [Config.Grace] to finish
+// what is in flight. If it is killed instead, the next call recovers the objects that it had made.
+// With a [Stash], so does another machine.
 //
 // # Approval
 //
@@ -69,8 +70,11 @@ type Config struct {
 	InheritEnv []string
 	// MaxConcurrent bounds the runs under way. The default is twice the CPUs.
 	MaxConcurrent int
-	// Grace is how long Terraform gets to save its state once a context has
-	// ended. The default is 20 seconds.
+	// Grace is how long Terraform gets to stop once a context has ended, so set it to ten
+	// seconds less than the process is then left alive. No change begins in that time. Those in
+	// flight run on until only the time to save the state is left: half of Grace, but at least
+	// 5 seconds and at most 20. Provisioners are always cut off. With no Grace, providers
+	// are told to stop at once, which taints what they are creating, and Terraform gets 20 seconds.
 	Grace time.Duration
 	// LockTimeout is how long to wait for a locked state. The default is not at all.
 	LockTimeout time.Duration

@@ -59,7 +59,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.inPlace, "in-place", false, "run in SOURCE itself; =false runs in a private copy (default: in place, for a new deployment of a directory)")
 	flags.BoolVar(&f.relocate, "relocate", false, "run where a new deployment of SOURCE would, and accept what the new path changes")
 	flags.DurationVar(&f.lockTimeout, "lock-timeout", 0, "how long to wait for a locked state")
-	flags.DurationVar(&f.grace, "grace", 0, "how long Terraform gets to stop after an interrupt (default 20s)")
+	flags.DurationVar(&f.grace, "grace", 0, "how long to let changes in flight finish and Terraform save after an interrupt (default: stop them at once, and save within 20s)")
 	flags.BoolVar(&f.showSensitive, "show-sensitive", false, "print the values of sensitive outputs")
 	f.scripts.register(cmd)
 	f.engineFlags.register(cmd)

@@ -109,6 +109,7 @@ func (a *app) newEngine(ctx context.Context, f engineFlags, address string) (*tf
 		config.Version, config.From = resolved.Version, resolved.From
 		printLine(a.stderr, "Using %s %s, %s.", config.Product, config.Version, resolved.Why)
 	}
+	a.explainDrain(ctx, f.grace)
 	return tfsafe.New(tfsafe.Config{
 		Dir: dir, Install: config, InheritEnv: []string{"*"}, LocalState: true, CheckSelection: true,
 		LockTimeout: f.lockTimeout, Grace: f.grace, OnEvent: a.progress, Scripts: f.scripts.scriptMode(),

@@ -42,14 +42,12 @@ type app struct {
 
 func main() {
 	tfsafe.Main()
-	// Further signals are swallowed too: Terraform needs the grace period.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// A closed pipe, as after "| head", must not end an apply.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, document: map[string]any{}}
-	code := a.run(ctx, os.Args[1:])
-	stop()
-	os.Exit(code)
+	os.Exit(a.run(untilInterrupted(context.Background(), signals), os.Args[1:]))
 }
 
 func (a *app) run(ctx context.Context, args []string) int {

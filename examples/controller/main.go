@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -27,8 +28,12 @@ import (
 	"github.com/tfsafe/tfsafe/backend"
 )
 
-// afterGrace covers the second interrupt, reading the state back, and the status.
-const afterGrace = 15 * time.Second
+const (
+	// defaultGrace is what tfsafe gives Terraform to stop when no Grace is set.
+	defaultGrace = 20 * time.Second
+	// afterGrace covers the second interrupt, reading the state back, and the status.
+	afterGrace = 15 * time.Second
+)
 
 type options struct {
 	engine                        tfsafe.Config
@@ -46,7 +51,7 @@ func main() {
 	flag.Func("provider-mirror", "a directory or URL to take providers from (repeatable)", appendTo(&o.engine.Install.ProviderMirrors))
 	flag.Func("inherit-env", "variables for Terraform, such as AWS_* (repeatable)", appendTo(&o.engine.InheritEnv))
 	flag.IntVar(&o.engine.MaxConcurrent, "concurrency", 4, "how many objects to reconcile at once")
-	flag.DurationVar(&o.engine.Grace, "grace", 20*time.Second, "how long Terraform gets to stop; the pod needs 20s more")
+	flag.DurationVar(&o.engine.Grace, "grace", 0, "how long changes in flight get to finish and be saved; the pod needs 20s more (default: stop them at once)")
 	flag.StringVar(&o.namespace, "namespace", "tfsafe", "the namespace of the states and the leader's Lease")
 	flag.StringVar(&o.shard, "shard", "", "reconcile the objects with this value of "+shardLabel+" (default: those without it)")
 	flag.StringVar(&o.metricsAddress, "metrics-address", ":8080", "where to serve metrics; 0 turns that off")
@@ -144,6 +149,6 @@ func newManager(o options) (ctrl.Manager, error) {
 		// Each shard has one leader, which keeps its Lease until its runs have stopped.
 		LeaderElection: true, LeaderElectionNamespace: o.namespace, LeaderElectionReleaseOnCancel: true,
 		LeaderElectionID:        strings.TrimSuffix("tfsafe-controller-"+o.shard, "-"),
-		GracefulShutdownTimeout: new(o.engine.Grace + afterGrace),
+		GracefulShutdownTimeout: new(cmp.Or(o.engine.Grace, defaultGrace) + afterGrace),
 	})
 }

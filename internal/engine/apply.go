@@ -131,14 +131,22 @@ func (c *Call) apply(ctx context.Context, setup Setup, checked guard.Checked, sa
 	return Outcome{Exists: !known.Empty(), Plan: saved, State: setup.Store.Latest(), PartlyApplied: true}, err
 }
 
-// outlast returns a context that ends that much later than ctx.
+// outlast returns a context that ends that much later than ctx. After a hurry it lasts no longer
+// than it would with the default grace period.
 func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
+		defer cancel(supervise.ErrOutOfTime)
+		outOfTime := time.After(by)
 		select {
 		case <-later.Done():
-		case <-time.After(by):
-			cancel(supervise.ErrOutOfTime)
+		case <-outOfTime:
+		case <-supervise.Hurried(ctx):
+			select {
+			case <-later.Done():
+			case <-outOfTime:
+			case <-time.After(supervise.DefaultGrace + readBackTime):
+			}
 		}
 	})
 	return later, func() {

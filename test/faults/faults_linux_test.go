@@ -130,6 +130,9 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	victim := names[random.IntN(len(names))]
 	before := j.Cloud.IDs(victim)
 	j.Cloud.Order(t, victim, "wait")
+	if isFirst && fault.name == "cancel" { // which below keeps the create waiting until the host has exited
+		j.Grace = 0
+	}
 	h := j.start(t)
 
 	// Most faults strike inside a create, and the rest somewhere on the way to it.

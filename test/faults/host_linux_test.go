@@ -101,6 +101,8 @@ type job struct {
 	Accept []string
 	// Status is the file that stands for an object's status field.
 	Status string
+	// Grace is for the wired program's run. Without it, a cancel stops the providers at once.
+	Grace time.Duration
 }
 
 func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
@@ -114,7 +116,7 @@ func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 	env["TMPDIR"] = sockets
 	return job{
 		Binary: binary, Dir: et.Dir(t), Mirrors: []string{testprovider.Mirror(t)}, Backend: config,
-		Cloud: cloud, Env: env, Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"),
+		Cloud: cloud, Env: env, Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"), Grace: patience,
 	}, server
 }
 
@@ -158,7 +160,7 @@ func (j job) run(ctx context.Context) error {
 	if j.Program == plain {
 		return j.runPlain(ctx)
 	}
-	engine, err := j.engine(patience)
+	engine, err := j.engine(j.Grace)
 	if err != nil {
 		return err
 	}

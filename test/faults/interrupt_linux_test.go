@@ -35,6 +35,7 @@ func (j job) cancelAt(t *testing.T, name string) context.Context {
 func TestACleanCancelSavesUnlocksAndReconciles(t *testing.T) {
 	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		j, server := newJob(t, binary)
+		j.Grace = 0
 		j.Cloud.Order(t, "b", "wait")
 		err := j.run(j.cancelAt(t, "b"))
 		et.RequireReason(t, tfsafe.ErrCanceled, err)
@@ -56,6 +57,7 @@ func TestACleanCancelSavesUnlocksAndReconciles(t *testing.T) {
 func TestTheHostsDeathStopsTerraformInOrder(t *testing.T) {
 	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
 		j, server := newJob(t, binary)
+		j.Grace = 0
 		j.Cloud.Order(t, "b", "wait")
 		h := j.start(t)
 		j.awaitObject(t, "b")

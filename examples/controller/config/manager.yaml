@@ -11,7 +11,9 @@ spec:
       labels: {app: controller}
     spec:
       serviceAccountName: controller
-      terminationGracePeriodSeconds: 40 # --grace, and 20 seconds more
+      # A pod that is told to go lets its creates finish. Make --grace 20 seconds longer than the slowest
+      # create, and this 20 seconds longer than --grace. A pod with nothing in flight goes at once.
+      terminationGracePeriodSeconds: 1820
       securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532}
       initContainers:
         - name: install
@@ -21,7 +23,7 @@ spec:
       containers:
         - name: controller
           image: tfsafe-controller
-          command: [controller, --dir=/data, --terraform-version=1.14.9, --grace=20s, --pod-prefix=controller-]
+          command: [controller, --dir=/data, --terraform-version=1.14.9, --grace=30m, --pod-prefix=controller-]
           ports: [{name: metrics, containerPort: 8080}, {name: health, containerPort: 8081}]
           livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 10}
           readinessProbe: {httpGet: {path: /readyz, port: health}, timeoutSeconds: 10}

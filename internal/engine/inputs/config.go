@@ -29,7 +29,14 @@ type Config struct {
 	Launcher                   string
 	Gateway, Scripts           Mode
 	Interpreters               map[string][]string
+
+	// drain is worked out before Grace gets its default.
+	drain time.Duration
 }
+
+// Drain is how long the changes in flight may run on after a cancel. It is zero unless the caller
+// has set Grace, since nothing else says how long the process will be left alive.
+func (c Config) Drain() time.Duration { return c.drain }
 
 // Mode says when one of tfsafe's plugins is used.
 type Mode string
@@ -64,6 +71,7 @@ func (c Config) WithDefaults() (Config, error) {
 	}
 	c.InheritEnv = slices.Clone(c.InheritEnv)
 	c.MaxConcurrent = cmp.Or(c.MaxConcurrent, 2*runtime.GOMAXPROCS(0))
+	c.drain = supervise.DrainWithin(c.Grace)
 	c.Grace = cmp.Or(c.Grace, supervise.DefaultGrace)
 	if c.Machine == "" {
 		c.Machine, _ = os.Hostname() // MachineGone can tell that it is empty

@@ -81,6 +81,7 @@ func (in *Inputs) classes() map[string]class {
 		"Config.InheritEnv":     {why: "the entry for Env has the whole environment"},
 		"Config.MaxConcurrent":  noEffect,
 		"Config.Grace":          noEffect,
+		"Config.drain":          noEffect,
 		"Config.LockTimeout":    noEffect,
 		"Config.LocalState":     inState,
 		"Config.CheckSelection": noEffect,

@@ -40,7 +40,7 @@ func (l *Lease) record(ctx context.Context, executable string) (*gateway.Listene
 		}
 		// An apply cannot be tried again without the gateway, so only a schema that has served the plan is trimmed.
 		var err error
-		settings := gateway.Settings{Provider: provider.Path, Line: &listener.Line}
+		settings := gateway.Settings{Provider: provider.Path, Line: &listener.Line, Drain: r.config().Drain()}
 		if trimmed, served := l.trimmed[provider.Source]; served {
 			settings.Schema = trimmed
 			settings.Lender = l.offer(provider, trimmed)
@@ -52,7 +52,7 @@ func (l *Lease) record(ctx context.Context, executable string) (*gateway.Listene
 			err = gateway.Place(executable, dir, settings)
 		}
 		if err != nil {
-			r.Run.Report.Notify(ctx, "the creates of %s are not recorded, so a kill can leave their outcome unknown: %v", provider.Source, err)
+			r.Run.Report.Notify(ctx, "the creates of %s are not recorded, so a cancel stops them at once, and a kill can leave their outcome unknown: %v", provider.Source, err)
 			continue
 		}
 		overrides[provider.Source] = dir

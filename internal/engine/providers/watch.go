@@ -42,7 +42,7 @@ type Watch struct {
 }
 
 // BeginApply readies the providers for an apply. It puts them behind gateways that record it, if
-// it creates objects or could leave a lock behind.
+// it creates objects, could leave a lock behind, or is to drain after a cancel.
 func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	if l.lending != nil {
 		l.lending.BeginApply()
@@ -51,11 +51,15 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 		return Watch{}, err
 	}
 	mayLeaveLock := len(a.Changes) > 0 && a.Store.OutlivesHolder()
-	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock {
+	drains := len(a.Changes) > 0 && l.request.config().Drain() > 0
+	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock && !drains {
 		return Watch{}, nil
 	}
 	executable, whyNot, err := l.recordingLauncher()
 	if whyNot != "" {
+		if err == nil && drains {
+			a.Store.Run.Report.Notify(ctx, "a cancel would stop the changes in flight at once, in spite of Grace, since %s", whyNot)
+		}
 		if err == nil && slices.ContainsFunc(a.Creates, func(c Create) bool { return !c.StateOnly() }) {
 			a.Store.Run.Report.Notify(ctx, "creates are not recorded, since %s: after a kill, a person has to find their objects and free the lock", whyNot)
 		}

@@ -7,21 +7,24 @@
 // the apply is ready early. If there is none to borrow, it starts its own.
 //
 // In an apply it stands before every provider, and records each create and its answer,
-// so that they outlive a Terraform that is killed.
+// so that they outlive a Terraform that is killed. Once the apply is interrupted it begins no
+// change, and can hold back the order to stop while those in flight finish.
 package gateway
 
 import (
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 )
 
 // The roles that the launcher plays for this package. The second is there to be refused by
-// an older launcher, which would let creates pass unrecorded.
+// an older launcher, which would let changes pass unrecorded, or cut them off. So its number
+// rises with what such a gateway must do.
 const (
 	Role          launcher.Role = "gateway"
-	RecordingRole launcher.Role = "recording gateway"
+	RecordingRole launcher.Role = "recording gateway 2"
 )
 
 // Settings are all that a gateway knows. It never reads the cache, so nothing
@@ -33,6 +36,8 @@ type Settings struct {
 	// With a Line it records, and with a Lender it borrows.
 	Line   *Line     `json:"line,omitempty"`
 	Lender *Endpoint `json:"lender,omitempty"`
+	// Drain is how long after an interrupt the changes in flight may run on. It needs a Line.
+	Drain time.Duration `json:"drain,omitempty"`
 }
 
 // Place puts a gateway in dir, for a dev_overrides entry to name. It takes the

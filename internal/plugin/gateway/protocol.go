@@ -38,7 +38,7 @@ const (
 var pluginEnv = []string{cookie, versionsEnv + "=5,6", "PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000"}
 
 // methods are the provider's calls that the gateway knows by name.
-type methods struct{ types, identities, stop, validateProvider, configure, plan, apply string }
+type methods struct{ types, identities, stop, validateProvider, configure, plan, apply, act string }
 
 // validates reports whether a call only checks some part of the configuration.
 func (m methods) validates(method string) bool {
@@ -48,6 +48,7 @@ func (m methods) validates(method string) bool {
 func methodsOf(protocol int) (methods, error) {
 	service := fmt.Sprintf("/tfplugin%d.Provider/", protocol)
 	m := methods{identities: service + "GetResourceIdentitySchemas", plan: service + "PlanResourceChange", apply: service + "ApplyResourceChange"}
+	m.act = service + "InvokeAction"
 	switch protocol {
 	case 5:
 		m.types, m.stop, m.configure = service+"GetSchema", service+"Stop", service+"Configure"

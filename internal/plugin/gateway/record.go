@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -28,6 +27,9 @@ func (r *relay) record(ctx context.Context, method string, request frame) (frame
 		return nil, err
 	}
 	if !isNull(wire.Message(request).Get(requestPriorState)) {
+		if method == r.methods.apply {
+			return r.change(ctx, p, request)
+		}
 		return p.invoke(ctx, method, request)
 	}
 	resourceType := string(wire.Message(request).Get(requestType))
@@ -57,17 +59,7 @@ func (r *relay) create(terraform context.Context, p *upstream, resourceType stri
 	if err != nil {
 		return refusal(err), nil
 	}
-	done := make(chan struct{})
-	defer close(done)
-	defer context.AfterFunc(terraform, func() {
-		select {
-		case <-done:
-		case <-time.After(r.Line.Grace):
-			// A provider that is told to stop reports what it has made so far.
-			_, _ = p.invoke(r.life, r.methods.stop, nil)
-		}
-	})()
-	reply, err := p.invoke(context.WithoutCancel(terraform), r.methods.apply, request)
+	reply, err := r.change(terraform, p, request)
 	if err != nil || ticket.File == "" {
 		return reply, err
 	}

@@ -32,6 +32,7 @@ type relay struct {
 	provider *upstream
 	running  chan struct{}
 
+	gate   gate
 	memory memory
 	// unsettled counts the calls that are under way, have broken off, or have stopped the
 	// provider. While there is one, the provider is not fit for another gateway.
@@ -90,7 +91,13 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 		return answer(call, nil)
 	case r.methods.stop:
 		r.unsettled.Add(1)
-		if r.stop(); r.started() == nil {
+		r.stop()
+		if r.Line != nil {
+			// The reply cannot wait, since Terraform stops nothing else until it has one.
+			r.stopWithin(r.Drain)
+			return answer(call, nil)
+		}
+		if r.started() == nil {
 			return answer(call, nil)
 		}
 	case stdioMethod, brokerMethod: // Terraform opens these streams with every plugin, so they need no provider yet
@@ -121,12 +128,10 @@ func (r *relay) pass(call grpc.ServerStream, method string) error {
 		respond = r.validate
 	case r.Line != nil && (method == r.methods.plan || method == r.methods.apply):
 		respond = r.record
+	case r.Line != nil && method == r.methods.act:
+		return r.act(call)
 	default:
-		p, err := r.start("")
-		if err != nil {
-			return err
-		}
-		return forward(call, p.conn, method)
+		return r.forward(call, method)
 	}
 	var request frame
 	if err := call.RecvMsg(&request); err != nil {
@@ -137,6 +142,15 @@ func (r *relay) pass(call grpc.ServerStream, method string) error {
 		return err
 	}
 	return call.SendMsg(&reply)
+}
+
+// forward passes a call on as it is.
+func (r *relay) forward(call grpc.ServerStream, method string) error {
+	p, err := r.start("")
+	if err != nil {
+		return err
+	}
+	return forward(call, p.conn, method)
 }
 
 func answer(call grpc.ServerStream, reply frame) error {

@@ -51,9 +51,32 @@ func (l Log) holds() (paths []string) {
 
 // awaitHolds waits, after the program has ended, until every hold is released or the time for a stop has passed.
 func (l Log) awaitHolds(ctx context.Context, grace time.Duration) error {
-	deadline := time.Now()
-	for _, wait := range waitsAfterInterrupts(grace) {
-		deadline = deadline.Add(wait)
+	deadline := time.Now().Add(timeToStop(grace))
+	return waitWhile(ctx, func() bool { return time.Now().Before(deadline) && l.isHeld() })
+}
+
+// outlastHolds is awaitHolds for the program's own host, whose context may have ended. It
+// waits no longer than the program could have taken to stop.
+func (l Log) outlastHolds(ctx context.Context, n *note) {
+	if !l.isHeld() {
+		return
 	}
-	return waitWhile(ctx, func() bool { return time.Now().Before(deadline) && slices.ContainsFunc(l.holds(), inUse) })
+	waiting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	released := make(chan struct{})
+	go func() {
+		_ = waitWhile(waiting, l.isHeld)
+		close(released)
+	}()
+	l.closesWithin(ctx, n, released, timeToStop(n.Grace)-n.sinceInterrupt())
+	cancel()
+	<-released
+}
+
+func (l Log) isHeld() bool { return slices.ContainsFunc(l.holds(), inUse) }
+
+func timeToStop(grace time.Duration) (total time.Duration) {
+	for _, wait := range waitsAfterInterrupts(grace) {
+		total += wait
+	}
+	return total
 }

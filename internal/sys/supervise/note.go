@@ -20,6 +20,8 @@ type note struct {
 	// Interrupts counts those sent so far, the last of them at Interrupted.
 	Interrupts  int       `json:"interrupts,omitempty"`
 	Interrupted time.Time `json:"interrupted,omitzero"`
+	// Hurried is set once the work in flight is to be stopped at once.
+	Hurried bool `json:"hurried,omitempty"`
 }
 
 // identity names a process for good: a later one with its ID has another start.
@@ -57,4 +59,19 @@ func (l Log) writeNote(n note) {
 func (l Log) countInterrupt(n *note) {
 	n.Interrupts, n.Interrupted = n.Interrupts+1, time.Now()
 	l.writeNote(*n)
+}
+
+// noteHurry also shortens the grace period, for a later process that has to finish the stop.
+func (l Log) noteHurry(n *note) {
+	n.Hurried = true
+	n.Grace = min(n.Grace, n.sinceInterrupt()+DefaultGrace)
+	l.writeNote(*n)
+}
+
+// sinceInterrupt is zero before the first, and if the clock has been set back.
+func (n note) sinceInterrupt() time.Duration {
+	if n.Interrupts == 0 {
+		return 0
+	}
+	return max(time.Since(n.Interrupted), 0)
 }

@@ -44,8 +44,7 @@ func (l Log) stopOrphan(ctx context.Context) error {
 	}
 	waits := waitsAfterInterrupts(n.Grace)
 	for {
-		passed := max(time.Since(n.Interrupted), 0) // the clock may have been set back
-		if ended, err := l.endsWithin(ctx, waits[min(n.Interrupts, len(waits))-1]-passed); ended || err != nil {
+		if ended, err := l.endsWithin(ctx, waits[min(n.Interrupts, len(waits))-1]-n.sinceInterrupt()); ended || err != nil {
 			return err
 		}
 		if n.Interrupts >= len(waits) {

@@ -112,8 +112,9 @@ func Run(ctx context.Context, c Command) (Result, error) {
 		close(exited)
 	}()
 	go func() {
-		if stop, unsent = escalate(ctx, group, c.Log, noted, exited); stop == NotStopped {
-			_ = c.Log.awaitHolds(context.WithoutCancel(ctx), c.Grace) // which takes no longer than a cancellation may
+		stop, unsent = escalate(ctx, group, c.Log, &noted, exited)
+		if stop <= Interrupted { // the program may have died, also in the middle of a drain
+			c.Log.outlastHolds(ctx, &noted)
 		}
 		finish(ctx, group, c.Log.mark(), c.MayLinger && stop == NotStopped && cmd.ProcessState.Exited())
 		// This shares the program's offset, so a file that was cut meanwhile shows a gap.
@@ -140,7 +141,7 @@ func waitsAfterInterrupts(grace time.Duration) []time.Duration {
 }
 
 // escalate returns once the program has exited.
-func escalate(ctx context.Context, group *group, log Log, noted note, exited <-chan struct{}) (_ Stop, unsent error) {
+func escalate(ctx context.Context, group *group, log Log, noted *note, exited <-chan struct{}) (_ Stop, unsent error) {
 	select {
 	case <-exited:
 		return NotStopped, nil
@@ -151,12 +152,10 @@ func escalate(ctx context.Context, group *group, log Log, noted note, exited <-c
 		waits = []time.Duration{minLastWait}
 	}
 	for i, wait := range waits {
-		log.countInterrupt(&noted)
+		log.countInterrupt(noted)
 		unsent = cmp.Or(unsent, group.interrupt())
-		select {
-		case <-exited:
+		if log.closesWithin(ctx, noted, exited, wait) {
 			return Interrupted + Stop(i), unsent
-		case <-time.After(wait):
 		}
 	}
 	group.kill()

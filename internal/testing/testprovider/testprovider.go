@@ -70,7 +70,8 @@ func (c Cloud) IDs(name string) []string {
 }
 
 // Order tells the creates of a name to "panic", "fail" or "wait" once they have
-// made their object. The empty order lets them finish.
+// made their object. The empty order lets them finish. For the name "delete-NAME",
+// "wait" holds up that name's deletes once they have removed their object.
 func (c Cloud) Order(t testing.TB, name, order string) {
 	require.NoError(t, os.WriteFile(string(c)+"."+name, []byte(order), 0o600))
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	actionschema "github.com/hashicorp/terraform-plugin-framework/action/schema"
@@ -151,7 +152,16 @@ func (ring) Schema(_ context.Context, _ action.SchemaRequest, resp *action.Schem
 	resp.Schema.Attributes = map[string]actionschema.Attribute{"bell": actionschema.StringAttribute{Optional: true}}
 }
 
-func (ring) Invoke(_ context.Context, _ action.InvokeRequest, resp *action.InvokeResponse) {
+func (ring) Invoke(ctx context.Context, _ action.InvokeRequest, resp *action.InvokeResponse) {
+	if until := os.Getenv("PROBE_RING_UNTIL"); until != "" {
+		note("ringing", "")
+		for _, err := os.Stat(until); err != nil && ctx.Err() == nil; _, err = os.Stat(until) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		if ctx.Err() == nil {
+			note("rang", "")
+		}
+	}
 	for range 3 {
 		resp.SendProgress(action.InvokeProgressEvent{Message: "ding"})
 	}

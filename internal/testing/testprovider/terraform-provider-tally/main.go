@@ -117,11 +117,23 @@ func (object) Update(_ context.Context, _ resource.UpdateRequest, resp *resource
 	resp.Diagnostics.AddError("Cannot update", "every change is a replacement")
 }
 
+// Delete removes the object, and then waits while the file TALLY_DIR.delete-NAME says "wait".
 func (object) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var m model
 	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
 	if err := os.Remove(m.file()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		resp.Diagnostics.AddError("Cannot delete", err.Error())
+	}
+	for {
+		if order, _ := os.ReadFile(os.Getenv("TALLY_DIR") + ".delete-" + m.Name.ValueString()); string(order) != "wait" {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			resp.Diagnostics.AddError("Stopped while waiting", ctx.Err().Error())
+			return
+		case <-time.After(5 * time.Millisecond):
+		}
 	}
 }
 
