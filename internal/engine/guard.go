@@ -14,11 +14,14 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
 
+// deletesAtOnce keeps a distant stash from adding a round trip for each answer to the end of an apply.
+const deletesAtOnce = 50
+
 // newGuard joins the caller's receipt with those in Dir and in the stash.
 func (t *turn) newGuard(ctx context.Context, given ledger.Receipt) (_ *guard.Guard, err error) {
 	around := guard.Surroundings{
 		Disk:       t.dir,
-		Recordings: recording.DiskAndStash{Disk: t.dir.Recordings()},
+		Recordings: recording.DiskAndStash{Disk: t.dir.Recordings(), DeletesAtOnce: deletesAtOnce},
 		Machine:    t.engine.config.Machine,
 		Gone:       t.engine.config.MachineGone,
 		Recovered:  t.Report.Recovered,

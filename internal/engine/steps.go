@@ -142,7 +142,8 @@ func (c *Call) supply(ctx context.Context, planner Planner, use providers.Use, s
 func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options plan.Options) (saved *plan.Saved, err error) {
 	defer c.Report.Phase(ctx, report.PhasePlan)(&err)
 	options.NoRefresh = c.NoRefresh
-	if c.NoRefresh && c.Guard.Receipt().State.NeedsRefresh {
+	options.AfterRecovery = c.Guard.Receipt().State.NeedsRefresh
+	if c.NoRefresh && options.AfterRecovery {
 		c.Report.Notify(ctx, "refreshing in spite of NoRefresh, since objects have been recovered and not yet read")
 		options.NoRefresh = false
 	}
@@ -157,6 +158,9 @@ func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options
 	if err := c.Guard.RequireFound(ctx, state, saved.NotFound); err != nil {
 		return nil, err
 	}
+	if err := c.Guard.MarkSensitive(ctx, setup.Store, state, saved.MissingSensitive); err != nil {
+		return nil, err
+	}
 	if c.Diff || c.PlanJSON {
 		return saved, setup.Planner.Describe(ctx, saved)
 	}
@@ -167,6 +171,6 @@ func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options
 // without the source uses that module, and later plans keep to those versions.
 func (c *Call) keep(ctx context.Context, setup Setup, saved *plan.Saved) error {
 	keepErr := setup.Module.Keep(ctx)
-	pinErr := c.Guard.Pin(setup.Planner.Versions(), setup.Module.PlaceToPin(), !saved.Targeted)
+	pinErr := c.Guard.Pin(setup.Planner.Versions(), setup.Module.PlaceToPin(), !saved.Targeted && !c.RefreshOnly)
 	return errors.Join(keepErr, pinErr)
 }

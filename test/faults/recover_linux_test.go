@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +21,6 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
-	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
@@ -341,10 +341,11 @@ output "id" { value = one(values(tally_object.o)).id }`
 func resourcesIn(t *testing.T, state []byte) map[string]map[string]any {
 	var document struct{ Resources []map[string]any }
 	require.NoError(t, json.Unmarshal(state, &document))
-	parsed, err := statefile.Parse(state)
-	require.NoError(t, err)
 	byAddress := map[string]map[string]any{}
-	for i, resource := range document.Resources {
+	for _, resource := range document.Resources {
+		if resource["name"] == "tfsafe_mark" {
+			continue
+		}
 		for _, instance := range resource["instances"].([]any) {
 			paths, _ := instance.(map[string]any)["sensitive_attributes"].([]any)
 			set := map[string]bool{}
@@ -354,14 +355,14 @@ func resourcesIn(t *testing.T, state []byte) map[string]map[string]any {
 			}
 			instance.(map[string]any)["sensitive_attributes"] = set
 		}
-		byAddress[parsed.Resources[i].Address(statefile.Instance{})] = resource
+		byAddress[fmt.Sprint(resource["module"], resource["mode"], ".", resource["type"], ".", resource["name"])] = resource
 	}
 	return byAddress
 }
 
 // requireRecoveredAsSaved has the backend refuse an apply's state, and takes that away. What
-// is recovered from the answers must be what Terraform would have saved.
-func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, server *stateserver.Server) {
+// is recovered from the answers must be what Terraform would have saved. It returns the messages of the events.
+func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, server *stateserver.Server) (messages string) {
 	d.Checkpoint = func(context.Context, string) error {
 		server.SetFault(stateserver.RefuseWrites)
 		return nil
@@ -372,8 +373,13 @@ func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, se
 	require.NoError(t, errors.Join(err, os.Remove(path)))
 	server.SetFault(stateserver.Healthy)
 	assert.Empty(t, e.MustObserve(t, d).Plan.Changes)
-	require.NotEmpty(t, recovered(e))
+	events := e.Events()
+	require.True(t, slices.ContainsFunc(events, func(event tfsafe.Event) bool { return event.Kind == tfsafe.EventRecovered }))
 	assert.Equal(t, resourcesIn(t, saved), resourcesIn(t, server.State(et.StateName)))
+	for _, event := range events {
+		messages += event.Message + "\n"
+	}
+	return messages
 }
 
 func TestARecoveredObjectIsWhatTerraformWouldHaveSaved(t *testing.T) {

@@ -137,9 +137,14 @@ func (s *store) Parse(_ context.Context, data []byte) (guard.State, error) {
 func (s *store) Unwrap(context.Context, []byte) (redact.Key, error) { return "", errors.ErrUnsupported }
 
 // With finds an addition's entry by the index that stands in its schema version.
-func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {
+func (s *store) With(from guard.State, edits statefile.Edits) (guard.State, error) {
 	return s.show(s.documents[from.Document].with(func(next *state) {
-		for _, a := range additions {
+		for _, removal := range edits.Removals {
+			i := slices.IndexFunc(next.entries, func(e entry) bool { return e.known() == removal })
+			s.requireDeleted(next.entries[i])
+			next.entries = slices.Delete(next.entries, i, i+1)
+		}
+		for _, a := range edits.Additions {
 			old := next.current(a.Address)
 			if old >= 0 && a.KeepsOld {
 				next.entries[old].deposed = true

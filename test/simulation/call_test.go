@@ -80,6 +80,8 @@ type run struct {
 	// that were answered. Both go by the address as a receipt shows it.
 	answerItems map[string]string
 	made        map[string]entry
+	// deleted holds the entries whose deletes were recorded.
+	deleted []entry
 	// finalState is the one that Terraform ended with.
 	finalState *state
 	// versionsAtEnd is how many versions the backend had when Terraform ended.

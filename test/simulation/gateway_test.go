@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -21,15 +22,47 @@ func (w *world) toRecord(p *plan) (header *recording.Header, plannedState []byte
 		r := p.resources[change.Address]
 		if ledger.Creates(change.Action) && !r.unrecorded {
 			create := recording.Create{Address: change.Address, Provider: "provider"}
-			create.KeepsOld = r.createBeforeDestroy && p.refreshed.current(r.address) >= 0
+			create.CreateBeforeDestroy = r.createBeforeDestroy && p.refreshed.current(r.address) >= 0
 			header.Creates = append(header.Creates, create)
 		}
 		if change.MovedFrom != "" {
 			header.MovedFrom = append(header.MovedFrom, change.MovedFrom)
-			plannedState = w.file(p.refreshed)
 		}
 	}
+	for _, e := range p.toDelete() {
+		old := e.known()
+		header.Changes = append(header.Changes, recording.Change{Create: recording.Create{Address: e.address}, Fingerprint: old.Fingerprint, Deposed: old.Deposed})
+	}
+	if !slices.Equal(p.refreshed.entries, p.base.entries) {
+		plannedState = w.file(p.refreshed)
+	}
 	return header, plannedState
+}
+
+// toDelete returns the entries that the plan may delete through a gateway.
+func (p *plan) toDelete() []entry {
+	return slices.DeleteFunc(slices.Clone(p.refreshed.entries), func(e entry) bool {
+		deletes := func(c exec.Change) bool {
+			return c.Address == e.address && (c.Action == exec.Delete || c.Action == exec.Replace)
+		}
+		return p.resources[e.address].unrecorded || !slices.ContainsFunc(p.Changes, deletes)
+	})
+}
+
+// noteDelete reports whether the delete may begin, and then records its answer.
+func (t *terraform) noteDelete(deleted entry) bool {
+	index := slices.IndexFunc(t.plan.toDelete(), func(e entry) bool { return e.object == deleted.object && e.address == deleted.address })
+	if t.run.header == nil || index < 0 {
+		return true
+	}
+	hasCreates := len(t.run.header.Creates) > 0
+	if t.hostIsDead || hasCreates && t.recorder.Note(context.Background()) != nil {
+		return false
+	}
+	deleted.object.exists = deleted.object.exists && deleted.object.stateOnly
+	t.run.deleted = append(t.run.deleted, deleted)
+	t.storeAnswer(len(t.run.header.Creates)+index, recording.Answer{})
+	return true
 }
 
 // recordedIndex returns the place in the run's header of the create that a receipt shows so, or -1.
@@ -79,9 +112,23 @@ func (t *terraform) noteAnswer(r resource, made *entry, failed bool) {
 		t.answered = append(t.answered, *made)
 		t.run.made[hide(r.address)] = *made
 	}
+	t.storeAnswer(index, answer)
+}
+
+func (t *terraform) storeAnswer(index int, answer recording.Answer) {
 	data, _ := json.Marshal(answer)
 	t.machine.items.put(t.recorder.AnswerName(index), data, t.now())
 	if !t.hostIsDead {
 		t.recorder.StashAnswer(context.Background(), index, data)
 	}
+}
+
+// requireDeleted holds for each entry that recovery takes out of a state.
+func (w *world) requireDeleted(e entry) {
+	for _, r := range w.runs {
+		if slices.ContainsFunc(r.deleted, func(deleted entry) bool { return deleted.object == e.object && deleted.address == e.address }) {
+			return
+		}
+	}
+	w.violate("recovery has removed %s, which no apply has deleted", e.address)
 }

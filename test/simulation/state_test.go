@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // entry is an object in a state.
@@ -67,21 +68,26 @@ func (s *state) with(change func(*state)) *state {
 	return &next
 }
 
+// known is what the ledger sees of the entry.
+func (e entry) known() statefile.Object {
+	o := labelled[e.label].object
+	o.Address = e.address
+	o.Deposed = e.deposed
+	o.HasID = e.object.identity != noID
+	if e.tainted {
+		o.Fingerprint, o.Twin = o.Twin, o.Fingerprint
+	}
+	if !o.HasID {
+		o.ID = ""
+	}
+	return o
+}
+
 // snapshot is what the ledger sees of the state, if it is read from that backend.
 func (s *state) snapshot(backend string) ledger.Snapshot {
 	snapshot := ledger.Snapshot{Backend: backend, Lineage: s.lineage, Serial: s.serial, Owner: s.owner, Shown: hide, Content: s.content}
 	for _, e := range s.entries {
-		o := labelled[e.label].object
-		o.Address = e.address
-		o.Deposed = e.deposed
-		o.HasID = e.object.identity != noID
-		if e.tainted {
-			o.Fingerprint, o.Twin = o.Twin, o.Fingerprint
-		}
-		if !o.HasID {
-			o.ID = ""
-		}
-		snapshot.Objects = append(snapshot.Objects, o)
+		snapshot.Objects = append(snapshot.Objects, e.known())
 	}
 	if s.output != 0 {
 		snapshot.Outputs = map[string]json.RawMessage{"o": strconv.AppendInt(nil, int64(s.output), 10)}

@@ -172,9 +172,10 @@ func (t *terraform) change(c exec.Change) {
 			t.setDeposed(old, false)
 		}
 	case c.Action == exec.Replace:
-		t.delete(func(e entry) bool { return e.address == c.Address && !e.deposed })
-		t.suffer(t.reach(atChange))
-		t.create(r)
+		if t.delete(func(e entry) bool { return e.address == c.Address && !e.deposed }) {
+			t.suffer(t.reach(atChange))
+			t.create(r)
+		}
 	}
 }
 
@@ -183,14 +184,20 @@ func (t *terraform) setDeposed(o *object, deposed bool) {
 	t.working = t.working.with(func(s *state) { s.entries[i].deposed = deposed })
 }
 
-func (t *terraform) delete(chosen func(entry) bool) {
+// delete reports whether the apply can go on as if the entry were gone.
+func (t *terraform) delete(chosen func(entry) bool) bool {
 	i := slices.IndexFunc(t.working.entries, chosen)
 	if i < 0 || t.killed {
-		return
+		return true
 	}
-	o := t.working.entries[i].object
-	o.exists = o.exists && o.stateOnly
+	e := t.working.entries[i]
+	if !t.noteDelete(e) {
+		t.closing = append(t.closing, diagnostic("The delete was not begun", e.address))
+		return false
+	}
+	e.object.exists = e.object.exists && e.object.stateOnly
 	t.working = t.working.with(func(s *state) { s.entries = slices.Delete(s.entries, i, i+1) })
+	return true
 }
 
 // create reports whether it has succeeded.

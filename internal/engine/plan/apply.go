@@ -41,7 +41,7 @@ func (p *Planner) createsOf(s *Saved) []providers.Create {
 // and what to call once the guard is done with that. ctx stops Terraform. The gateways are
 // answered until afterwards ends, which must be later.
 func (p *Planner) PrepareApply(ctx, afterwards context.Context, s *Saved) (work guard.Work, finish func(guard.Outcome), err error) {
-	watch, err := p.lease.BeginApply(ctx, providers.Apply{Store: p.store, Workdir: s.workdir, Changes: s.Raw.Changes, Creates: p.createsOf(s)})
+	watch, err := p.lease.BeginApply(ctx, providers.Apply{Store: p.store, From: s.From.Document, Workdir: s.workdir, Changes: s.Raw.Changes, Creates: p.createsOf(s)})
 	if err != nil {
 		return guard.Work{}, nil, err
 	}

@@ -62,6 +62,8 @@ type Options struct {
 	Destroy, OnlyLook bool
 	// NoRefresh takes the place of the deployment's.
 	NoRefresh bool
+	// AfterRecovery has the plan's MissingSensitive filled in.
+	AfterRecovery bool
 	// Only, if set, takes the place of the deployment's targets.
 	Only []string
 }
@@ -115,6 +117,9 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	s.NotFound = s.notFound(changedSettings, p.targets(options))
 	if err := p.refuseCreatesElsewhere(s, changedSettings, p.targets(options)); err != nil {
 		return nil, err
+	}
+	if options.AfterRecovery {
+		s.MissingSensitive = p.missingSensitive(s)
 	}
 	s.DeletesEverything = !s.Destroy && deletesEverything(s.Raw, state.Objects, module.Tree)
 	s.Encrypted = module.Encrypts()

@@ -13,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // Saved is a plan, and what the call has learnt about it. Callers get only the copies that
@@ -34,6 +35,8 @@ type Saved struct {
 	DeletesEverything bool
 	// NotFound are the objects that seem gone while their provider's settings have changed.
 	NotFound []ledger.NotFound
+	// MissingSensitive maps addresses in From to the sensitive paths that their objects should have.
+	MissingSensitive map[string][]statefile.Path
 	// NewWorkspace is set if the workspace was created for this plan.
 	NewWorkspace bool
 

@@ -21,15 +21,18 @@ type Create struct {
 // CreatesIn picks them from a plan of the module.
 func CreatesIn(changes []exec.Change, module *worktree.Module) (creates []Create) {
 	for _, change := range changes {
-		if !ledger.Creates(change.Action) {
-			continue
+		if ledger.Creates(change.Action) {
+			creates = append(creates, blockOf(change.Address, module))
 		}
-		at, _ := address.Parse(change.Address, "")
-		create := Create{Address: change.Address, Resource: module.Graph().Resource(at.Module, at.Resource)}
-		create.Type, _, _ = strings.Cut(at.Resource, ".")
-		creates = append(creates, create)
 	}
 	return creates
+}
+
+func blockOf(instance string, module *worktree.Module) Create {
+	at, _ := address.Parse(instance, "")
+	block := Create{Address: instance, Resource: module.Graph().Resource(at.Module, at.Resource)}
+	block.Type, _, _ = strings.Cut(at.Resource, ".")
+	return block
 }
 
 // StateOnly reports whether the object is nowhere but in the state, and making it does nothing else.

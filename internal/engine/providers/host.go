@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,9 +18,13 @@ import (
 // One that is merely late is then noted along with the next, and neither can be recovered.
 const turnLength = 3 * time.Second
 
-// host tells which create a request is for, and has it noted.
+// stashRetries ride out a short failure of the stash. Creates wait meanwhile.
+var stashRetries = []time.Duration{100 * time.Millisecond, 400 * time.Millisecond, 1500 * time.Millisecond, 3 * time.Second}
+
+// host tells which object a request is for, and has a create noted.
 //
-// A request names only a type. But Terraform plans each create once more, writes its address
+// The request for an update or a delete has the object as the state has it.
+// That for a create names only a type. But Terraform plans each create once more, writes its address
 // to the journal, and only then sends the request. So the creates of a type take turns from
 // the plan's reply to the request, and each finds one new address in the journal.
 type host struct {
@@ -38,22 +43,36 @@ type host struct {
 	// indexes maps the addresses of the header's creates to their places in it.
 	indexes map[string]int
 	byType  map[string]*queue
+	// changes maps what a request shows of an object to the indexes of those that look so.
+	changes map[gateway.Prior][]int
+	// stashed is closed once the stash has had every answer so far.
+	stashed chan struct{}
 }
 
 // queue is the creates of one type.
 type queue struct {
 	// unclaimed are those that no request is known to be for.
 	unclaimed map[int]bool
+	// mixed are those that could not be told apart, and mixedRequests counts the requests for them.
+	mixed         map[int]bool
+	mixedRequests int
 	// turn holds a value during one, and endTurn ends the latest.
 	turn    chan struct{}
 	endTurn func()
 }
 
-func newHost(files journal.Files, creates []Create) *host {
-	h := &host{journal: files.Tail(), indexes: map[string]int{}, byType: map[string]*queue{}}
+func newHost(files journal.Files, creates []Create, priors []gateway.Prior) *host {
+	h := &host{journal: files.Tail(), indexes: map[string]int{}, byType: map[string]*queue{}, changes: map[gateway.Prior][]int{}}
+	h.stashed = make(chan struct{})
+	close(h.stashed)
+	for i, prior := range priors {
+		for _, look := range looksOf(prior) {
+			h.changes[look] = append(h.changes[look], len(creates)+i)
+		}
+	}
 	for i, create := range creates {
 		if h.byType[create.Type] == nil {
-			h.byType[create.Type] = &queue{unclaimed: map[int]bool{}, turn: make(chan struct{}, 1), endTurn: func() {}}
+			h.byType[create.Type] = &queue{unclaimed: map[int]bool{}, mixed: map[int]bool{}, turn: make(chan struct{}, 1), endTurn: func() {}}
 		}
 		h.indexes[create.Address] = i
 		h.byType[create.Type].unclaimed[i] = true
@@ -96,13 +115,46 @@ func (h *host) AwaitTurn(ctx context.Context, resourceType string) {
 	}
 }
 
+// looksOf returns the object as a whole, and by its id alone, since a provider may have tidied its other values.
+func looksOf(prior gateway.Prior) []gateway.Prior {
+	return []gateway.Prior{prior, {Type: prior.Type, Identity: prior.Identity}}
+}
+
 // Note implements [gateway.Host].
 func (h *host) Note(resourceType string) (gateway.Ticket, error) {
 	candidates, certain := h.claim(resourceType)
-	if err := h.recorder.Note(h.ctx, candidates...); err != nil || !certain {
+	if err := h.note(candidates...); err != nil || !certain {
 		return gateway.Ticket{}, err
 	}
-	return gateway.Ticket{Create: candidates[0], File: h.disk.Path(h.recorder.AnswerName(candidates[0])), Key: h.key}, nil
+	return h.ticket(candidates[0]), nil
+}
+
+// note also waits for the earlier answers, so that no object is made before the stash has those that it builds on.
+func (h *host) note(creates ...int) error {
+	earlier := h.lastStashed()
+	err := h.recorder.Note(h.ctx, creates...)
+	<-earlier
+	return cmp.Or(err, h.recorder.Failure())
+}
+
+func (h *host) ticket(index int) gateway.Ticket {
+	return gateway.Ticket{Index: index, File: h.disk.Path(h.recorder.AnswerName(index)), Key: h.key}
+}
+
+// Alter implements [gateway.Host].
+func (h *host) Alter(prior gateway.Prior, deletes bool) (gateway.Ticket, error) {
+	if deletes && len(h.indexes) > 0 {
+		// What is deleted may be due to be made again, so it stays unless a create could begin now.
+		if err := h.note(); err != nil {
+			return gateway.Ticket{}, err
+		}
+	}
+	for _, look := range looksOf(prior) {
+		if matches := h.changes[look]; len(matches) == 1 {
+			return h.ticket(matches[0]), nil
+		}
+	}
+	return gateway.Ticket{}, nil
 }
 
 // claim returns the creates that a request can be for, which is nearly always one.
@@ -113,22 +165,47 @@ func (h *host) claim(resourceType string) (candidates []int, certain bool) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	defer q.endTurn()
 	announced, whole := h.journal.Creating()
 	for _, address := range announced {
 		if index, planned := h.indexes[address]; planned && q.unclaimed[index] {
 			candidates = append(candidates, index)
 		}
 	}
-	switch {
-	case len(candidates) == 0 || !whole:
+	if len(candidates) == 0 || !whole {
+		q.endTurn()
 		return slices.Collect(maps.Keys(q.unclaimed)), false
-	case len(candidates) > 1:
-		return candidates, false
 	}
-	delete(q.unclaimed, candidates[0])
-	return candidates, true
+	for _, candidate := range candidates {
+		q.mixed[candidate] = true
+	}
+	q.mixedRequests++
+	certain = len(candidates) == 1
+	// Until each of them has had its request, no other create gets a turn, since it would be mixed up with them.
+	if certain || q.mixedRequests >= len(q.mixed) {
+		maps.DeleteFunc(q.unclaimed, func(index int, _ bool) bool { return q.mixed[index] })
+		clear(q.mixed)
+		q.mixedRequests = 0
+		q.endTurn()
+	}
+	return candidates, certain
 }
 
-// Answered implements [gateway.Host].
-func (h *host) Answered(create int, answer []byte) { h.recorder.StashAnswer(h.ctx, create, answer) }
+// Answered implements [gateway.Host]. Terraform need not wait for the stash, since the next create does.
+func (h *host) Answered(index int, answer []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	earlier := h.stashed
+	stashed := make(chan struct{})
+	h.stashed = stashed
+	go func() {
+		h.recorder.StashAnswer(h.ctx, index, answer)
+		<-earlier
+		close(stashed)
+	}()
+}
+
+func (h *host) lastStashed() <-chan struct{} {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.stashed
+}

@@ -2,13 +2,17 @@ package providers
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
@@ -24,7 +28,7 @@ func TestARequestIsMatchedOnlyForCertain(t *testing.T) {
 	line := func(kind, address string) string {
 		return `{"type":"apply_` + kind + `","hook":{"resource":{"addr":"` + address + `"},"action":"create"}}` + "\n"
 	}
-	h := newHost(files, []Create{{Address: "t.a", Type: "t"}, {Address: "t.b", Type: "t"}, {Address: "t.c", Type: "t"}, {Address: "t.d", Type: "t"}, {Address: "u.a", Type: "u"}})
+	h := newHost(files, []Create{{Address: "t.a", Type: "t"}, {Address: "t.b", Type: "t"}, {Address: "t.c", Type: "t"}, {Address: "t.d", Type: "t"}, {Address: "u.a", Type: "u"}}, nil)
 	defer h.journal.Close()
 
 	claims := func(resourceType string, wantCertain bool, want ...int) {
@@ -50,6 +54,47 @@ func TestARequestIsMatchedOnlyForCertain(t *testing.T) {
 	claims("t", false, 0, 2)
 	write(line("errored", "t.a") + "a torn line\n")
 	claims("t", false, 0, 2, 3)
+}
+
+func TestCreatesThatWereMixedUpSpoilNoLaterOne(t *testing.T) {
+	files := journal.Files(t.TempDir())
+	announce := func(addresses ...string) {
+		var lines string
+		for _, address := range addresses {
+			lines += `{"type":"apply_start","hook":{"resource":{"addr":"` + address + `"},"action":"create"}}` + "\n"
+		}
+		require.NoError(t, os.WriteFile(files.Log().Stdout(), []byte(lines), 0o600))
+	}
+	h := newHost(files, []Create{{Address: "t.a", Type: "t"}, {Address: "t.b", Type: "t"}, {Address: "t.c", Type: "t"}}, nil)
+	defer h.journal.Close()
+
+	announce("t.a", "t.b")
+	for range 2 {
+		candidates, certain := h.claim("t")
+		assert.ElementsMatch(t, []int{0, 1}, candidates)
+		assert.False(t, certain)
+	}
+	announce("t.a", "t.b", "t.c")
+	candidates, certain := h.claim("t")
+	assert.Equal(t, []int{2}, candidates)
+	assert.True(t, certain)
+}
+
+func TestADeleteIsMatchedOnlyForCertain(t *testing.T) {
+	prior := func(attributes string) gateway.Prior {
+		return gateway.PriorOf("t", statefile.Instance{Attributes: json.RawMessage(attributes)})
+	}
+	h := newHost(journal.Files(t.TempDir()), nil, []gateway.Prior{
+		prior(`{"id":"a","zone":1}`), prior(`{"id":"a","zone":2}`), prior(`{"id":"b","zone":1}`), prior(`{"zone":1}`), prior(`{"zone":1}`),
+	})
+	h.recorder = &recording.Recorder{}
+	for attributes, want := range map[string]string{
+		`{"id":"a","zone":2}`: ".answer-1", `{"id":"b","zone":3}`: ".answer-2", `{"id":"a","zone":3}`: "", `{"zone":1}`: "", `{"id":"c"}`: "",
+	} {
+		ticket, err := h.Alter(prior(attributes), true)
+		require.NoError(t, err)
+		assert.Equal(t, want, ticket.File, attributes)
+	}
 }
 
 func TestWhichObjectsAreOnlyInTheState(t *testing.T) {

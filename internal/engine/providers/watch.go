@@ -16,12 +16,13 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Apply is a saved plan that is about to be applied.
 type Apply struct {
 	Store *statestore.Store
+	// From is the state that the plan was made from.
+	From *statefile.State
 	// Workdir has the plan, whose Changes include the Creates.
 	Workdir *exec.Workdir
 	Changes []exec.Change
@@ -36,13 +37,14 @@ type Watch struct {
 
 	store    *statestore.Store
 	listener *gateway.Listener
-	// creates are the header's, in the same order.
+	// creates and priors are the header's creates and changes, in the same order.
 	creates []Create
+	priors  []gateway.Prior
 	key     redact.Key
 }
 
 // BeginApply readies the providers for an apply. It puts them behind gateways that record it, if
-// it creates objects, could leave a lock behind, or is to drain after a cancel.
+// it has work for a provider, could leave a lock behind, or is to drain after a cancel.
 func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	if l.lending != nil {
 		l.lending.BeginApply()
@@ -52,7 +54,7 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	}
 	mayLeaveLock := len(a.Changes) > 0 && a.Store.OutlivesHolder()
 	drains := len(a.Changes) > 0 && l.request.config().Drain() > 0
-	if len(l.providers) == 0 || len(a.Creates) == 0 && !mayLeaveLock && !drains {
+	if len(l.providers) == 0 || !a.reachesProviders() && !mayLeaveLock && !drains {
 		return Watch{}, nil
 	}
 	executable, whyNot, err := l.recordingLauncher()
@@ -67,7 +69,7 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	}
 	w := Watch{Header: &recording.Header{}, store: a.Store}
 	saved := a.readPlan(ctx)
-	if a.Store.Module.Encrypts() && len(a.Creates) > 0 {
+	if a.Store.Module.Encrypts() && a.reachesProviders() {
 		w.key = redact.Key(rand.Text())
 		if w.Header.WrappedKey, err = a.Store.Wrap(ctx, w.key); err != nil {
 			return Watch{}, fmt.Errorf("encrypting the key for the providers' answers: %w", err)
@@ -77,40 +79,20 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	if w.listener, recorded, err = l.record(ctx, executable); err != nil {
 		return Watch{}, err
 	}
-	w.listCreates(a, saved, recorded)
+	if a.reachesProviders() {
+		w.fillHeader(a, saved, recorded)
+	}
 	return w, nil
 }
 
-// listCreates fills the header with what recovery needs beside the providers' answers.
-func (w *Watch) listCreates(a Apply, saved planfile.Saved, recorded map[string]bool) {
-	keyed := tfconfig.KeyedProviders(a.Store.Module.Tree)
-	for _, create := range a.Creates {
-		if !recorded[create.Provider] {
-			continue
-		}
-		planned := saved.Creates[create.Address]
-		if keyed[create.Provider] { // a plan does not say which instance it is
-			planned.Provider = ""
-		}
-		w.creates = append(w.creates, create)
-		w.Header.Creates = append(w.Header.Creates, recording.Create{
-			Address: create.Address, Provider: planned.Provider, Provisioned: create.Provisioned,
-			Origin: statefile.Origin{Sensitive: planned.Sensitive, Dependencies: create.DependsOn, KeepsOld: planned.KeepsOld},
-		})
-	}
-	for _, change := range a.Changes {
-		if change.MovedFrom != "" && len(a.Creates) > 0 {
-			w.Header.MovedFrom = append(w.Header.MovedFrom, change.MovedFrom)
-		}
-	}
-	if len(w.Header.MovedFrom) > 0 && saved.State != nil {
-		w.PlannedState = w.key.Seal(saved.State)
-	}
+func (a Apply) reachesProviders() bool {
+	return len(a.Creates) > 0 || slices.ContainsFunc(a.Changes, func(c exec.Change) bool { return altersObject(c.Action) })
 }
 
 func (a Apply) readPlan(ctx context.Context) planfile.Saved {
 	saved, err := planfile.ReadSaved(a.Store.Run.Dir.Path(secretfile.Plan))
-	if err == nil || len(a.Creates) == 0 {
+	updates := slices.ContainsFunc(a.Changes, func(c exec.Change) bool { return c.Action == exec.Update })
+	if err == nil || len(a.Creates) == 0 && !updates {
 		return saved
 	}
 	shown, err := a.Workdir.ShowPlan(ctx)
@@ -138,7 +120,8 @@ func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply f
 	}
 	run := w.store.Run
 	files := journal.Files(run.Dir.Path())
-	h := newHost(files, w.creates)
+	recorder.Retries = stashRetries
+	h := newHost(files, w.creates, w.priors)
 	h.ctx = ctx
 	h.recorder = recorder
 	h.disk = run.Dir.Recordings()
@@ -152,6 +135,7 @@ func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply f
 	stop := w.listener.Serve(h)
 	defer func() {
 		stop()
+		<-h.lastStashed()
 		h.journal.Close()
 		if h.lockErr != nil {
 			run.Report.Notify(ctx, "the apply's lock was not noted, so a kill would have left it for a person to free: %v", h.lockErr)

@@ -15,7 +15,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
-// Fields of a create's reply, and of the schemas that give its values their types.
+// Fields of a change's reply, and of the schemas that give its values their types.
 const (
 	appliedState    protowire.Number = 1
 	appliedPrivate  protowire.Number = 2
@@ -41,18 +41,21 @@ const (
 	modeList, modeSet, modeMap = 2, 3, 4
 )
 
-// answer turns a create's reply into what Terraform would save of it.
-func (s Schema) answer(resourceType string, reply wire.Message) (recording.Answer, error) {
+// answer turns the reply to a change into what Terraform would save of it. It fails if the reply leaves that in doubt.
+func (s Schema) answer(resourceType string, reply wire.Message, deletes bool) (recording.Answer, error) {
 	answer := recording.Answer{Failed: reportsError(reply, appliedDiagnostics)}
-	if isNull(reply.Get(appliedState)) {
-		if !answer.Failed {
-			return answer, errors.New("a create has succeeded without an object, which may exist all the same")
-		}
+	hasObject := !isNull(reply.Get(appliedState))
+	switch {
+	case deletes && hasObject:
+		return answer, errors.New("a delete has left the object")
+	case !deletes && !hasObject && !answer.Failed:
+		return answer, errors.New("a change has succeeded without an object, which may exist all the same")
+	case !hasObject:
 		return answer, nil
 	}
 	schema := wire.Message(s.Types).Lookup(typesResources, resourceType)
 	block := schema.Get(schemaBlock)
-	attributes, err := toJSON(reply.Get(appliedState), blockType(block))
+	attributes, err := s.attributes(resourceType, reply.Get(appliedState))
 	answer.Object = &statefile.Returned{SchemaVersion: schema.Get(schemaVersion).Number(), Attributes: attributes, Private: reply.Get(appliedPrivate)}
 	answer.SecretID = slices.ContainsFunc(block.All(blockAttributes), func(attribute wire.Message) bool {
 		return string(attribute.Get(attributeName)) == "id" && attribute.Get(attributeSensitive).Number() == 1
@@ -63,6 +66,11 @@ func (s Schema) answer(resourceType string, reply wire.Message) (recording.Answe
 		answer.Object.Identity, _ = toJSON(identity, cty.Object(attributeTypes(schema.All(identityAttributes)))) // the next read gives it too
 	}
 	return answer, err
+}
+
+// attributes returns an object of that type as a state has it.
+func (s Schema) attributes(resourceType string, object wire.Message) (json.RawMessage, error) {
+	return toJSON(object, blockType(wire.Message(s.Types).Lookup(typesResources, resourceType).Get(schemaBlock)))
 }
 
 func isNull(value wire.Message) bool {

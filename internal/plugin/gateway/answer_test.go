@@ -29,19 +29,25 @@ func TestAnAnswerHasTheTypesOfTheSchema(t *testing.T) {
 		"loose": cty.TupleVal([]cty.Value{cty.ObjectVal(map[string]cty.Value{"d": cty.True})}),
 	}), cty.Object(map[string]cty.Type{"id": cty.String, "nested": cty.Map(tenth.Type()), "set": cty.Set(tenth.Type()), "loose": cty.DynamicPseudoType}))
 	require.NoError(t, err)
-	failure := wire.Message(refusal(assert.AnError))
-	answer, err := schema.answer("t", failure.With(1, wire.Message{}.With(1, value)).With(2, []byte("private")))
+	failure := wire.Message(refusal("No", "It has failed."))
+	answer, err := schema.answer("t", failure.With(1, wire.Message{}.With(1, value)).With(2, []byte("private")), false)
 	require.NoError(t, err)
 	assert.True(t, answer.Failed && answer.SecretID)
 	assert.Equal(t, []any{uint64(7), "private"}, []any{answer.Object.SchemaVersion, string(answer.Object.Private)})
 	assert.JSONEq(t, `{"id": null, "nested": {"k": {"n": 0.1}}, "set": [{"n": 0.1}],
 		"loose": {"value": [{"d": true}], "type": ["tuple", [["object", {"d": "bool"}]]]}}`, string(answer.Object.Attributes))
 
-	answer, err = schema.answer("t", failure)
+	answer, err = schema.answer("t", failure, false)
 	require.NoError(t, err)
 	assert.Equal(t, recording.Answer{Failed: true}, answer)
-	_, err = schema.answer("t", nil)
+	_, err = schema.answer("t", nil, false)
 	assert.ErrorContains(t, err, "may exist all the same")
-	_, err = schema.answer("other", wire.Message{}.With(1, wire.Message{}.With(1, value)))
+	_, err = schema.answer("other", wire.Message{}.With(1, wire.Message{}.With(1, value)), false)
 	assert.Error(t, err)
+
+	answer, err = schema.answer("t", nil, true)
+	require.NoError(t, err)
+	assert.Zero(t, answer)
+	_, err = schema.answer("t", failure.With(1, wire.Message{}.With(1, value)), true)
+	assert.ErrorContains(t, err, "has left the object")
 }

@@ -8,8 +8,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
 const whyNotBegun = "The apply is stopping."
@@ -53,7 +51,7 @@ func (r *relay) admit() bool { return !r.Line.Log.Interrupted() && r.gate.enter(
 // If Terraform dies meanwhile, the provider gets the grace period to finish.
 func (r *relay) change(terraform context.Context, p *upstream, request frame) (frame, error) {
 	if !r.admit() {
-		return notBegun(), nil
+		return refusal("The change was not begun", whyNotBegun), nil
 	}
 	defer r.gate.leave()
 	defer context.AfterFunc(terraform, func() { r.stopWithin(r.Line.Grace) })()
@@ -79,12 +77,4 @@ func (r *relay) stopWithin(drain time.Duration) {
 			_, _ = p.invoke(r.life, r.methods.stop, nil) // Terraform ignores this call's errors too
 		}
 	}()
-}
-
-// notBegun is an error without an object, at which Terraform keeps the object that it had.
-func notBegun() frame {
-	diagnostic := wire.Message{}.WithNumber(diagnosticSeverity, severityError).
-		With(diagnosticSummary, []byte("The change was not begun")).
-		With(diagnosticDetail, []byte(whyNotBegun))
-	return frame(wire.Message{}.With(appliedDiagnostics, diagnostic))
 }

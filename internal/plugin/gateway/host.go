@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // Host is what the gateways of an apply call on, in the process that has started it.
@@ -24,13 +25,23 @@ type Host interface {
 	AwaitTurn(ctx context.Context, resourceType string)
 	// Note is called with the request for that create, which is refused if it fails.
 	Note(resourceType string) (Ticket, error)
+	// Alter is called with the request for an update or a delete. A delete is refused if it fails.
+	Alter(prior Prior, deletes bool) (Ticket, error)
 	// Answered is called once the answer has been written, and before Terraform gets it.
-	Answered(create int, answer []byte)
+	Answered(index int, answer []byte)
 }
 
-// Ticket says where a create's answer goes.
+// Prior has digests of an object as it is before an update or a delete.
+type Prior struct{ Type, Identity, Attributes string }
+
+// PriorOf describes a state's instance of that resource type.
+func PriorOf(resourceType string, instance statefile.Instance) Prior {
+	return Prior{Type: resourceType, Identity: instance.Object("").Digest, Attributes: instance.AttributesDigest()}
+}
+
+// Ticket says where an answer goes.
 type Ticket struct {
-	Create int
+	Index int
 	// File is empty if the answer is not wanted.
 	File string
 	Key  redact.Key
@@ -51,13 +62,16 @@ const (
 	confirmingLock
 	awaitingTurn
 	noting
+	updating
+	deleting
 	answered
 )
 
 type question struct {
 	Subject subject
 	Type    string
-	Create  int
+	Prior   Prior
+	Index   int
 	Answer  []byte
 }
 
@@ -111,6 +125,7 @@ func exchange(ctx context.Context, conn net.Conn, q question, host Host) {
 		cancel()
 	})
 	var r reply
+	var err error
 	switch q.Subject {
 	case findingLock:
 		host.FindLock()
@@ -119,12 +134,14 @@ func exchange(ctx context.Context, conn net.Conn, q question, host Host) {
 	case awaitingTurn:
 		host.AwaitTurn(ctx, q.Type)
 	case noting:
-		var err error
-		if r.Ticket, err = host.Note(q.Type); err != nil {
-			r.Error = err.Error()
-		}
+		r.Ticket, err = host.Note(q.Type)
+	case updating, deleting:
+		r.Ticket, err = host.Alter(q.Prior, q.Subject == deleting)
 	case answered:
-		host.Answered(q.Create, q.Answer)
+		host.Answered(q.Index, q.Answer)
+	}
+	if err != nil {
+		r.Error = err.Error()
 	}
 	_ = json.NewEncoder(conn).Encode(r) // a gateway that gets none takes the host for gone
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfsafe/tfsafe/internal/sys/atomicfile"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
@@ -16,28 +16,24 @@ import (
 const (
 	requestType        protowire.Number = 1
 	requestPriorState  protowire.Number = 2
+	requestPlanned     protowire.Number = 3
 	plannedDiagnostics protowire.Number = 4
 	appliedDiagnostics protowire.Number = 3
 )
 
-// record passes on the calls that plan and apply a change, and tells the apply's host of creates.
+// record passes on the calls that plan and apply a change, and tells the apply's host of them.
 func (r *relay) record(ctx context.Context, method string, request frame) (frame, error) {
 	p, err := r.start("")
 	if err != nil {
 		return nil, err
 	}
-	if !isNull(wire.Message(request).Get(requestPriorState)) {
-		if method == r.methods.apply {
-			return r.change(ctx, p, request)
-		}
-		return p.invoke(ctx, method, request)
+	if method == r.methods.apply {
+		return r.apply(ctx, p, request)
 	}
 	resourceType := string(wire.Message(request).Get(requestType))
-	if method == r.methods.apply {
-		return r.create(ctx, p, resourceType, request)
-	}
+	creates := isNull(wire.Message(request).Get(requestPriorState))
 	reply, err := p.invoke(ctx, method, request)
-	if err == nil && !reportsError(wire.Message(reply), plannedDiagnostics) {
+	if creates && err == nil && !reportsError(wire.Message(reply), plannedDiagnostics) {
 		_, _ = r.Line.ask(r.unstopped, question{Subject: awaitingTurn, Type: resourceType}) // without a host, the create is refused
 	}
 	return reply, err
@@ -50,34 +46,54 @@ func (r *relay) noteLock(terraform context.Context) {
 	}
 }
 
-// create has the host note a create, and records the answer, even if Terraform dies meanwhile.
-func (r *relay) create(terraform context.Context, p *upstream, resourceType string, request frame) (frame, error) {
-	if release, err := r.Line.Log.Hold(); err == nil { // without it the create merely gets no time to finish
+// announcement returns what the host is told of a request to apply a change.
+func (r *relay) announcement(request wire.Message) question {
+	q := question{Subject: noting, Type: string(request.Get(requestType))}
+	prior := request.Get(requestPriorState)
+	if isNull(prior) {
+		return q
+	}
+	q.Subject = updating
+	if isNull(request.Get(requestPlanned)) {
+		q.Subject = deleting
+	}
+	attributes, _ := r.Schema.attributes(q.Type, prior) // Without them, the host knows no such object.
+	q.Prior = PriorOf(q.Type, statefile.Instance{Attributes: attributes})
+	return q
+}
+
+// apply announces a change to the host, and records the answer, even if Terraform dies meanwhile.
+func (r *relay) apply(terraform context.Context, p *upstream, request frame) (frame, error) {
+	if release, err := r.Line.Log.Hold(); err == nil { // Without it the change merely gets no time to finish.
 		defer release()
 	}
-	ticket, err := r.Line.ask(r.life, question{Subject: noting, Type: resourceType})
-	if err != nil {
-		return refusal(err), nil
+	change := r.announcement(wire.Message(request))
+	ticket, err := r.Line.ask(r.life, change)
+	switch {
+	case err != nil && change.Subject == noting:
+		return refusal("The create was not begun", "tfsafe could not record it: "+err.Error()), nil
+	case err != nil && change.Subject == deleting:
+		return refusal("The delete was not begun", "tfsafe could not record a create, so the object might not have been made again: "+err.Error()), nil
 	}
 	reply, err := r.change(terraform, p, request)
 	if err != nil || ticket.File == "" {
 		return reply, err
 	}
 	// Terraform gets the answer whatever becomes of its record, and may well save it.
-	if answer, err := r.Schema.answer(resourceType, wire.Message(reply)); err == nil {
+	if answer, err := r.Schema.answer(change.Type, wire.Message(reply), change.Subject == deleting); err == nil {
 		plain, _ := json.Marshal(answer) // it is made of JSON
 		data := ticket.Key.Seal(plain)
 		_ = atomicfile.Write(ticket.File, data, 0o600)
-		_, _ = r.Line.ask(r.life, question{Subject: answered, Create: ticket.Create, Answer: data})
+		_, _ = r.Line.ask(r.life, question{Subject: answered, Index: ticket.Index, Answer: data})
 	}
 	return reply, nil
 }
 
-// refusal is the reply of a provider that has made nothing.
-func refusal(cause error) frame {
+// refusal is the reply of a provider that has done nothing. Terraform keeps the object that it had, if any.
+func refusal(summary, detail string) frame {
 	diagnostic := wire.Message{}.WithNumber(diagnosticSeverity, severityError).
-		With(diagnosticSummary, []byte("The create was not begun")).
-		With(diagnosticDetail, bytes.ToValidUTF8([]byte("tfsafe could not record it: "+cause.Error()), nil))
+		WithText(diagnosticSummary, summary).
+		WithText(diagnosticDetail, detail)
 	return frame(wire.Message{}.With(appliedDiagnostics, diagnostic))
 }
 

@@ -82,7 +82,7 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 	case !log.Succeeded && recordingErr != nil:
 		return Outcome{}, errors.Join(applyErr, recordingErr)
 	case !log.Succeeded:
-		if err := g.recoverObjects(ctx, checked.store, runs); err != nil {
+		if err := g.recoverObjects(ctx, checked.store, endedAs(log, runs)); err != nil {
 			return Outcome{}, errors.Join(applyErr, err)
 		}
 	case ending == Succeeded && len(runs) > 0 && runs[0].freedLock():

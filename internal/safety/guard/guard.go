@@ -38,8 +38,8 @@ type Store interface {
 	ReadFile(ctx context.Context, path string) (State, error)
 	// Parse is like ReadFile for the content of such a file.
 	Parse(ctx context.Context, data []byte) (State, error)
-	// With returns a state with more objects, and stores nothing.
-	With(state State, additions []statefile.Addition) (State, error)
+	// With returns a state after the edits, and stores nothing.
+	With(state State, edits statefile.Edits) (State, error)
 	// Unwrap returns a key that was encrypted as a state is.
 	Unwrap(ctx context.Context, wrapped []byte) (redact.Key, error)
 	// Push stores next's document under next's lineage, serial and owner, in place of

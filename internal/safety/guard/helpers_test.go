@@ -32,7 +32,7 @@ func state(serial uint64, names ...string) guard.State {
 	for _, name := range names {
 		additions = append(additions, statefile.Addition{Address: "t." + name, Returned: returned(name)})
 	}
-	document, _ := new(statefile.State).With(additions)
+	document, _ := new(statefile.State).With(statefile.Edits{Additions: additions})
 	document.Lineage, document.Serial = "L", serial
 	return stateOf(document)
 }
@@ -88,8 +88,8 @@ func (s *store) Unwrap(_ context.Context, wrapped []byte) (redact.Key, error) {
 	return redact.Key(wrapped), nil
 }
 
-func (s *store) With(from guard.State, additions []statefile.Addition) (guard.State, error) {
-	document, err := from.Document.With(additions)
+func (s *store) With(from guard.State, edits statefile.Edits) (guard.State, error) {
+	document, err := from.Document.With(edits)
 	return stateOf(document), err
 }
 

@@ -3,15 +3,28 @@ package guard
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// recoverObjects brings into the state what providers have made, and Terraform has not saved.
+// endedAs adds to the run of this call what its journal says of the end.
+func endedAs(log journal.Journal, runs []stoppedRun) []stoppedRun {
+	for i := range runs {
+		runs[i].JustDied = !log.Saved
+		if log.Saved {
+			runs[i].Changes = nil
+		}
+	}
+	return runs
+}
+
+// recoverObjects brings into the state what providers have done, and Terraform has not saved.
 func (g *Guard) recoverObjects(ctx context.Context, store Store, runs []stoppedRun) error {
 	for _, run := range runs {
-		hasEvidence := run.RefusedState != nil || len(g.ledger.UnsettledAddresses(run.RecordedRun)) > 0
+		hasEvidence := run.RefusedState != nil || len(run.Changes) > 0 || len(g.ledger.UnsettledAddresses(run.RecordedRun)) > 0
 		if !hasEvidence || !g.ledger.Receipt.HasUnsettled(run.id) {
 			continue
 		}
@@ -41,17 +54,18 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) err
 		return err
 	}
 	base, hasRefused := g.ownState(ctx, store, run, run.RefusedState, now)
-	var additions []statefile.Addition
-	// A refused state has all that Terraform knew, and needs no additions.
+	var edits statefile.Edits
+	// A refused state has all that Terraform knew, and needs no edits.
 	if !hasRefused {
 		base, _ = g.ownState(ctx, store, run, run.PlannedState, now)
 		next, recoveries := g.ledger.Recover(run.RecordedRun, base.Snapshot, now.Snapshot)
-		if err := g.commit(next); err != nil || len(recoveries) == 0 {
+		next, changes := next.RecoverChanges(run.RecordedRun, base.Snapshot, now.Snapshot, recoveries)
+		if err := g.commit(next); err != nil || len(recoveries)+len(changes) == 0 {
 			return err
 		}
-		additions = run.Additions(recoveries)
+		edits = run.Edits(changes, recoveries)
 	}
-	stored, err := g.pushRecovered(ctx, store, run.Apply, base, additions, now)
+	stored, err := g.pushRecovered(ctx, store, run.Apply, base, edits, now)
 	if err != nil {
 		if err := g.requireGivenUp(ctx, g.ledger.NotRecovered(run.id, err), err); err != nil {
 			return err
@@ -63,9 +77,14 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) err
 		addresses = run.MadeAddresses()
 		g.Notify(ctx, "stored the state that the backend had refused, from the stash")
 	}
-	for _, addition := range additions {
-		addresses = append(addresses, addition.Address)
-		g.Recovered(ctx, addition.Address, addition.Tainted)
+	for _, addition := range edits.Additions {
+		if _, isNew := run.Creates[addition.Address]; isNew {
+			addresses = append(addresses, addition.Address)
+			g.Recovered(ctx, addition.Address, addition.Tainted)
+		}
+	}
+	if len(edits.Removals) > 0 {
+		g.Notify(ctx, fmt.Sprintf("stored %d updates and deletes that an interrupted apply had made and not saved", len(edits.Removals)))
 	}
 	return g.commit(g.ledger.Recovered(run.id, addresses, stored.Snapshot))
 }
@@ -82,9 +101,9 @@ func (g *Guard) ownState(ctx context.Context, store Store, run stoppedRun, data 
 	return own, true
 }
 
-// pushRecovered stores base with the additions in place of the state over, and reads it back.
-func (g *Guard) pushRecovered(ctx context.Context, store Store, apply ledger.Apply, base State, additions []statefile.Addition, over State) (State, error) {
-	recovered, err := store.With(base, additions)
+// pushRecovered stores base with the edits in place of the state over, and reads it back.
+func (g *Guard) pushRecovered(ctx context.Context, store Store, apply ledger.Apply, base State, edits statefile.Edits, over State) (State, error) {
+	recovered, err := store.With(base, edits)
 	if err != nil {
 		return State{}, err
 	}
@@ -95,4 +114,25 @@ func (g *Guard) pushRecovered(ctx context.Context, store Store, apply ledger.App
 		return State{}, err
 	}
 	return g.readPushed(ctx, store, pushed)
+}
+
+// MarkSensitive stores the sensitive paths that a plan has found for objects that were recovered without them.
+// That plan is then stale, so it returns [ErrStalePlan] unless it has stored nothing.
+func (g *Guard) MarkSensitive(ctx context.Context, store Store, state State, paths map[string][]statefile.Path) error {
+	if len(paths) == 0 || !g.ledger.MayRewrite(state.Snapshot) {
+		return nil
+	}
+	marked, err := store.With(state, statefile.Edits{Sensitive: paths})
+	if err != nil {
+		return err
+	}
+	stored, err := g.pushAndRead(ctx, store, marked.next(state.Owner), state)
+	if err != nil {
+		return fmt.Errorf("storing which values of the recovered objects are sensitive: %w", err)
+	}
+	if err := g.commit(g.ledger.Rewritten(stored.Snapshot)); err != nil {
+		return err
+	}
+	g.Notify(ctx, "stored which values of the recovered objects are sensitive")
+	return ErrStalePlan
 }

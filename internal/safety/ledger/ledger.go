@@ -25,9 +25,9 @@ type Ledger struct {
 	accepted []string
 	// onlyLooks keeps those tokens from accepting anything.
 	onlyLooks bool
-	// objectIDs maps addresses, as a receipt shows them, to the ids that providers have
+	// answers maps addresses, as a receipt shows them, to the objects that providers have
 	// answered with. They are for messages only, and no receipt holds them.
-	objectIDs map[string]string
+	answers map[string]RecordedCreate
 }
 
 // LocalFacts is what a machine keeps on its disk between calls: the receipt, and what

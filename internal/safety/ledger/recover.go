@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -18,9 +17,13 @@ type RecordedRun struct {
 	Checkpointed Run
 	// Creates is keyed by raw address. It lacks the creates that passed no gateway.
 	Creates map[string]RecordedCreate
+	// Changes are the updates and deletes that providers have carried out.
+	Changes []RecordedChange
+	// JustDied is set if this call has seen the run's Terraform end without saving, so that nobody else has written since.
+	JustDied bool
 	// MovedFrom holds the addresses that the plan moves objects away from.
 	MovedFrom []string
-	// BaseContent is the [Snapshot.Content] of the state that the run began on, if the plan moves objects.
+	// BaseContent is the [Snapshot.Content] of the state that the run began on, if the plan starts from another.
 	BaseContent string
 }
 
@@ -43,8 +46,9 @@ type RecordedCreate struct {
 	Object statefile.Object
 	// ID is the object's id, unless that is sensitive.
 	ID string
-	// Writable is set if all that a state needs of the object is known.
+	// Writable is set if all that a state needs of the object is known. Otherwise Obstacle may say why not.
 	Writable bool
+	Obstacle string
 	// KeepsOld is set if the object that it replaces was to be deleted only afterwards.
 	KeepsOld bool
 	// Provisioned is set if the resource has provisioners.
@@ -112,14 +116,14 @@ func (l Ledger) TakeInRecording(recorded RecordedRun) Ledger {
 	}
 	find := redact.Finder(recorded.Creates)
 	run.Creates = maps.Clone(run.Creates)
-	l.objectIDs = maps.Collect(maps.All(l.objectIDs)) // Unlike maps.Clone, this never returns nil.
+	l.answers = maps.Collect(maps.All(l.answers)) // Unlike maps.Clone, this never returns nil.
 	for shown, create := range run.Creates {
 		answer, found := find(shown)
 		switch {
 		case found && answer.Fate == NotMade && !create.Finished:
 			delete(run.Creates, shown)
-		case answer.ID != "":
-			l.objectIDs[shown] = answer.ID
+		case answer.Fate == Made:
+			l.answers[shown] = answer
 		}
 	}
 	l.Receipt = l.Receipt.with(run)
@@ -150,9 +154,7 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	}
 	verified, verdict := l.VerifyState(now)
 	verifiedRun, _ := verified.Receipt.run(run.ID)
-	// Terraform moves nothing to a resource that exists, and would delete what is left behind.
-	movesPending := slices.ContainsFunc(recorded.MovedFrom, func(old string) bool { return len(base.at(old)) > 0 })
-	baseWritable := !verdict.LooksWrong && !movesPending
+	baseWritable := !verdict.LooksWrong && !recorded.movesPendingIn(base)
 	// The state that the plan starts from has only old objects, though drift may have changed their ids.
 	baseIsPlanned := !base.Same(now)
 	savedSinceStart := base.Serial > recorded.Apply.BaseSerial
@@ -219,6 +221,12 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	return l, recoveries
 }
 
+// movesPendingIn reports whether a state lacks the plan's moves. Terraform moves nothing to a
+// resource that exists, and would delete what is left behind.
+func (r RecordedRun) movesPendingIn(state Snapshot) bool {
+	return slices.ContainsFunc(r.MovedFrom, func(old string) bool { return len(state.at(old)) > 0 })
+}
+
 // rivalled returns the addresses whose object could be taken for another run's.
 func (l Ledger) rivalled(recorded RecordedRun) map[string]bool {
 	addresses := map[string]bool{}
@@ -236,23 +244,17 @@ func (l Ledger) rivalled(recorded RecordedRun) map[string]bool {
 // lookalikesIn returns the addresses whose object looks like one elsewhere in the state.
 // Deleting that other one might delete both.
 func (r RecordedRun) lookalikesIn(state Snapshot) map[string]bool {
-	othersByIdentity := map[string][]string{}
+	othersByDigest := map[string][]string{}
 	for _, object := range state.Objects {
-		identity := identityOf(object)
-		if identity != identityOf(r.Creates[object.Address].Object) {
-			othersByIdentity[identity] = append(othersByIdentity[identity], object.Address)
+		if object.Digest != r.Creates[object.Address].Object.Digest {
+			othersByDigest[object.Digest] = append(othersByDigest[object.Digest], object.Address)
 		}
 	}
 	addresses := map[string]bool{}
 	for at, answer := range r.Creates {
-		addresses[at] = slices.ContainsFunc(othersByIdentity[identityOf(answer.Object)], func(other string) bool { return sameType(at, other) })
+		addresses[at] = slices.ContainsFunc(othersByDigest[answer.Object.Digest], func(other string) bool { return sameType(at, other) })
 	}
 	return addresses
-}
-
-// identityOf returns an object's id, or else a fingerprint that is the same whether or not it is tainted.
-func identityOf(object statefile.Object) string {
-	return cmp.Or(object.ID, min(object.Fingerprint, object.Twin))
 }
 
 // sameType reports whether two addresses have one resource type. If b cannot be read, they may.

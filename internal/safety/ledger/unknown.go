@@ -3,6 +3,7 @@ package ledger
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -70,13 +71,23 @@ func (l Ledger) outcomeUnknown() *Incident {
 	slices.Sort(incident.Addresses)
 	incident.Addresses = slices.Compact(incident.Addresses)
 	incident.Token = l.token("unknown", slices.Concat(runIDs, incident.Addresses)...)
-	incident.IDs = maps.Clone(l.objectIDs)
-	maps.DeleteFunc(incident.IDs, func(address, _ string) bool { return !slices.Contains(incident.Addresses, address) })
 
 	var described []string
 	for _, address := range incident.Addresses {
-		if id, ok := incident.IDs[address]; ok {
-			address += " (made, with the id " + id + ")"
+		answer := l.answers[address]
+		var facts []string
+		if answer.ID != "" {
+			if incident.IDs == nil {
+				incident.IDs = map[string]string{}
+			}
+			incident.IDs[address] = answer.ID
+			facts = append(facts, "with the id "+answer.ID)
+		}
+		if answer.Obstacle != "" {
+			facts = append(facts, "but "+answer.Obstacle)
+		}
+		if facts != nil {
+			address += " (made, " + strings.Join(facts, ", ") + ")"
 		}
 		described = append(described, address)
 	}

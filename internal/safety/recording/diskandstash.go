@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,12 +10,18 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
 // DiskAndStash holds the two places where recordings are kept. Stash may be nil.
-type DiskAndStash struct{ Disk, Stash Storage }
+type DiskAndStash struct {
+	Disk, Stash Storage
+	// DeletesAtOnce is how many items may be deleted at the same time, if more than one.
+	DeletesAtOnce int
+}
 
 // all lists the disk first, since it never knows less than the stash.
 func (s DiskAndStash) all() []Storage {
@@ -33,21 +40,31 @@ func (s DiskAndStash) put(ctx context.Context, name string, data []byte) error {
 	return nil
 }
 
-// Runs lists the IDs of the runs of which anything is kept.
-func (s DiskAndStash) Runs(ctx context.Context) ([]string, error) {
-	runs := map[string]bool{}
+// names returns those of the items that are kept in either place.
+func (s DiskAndStash) names(ctx context.Context) (map[string]bool, error) {
+	kept := map[string]bool{}
 	for _, storage := range s.all() {
 		names, err := storage.List(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range names {
-			if run, _, ok := strings.Cut(name, "."); ok {
-				runs[run] = true
-			}
+			kept[name] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(runs)), nil
+	return kept, nil
+}
+
+// Runs lists the IDs of the runs of which anything is kept.
+func (s DiskAndStash) Runs(ctx context.Context) ([]string, error) {
+	names, err := s.names(ctx)
+	runs := map[string]bool{}
+	for name := range names {
+		if run, _, ok := strings.Cut(name, "."); ok {
+			runs[run] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(runs)), err
 }
 
 // getJSON returns an item, decrypted with the key, from the first storage in which it is
@@ -174,16 +191,25 @@ func (s DiskAndStash) remove(ctx context.Context, run string, chosen func(kind s
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
+		others := func(name string) bool {
 			kind, ofRun := strings.CutPrefix(name, itemName(run, ""))
-			if ofRun && chosen(kind) {
-				if err := storage.Delete(ctx, name); err != nil {
-					return err
-				}
+			return !ofRun || !chosen(kind)
+		}
+		for group := range slices.Chunk(slices.DeleteFunc(names, others), max(s.DeletesAtOnce, 1)) {
+			if err := deleteAtOnce(ctx, storage, group); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+func deleteAtOnce(ctx context.Context, storage Storage, names []string) error {
+	var others errgroup.Group
+	for _, name := range names[1:] {
+		others.Go(func() error { return storage.Delete(ctx, name) })
+	}
+	return cmp.Or(storage.Delete(ctx, names[0]), others.Wait())
 }
 
 // Purge deletes every item. The receipts go last, since they say which runs are settled.

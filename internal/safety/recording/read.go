@@ -24,9 +24,10 @@ type Contents struct {
 	ledger.RecordedRun
 	// RefusedState is the state that the backend refused at the run's end, or nil.
 	RefusedState []byte
-	// PlannedState is the state that the run's plan started from, or nil if the plan moves nothing.
+	// PlannedState is the state that the run's plan started from, or nil if that was the stored one.
 	PlannedState []byte
 
+	// additions holds the objects that were made or updated, by address.
 	additions map[string]statefile.Addition
 }
 
@@ -41,11 +42,11 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 	}
 	c.additions = map[string]statefile.Addition{}
 	for i, create := range r.Creates {
-		answer, err := r.answer(ctx, key, i)
+		answer, err := r.answerToCreate(ctx, key, i)
 		if err != nil {
 			return c, err
 		}
-		recorded := ledger.RecordedCreate{Writable: create.Provider != "", KeepsOld: create.KeepsOld, Provisioned: create.Provisioned}
+		recorded := ledger.RecordedCreate{Writable: create.writable(), Obstacle: create.Obstacle, KeepsOld: create.keepsOld(), Provisioned: create.Provisioned}
 		recorded.Object.Address = create.Address
 		switch {
 		case answer == nil:
@@ -53,7 +54,7 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 		case answer.Object == nil:
 			recorded.Fate = ledger.NotMade
 		default:
-			addition := statefile.Addition{Address: create.Address, Provider: create.Provider, Returned: *answer.Object, Origin: create.Origin}
+			addition := create.addition(*answer.Object)
 			recorded.Fate = ledger.Made
 			recorded.Object = addition.Object()
 			if !answer.SecretID && !create.hasSensitiveID() {
@@ -64,6 +65,9 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 		}
 		c.Creates[create.Address] = recorded
 	}
+	if err := r.readChanges(ctx, key, &c); err != nil {
+		return c, err
+	}
 	// The refused state is as Terraform wrote it, so the recording's key does not apply.
 	c.RefusedState, err = r.storage.getJSON(ctx, itemName(r.Run.ID, refusedItem), "")
 	if err != nil {
@@ -73,13 +77,49 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 	return c, err
 }
 
-// answer returns the answer to a create, or nil if none is known. A create that never
-// began counts as answered with no object.
-func (r *Recording) answer(ctx context.Context, key redact.Key, create int) (*Answer, error) {
+// readChanges adds the updates and deletes that providers have carried out.
+func (r *Recording) readChanges(ctx context.Context, key redact.Key, c *Contents) error {
+	if len(r.Changes) == 0 {
+		return nil
+	}
+	kept, err := r.storage.names(ctx)
+	if err != nil {
+		return err
+	}
+	for i, change := range r.Changes {
+		index := len(r.Creates) + i
+		if !kept[itemName(r.Run.ID, answerKind(index))] {
+			continue
+		}
+		answer, err := r.answer(ctx, key, index)
+		if err != nil {
+			return err
+		}
+		recorded := ledger.RecordedChange{Address: change.Address, Deposed: change.Deposed, OldFingerprint: change.Fingerprint}
+		switch {
+		case answer == nil:
+		case answer.Object == nil && !answer.Failed:
+			c.Changes = append(c.Changes, recorded)
+		case answer.Object != nil && change.writable():
+			c.additions[change.Address] = change.addition(*answer.Object)
+			recorded.Updated = new(c.additions[change.Address].Object())
+			c.Changes = append(c.Changes, recorded)
+		}
+	}
+	return nil
+}
+
+// answerToCreate is like answer. A create that never began counts as answered with no object.
+func (r *Recording) answerToCreate(ctx context.Context, key redact.Key, create int) (*Answer, error) {
 	if r.Begun.Bit(create) == 0 {
 		return &Answer{}, nil
 	}
-	data, err := r.storage.getJSON(ctx, itemName(r.Run.ID, answerKind(create)), key)
+	return r.answer(ctx, key, create)
+}
+
+// answer returns nil if none is known.
+func (r *Recording) answer(ctx context.Context, key redact.Key, index int) (*Answer, error) {
+	data, err := r.storage.getJSON(ctx, itemName(r.Run.ID, answerKind(index)), key)
 	if err != nil {
 		return nil, err
 	}
@@ -95,18 +135,24 @@ func (c Create) hasSensitiveID() bool {
 	return slices.ContainsFunc(c.Sensitive, func(path statefile.Path) bool { return len(path) == 0 || string(path[0].Value) == `"id"` })
 }
 
-// Additions returns the objects as Terraform would have saved them.
-func (c Contents) Additions(recoveries []ledger.Recovery) (additions []statefile.Addition) {
+// Edits returns what Terraform would have saved of the changes and the new objects.
+func (c Contents) Edits(changes []ledger.RecoveredChange, recoveries []ledger.Recovery) (edits statefile.Edits) {
+	for _, change := range changes {
+		edits.Removals = append(edits.Removals, change.Old)
+		if change.Updated {
+			edits.Additions = append(edits.Additions, c.additions[change.Old.Address])
+		}
+	}
 	for _, recovery := range recoveries {
 		addition := c.additions[recovery.Address]
 		addition.Tainted = addition.Tainted || recovery.Unprovisioned
 		addition.KeepsOld = addition.KeepsOld && !recovery.Present
-		additions = append(additions, addition)
+		edits.Additions = append(edits.Additions, addition)
 	}
-	return additions
+	return edits
 }
 
-// Prune deletes the refused state, and the answers for all but the needed addresses.
+// Prune deletes the refused state, and all answers but those to the creates at the needed addresses.
 // The planned state goes with the last answer.
 func (r *Recording) Prune(ctx context.Context, needed map[string]bool) error {
 	kept := map[string]bool{headerItem: true, notesItem: true}

@@ -1,6 +1,6 @@
-// Package recording keeps what the gateway sees of an apply: a note before each create,
-// and the provider's answer after it. They are on this machine's disk and, if the caller
-// has one, in a stash. It decides nothing: that is the ledger's job.
+// Package recording keeps what the gateway sees of an apply: a note before each create, and the
+// provider's answer to each create, update and delete. They are on this machine's disk and, if
+// the caller has one, in a stash. It decides nothing: that is the ledger's job.
 //
 // A run's items are named RUN.header, RUN.notes and so on. The notes are one item that is
 // replaced as a whole, so that no loss of a file can make a create look as if it never began.
@@ -16,7 +16,7 @@ import (
 )
 
 // format is the version of all of a run's items.
-const format = 1
+const format = 2
 
 // The kinds of item.
 const (
@@ -25,7 +25,7 @@ const (
 	answerItem = "answer-"
 	// openItem is in the stash for as long as the run may begin creates.
 	openItem = "open"
-	// plannedItem is the state that the plan starts from, if that has moves in it.
+	// plannedItem is the state that the plan starts from, if that differs from the stored one.
 	plannedItem = "planned"
 	// refusedItem is the stash's copy of a rescued state.
 	refusedItem = "refused"
@@ -41,7 +41,7 @@ func IsReceipt(name string) bool {
 
 func itemName(run, kind string) string { return run + "." + kind }
 
-func answerKind(create int) string { return answerItem + strconv.Itoa(create) }
+func answerKind(index int) string { return answerItem + strconv.Itoa(index) }
 
 // Header is what is known of a run before it starts.
 type Header struct {
@@ -52,7 +52,9 @@ type Header struct {
 	BaseSerial     uint64     `json:"base"`
 	ChangedObjects []string   `json:"touched,omitempty"`
 	// Creates lists the creates that pass a gateway. Notes and answers refer to them by index.
-	Creates   []Create `json:"creates,omitempty"`
+	Creates []Create `json:"creates,omitempty"`
+	// Changes lists the objects that may be updated or deleted through one. Their indexes follow those of the creates.
+	Changes   []Change `json:"changes,omitempty"`
 	MovedFrom []string `json:"moved_from,omitempty"`
 	// BaseContent is described in [ledger.RecordedRun].
 	BaseContent string `json:"base_content,omitempty"`
@@ -66,7 +68,26 @@ type Create struct {
 	// Provider is the address of the provider's configuration, or empty if that is in doubt.
 	Provider    string `json:"provider,omitempty"`
 	Provisioned bool   `json:"provisioned,omitempty"`
+	// Obstacle says why the object must be named, and not written into a state.
+	Obstacle string `json:"obstacle,omitempty"`
+	// ReplacesNothing is set if create_before_destroy concerns only a later replacement.
+	ReplacesNothing bool `json:"replaces_nothing,omitempty"`
 	statefile.Origin
+}
+
+func (c Create) writable() bool { return c.Provider != "" && c.Obstacle == "" }
+
+func (c Create) keepsOld() bool { return c.CreateBeforeDestroy && !c.ReplacesNothing }
+
+func (c Create) addition(object statefile.Returned) statefile.Addition {
+	return statefile.Addition{Address: c.Address, Provider: c.Provider, KeepsOld: c.keepsOld(), Returned: object, Origin: c.Origin}
+}
+
+// Change is an object of the state that the plan starts from. Unless it is to be updated, its Create has only the address.
+type Change struct {
+	Create
+	Fingerprint string `json:"fingerprint"`
+	Deposed     bool   `json:"deposed,omitempty"`
 }
 
 // notes say what has happened since the run started.
@@ -81,9 +102,9 @@ type notes struct {
 	Ended bool `json:"ended,omitempty"`
 }
 
-// Answer is what a provider has replied to a create.
+// Answer is what a provider has replied to a create, an update or a delete.
 type Answer struct {
-	// Object is nil if the provider has made none.
+	// Object is nil if the provider has made none, or has deleted it.
 	Object *statefile.Returned `json:"object"`
 	Failed bool                `json:"failed,omitempty"`
 	// SecretID is set if the provider calls the id sensitive.

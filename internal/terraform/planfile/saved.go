@@ -2,9 +2,11 @@ package planfile
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -15,22 +17,25 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/wire"
 )
 
-// Saved is what a state needs to know of a plan's new objects, beyond what their
-// providers say.
+// Saved is what a state needs to know of the objects that a plan creates or updates, beyond what
+// their providers say.
 type Saved struct {
-	// Creates is keyed by address. It lacks those whose action is of a later Terraform.
-	Creates map[string]Create
+	// Writes is keyed by address. It lacks those with an action or a field of a later Terraform.
+	Writes map[string]Write
 	// State is the one that the plan starts from, with its moves, imports and drift.
 	State []byte
 }
 
-// Create is the plan for one new object.
-type Create struct {
+// Write is the plan for one such object.
+type Write struct {
 	// Provider is the address of the provider's configuration.
 	Provider string
-	// KeepsOld is set if the object that it replaces is deleted only afterwards.
-	KeepsOld  bool
+	// Replaces is set if it replaces an object, and KeepsOld if that is deleted only afterwards.
+	Replaces, KeepsOld bool
+	// Sensitive lacks the paths inside values that are not known yet.
 	Sensitive []statefile.Path
+	// OnlySensitive is set for an update that changes no value.
+	OnlySensitive bool
 }
 
 // The fields and values of planfile.proto, which Terraform and OpenTofu share.
@@ -41,14 +46,25 @@ const (
 	changeValues    protowire.Number = 9
 	changeAddress   protowire.Number = 13
 	valuesAction    protowire.Number = 1
+	valuesEncoded   protowire.Number = 2
 	valuesSensitive protowire.Number = 4
 	pathSteps       protowire.Number = 1
 	stepAttribute   protowire.Number = 1
 	stepKey         protowire.Number = 2
 	keyMsgpack      protowire.Number = 1
 
-	knownVersion                                           = 3
-	actionCreate, actionDeleteAndCreate, actionCreateFirst = 1, 6, 7
+	knownVersion = 3
+
+	actionCreate          = 1
+	actionUpdate          = 3
+	actionDeleteAndCreate = 6
+	actionCreateFirst     = 7
+)
+
+// No field of a ResourceInstanceChange or its Change, up to these numbers, adds anything else to a state.
+const (
+	lastChangeField protowire.Number = 14
+	lastValuesField protowire.Number = 8
 )
 
 // ReadSaved reads the plan's own file, which spares every apply that creates a run of
@@ -65,20 +81,32 @@ func ReadSaved(path string) (Saved, error) {
 	if planErr != nil || stateErr != nil || plan.Get(planVersion).Number() != knownVersion {
 		return Saved{}, errors.New("the plan is of an unknown format")
 	}
-	saved := Saved{Creates: map[string]Create{}, State: state}
+	saved := Saved{Writes: map[string]Write{}, State: state}
 	for _, change := range plan.All(planChanges) {
 		values := change.Get(changeValues)
 		action := values.Get(valuesAction).Number()
-		if action != actionCreate && action != actionDeleteAndCreate && action != actionCreateFirst {
+		writes := slices.Contains([]uint64{actionCreate, actionUpdate, actionDeleteAndCreate, actionCreateFirst}, action)
+		if !writes || hasFieldPast(change, lastChangeField) || hasFieldPast(values, lastValuesField) {
 			continue
 		}
-		create := Create{Provider: string(change.Get(changeProvider)), KeepsOld: action == actionCreateFirst}
-		for _, path := range values.All(valuesSensitive) {
-			create.Sensitive = append(create.Sensitive, statePath(path))
+		beforeAndAfter := values.All(valuesEncoded)
+		write := Write{
+			Provider:      string(change.Get(changeProvider)),
+			Replaces:      action == actionDeleteAndCreate || action == actionCreateFirst,
+			KeepsOld:      action == actionCreateFirst,
+			OnlySensitive: action == actionUpdate && len(beforeAndAfter) == 2 && bytes.Equal(beforeAndAfter[0], beforeAndAfter[1]),
 		}
-		saved.Creates[string(change.Get(changeAddress))] = create
+		for _, path := range values.All(valuesSensitive) {
+			write.Sensitive = append(write.Sensitive, statePath(path))
+		}
+		saved.Writes[string(change.Get(changeAddress))] = write
 	}
 	return saved, nil
+}
+
+func hasFieldPast(message wire.Message, last protowire.Number) bool {
+	later, err := message.Filter(func(f wire.Field) bool { return f.Number > last })
+	return err != nil || len(later) > 0
 }
 
 // statePath stops short at a key that it cannot read, and so marks more.

@@ -39,21 +39,25 @@ func SavedFromShown(data []byte) (Saved, error) {
 	if err := decode(data, &shown); err != nil {
 		return Saved{}, fmt.Errorf("reading the output of show: %w", err)
 	}
-	saved := Saved{Creates: map[string]Create{}}
+	saved := Saved{Writes: map[string]Write{}}
 	for _, change := range shown.Changes {
 		actions := strings.Join(change.Values.Actions, " ")
 		at, err := address.Parse(change.Address, "")
-		if err != nil || !slices.Contains([]string{"create", "delete create", "create delete"}, actions) {
+		if err != nil || !slices.Contains([]string{"create", "update", "delete create", "create delete"}, actions) {
 			continue
 		}
-		create := Create{Provider: shown.Configuration.Providers[shown.Configuration.Root.providerKey(at)].address(), KeepsOld: actions == "create delete"}
+		write := Write{
+			Provider: shown.Configuration.Providers[shown.Configuration.Root.providerKey(at)].address(),
+			Replaces: len(change.Values.Actions) > 1,
+			KeepsOld: actions == "create delete",
+		}
 		marks, _ := change.Values.AfterSensitive.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(marks)) {
 			if anyMarked(marks[name]) {
-				create.Sensitive = append(create.Sensitive, statefile.Path{attributeStep(name)})
+				write.Sensitive = append(write.Sensitive, statefile.Path{attributeStep(name)})
 			}
 		}
-		saved.Creates[change.Address] = create
+		saved.Writes[change.Address] = write
 	}
 	return saved, nil
 }

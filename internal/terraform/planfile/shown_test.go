@@ -32,10 +32,10 @@ func TestTheCreatesOfAPlanThatOnlyShowCanOpen(t *testing.T) {
 					{"address": "t.implied", "provider_config_key": "module.m:u"},
 					{"address": "t.unclear", "provider_config_key": "module.m:u.x"}]}}}}}}`))
 	require.NoError(t, err)
-	assert.Equal(t, map[string]planfile.Create{
-		"t.a[0]":                {Provider: `provider["h/n/t"].west`, KeepsOld: true, Sensitive: []statefile.Path{{{Type: "get_attr", Value: json.RawMessage(`"tags"`)}}}},
+	assert.Equal(t, map[string]planfile.Write{
+		"t.a[0]":                {Provider: `provider["h/n/t"].west`, Replaces: true, KeepsOld: true, Sensitive: []statefile.Path{{{Type: "get_attr", Value: json.RawMessage(`"tags"`)}}}},
 		"module.m[0].t.own":     {Provider: `module.m.provider["h/n/t"]`},
-		"module.m[0].t.implied": {Provider: `provider["h/n/u"]`},
+		"module.m[0].t.implied": {Provider: `provider["h/n/u"]`, Replaces: true},
 		"module.m[0].t.unclear": {},
-	}, saved.Creates)
+	}, saved.Writes)
 }

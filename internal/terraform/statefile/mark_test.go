@@ -36,7 +36,7 @@ func TestAnObjectIsAddedBesideTheMark(t *testing.T) {
 	marked := parse(t, string(new(statefile.State).Restamp("M", 1, mark)))
 	for _, id := range []string{"old", "new"} {
 		returned := statefile.Returned{Attributes: []byte(`{"id":"` + id + `"}`)}
-		added, err := marked.With([]statefile.Addition{{Address: "t.a", Returned: returned}})
+		added, err := marked.With(statefile.Edits{Additions: []statefile.Addition{{Address: "t.a", Returned: returned}}})
 		assert.NoError(t, err)
 		marked = added
 	}

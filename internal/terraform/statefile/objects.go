@@ -11,7 +11,10 @@ import (
 	"strings"
 )
 
-const tainted = "tainted"
+const (
+	tainted           = "tainted"
+	fingerprintLength = 4
+)
 
 // Object is one thing outside the state that the state tracks.
 type Object struct {
@@ -24,8 +27,9 @@ type Object struct {
 	// Fingerprint goes into receipts, so it is too short to confirm a guessed value.
 	// It covers whether the object is tainted, and Twin is what it would be otherwise.
 	Fingerprint, Twin string
-	// ID is the id attribute as JSON, or empty. It may be a secret.
-	ID string
+	// Digest is of the same as Fingerprint, tainted or not, and long enough to tell any two objects apart.
+	// Like ID, which is the id attribute as JSON or else empty, it may give away a secret.
+	Digest, ID string
 }
 
 // Is reports whether the object has that fingerprint, tainted or not.
@@ -35,7 +39,7 @@ func (o Object) Is(fingerprint string) bool {
 
 // WithID returns an object of which only the id attribute is known.
 func WithID(id string) Object {
-	return Object{HasID: true, ID: string(quote(id)), Fingerprint: fingerprint("", quote(id)), Twin: fingerprint(tainted, quote(id))}
+	return Instance{Attributes: encode(map[string]string{"id": id})}.Object("")
 }
 
 // Objects returns those of the managed resources, sorted by address.
@@ -45,7 +49,7 @@ func (s *State) Objects() []Object {
 		// This is Terraform's own order, which a state that tfsafe has added to gets only once it is stored.
 		for _, instance := range slices.SortedStableFunc(slices.Values(r.Instances), func(a, b Instance) int { return strings.Compare(a.Deposed, b.Deposed) }) {
 			if r.Managed() {
-				objects = append(objects, instance.object(r.Address(instance)))
+				objects = append(objects, instance.Object(r.Address(instance)))
 			}
 		}
 	}
@@ -56,27 +60,34 @@ func (s *State) Objects() []Object {
 // Tainted reports whether the object's creation failed or was cut short.
 func (i Instance) Tainted() bool { return i.Status == tainted }
 
-func (i Instance) object(address string) Object {
+// Object returns what the rules know of the instance, if it has that address.
+func (i Instance) Object(address string) Object {
 	var attributes struct{ ID json.RawMessage }
-	_ = json.Unmarshal(i.Attributes, &attributes) // very old providers have none
-	identity := attributes.ID
+	_ = json.Unmarshal(i.Attributes, &attributes) // Very old providers have none.
 	o := Object{Address: address, Deposed: i.Deposed != ""}
-	if o.HasID = !slices.Contains([]string{"", "null", `""`}, string(identity)); !o.HasID {
-		identity = i.Attributes
+	o.HasID = !slices.Contains([]string{"", "null", `""`}, string(attributes.ID))
+	if o.HasID {
+		o.ID = string(compact(attributes.ID))
 	}
-	if identity = compact(identity); o.HasID {
-		o.ID = string(identity)
+	identity := []byte(o.ID)
+	if !o.HasID {
+		identity = compact(i.Attributes)
 	}
-	o.Fingerprint, o.Twin = fingerprint("", identity), fingerprint(tainted, identity)
+	o.Digest = digest("", identity)
+	o.Fingerprint = o.Digest[:fingerprintLength]
+	o.Twin = digest(tainted, identity)[:fingerprintLength]
 	if i.Tainted() {
 		o.Fingerprint, o.Twin = o.Twin, o.Fingerprint
 	}
 	return o
 }
 
-func fingerprint(status string, identity []byte) string {
+// AttributesDigest tells apart objects that have one id, as in two regions.
+func (i Instance) AttributesDigest() string { return digest("", compact(i.Attributes)) }
+
+func digest(status string, identity []byte) string {
 	sum := sha256.Sum256(append([]byte(status), identity...))
-	return hex.EncodeToString(sum[:2])
+	return hex.EncodeToString(sum[:16])
 }
 
 // Content is a digest of the mark, the outputs and of every instance's attributes. It does not

@@ -25,10 +25,15 @@ func (s *State) Sensitive(counts func(output string) bool) (values []string) {
 	return values
 }
 
+// SensitivePaths returns the paths of the attributes that the state marks.
+func (i Instance) SensitivePaths() (paths []Path) {
+	_ = json.Unmarshal(i.SensitiveAttributes, &paths) // Old states have none.
+	return paths
+}
+
 func (i Instance) sensitive() (values []string) {
-	// A step's value is an attribute's name, or a key or index with its type.
-	var paths [][]struct{ Value json.RawMessage }
-	if json.Unmarshal(i.SensitiveAttributes, &paths) != nil || len(paths) == 0 {
+	paths := i.SensitivePaths()
+	if len(paths) == 0 {
 		return nil
 	}
 	attributes := decode(i.Attributes)

@@ -101,6 +101,20 @@ func (s *State) Addresses() (addresses []string) {
 	return addresses
 }
 
+// InstancesByAddress returns those of the managed resources. Deposed ones share an address with the current one.
+func (s *State) InstancesByAddress() map[string][]Instance {
+	instances := map[string][]Instance{}
+	for _, resource := range s.Resources {
+		for _, instance := range resource.Instances {
+			if resource.Managed() {
+				at := resource.Address(instance)
+				instances[at] = append(instances[at], instance)
+			}
+		}
+	}
+	return instances
+}
+
 // OfText returns a state that has nothing but one string output.
 func OfText(output, text string) *State {
 	outputs := map[string]Output{output: {Value: quote(text), Type: quote("string")}}

@@ -14,8 +14,9 @@ type Resource struct {
 	Provider string
 	// Provisioned is set if it has a provisioner that runs when it is created.
 	Provisioned bool
-	// DependsOn lists the managed resources that it builds on, as a state does.
+	// DependsOn lists the resources and data sources that it or its provider builds on, as a state does.
 	DependsOn []string
+	Lifecycle
 }
 
 // Graph is the references within a tree of modules. It is not safe for concurrent use.
@@ -24,17 +25,25 @@ type Graph struct {
 	// resources holds the managed ones, and edges what each node refers to.
 	resources map[node]Resource
 	edges     map[node][]node
+	// providers leads from each resource, data source and ephemeral resource to its provider.
+	providers map[node]node
+	triggers  map[node]bool
+	// createdFirst is nil until it is needed. It holds all that create_before_destroy spreads to.
+	createdFirst map[node]bool
 }
 
 // node is a resource, data source, local value, variable or output, named as in a reference.
-// Two more stand for the start of a module and for its end.
+// Others stand for a provider's configuration, and for the start of a module and its end.
 type node struct{ module, name string }
 
 const moduleStart, moduleEnd = "start", "end"
 
 // NewGraph reads a tree. An override file adds references, and takes none away.
 func NewGraph(tree []*Module) *Graph {
-	g := &Graph{modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{}}
+	g := &Graph{
+		modules: map[string]*Module{}, resources: map[node]Resource{}, edges: map[node][]node{},
+		providers: map[node]node{}, triggers: map[node]bool{},
+	}
 	for _, m := range tree {
 		g.modules[m.Key] = m
 	}
@@ -43,7 +52,11 @@ func NewGraph(tree []*Module) *Graph {
 		for _, file := range m.Files {
 			g.addResources(m, file, providers)
 			g.addValues(m, file.Body)
+			g.addProviders(m, file.Body)
 		}
+	}
+	for _, m := range tree {
+		g.inheritProviders(m)
 	}
 	return g
 }
@@ -57,28 +70,55 @@ func (g *Graph) Resource(module, name string) Resource {
 		return resource
 	}
 	resource.DependsOn = []string{}
-	for n := range g.under(start) {
-		if _, managed := g.resources[n]; managed && n != start {
+	for n := range g.under(g.referencesAndProvider, start) {
+		if _, isResource := g.providers[n]; isResource && n != start {
 			resource.DependsOn = append(resource.DependsOn, n.address())
 		}
 	}
 	slices.Sort(resource.DependsOn)
+	resource.CreateBeforeDestroy = g.isCreatedFirst(start)
+	resource.Triggers = g.triggers[start]
 	g.resources[start] = resource
 	return resource
+}
+
+func (g *Graph) isCreatedFirst(n node) bool {
+	if g.createdFirst == nil {
+		var declaring []node
+		for other, resource := range g.resources {
+			if resource.CreateBeforeDestroy {
+				declaring = append(declaring, other)
+			}
+		}
+		g.createdFirst = g.under(g.referencesAndProvider, declaring...)
+	}
+	return g.createdFirst[n]
 }
 
 // RefersTo returns a test of whether a resource or data source builds on another, or on a
 // variable such as "var.a", however indirectly. Both take names like Resource does.
 func (g *Graph) RefersTo(module, name string) func(module, name string) bool {
-	under := g.under(node{module, name})
+	under := g.under(g.references, node{module, name})
 	return func(module, name string) bool { return under[node{module, name}] }
 }
 
-// under returns a node and all that it leads to, however indirectly.
-func (g *Graph) under(start node) map[node]bool {
-	seen := map[node]bool{start: true}
-	for queue := []node{start}; len(queue) > 0; queue = queue[1:] {
-		for _, next := range g.edges[queue[0]] {
+func (g *Graph) references(n node) []node { return g.edges[n] }
+
+func (g *Graph) referencesAndProvider(n node) []node {
+	if provider, has := g.providers[n]; has {
+		return append(slices.Clip(g.edges[n]), provider)
+	}
+	return g.edges[n]
+}
+
+// under returns the nodes and all that they lead to, however indirectly.
+func (g *Graph) under(leadsTo func(node) []node, starts ...node) map[node]bool {
+	seen := map[node]bool{}
+	for _, start := range starts {
+		seen[start] = true
+	}
+	for queue := starts; len(queue) > 0; queue = queue[1:] {
+		for _, next := range leadsTo(queue[0]) {
 			if !seen[next] {
 				seen[next] = true
 				queue = append(queue, next)
@@ -102,6 +142,14 @@ func (g *Graph) addResources(m *Module, file File, providers map[string]string) 
 		g.edges[n] = append(g.edges[n], node{m.Key, moduleStart})
 		g.edges[node{m.Key, moduleEnd}] = append(g.edges[node{m.Key, moduleEnd}], n)
 		g.refer(n, m.Key, referencesIn(block.Body))
+		if block.Type == "action" {
+			continue
+		}
+		named := Attribute(block.Body, "provider")
+		if _, isOverride := g.providers[n]; named != nil || !isOverride {
+			_, alias := providerReference(named)
+			g.providers[n] = providerNode(m, providers[block.Type+"."+name], alias)
+		}
 		if block.Type != "resource" {
 			continue
 		}
@@ -110,6 +158,11 @@ func (g *Graph) addResources(m *Module, file File, providers map[string]string) 
 		for _, provisioner := range Blocks(block.Body, "provisioner", "type") {
 			when := Attribute(provisioner.Body, "when")
 			resource.Provisioned = resource.Provisioned || when == nil || !slices.Equal(reference(when), []string{"destroy"})
+		}
+		for _, lifecycle := range Blocks(block.Body, "lifecycle") {
+			for _, trigger := range resource.read(lifecycle.Body) {
+				g.triggers[node{m.Key, trigger}] = true
+			}
 		}
 		g.resources[n] = resource
 	}
@@ -144,6 +197,8 @@ func (g *Graph) addValues(m *Module, body hcl.Body) {
 }
 
 func childKey(parent, call string) string { return strings.TrimPrefix(parent+"."+call, ".") }
+
+func parentKey(key string) string { return key[:max(strings.LastIndex(key, "."), 0)] }
 
 // refer adds an edge for each reference that is made in a module. One that names no
 // node, such as each.key, leads nowhere.

@@ -21,8 +21,10 @@ func TestAdditionsLeaveTheRestOfAStateAsItIs(t *testing.T) {
 		return statefile.Addition{Address: address, Provider: "p", Returned: statefile.Returned{Attributes: json.RawMessage(`{"id":"` + id + `"}`)}}
 	}
 	additions := []statefile.Addition{add("t.a[0]", "x"), add("t.a[1]", "y"), add(`module.m["t.a"].t.a["$${k}\"]"]`, "z")}
-	additions[1].KeepsOld, additions[2].Tainted = true, true
-	state, err = state.With(additions)
+	additions[1].KeepsOld = true
+	additions[1].CreateBeforeDestroy = true
+	additions[2].Tainted = true
+	state, err = state.With(statefile.Edits{Additions: additions})
 	require.NoError(t, err)
 	deposed := state.Resources[1].Instances[0].Deposed
 	assert.Regexp(t, "^[0-9a-f]{8}$", deposed)
@@ -39,6 +41,19 @@ func TestAdditionsLeaveTheRestOfAStateAsItIs(t *testing.T) {
 		assert.Contains(t, state.Objects(), addition.Object())
 	}
 
-	_, err = state.With([]statefile.Addition{add("data.t.a", "x")})
+	_, err = state.With(statefile.Edits{Additions: []statefile.Addition{add("data.t.a", "x")}})
 	assert.ErrorContains(t, err, "no address of a resource")
+}
+
+func TestRemovalsAndSensitivePathsTouchOnlyTheirObjects(t *testing.T) {
+	state, err := statefile.Parse([]byte(`{"version": 4, "resources": [
+		{"mode": "managed", "type": "t", "name": "a", "instances": [
+			{"attributes": {"id": "same"}}, {"deposed": "00000001", "attributes": {"id": "same"}}]},
+		{"mode": "managed", "type": "t", "name": "b", "instances": [{"attributes": {"id": "same"}}]}]}`))
+	require.NoError(t, err)
+	secret := statefile.Path{{Type: "get_attr", Value: json.RawMessage(`"id"`)}}
+	state, err = state.With(statefile.Edits{Removals: state.Objects()[1:], Sensitive: map[string][]statefile.Path{"t.a": {secret}, "t.b": {secret}}})
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"version": 4, "resources": [{"mode": "managed", "type": "t", "name": "a", "instances": [
+		{"attributes": {"id": "same"}, "sensitive_attributes": [[{"type": "get_attr", "value": "id"}]]}]}]}`, string(state.Raw))
 }

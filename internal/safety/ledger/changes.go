@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
+)
+
+// RecordedChange is an update or a delete that a provider has carried out.
+type RecordedChange struct {
+	// Address, Deposed and OldFingerprint are the object's in the state that the plan starts from.
+	Address        string
+	Deposed        bool
+	OldFingerprint string
+	// Updated is the object as it is now, or nil if it has been deleted.
+	Updated *statefile.Object
+}
+
+// RecoveredChange is an object that leaves the state, or whose updated form takes its place.
+type RecoveredChange struct {
+	Old     statefile.Object
+	Updated bool
+}
+
+// RecoverChanges returns the updates and deletes that can be made in the state base along with the
+// recoveries, which Recover has returned for the same arguments.
+//
+// One that is left out does no harm, since the next plan reads the object. But the entry of a deleted
+// object must never stand beside a recovered one, which may have taken its name.
+func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recoveries []Recovery) (Ledger, []RecoveredChange) {
+	_, verdict := l.VerifyState(now)
+	if verdict.LooksWrong || recorded.movesPendingIn(base) {
+		return l, nil
+	}
+	// Another run may have made or changed an object again, and left it looking as it did.
+	onlyRunHasWritten := base.Serial <= recorded.Apply.BaseSerial || recorded.JustDied || len(recoveries) > 0
+	var changes []RecoveredChange
+	for _, change := range recorded.Changes {
+		old, found := recorded.oldObjectIn(base, change)
+		if !found {
+			continue
+		}
+		looksUpdated := change.Updated != nil && !change.Updated.Is(change.OldFingerprint)
+		if onlyRunHasWritten || looksUpdated {
+			changes = append(changes, RecoveredChange{Old: old, Updated: change.Updated != nil})
+		}
+		if len(changes) > 0 || change.Updated == nil {
+			l.Receipt.State.NeedsRefresh = true
+		}
+	}
+	return l, changes
+}
+
+// oldObjectIn returns the state's entry of the changed object, unless that could be its replacement's.
+func (r RecordedRun) oldObjectIn(state Snapshot, change RecordedChange) (statefile.Object, bool) {
+	replacement, isReplaced := r.Creates[change.Address]
+	mayLookAlike := isReplaced && (replacement.Fate == Unanswered || replacement.Object.Is(change.OldFingerprint))
+	var matches []statefile.Object
+	for _, object := range state.at(change.Address) {
+		// Terraform deposes an object before it makes the one that is to replace it.
+		fitsPlace := object.Deposed == change.Deposed || object.Deposed && replacement.KeepsOld
+		if object.Is(change.OldFingerprint) && fitsPlace && (object.Deposed || !mayLookAlike) {
+			matches = append(matches, object)
+		}
+	}
+	if len(matches) != 1 {
+		return statefile.Object{}, false
+	}
+	return matches[0], true
+}
+
+// MayRewrite reports whether a state that may have recovered objects can be stored again with the same ones.
+func (l Ledger) MayRewrite(state Snapshot) bool {
+	_, verdict := l.VerifyState(state)
+	awaitsRescued := slices.ContainsFunc(l.Receipt.Runs, func(run Run) bool { return run.Unsaved })
+	return l.Receipt.State.NeedsRefresh && !verdict.LooksWrong && verdict.Incident == nil && !awaitsRescued
+}
+
+// Rewritten notes that the backend has such a state, whose serial proves nothing of any run.
+func (l Ledger) Rewritten(stored Snapshot) Ledger {
+	l.Receipt.State = l.Receipt.advancedTo(stored)
+	for _, run := range l.Receipt.Runs {
+		l = l.Recovered(run.ID, nil, stored)
+	}
+	return l
+}
