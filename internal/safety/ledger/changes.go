@@ -26,14 +26,15 @@ type RecoveredChange struct {
 // recoveries, which Recover has returned for the same arguments.
 //
 // One that is left out does no harm, since the next plan reads the object. But the entry of a deleted
-// object must never stand beside a recovered one, which may have taken its name.
+// object must never stand beside one that is recovered or imported, which may have taken its name.
 func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recoveries []Recovery) (Ledger, []RecoveredChange) {
 	_, verdict := l.VerifyState(now)
 	if verdict.LooksWrong || recorded.movesPendingIn(base) {
 		return l, nil
 	}
 	// Another run may have made or changed an object again, and left it looking as it did.
-	onlyRunHasWritten := base.Serial <= recorded.Apply.BaseSerial || recorded.JustDied || len(recoveries) > 0
+	lacksRunsWork := len(recoveries) > 0 || recorded.hasCreateOutside(base)
+	onlyRunHasWritten := base.Serial <= recorded.Apply.BaseSerial || recorded.JustDied || lacksRunsWork
 	var changes []RecoveredChange
 	for _, change := range recorded.Changes {
 		old, found := recorded.oldObjectIn(base, change)
@@ -49,6 +50,16 @@ func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recover
 		}
 	}
 	return l, changes
+}
+
+// hasCreateOutside reports whether the run may have made an object at an address where the state has none.
+func (r RecordedRun) hasCreateOutside(state Snapshot) bool {
+	for at, create := range r.Creates {
+		if create.Fate != NotMade && len(state.at(at)) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // oldObjectIn returns the state's entry of the changed object, unless that could be its replacement's.

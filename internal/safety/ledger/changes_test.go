@@ -23,6 +23,7 @@ func TestWhichUpdatesAndDeletesAreRecovered(t *testing.T) {
 		updatedTo             string
 		replacement           *ledger.RecordedCreate
 		justDied, withCreates bool
+		other                 *ledger.RecordedCreate
 		movedFrom             []string
 		want                  bool
 	}{
@@ -30,6 +31,7 @@ func TestWhichUpdatesAndDeletesAreRecovered(t *testing.T) {
 		"another run may have made it again":    {now: saved},
 		"this call saw Terraform die":           {now: saved, justDied: true, want: true},
 		"a recovered object may have its name":  {now: saved, withCreates: true, want: true},
+		"an object that is to be imported may":  {now: saved, other: &ledger.RecordedCreate{Fate: ledger.Unanswered}, want: true},
 		"another object is there":               {now: state(2, "t.a=9"), justDied: true},
 		"the state has been rolled back":        {now: state(0, "t.a=1")},
 		"a move has not been saved":             {now: before, movedFrom: []string{"t.a"}},
@@ -50,6 +52,9 @@ func TestWhichUpdatesAndDeletesAreRecovered(t *testing.T) {
 		recorded := ledger.RecordedRun{Apply: l.Apply, Changes: []ledger.RecordedChange{change}, JustDied: c.justDied, MovedFrom: c.movedFrom}
 		if c.replacement != nil {
 			recorded.Creates = map[string]ledger.RecordedCreate{"t.a": *c.replacement}
+		}
+		if c.other != nil {
+			recorded.Creates = map[string]ledger.RecordedCreate{"u.a": *c.other}
 		}
 		var recoveries []ledger.Recovery
 		if c.withCreates {
