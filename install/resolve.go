@@ -51,7 +51,7 @@ func ResolveVersion(ctx context.Context, dir, moduleDir string, cfg Config) (Res
 		return Resolution{}, err
 	}
 	r := &resolver{Installer: i}
-	if err := r.readModule(moduleDir); err != nil {
+	if err := r.readModule(ctx, moduleDir); err != nil {
 		return Resolution{}, err
 	}
 	found, err := r.resolve(ctx, moduleDir)
@@ -76,11 +76,14 @@ type resolver struct {
 	required, ofOpenTofu goversion.Constraints
 }
 
-func (r *resolver) readModule(dir string) error {
+func (r *resolver) readModule(ctx context.Context, dir string) error {
 	if dir == "" {
 		return nil
 	}
-	module, err := tfconfig.Load(dir, r.cfg.Product == OpenTofu)
+	module, err := tfconfig.Load(ctx, dir, r.cfg.Product == OpenTofu)
+	if ctx.Err() != nil {
+		return fault.Canceled.Wrap(ctx.Err())
+	}
 	if err != nil {
 		return fault.Invalid.Wrap(err)
 	}

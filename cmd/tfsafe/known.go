@@ -96,7 +96,7 @@ func (a *app) keepsStateUnderDir(ctx context.Context, f *runFlags, dir string, d
 	}
 	underDir := true
 	_ = withModule(ctx, dir, config, d.Source, d.Version, func(module source.Module) error { // and likewise
-		top, err := tfconfig.Load(module.Dir, config.Product == install.OpenTofu)
+		top, err := tfconfig.Load(ctx, module.Dir, config.Product == install.OpenTofu)
 		if err != nil || d.ModuleName != "" {
 			underDir = module.Dir == "" && !rundir.Exists(runsIn(dir), d.ID) || d.ModuleName != ""
 			return nil

@@ -33,6 +33,15 @@ func (s *Store) backupFile() string {
 // localDriver works on the state's file, which is much faster than starting Terraform.
 type localDriver struct{ genericDriver }
 
+// beforeInit refuses a state that is past the limit, which init would read whole.
+func (d localDriver) beforeInit(context.Context) error {
+	if info, err := os.Stat(d.At.File); err == nil && info.Size() > statefile.MaxSize {
+		_, err := bounded.ReadFile(d.At.File, statefile.MaxSize) // which refuses it unread
+		return err
+	}
+	return nil
+}
+
 func (d localDriver) read(ctx context.Context) (*statefile.State, error) {
 	if state, err := readFile(d.At.File); !errors.Is(err, statefile.ErrNotPlain) {
 		return state, err

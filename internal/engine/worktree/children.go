@@ -25,7 +25,7 @@ func (m *Module) installChildren(ctx context.Context) error {
 	if data, err := os.ReadFile(pinsFile); err == nil {
 		_ = json.Unmarshal(data, &installed) // without it, all is downloaded again
 	}
-	err := m.loadChildren()
+	err := m.loadChildren(ctx)
 	if err != nil && !errors.Is(err, tfconfig.ErrNotInstalled) {
 		return err
 	}
@@ -100,8 +100,8 @@ func (m *Module) contents() map[string]string {
 	return contents
 }
 
-func (m *Module) loadChildren() error {
-	tree, err := tfconfig.LoadChildren(m.Top(), m.Name, m.run.Root())
+func (m *Module) loadChildren(ctx context.Context) error {
+	tree, err := tfconfig.LoadChildren(ctx, m.Top(), m.Name, m.run.Root())
 	if tree != nil {
 		m.Tree = tree
 	}
@@ -134,7 +134,7 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 	if err != nil {
 		return err
 	}
-	return m.loadChildren()
+	return m.loadChildren(ctx)
 }
 
 // pins maps each call of a downloaded module to a digest of what it asks for,

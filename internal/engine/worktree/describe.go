@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -55,7 +56,7 @@ func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 	for _, key := range slices.Sorted(maps.Keys(m.revisions)) {
 		fmt.Fprintf(w, "child %q %q\n", key, m.revisions[key])
 	}
-	if err := m.copyFromCallersDirectory(); err != nil {
+	if err := m.copyFromCallersDirectory(context.Background()); err != nil {
 		return err
 	}
 	sources := m.run.Dir.Copy().Files()

@@ -112,13 +112,19 @@ func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Modul
 	if err != nil {
 		return nil, err
 	}
+	// Too large a module is refused before it is searched and copied. Files may replace what is large.
+	if request.Files == nil {
+		if err := tfconfig.Measure(ctx, m.SourceDir, run.Features.OpenTofu); err != nil {
+			return nil, err
+		}
+	}
 	if err := m.putInItsPlace(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.hideGeneratedFromGit(); err != nil {
+	if err := m.hideGeneratedFromGit(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.load(); err != nil {
+	if err := m.load(ctx); err != nil {
 		return nil, err
 	}
 	return m, m.complete(ctx)
@@ -132,7 +138,7 @@ func fromLastApplied(ctx context.Context, run rundir.Runner, request Request) (*
 		return nil, err
 	}
 	m := &Module{Name: request.ModuleName, run: run, request: request, restored: true, place: placeOf(run.Dir.Copy())}
-	if err := m.load(); err != nil {
+	if err := m.load(ctx); err != nil {
 		return nil, err
 	}
 	return m, m.complete(ctx)
@@ -145,12 +151,12 @@ func Load(ctx context.Context, run rundir.Runner, request Request) (*tfconfig.Mo
 		return nil, err
 	}
 	if request.Files == nil {
-		return m.loadFrom(m.SourceDir)
+		return m.loadFrom(ctx, m.SourceDir)
 	}
 	if err := m.putInItsPlace(ctx); err != nil {
 		return nil, err
 	}
-	return m.loadFrom(m.dir())
+	return m.loadFrom(ctx, m.dir())
 }
 
 func fetch(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
@@ -198,18 +204,18 @@ func (m *Module) dir() string {
 	return filepath.Join(m.run.Root(), m.run.Dir.Copy().Module())
 }
 
-func (m *Module) load() error {
+func (m *Module) load(ctx context.Context) error {
 	// Those of an earlier attempt would stop get.
 	if err := secretfile.RemoveGenerated(m.dir()); err != nil {
 		return err
 	}
-	top, err := m.loadFrom(m.dir())
+	top, err := m.loadFrom(ctx, m.dir())
 	m.Tree = []*tfconfig.Module{top}
 	return err
 }
 
-func (m *Module) loadFrom(dir string) (*tfconfig.Module, error) {
-	top, err := tfconfig.Load(dir, m.run.Features.OpenTofu)
+func (m *Module) loadFrom(ctx context.Context, dir string) (*tfconfig.Module, error) {
+	top, err := tfconfig.Load(ctx, dir, m.run.Features.OpenTofu)
 	if err != nil {
 		return nil, err
 	}
@@ -272,7 +278,7 @@ func (m *Module) Keep(ctx context.Context) error {
 	if m.restored {
 		return nil
 	}
-	if err := m.copyFromCallersDirectory(); err != nil {
+	if err := m.copyFromCallersDirectory(ctx); err != nil {
 		return err
 	}
 	tooLarge, err := m.run.Dir.Copy().Keep()

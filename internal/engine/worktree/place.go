@@ -35,14 +35,15 @@ func (m *Module) putInItsPlace(ctx context.Context) error {
 	if err := errors.Join(m.run.Dir.LeaveCallersDirectory(), tree.UndoTrial("")); err != nil {
 		return err
 	}
-	return tree.Refresh(m.from, m.place)
+	return tree.Refresh(ctx, m.from, m.place)
 }
 
 // hideGeneratedFromGit touches a repository of the caller's only if the module runs git in it.
-func (m *Module) hideGeneratedFromGit() error {
+func (m *Module) hideGeneratedFromGit(ctx context.Context) error {
 	err := workcopy.HideGeneratedFromGit(m.run.Root(), func(list string) bool {
 		if m.run.Dir.InPlace() {
-			return reach.Of(m.from.Dir, nil, m.from.Inputs, m.from.Skip).Git
+			found, _ := reach.Of(ctx, m.from.Dir, nil, m.from.Inputs, m.from.Skip) // after a cancel the module is not run
+			return found.Git
 		}
 		return reach.Within(m.run.Dir.Path(), list)
 	})
@@ -81,14 +82,14 @@ func placeOf(tree *workcopy.Copy) workcopy.Place {
 
 // copyFromCallersDirectory gives a module that runs in place a copy of itself as it is now. That
 // is what a digest covers, and what a Destroy has once the source is gone.
-func (m *Module) copyFromCallersDirectory() error {
+func (m *Module) copyFromCallersDirectory(ctx context.Context) error {
 	if !m.run.Dir.InPlace() {
 		return nil
 	}
 	from := m.from
 	from.InPlace = true
 	from.Sparse = true
-	return m.run.Dir.Copy().Refresh(from, m.realPlace)
+	return m.run.Dir.Copy().Refresh(ctx, from, m.realPlace)
 }
 
 // OwnDirectory returns the caller's directory if the deployment's place is there, even while its

@@ -5,6 +5,7 @@ package reach
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"io/fs"
 	"maps"
@@ -37,9 +38,9 @@ type Reach struct {
 
 // Of reads the module in dir, which has no link in its path, and the local modules and scripts
 // that it names. files are laid over it, and can be nil. inputs are the texts that it is given.
-// The directory skip is never read.
-func Of(dir string, files fs.FS, inputs []string, skip string) Reach {
-	f := &finder{root: dir, paths: map[string]bool{}, seen: map[string]bool{}}
+// The directory skip is never read. The only error is that ctx has ended.
+func Of(ctx context.Context, dir string, files fs.FS, inputs []string, skip string) (Reach, error) {
+	f := &finder{ctx: ctx, root: dir, paths: map[string]bool{}, seen: map[string]bool{}}
 	f.skip, _ = filepath.EvalSymlinks(skip) // one that does not exist is never met
 	f.readTree(dir)
 	if files != nil {
@@ -49,7 +50,7 @@ func Of(dir string, files fs.FS, inputs []string, skip string) Reach {
 		f.readText(file{dir: dir, kind: script}, input)
 	}
 	f.Paths = slices.Sorted(maps.Keys(f.paths))
-	return f.Reach
+	return f.Reach, ctx.Err()
 }
 
 // Top returns the lowest directory that holds dir and all the paths.
@@ -70,6 +71,7 @@ func Within(dir, name string) bool {
 
 type finder struct {
 	Reach
+	ctx         context.Context
 	root, skip  string
 	paths, seen map[string]bool
 }
@@ -92,7 +94,7 @@ type file struct {
 
 // readTree reads a file, or all that is below a directory.
 func (f *finder) readTree(name string) {
-	if f.seen[name] || name == f.skip || len(f.seen) > maxFiles || isPassedOver(filepath.Base(name)) && name != f.root {
+	if f.ctx.Err() != nil || f.seen[name] || name == f.skip || len(f.seen) > maxFiles || isPassedOver(filepath.Base(name)) && name != f.root {
 		return
 	}
 	f.seen[name] = true
@@ -133,7 +135,7 @@ func (f *finder) readOverlay(files fs.FS) {
 		if err == nil && entry.Type().IsRegular() && !isPassedOver(entry.Name()) {
 			f.readFile(files, name, filepath.Join(f.root, filepath.FromSlash(path.Dir(name))))
 		}
-		return nil
+		return f.ctx.Err()
 	})
 }
 

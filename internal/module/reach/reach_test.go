@@ -21,7 +21,8 @@ func of(t *testing.T, name, content string) (paths string, found reach.Reach) {
 		"modules/db/main.tf": `module "base" { source = "../base" }`, "modules/base/main.tf": "", "bin/ask": `. "$(dirname "$0")/../src/a.py"`,
 	}))
 	require.NoError(t, err)
-	found = reach.Of(filepath.Join(repo, "envs", "app"), nil, nil, "")
+	found, err = reach.Of(t.Context(), filepath.Join(repo, "envs", "app"), nil, nil, "")
+	require.NoError(t, err)
 	var names []string
 	for _, path := range found.Paths {
 		relative, _ := filepath.Rel(repo, path)
@@ -81,7 +82,8 @@ func TestInputsOverlaysAndLinksCount(t *testing.T) {
 	repo, err := filepath.EvalSymlinks(testenv.Dir(t, map[string]string{"app/main.tf": "", "a": "", "b": "", "c": ""}))
 	require.NoError(t, err)
 	require.NoError(t, os.Symlink("../c", filepath.Join(repo, "app", "link")))
-	found := reach.Of(filepath.Join(repo, "app"), fstest.MapFS{"more.tf": {Data: []byte(`file("../b")`)}}, []string{"./../a"}, "")
+	found, err := reach.Of(t.Context(), filepath.Join(repo, "app"), fstest.MapFS{"more.tf": {Data: []byte(`file("../b")`)}}, []string{"./../a"}, "")
+	require.NoError(t, err)
 	assert.Equal(t, []string{filepath.Join(repo, "a"), filepath.Join(repo, "b"), filepath.Join(repo, "c")}, found.Paths)
 	assert.Equal(t, repo, found.Top(filepath.Join(repo, "app")))
 }

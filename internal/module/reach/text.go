@@ -53,6 +53,9 @@ func (f *finder) readText(from file, text string) {
 	// the file has changed to from either.
 	cursors := []string{f.root, from.dir}
 	for line := range strings.Lines(joinedDots.ReplaceAllString(text, "../")) {
+		if f.ctx.Err() != nil {
+			return
+		}
 		if from.kind != configuration && strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}

@@ -1,6 +1,7 @@
 package workcopy
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -136,7 +137,8 @@ func (c *Copy) Restore() (bool, error) {
 	if err := os.RemoveAll(filepath.Join(c.Root(), modulesDir)); err != nil {
 		return false, err
 	}
-	if err := c.write(kept.manifest, entries); err != nil {
+	// This also undoes a trial, which a cancel must not leave half undone.
+	if err := c.write(context.Background(), kept.manifest, entries); err != nil {
 		return false, err
 	}
 	tree, err := os.OpenRoot(c.dir)

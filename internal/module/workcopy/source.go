@@ -1,6 +1,7 @@
 package workcopy
 
 import (
+	"context"
 	"io/fs"
 	"math"
 	"os"
@@ -51,17 +52,20 @@ const (
 )
 
 // list decides what the copy is to hold.
-func (c *Copy) list(source Source, place Place) (*lister, error) {
+func (c *Copy) list(ctx context.Context, source Source, place Place) (*lister, error) {
 	l := newLister(source, place, c.manifest)
 	var err error
 	switch {
 	case source.Package != "":
 		err = l.addDownload(source)
 	case source.Dir != "":
-		err = l.addLocal(source)
+		err = l.addLocal(ctx, source)
 	}
 	if err == nil && source.Files != nil {
 		err = l.overlay(source.Files, ".", l.module, 0)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if err != nil {
 		return nil, fault.Invalid.Errorf("copying the module: %w", err)
@@ -104,8 +108,11 @@ func (l *lister) addDownload(source Source) (err error) {
 	return l.addAround(source.Dir)
 }
 
-func (l *lister) addLocal(source Source) (err error) {
-	found := reach.Of(source.Dir, source.Files, source.Inputs, source.Skip)
+func (l *lister) addLocal(ctx context.Context, source Source) error {
+	found, err := reach.Of(ctx, source.Dir, source.Files, source.Inputs, source.Skip)
+	if err != nil {
+		return err
+	}
 	l.wanted = found.Paths
 	for _, named := range found.Paths {
 		l.named = append(l.named, l.nameOf(source.Dir, named))

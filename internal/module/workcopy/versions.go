@@ -1,6 +1,7 @@
 package workcopy
 
 import (
+	"context"
 	"maps"
 	"os"
 	"strconv"
@@ -42,10 +43,13 @@ func (e entry) trustedStamp() string {
 	return stampText(e.stamp) + strconv.Itoa(int(e.mode))
 }
 
-func (c *Copy) updateAll(tree *os.Root, entries map[string]entry) error {
+func (c *Copy) updateAll(ctx context.Context, tree *os.Root, entries map[string]entry) error {
 	versions := make(map[string]version, len(c.Paths))
 	for _, name := range c.Paths {
-		var err error
+		err := ctx.Err()
+		if err != nil {
+			return err
+		}
 		e := entries[name]
 		if e.mode.IsRegular() {
 			versions[name], err = c.updateFile(tree, name, e)

@@ -5,6 +5,7 @@ package workcopy
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -112,8 +113,8 @@ func (c *Copy) LockFile() string { return c.path(lockFile) }
 
 // Refresh makes the copy match the source, at that place. Files that have left the
 // source are dropped, and files that runs made are kept.
-func (c *Copy) Refresh(source Source, place Place) error {
-	l, err := c.list(source, place)
+func (c *Copy) Refresh(ctx context.Context, source Source, place Place) error {
+	l, err := c.list(ctx, source, place)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (c *Copy) Refresh(source Source, place Place) error {
 	if source.Child != "" && source.Link != "" {
 		now.Called = path.Join(place.root(), ChildPath(source.Child, source.Link))
 	}
-	return c.write(now, l.entries)
+	return c.write(ctx, now, l.entries)
 }
 
 // LeaveOut takes the deployment's own state out of the copy, for this call and all later ones.
@@ -150,7 +151,7 @@ func (m manifest) isState(file string) bool {
 	return m.State != "" && beside && slices.Contains([]string{"", ".backup", ".torn", ".tfsafe"}, suffix)
 }
 
-func (c *Copy) write(now manifest, entries map[string]entry) error {
+func (c *Copy) write(ctx context.Context, now manifest, entries map[string]entry) error {
 	c.verified = false
 	if !c.Real {
 		if err := upgrade.RemoveLinks(c.dir, workDir, c.Paths); err != nil {
@@ -174,7 +175,7 @@ func (c *Copy) write(now manifest, entries map[string]entry) error {
 	if err := tree.MkdirAll(c.Place().root(), 0o700); err != nil {
 		return err
 	}
-	return c.updateAll(tree, entries)
+	return c.updateAll(ctx, tree, entries)
 }
 
 func (m manifest) listsTheSame(other manifest) bool {

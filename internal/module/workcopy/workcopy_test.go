@@ -1,6 +1,7 @@
 package workcopy_test
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -23,7 +24,7 @@ type tree = map[string]string
 func begin(t testing.TB, private string, source workcopy.Source, place ...workcopy.Place) *workcopy.Copy {
 	t.Helper()
 	c := workcopy.Open(private)
-	require.NoError(t, c.Refresh(source, append(place, source.RealPlace())[0]))
+	require.NoError(t, c.Refresh(t.Context(), source, append(place, source.RealPlace())[0]))
 	return c
 }
 
@@ -208,7 +209,7 @@ func TestThePackageIsAsLargeAsTheModuleReaches(t *testing.T) {
 		return names
 	}
 	refusal := func(source workcopy.Source) error {
-		return workcopy.Open(t.TempDir()).Refresh(source, source.RealPlace())
+		return workcopy.Open(t.TempDir()).Refresh(t.Context(), source, source.RealPlace())
 	}
 	envs := filepath.Join(repo, "envs")
 	near := workcopy.Source{Dir: filepath.Join(envs, "near")}
@@ -304,7 +305,7 @@ func TestAChildsNeighboursNeverBecomeTheRootModule(t *testing.T) {
 func TestAPathThatThePlaceHasNoRoomForIsRefused(t *testing.T) {
 	dir := testenv.Dir(t, tree{"1/2/3/4/5/6/main.tf": `locals { a = fileset("../../../../../../users", "*") }`, "users/ann": ""})
 	source := workcopy.Source{Dir: filepath.Join(dir, "1/2/3/4/5/6")}
-	err := workcopy.Open(t.TempDir()).Refresh(source, workcopy.UnnamedPlace)
+	err := workcopy.Open(t.TempDir()).Refresh(t.Context(), source, workcopy.UnnamedPlace)
 	require.ErrorIs(t, err, fault.Invalid)
 	assert.ErrorContains(t, err, "Relocate")
 	assert.Empty(t, read(begin(t, t.TempDir(), source).Root(), "../../../../../../users/ann"))
@@ -376,4 +377,13 @@ func BenchmarkRepository(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestACancelEndsTheCopying(t *testing.T) {
+	source := workcopy.Source{Dir: testenv.Dir(t, map[string]string{"main.tf": "# text"})}
+	c := workcopy.Open(t.TempDir())
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.Equal(t, fault.Canceled, fault.Of(c.Refresh(ctx, source, source.RealPlace())))
+	assert.NoFileExists(t, filepath.Join(c.Root(), "main.tf"))
 }

@@ -60,7 +60,7 @@ func TestAReplyIsReadForErrorsAndCapabilities(t *testing.T) {
 }
 
 func TestNamesCoverEveryPlaceOfAType(t *testing.T) {
-	module, err := tfconfig.Load(testenv.Dir(t, map[string]string{
+	module, err := tfconfig.Load(t.Context(), testenv.Dir(t, map[string]string{
 		"a.tf": `import { to = module.m.x_imported.a["k"] }
 			moved { from = x_moved-away.a }
 			removed { from = x_removed.a }`,

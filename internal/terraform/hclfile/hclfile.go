@@ -48,8 +48,8 @@ func (m *Modules) Parse(data []byte, name string) (hcl.Body, error) {
 		measure = measureJSONConfig
 	}
 	tokens, err := measure(data)
-	if m.size, m.tokens = m.size+len(data), m.tokens+tokens; m.size > MaxTotalSize || m.tokens > maxTotalTokens {
-		err = limitError("the modules together have more than %d MiB or %d tokens: split the deployment", MaxTotalSize>>20, maxTotalTokens)
+	if err == nil {
+		err = m.add(len(data), tokens)
 	}
 	switch {
 	case err != nil:
@@ -58,6 +58,15 @@ func (m *Modules) Parse(data []byte, name string) (hcl.Body, error) {
 		return body(hcljson.Parse(data, name))
 	}
 	return body(hclsyntax.ParseConfig(data, name, hcl.InitialPos))
+}
+
+func (m *Modules) add(size, tokens int) error {
+	m.size += size
+	m.tokens += tokens
+	if m.size > MaxTotalSize || m.tokens > maxTotalTokens {
+		return limitError("the modules together have more than %d MiB or %d tokens: split the deployment", MaxTotalSize>>20, maxTotalTokens)
+	}
+	return nil
 }
 
 // ParseValues reads a file of constants in native syntax, such as variables or a

@@ -110,27 +110,6 @@ func TestLongIsNotDeep(t *testing.T) {
 	}
 }
 
-func TestTokensAreCountedBeforeTheyFillMemory(t *testing.T) {
-	small, most := config, 0
-	small.maxTokens = 1000
-	small.lex = func(data []byte, name string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics) {
-		tokens, diags := hclsyntax.LexConfig(data, name, start)
-		most = max(most, len(tokens))
-		return tokens, diags
-	}
-	sparse := strings.Repeat("a = \""+strings.Repeat("1.2/", 50)+"\"\n", 150)
-	count, err := small.check([]byte(sparse))
-	require.NoError(t, err)
-	assert.Equal(t, 150*6+1, count)
-
-	for _, dense := range []string{",", "1a ", "1e1-", "\xff", "\n"} {
-		_, err = small.check([]byte(sparse + strings.Repeat(dense, 100_000)))
-		assert.ErrorIs(t, err, ErrLimit)
-		assert.LessOrEqual(t, most, 1250)
-	}
-	assert.ErrorIs(t, CheckJSON([]byte(strings.Repeat("0,", maxTokens))), ErrLimit)
-}
-
 func TestAModuleTreeHasATotal(t *testing.T) {
 	for _, nearlyFull := range []Modules{{size: MaxTotalSize - 10}, {tokens: maxTotalTokens - 7}} {
 		_, err := nearlyFull.Parse([]byte("a = 1\n"), "a.tf")

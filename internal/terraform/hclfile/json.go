@@ -11,9 +11,11 @@ import (
 
 // CheckJSON applies the limits to JSON that is plain data.
 func CheckJSON(data []byte) error {
-	_, err := measureJSON(data, func([]byte) (int, error) { return 0, nil })
+	_, err := measureJSON(data, ignoreString)
 	return err
 }
+
+func ignoreString([]byte) (tokens int, err error) { return 0, nil }
 
 // measureJSONConfig also measures the strings, which are parsed as templates when
 // they are evaluated.

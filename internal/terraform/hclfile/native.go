@@ -1,6 +1,8 @@
 package hclfile
 
 import (
+	"fmt"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
@@ -8,18 +10,22 @@ import (
 // kind is a kind of text in native syntax.
 type kind struct {
 	lex       func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
+	mode      mode
 	outermost group
 	maxTokens int
 	remedy    string // for too many tokens
 }
 
+// countFrom is the length from which a text is counted before it is lexed. It is below every limit on tokens.
+const countFrom = 64 << 10
+
 const splitRemedy = "split it, or move its data into a file that the module reads"
 
 var (
-	config     = kind{hclsyntax.LexConfig, group{hasLines: true}, maxTokens, splitRemedy}
-	values     = kind{hclsyntax.LexConfig, group{hasLines: true}, maxValueTokens, "write it as JSON"}
-	expression = kind{hclsyntax.LexExpression, group{}, maxValueTokens, "write it in a JSON file"}
-	template   = kind{hclsyntax.LexTemplate, group{}, maxTokens, splitRemedy}
+	config     = kind{hclsyntax.LexConfig, inCode, group{hasLines: true}, maxTokens, splitRemedy}
+	values     = kind{hclsyntax.LexConfig, inCode, group{hasLines: true}, maxValueTokens, "write it as JSON"}
+	expression = kind{hclsyntax.LexExpression, inCode, group{}, maxValueTokens, "write it in a JSON file"}
+	template   = kind{hclsyntax.LexTemplate, inBareTemplate, group{}, maxTokens, splitRemedy}
 )
 
 func measureNative(data []byte) (tokens int, err error) { return config.check(data) }
@@ -36,32 +42,31 @@ func (k kind) check(data []byte) (int, error) {
 	return len(tokens), err
 }
 
-// tokens lexes a large text in growing prefixes, since the lexer cannot be told to
-// stop. Each is short enough to stay near the limit, however dense its new part is.
+// tokens lexes a text that cannot have too many.
 func (k kind) tokens(data []byte) (hclsyntax.Tokens, error) {
-	for end, count := 0, 0; ; {
-		end += spanOf(data[end:], max(k.maxTokens-count, k.maxTokens/8))
-		tokens, _ := k.lex(data[:end], "", hcl.InitialPos) // the parser reports the same errors
-		if count = len(tokens); count > k.maxTokens {
-			return nil, tooManyTokens(k.maxTokens, k.remedy)
-		}
-		if end == len(data) {
-			return tokens, nil
+	if len(data) >= countFrom {
+		if _, err := k.count(data); err != nil {
+			return nil, err
 		}
 	}
+	tokens, _ := k.lex(data, "", hcl.InitialPos) // the parser reports the same errors
+	return tokens, nil
 }
 
-// spanOf returns how much of data holds at most about so many tokens.
-func spanOf(data []byte, tokens int) int {
-	inWord := func(b byte) bool { return isLetter(b) || isDigit(b) }
-	for i, b := range data {
-		if i == 0 || !inWord(b) || !inWord(data[i-1]) {
-			if tokens--; tokens < 0 {
-				return i
-			}
-		}
+// count refuses a text that is not safe to lex.
+func (k kind) count(data []byte) (*counter, error) {
+	c := newCounter(data, k.mode)
+	c.run(k.maxTokens)
+	switch {
+	case c.tokens > k.maxTokens:
+		return c, tooManyTokens(k.maxTokens, k.remedy)
+	case c.depth() > maxNesting:
+		return c, tooDeep(lineAt(c.data, c.at))
+	case c.tokens+len(c.rest()) > k.maxTokens: // since each byte that is left may be a token
+		return c, fmt.Errorf("line %d: there is an invalid character, or a quoted string that goes past the end of the line", lineAt(c.data, c.at))
+	default:
+		return c, nil
 	}
-	return len(data)
 }
 
 // checkBlocks is for text with syntax errors. To recover from one the parser can

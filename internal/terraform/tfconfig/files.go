@@ -37,7 +37,7 @@ func IsAutoVars(name string) bool {
 
 // readFiles parses dir's files in the order in which Terraform merges them:
 // primary files by name, then override files by name.
-func readFiles(parser *hclfile.Modules, dir string, tofu bool) ([]File, error) {
+func readFiles(parse parseFunc, dir string, tofu bool) ([]File, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("reading the module: %w", err)
@@ -55,7 +55,7 @@ func readFiles(parser *hclfile.Modules, dir string, tofu bool) ([]File, error) {
 		if twin := stem + strings.Replace(ext, ".tf", ".tofu", 1); tofu && twin != entry.Name() && present(twin) {
 			continue
 		}
-		file, err := parseFile(parser, filepath.Join(dir, entry.Name()))
+		file, err := parseFile(parse, filepath.Join(dir, entry.Name()))
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func splitExt(name string, tofu bool) (stem, ext string) {
 	return "", ""
 }
 
-func parseFile(parser *hclfile.Modules, path string) (File, error) {
+func parseFile(parse parseFunc, path string) (File, error) {
 	// Opening a pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return File{}, fault.Invalid.Errorf("%s is not a regular file: remove it from the module", path)
@@ -89,7 +89,10 @@ func parseFile(parser *hclfile.Modules, path string) (File, error) {
 	if err != nil {
 		return File{}, fault.Invalid.Errorf("reading the module: %w", err)
 	}
-	body, err := parser.Parse(data, path)
+	body, err := parse(data, path)
+	if fault.Of(err) == fault.Canceled {
+		return File{}, err
+	}
 	if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
 		err = diags[0]
 	}

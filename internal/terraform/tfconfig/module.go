@@ -6,6 +6,7 @@ package tfconfig
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -106,10 +107,12 @@ type Backend struct {
 }
 
 // Load reads the module in dir, as OpenTofu would if tofu is set.
-func Load(dir string, tofu bool) (*Module, error) { return load(new(hclfile.Modules), dir, tofu) }
+func Load(ctx context.Context, dir string, tofu bool) (*Module, error) {
+	return load(measuring(ctx, 0, func() error { return Measure(ctx, dir, tofu) }), dir, tofu)
+}
 
-func load(parser *hclfile.Modules, dir string, tofu bool) (*Module, error) {
-	files, err := readFiles(parser, dir, tofu)
+func load(parse parseFunc, dir string, tofu bool) (*Module, error) {
+	files, err := readFiles(parse, dir, tofu)
 	if err != nil {
 		return nil, err
 	}

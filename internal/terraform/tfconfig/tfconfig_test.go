@@ -17,7 +17,7 @@ import (
 )
 
 func TestOverridesMergeAsInTerraform(t *testing.T) {
-	m, err := tfconfig.Load(testenv.Dir(t, map[string]string{
+	m, err := tfconfig.Load(t.Context(), testenv.Dir(t, map[string]string{
 		"main.tf": "\ufeff" + `
 			terraform {
 			  required_version = ">= 1.0"
@@ -44,7 +44,7 @@ func TestOverridesMergeAsInTerraform(t *testing.T) {
 func TestTofuFilesHideTheirTwins(t *testing.T) {
 	dir := testenv.Dir(t, map[string]string{"a.tf": `variable "tf" {}`, "a.tofu": `variable "tofu" {}`})
 	for name, tofu := range map[string]bool{"tf": false, "tofu": true} {
-		m, err := tfconfig.Load(dir, tofu)
+		m, err := tfconfig.Load(t.Context(), dir, tofu)
 		require.NoError(t, err)
 		assert.Len(t, m.Variables, 1)
 		assert.Contains(t, m.Variables, name)
@@ -89,7 +89,7 @@ func TestRequirementsCoverImpliedProvidersAndChildren(t *testing.T) {
 }
 
 func TestProvidersAreFoundPastInstanceKeys(t *testing.T) {
-	m, err := tfconfig.Load(testenv.Dir(t, map[string]string{
+	m, err := tfconfig.Load(t.Context(), testenv.Dir(t, map[string]string{
 		"main.tf": `
 			terraform {
 			  required_providers {
@@ -148,6 +148,6 @@ func TestADeviceIsNoConfigurationFile(t *testing.T) {
 	testenv.Unix(t)
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink("/dev/zero", filepath.Join(dir, "main.tf")))
-	_, err := tfconfig.Load(dir, false)
+	_, err := tfconfig.Load(t.Context(), dir, false)
 	assert.ErrorContains(t, err, "not a regular file")
 }

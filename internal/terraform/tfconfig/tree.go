@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
 
 const (
@@ -30,17 +30,17 @@ func LoadTree(dir, dataDir string, tofu bool) ([]*Module, error) {
 	if !filepath.IsAbs(dataDir) {
 		dataDir = filepath.Join(dir, dataDir)
 	}
-	top, err := Load(dir, tofu)
+	top, err := Load(context.Background(), dir, tofu)
 	if err != nil {
 		return nil, err
 	}
-	return walk(top, "", dir, dataDir)
+	return walk(context.Background(), top, "", dir, dataDir)
 }
 
 // LoadChildren is like LoadTree for a module that is loaded already, and has the
 // given key in the configuration whose root directory is root.
-func LoadChildren(top *Module, key, root string) ([]*Module, error) {
-	return walk(top, key, root, filepath.Join(root, ".terraform"))
+func LoadChildren(ctx context.Context, top *Module, key, root string) ([]*Module, error) {
+	return walk(ctx, top, key, root, filepath.Join(root, ".terraform"))
 }
 
 // locate returns the directory of the module that one in dir calls by a local path. Like
@@ -56,8 +56,13 @@ func (w *walker) locate(dir, source string) string {
 	return filepath.Join(w.root, relative)
 }
 
-func walk(top *Module, key, root, dataDir string) ([]*Module, error) {
+func walk(ctx context.Context, top *Module, key, root, dataDir string) ([]*Module, error) {
 	w := walker{tofu: top.tofu, root: root, installed: readManifest(dataDir).dirs(root), loaded: map[string]*Module{top.Dir: top}}
+	read := 0
+	for _, file := range top.Files {
+		read += len(file.Bytes)
+	}
+	w.parse = measuring(ctx, read, func() error { return measure(ctx, w, key, top.Dir) })
 	if err := w.visit(key, top.Dir); err != nil {
 		return nil, err
 	}
@@ -68,7 +73,7 @@ func walk(top *Module, key, root, dataDir string) ([]*Module, error) {
 }
 
 type walker struct {
-	parser     hclfile.Modules
+	parse      parseFunc
 	tofu       bool
 	installed  map[string]string
 	root       string
@@ -96,7 +101,12 @@ func (w *walker) visit(key, dir string) error {
 			if _, err := os.Stat(childDir); errors.Is(err, fs.ErrNotExist) {
 				return fault.Invalid.Errorf("%s: module %q has the source %q, and there is no such directory: correct the path", call.Position, name, call.Source)
 			}
-		} else if childDir == "" || w.isDamaged(childDir) {
+		} else if childDir == "" {
+			w.incomplete = true
+			continue
+		} else if err := w.load(childDir); isFinal(err) {
+			return err
+		} else if err != nil { // downloading it again may help
 			w.incomplete = true
 			continue
 		}
@@ -107,16 +117,9 @@ func (w *walker) visit(key, dir string) error {
 	return nil
 }
 
-// isDamaged reports whether downloading a module again may help. It does not help
-// one that passes a limit.
-func (w *walker) isDamaged(dir string) bool {
-	err := w.load(dir)
-	return err != nil && !errors.Is(err, hclfile.ErrLimit)
-}
-
 func (w *walker) load(dir string) (err error) {
 	if w.loaded[dir] == nil {
-		w.loaded[dir], err = load(&w.parser, dir, w.tofu)
+		w.loaded[dir], err = load(w.parse, dir, w.tofu)
 	}
 	return err
 }
