@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -51,12 +52,9 @@ func (k kill) take(w *world) {
 	c.findSteps(before)
 	w.kill = fmt.Sprintf("killed at %+v, with the steps %v, recovered %q, named %q", c.seen.moment, c.steps, c.seen.recovered, c.named)
 	w.mayLag = true
-	if len(c.steps) > 0 || !slices.Equal(c.killed.state.objects(), w.last.state.objects()) {
-		// Otherwise the run is as good as never begun, and need not have saved its moves or imports.
-		c.follow(req)
-	}
+	c.follow(req)
 	c.deleteNamed(before)
-	difference := cmp.Or(c.compare(), c.checkNames())
+	difference := c.compare() + c.checkNames()
 	if difference != "" {
 		w.difference = fmt.Sprintf("%s%s\ntfsafe error: %s", difference, w.kill, cmp.Or(c.killed.failure, "none"))
 	}
@@ -80,10 +78,14 @@ func (c *control) findSteps(before map[string]testcloud.Object) {
 		}
 	}
 	for _, line := range c.killed.log {
-		if strings.HasPrefix(line, "provision ") || strings.HasPrefix(line, "deprovision ") {
+		if isOfProvisioner(line) {
 			c.steps[testcloud.Step(line)] = testcloud.Answered
 		}
 	}
+}
+
+func isOfProvisioner(step string) bool {
+	return strings.HasPrefix(step, "provision ") || strings.HasPrefix(step, "deprovision ")
 }
 
 // addStep takes a step for answered, unless its provider may have died with it in hand. Nobody but tfsafe can tell then.
@@ -100,28 +102,43 @@ func (c *control) mayBeUnanswered(step testcloud.Step) bool {
 
 // follow runs plain Terraform, and then gives its state what an error cannot, and only a kill can.
 func (c *control) follow(req request) {
+	stateBefore := c.plain.storedState(c.t)
+	isUnchanged := differ("", c.last.state.facts(), c.killed.state.facts()) == ""
 	require.NoError(c.t, c.plain.cloud.Restrict(c.steps))
 	c.last = c.plain.run(c.t, req)
 	require.NoError(c.t, c.plain.cloud.SkipBirthsOf(c.safe.cloud))
-	if len(c.plain.storedState(c.t)) == 0 {
-		return
+	if isUnchanged && !c.hasAnswers() {
+		// It is only the error that has had plain Terraform save the plan's moves and imports. A kill before the first answer saves nothing.
+		require.NoError(c.t, os.WriteFile(c.plain.state, stateBefore, 0o600))
+	} else {
+		c.plain.amend(c.t, c.asAfterAKill)
 	}
-	killed := c.killed.state.entries()
-	c.plain.amend(c.t, func(entries []entry) []entry {
-		for _, e := range entries {
-			i := slices.IndexFunc(killed, func(other entry) bool { return other.address == e.address && other.birth() == e.birth() })
-			if i >= 0 && killed[i].isTainted() && c.mayBeUnprovisioned(e) {
-				e.fields["status"] = "tainted"
-			}
-			if i >= 0 && killed[i].isDeposed() && c.mayHaveDeposed(e) {
-				e.fields["deposed"] = killed[i].fields["deposed"]
-			}
-		}
-		// Nothing is promised of an address that is named, so both twins go on from what tfsafe has there.
-		entries = slices.DeleteFunc(entries, c.isNamed)
-		return append(entries, slices.DeleteFunc(slices.Clone(killed), func(e entry) bool { return !c.isNamed(e) })...)
-	})
 	c.last.state = parseState(c.t, c.plain.storedState(c.t))
+}
+
+func (c *control) hasAnswers() bool {
+	for step, fate := range c.steps {
+		if fate == testcloud.Answered && !isOfProvisioner(string(step)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *control) asAfterAKill(entries []entry) []entry {
+	killed := c.killed.state.entries()
+	for _, e := range entries {
+		i := slices.IndexFunc(killed, func(other entry) bool { return other.address == e.address && other.birth() == e.birth() })
+		if i >= 0 && killed[i].isTainted() && c.mayBeUnprovisioned(e) {
+			e.fields["status"] = "tainted"
+		}
+		if i >= 0 && killed[i].isDeposed() && c.mayHaveDeposed(e) {
+			e.fields["deposed"] = killed[i].fields["deposed"]
+		}
+	}
+	// Nothing is promised of an address that is named, so both twins go on from what tfsafe has there.
+	entries = slices.DeleteFunc(entries, c.isNamed)
+	return append(entries, slices.DeleteFunc(killed, func(e entry) bool { return !c.isNamed(e) })...)
 }
 
 func (c *control) isNamed(e entry) bool { return slices.Contains(c.named, e.address) }

@@ -69,7 +69,7 @@ func (g *generator) newKillBlock() block {
 		return b
 	}
 	b.traits = slices.DeleteFunc(slices.Clone(b.traits), func(t trait) bool { return t == preventDestroy || t == postcondition })
-	if g.chance(15) {
+	if g.chance(25) {
 		b.traits = append(b.traits, greeted)
 	}
 	if len(b.uses) > 0 && g.chance(45) {

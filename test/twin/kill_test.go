@@ -179,7 +179,7 @@ func (s *safe) awaitHalt(running context.Context, k kill) bool {
 		time.Sleep(testcloud.Tick)
 	}
 	if k.lingers {
-		time.Sleep(time.Second)
+		time.Sleep(time.Second / 2)
 	}
 	return true
 }

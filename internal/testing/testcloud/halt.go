@@ -12,7 +12,7 @@ const (
 )
 
 // Tick is how often a process that waits for the cloud looks at it again.
-const Tick = 5 * time.Millisecond
+const Tick = 10 * time.Millisecond
 
 // Moment is just before a step takes effect, or just after.
 type Moment struct {
