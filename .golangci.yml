@@ -2,7 +2,6 @@ version: "2"
 run:
   tests: true
   build-tags: [wine]
-  timeout: 15m
 linters:
   default: standard
   enable:

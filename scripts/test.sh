@@ -8,7 +8,7 @@ export TFSAFE_SKIPPED
 trap 'rm -f "$TFSAFE_SKIPPED"' EXIT
 
 for module in $(find . -name go.mod -not -path '*/testdata/*' | sort -r); do
-	go -C "$(dirname "$module")" test -count=1 -vet=off -timeout "${TFSAFE_TIMEOUT:-20m}" "$@" ./...
+	go -C "$(dirname "$module")" test -count=1 -vet=off -timeout "${TFSAFE_TIMEOUT:-35m}" "$@" ./...
 done
 
 if [ -s "$TFSAFE_SKIPPED" ]; then

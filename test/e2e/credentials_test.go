@@ -210,7 +210,7 @@ func TestAnEncryptedStateIsNeverLeftInClear(t *testing.T) {
 		d.Accept = []string{et.Incident(t, tfsafe.ErrStateNotSaved, err).Token}
 		assert.Zero(t, countPrivateFiles(t, e.Config.Dir, "ONLY-IN-THE-STATE"))
 	}
-	_, _ = e.Observe(t.Context(), d)
+	_, _ = e.Deploy(t.Context(), d)
 	assert.Contains(t, e.Notices(), "it was given up")
 	assert.Zero(t, countPrivateFiles(t, e.Config.Dir, "ONLY-IN-THE-STATE"))
 }

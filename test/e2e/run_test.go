@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -97,6 +98,7 @@ func TestProviderSettingsServeWhatOnlyTheStateUses(t *testing.T) {
 		d.Providers = map[string]map[string]any{"random.east": {}}
 		e.MustDeploy(t, d)
 		d.Files = et.MainTF(oneResource)
+		d.Approve = func(context.Context, *tfsafe.Plan) error { return nil }
 		assert.Equal(t, []string{"delete random_id.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
 	})
 }

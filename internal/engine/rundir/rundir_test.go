@@ -42,7 +42,7 @@ func TestADamagedRecordIsToldFromANewerOne(t *testing.T) {
 	defer dir.Close()
 	for text, damaged := range map[string]bool{
 		"": true, `{"format": 1, "rec`: true, "{}": true, `{"format": 1, "receipt": "tfsafe1.cut"}`: true,
-		`{"format": 2}`: false, `{"format": 1, "receipt": "tfsafe3.x"}`: false,
+		`{"format": 2}`: false, `{"format": 1, "receipt": "tfsafe99.x"}`: false,
 	} {
 		testenv.WriteFiles(t, dir.Path(), map[string]string{"record.json": text})
 		_, err := dir.Load()
