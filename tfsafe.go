@@ -85,7 +85,8 @@ type Config struct {
 	// state than the one that plain Terraform has selected in Source, by TF_WORKSPACE, by its
 	// workspace command or by init, unless the deployment's Workspace or Backend says which is meant.
 	CheckSelection bool
-	// Machine is this machine's name in a [Stash], which MachineGone gets on others. The default is the host name.
+	// Machine is this machine's name in what an apply records, which MachineGone gets on others. No two
+	// machines that run at once from snapshots of one disk may share it. The default is the host name.
 	Machine string
 	// MachineGone reports whether nothing will ever run again on the machine that had that
 	// name when it began an apply. Only then is that apply's lock freed from another. Nil says no.

@@ -22,7 +22,7 @@ func (t *turn) newGuard(ctx context.Context, given ledger.Receipt) (_ *guard.Gua
 	around := guard.Surroundings{
 		Disk:       t.dir,
 		Recordings: recording.DiskAndStash{Disk: t.dir.Recordings(), DeletesAtOnce: deletesAtOnce},
-		Machine:    t.engine.config.Machine,
+		Site:       t.dir.Site(t.engine.config.Machine),
 		Gone:       t.engine.config.MachineGone,
 		Recovered:  t.Report.Recovered,
 		Notify:     func(ctx context.Context, message string) { t.Report.Notify(ctx, "%s", message) },

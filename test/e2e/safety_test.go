@@ -132,6 +132,7 @@ func TestARescuedStateReplacesATornFile(t *testing.T) {
 		whole, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.NoError(t, os.Truncate(path, int64(len(whole)/2)))
+		require.NoError(t, os.Remove(path+".backup"))
 		d.Files = et.MainTF(oneResource + `terraform { required_version = ">= 1.0" }`) // so that init has to run
 		_, err = e.Deploy(t.Context(), d)
 		require.ErrorContains(t, err, "restore it from a backup")

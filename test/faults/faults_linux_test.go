@@ -2,8 +2,10 @@ package faults_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -20,24 +22,63 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-// A fault's strike reports whether it found its target.
-// Only one that can kill a provider may leave an outcome unknown.
-var faults = []struct {
-	name          string
-	strike        func(job, host, *stateserver.Server) bool
+var roundsFlag = flag.Int("rounds", 0, "play this many rounds of each fault, in place of the usual number")
+
+type fault struct {
+	name string
+	// strike reports whether it found its target.
+	strike func(job, host, *stateserver.Server) bool
+	// killsProvider is set for the only ones that may leave an outcome unknown.
 	killsProvider bool
-}{
+}
+
+var processFaults = []fault{
 	{name: "cancel", strike: func(_ job, h host, _ *stateserver.Server) bool { return h.Signal(syscall.SIGTERM) == nil }},
 	{name: "kill host", strike: func(_ job, h host, _ *stateserver.Server) bool { return h.Kill() == nil }},
 	{name: "kill terraform", strike: func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isTerraform) }},
 	{name: "kill provider", strike: func(j job, _ host, _ *stateserver.Server) bool { return j.kill(isProvider) }, killsProvider: true},
 	{name: "kill all", strike: func(j job, h host, _ *stateserver.Server) bool { return j.killAll(h) }, killsProvider: true},
+}
+
+var serverFaults = []fault{
 	{name: "refuse writes", strike: failBackend(stateserver.RefuseWrites)},
 	{name: "drop backend", strike: failBackend(stateserver.Down)},
 }
 
-// longRounds is the least multiple of the faults' number from 1,000 on.
-const longRounds = 1001
+// A real kill hits the write of so small a state too seldom, so these cut the file after the kill.
+var fileFaults = []fault{
+	{name: "empty state", strike: killInWrite(0), killsProvider: true},
+	{name: "tear state", strike: killInWrite(0.5), killsProvider: true},
+}
+
+func faultsOf(caller program) []fault {
+	if caller == local {
+		return slices.Concat(processFaults, fileFaults)
+	}
+	return slices.Concat(processFaults, serverFaults)
+}
+
+// killInWrite cuts the state only if an apply was under way.
+func killInWrite(part float64) func(job, host, *stateserver.Server) bool {
+	return func(j job, h host, _ *stateserver.Server) bool {
+		found := j.killAll(h)
+		<-h.exited
+		journals, _ := filepath.Glob(filepath.Join(j.Dir, "runs", "*", "apply.out"))
+		return found && len(journals) > 0 && j.tear(part) == nil
+	}
+}
+
+// roundsOfEach returns how often each fault is to strike.
+func roundsOfEach(usual, long int) int {
+	switch {
+	case *roundsFlag > 0:
+		return *roundsFlag
+	case testenv.IsLong():
+		return long
+	default:
+		return usual
+	}
+}
 
 func failBackend(fault stateserver.Fault) func(job, host, *stateserver.Server) bool {
 	return func(_ job, _ host, s *stateserver.Server) bool {
@@ -61,42 +102,45 @@ func (a tally) plus(b tally) tally {
 }
 
 func TestNoFaultLeavesAnObjectUnnamed(t *testing.T) {
-	rounds := 2 * len(faults)
-	if testenv.IsLong() {
-		rounds = longRounds
-	}
-	for fault, count := range runFaults(t, rounds, wired) {
+	for fault, count := range runFaults(t, roundsOfEach(2, 143), wired) {
 		assert.Zero(t, count.unnamed, fault)
 	}
 }
 
 // Each round loses the machine as well, so only what is beside the state is left.
 func TestNoFaultLeavesAnObjectUnnamedInTheShortestProgram(t *testing.T) {
-	rounds := len(faults)
-	if testenv.IsLong() {
-		rounds *= 43
-	}
-	for fault, count := range runFaults(t, rounds, shortest) {
+	for fault, count := range runFaults(t, roundsOfEach(1, 43), shortest) {
 		assert.Zero(t, count.unnamed, fault)
+	}
+}
+
+func TestNoFaultLeavesAnObjectUnnamedWithLocalState(t *testing.T) {
+	for fault, count := range runFaults(t, roundsOfEach(1, 43), local) {
+		assert.Zero(t, count.unnamed, fault)
+		assert.Zero(t, count.unlocked, fault)
 	}
 }
 
 // This gives the figures to compare with, and shows that the faults can lose objects.
 func TestPlainTerraformExecLosesObjects(t *testing.T) {
 	testenv.Long(t)
-	assert.Positive(t, runFaults(t, 30*len(faults), plain)["kill host"].unnamed)
+	assert.Positive(t, runFaults(t, roundsOfEach(30, 30), plain)["kill host"].unnamed)
 }
 
-func runFaults(t *testing.T, rounds int, caller program) map[string]tally {
+func runFaults(t *testing.T, roundsOfEach int, caller program) map[string]tally {
+	faults := faultsOf(caller)
 	binary := testenv.Terraform(t)
 	var mu sync.Mutex
 	counts := map[string]tally{}
 	t.Run("round", func(t *testing.T) {
-		for i := range rounds {
+		for i := range roundsOfEach * len(faults) {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
 				j, server := newJob(t, binary)
 				j.Program = caller
+				if caller == local {
+					j = j.withLocalState(t)
+				}
 				count := round(t, i, j, server)
 				mu.Lock()
 				defer mu.Unlock()
@@ -115,10 +159,13 @@ func runFaults(t *testing.T, rounds int, caller program) map[string]tally {
 // round strikes one apply, reconciles until all is well, and counts the objects
 // that the state does not have.
 func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
-	fault, isFirst, count := faults[i%len(faults)], i < len(faults), tally{rounds: 1}
+	faults := faultsOf(j.Program)
+	fault := faults[i%len(faults)]
+	isFirst := i < len(faults)
+	count := tally{rounds: 1}
 	random := rand.New(rand.NewPCG(7, uint64(i)))
 	names := []string{"a", "b", "c", "d"}
-	emptyDisk := i/len(faults)%2 == 1 || j.Program == shortest
+	emptyDisk := i/len(faults)%2 == 1 && j.Program != local || j.Program == shortest
 	if emptyDisk && j.Program == wired {
 		j.Stash = t.TempDir()
 	}
@@ -171,7 +218,7 @@ func round(t *testing.T, i int, j job, server *stateserver.Server) tally {
 	if unlocked {
 		count.unlocked++
 	}
-	if j.Program == wired {
+	if j.Program == wired || j.Program == local {
 		assert.Subset(t, mayBeInFlight(made, fault.killsProvider), unknown, "made: %v", made)
 		assert.False(t, unlocked && len(made) > 0, "the lock is noted before the first create")
 	}

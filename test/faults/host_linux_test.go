@@ -80,6 +80,8 @@ const (
 	wired program = iota
 	// shortest is the README's, which gives tfsafe nothing but the module and the backend.
 	shortest
+	// local is like the command line with its default backend. It is the shortest program, and keeps its machine.
+	local
 	// plain uses terraform-exec as its users do, in place of tfsafe.
 	plain
 )
@@ -97,8 +99,10 @@ type job struct {
 	Module, Generation string
 	Env                map[string]string
 	// Stash is a directory, or empty for none.
-	Stash  string
-	Accept []string
+	Stash string
+	// StateFile is empty unless the state is local.
+	StateFile string
+	Accept    []string
 	// Status is the file that stands for an object's status field.
 	Status string
 	// Grace is for the wired program's run. Without it, a cancel stops the providers at once.
@@ -118,6 +122,23 @@ func newJob(t *testing.T, binary testenv.Binary) (job, *stateserver.Server) {
 		Binary: binary, Dir: et.Dir(t), Mirrors: []string{testprovider.Mirror(t)}, Backend: config,
 		Cloud: cloud, Env: env, Module: module, Generation: "1", Status: filepath.Join(t.TempDir(), "status"), Grace: patience,
 	}, server
+}
+
+// withLocalState returns the job of the program local.
+func (j job) withLocalState(t *testing.T) job {
+	j.Program = local
+	j.StateFile = filepath.Join(t.TempDir(), "terraform.tfstate")
+	j.Backend = backend.Local(j.StateFile)
+	return j
+}
+
+// tear leaves that part of the local state, as a kill in the midst of a write does.
+func (j job) tear(part float64) error {
+	info, err := os.Stat(j.StateFile)
+	if err != nil {
+		return err
+	}
+	return os.Truncate(j.StateFile, int64(part*float64(info.Size())))
 }
 
 func (j job) config(grace time.Duration) tfsafe.Config {
@@ -270,6 +291,9 @@ func (j job) awaitObject(t *testing.T, name string) {
 // untracked lists the objects that exist and that the state does not have.
 func (j job) untracked(server *stateserver.Server) (ids []string) {
 	state := server.State(et.StateName)
+	if j.StateFile != "" {
+		state, _ = os.ReadFile(j.StateFile) // Without it, no object is tracked.
+	}
 	for _, id := range j.Cloud.IDs("*") {
 		if !bytes.Contains(state, []byte(`"id": "`+id+`"`)) && !bytes.Contains(state, []byte(`"id":"`+id+`"`)) {
 			ids = append(ids, id)

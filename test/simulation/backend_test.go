@@ -20,6 +20,8 @@ type backend struct {
 	// versions ends with the current state, or if that is torn, with the last whole one.
 	versions []*state
 	torn     bool
+	// fileBackup is the state that the last apply began on, as Terraform keeps it beside a local file.
+	fileBackup *state
 	// holder is the call whose Terraform took the lock. It may be dead.
 	holder *call
 	// backup is the state from before somebody tampered with it.
@@ -110,6 +112,26 @@ func (s *store) noteReading(answer, actual *state) {
 	}
 }
 
+func (s *store) Torn(context.Context) *guard.TornFile {
+	b := s.backend
+	if !b.torn {
+		return nil
+	}
+	replaceBy := func(next *state) func() error {
+		return func() error {
+			if b.holder != nil && b.holder.applying {
+				return fault.StateLocked
+			}
+			if b.torn {
+				s.report(mendedTornFile)
+				b.put(next)
+			}
+			return nil
+		}
+	}
+	return &guard.TornFile{Backup: s.show(b.fileBackup), Restore: replaceBy(b.fileBackup), Clear: replaceBy(&state{})}
+}
+
 // Latest is only passed on to the caller, after an apply that has failed.
 func (*store) Latest() *statefile.State { return nil }
 
@@ -152,6 +174,7 @@ func (s *store) With(from guard.State, edits statefile.Edits) (guard.State, erro
 				next.entries = slices.Delete(next.entries, old, old+1)
 			}
 			e := s.answered[a.SchemaVersion]
+			s.requireNotForgotten(e.object.origin.run)
 			if e.tainted != a.Tainted || e.address != a.Address {
 				s.violate("%s was recovered as %s, tainted: %t", e.address, a.Address, a.Tainted)
 			}

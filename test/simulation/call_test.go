@@ -70,6 +70,7 @@ type run struct {
 	id          string
 	call        *call
 	machineName string
+	hostName    string
 	beganAt     moment
 	saved       *engineplan.Saved
 	// plan is nil for a repair.
@@ -98,6 +99,9 @@ type run struct {
 	recordedBeside *place
 	// droppedBy holds the causes for which the receipt beside the state has ceased to know it.
 	droppedBy exemptionSet
+	// wasSettled is set once the receipt that every call gets has had it as settled, and forgottenAt is when that ceased to name it.
+	wasSettled  bool
+	forgottenAt moment
 	// isLeftBehind is set if a move has changed the address under it.
 	isLeftBehind bool
 }
@@ -129,6 +133,7 @@ func (w *world) start(s step, m *machine) {
 	if holder != nil && holder.applying {
 		c.liveHolder = holder
 	}
+	c.reportOldDir()
 	if !s.mayPause() {
 		// A coroutine would cost a seventh of the time, most of it to grow its stack.
 		c.runToEnd()
@@ -228,7 +233,7 @@ func (c *call) lastReading() reading { return c.readings[len(c.readings)-1] }
 // prepareRun is for the moment before the guard begins an apply.
 func (c *call) prepareRun(saved *engineplan.Saved, p *plan, header *recording.Header) {
 	c.nextRun = &run{
-		call: c, machineName: c.machine.name, saved: saved, plan: p, header: header,
+		call: c, machineName: c.machine.name, hostName: c.machine.site.Machine, saved: saved, plan: p, header: header,
 		answerItems: map[string]string{}, made: map[string]entry{},
 	}
 }

@@ -21,13 +21,13 @@ type generator struct {
 // get deep, and some have no fault at all.
 func generate(seed uint64) history {
 	g := newGenerator(seed, 1)
-	return g.withRecording(g.withMaxAge(g.withRareCalls(g.plain())))
+	return g.withAbsence(g.withCopies(g.withTornFiles(g.withRecording(g.withMaxAge(g.withRareCalls(g.plain()))))))
 }
 
 // generateBeside makes a history of the shortest program, which has no Checkpoint and no Stash.
 func generateBeside(seed uint64) history {
 	g := newGenerator(seed, 2)
-	return g.withPlace(g.withMaxAge(g.withRareCalls(g.plain())))
+	return g.withAbsence(g.withCopies(g.withPlace(g.withMaxAge(g.withRareCalls(g.plain())))))
 }
 
 func newGenerator(seed, stream uint64) generator {
@@ -135,6 +135,19 @@ func (g generator) withRecording(plain history) history {
 		h = append(h, s)
 		if s.isCall() && g.oneIn(4) {
 			h = append(h, g.step(oneOf(g, faults)))
+		}
+	}
+	return h
+}
+
+// withTornFiles kills some applies of one history in ten as they write a local state.
+func (g generator) withTornFiles(h history) history {
+	if !g.oneIn(10) {
+		return h
+	}
+	for i, s := range h {
+		if s.isCall() && g.oneIn(3) {
+			h[i].strikes = append(s.strikes, g.strike(tornHazards))
 		}
 	}
 	return h

@@ -38,6 +38,7 @@ const (
 	stale         mishap = "it is stale"
 	staysStale    mishap = "it is stale from then on"
 	tear          mishap = "it tears the state"
+	killInWrite   mishap = "Terraform is killed with the state half written"
 	saveInterim   mishap = "Terraform saves the state so far"
 	killTerraform mishap = "Terraform is killed"
 	killHost      mishap = "the host dies"
@@ -80,6 +81,8 @@ var recordingHazards = []hazard{
 	{atChange, 3, []mishap{crash, killTerraform}},
 	{inCreate, 2, []mishap{killTerraform}},
 }
+
+var tornHazards = []hazard{{atWrite, 1, []mishap{killInWrite}}}
 
 var besideHazards = []hazard{
 	{atBesideRead, 4, []mishap{crash, stall, stall, refuse}},

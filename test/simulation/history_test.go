@@ -38,6 +38,7 @@ const (
 	loseRescued action = "lose the rescued state"
 	cutRescued  action = "cut the rescued state"
 	reboot      action = "reboot"
+	copyDir     action = "copy the Dir to the next machine"
 
 	addGateways    action = "record applies from now on"
 	addStash       action = "add a stash"

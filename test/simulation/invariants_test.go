@@ -226,7 +226,7 @@ func (w *world) requireLockToNeedAPerson(m *machine) {
 	if holder == nil || holder.run == nil || !holder.run.lockNoted || len(w.copiesOf(holder.run, m)) == 0 {
 		return
 	}
-	knownToBeDead := holder.run.machineName == m.name || w.isGone(holder.run.machineName)
+	knownToBeDead := holder.run.machineName == m.name || w.isGone(holder.run.hostName)
 	if knownToBeDead && !w.excusesLock(holder.run, m) {
 		w.violate("a lock that was noted needs a person")
 	}

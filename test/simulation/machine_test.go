@@ -12,7 +12,9 @@ import (
 // machine is a disk, and the call that is paused on it, if any.
 type machine struct {
 	// name changes when the disk is lost.
-	name  string
+	name string
+	// site is what tfsafe can see of the machine. Two can have one host name.
+	site  ledger.Site
 	items *items
 	facts ledger.LocalFacts
 	// untoldCheckAt is the start of the last call that has seen a state, unless the status has got its receipt.
@@ -41,7 +43,9 @@ type machine struct {
 	abandon func()
 }
 
-func newMachine(name string) machine { return machine{name: name, items: newItems()} }
+func newMachine(name string) machine {
+	return machine{name: name, site: ledger.Site{Machine: name, Boot: name, Device: name, File: name}, items: newItems()}
+}
 
 func (m *machine) busy() bool { return m.resume != nil }
 
@@ -95,7 +99,11 @@ func (w *world) damageDisk(s step, m *machine) {
 		m.rescuedWithoutRecord = true
 	case loseJournal:
 		m.loseJournal()
-	case cutJournal, reboot:
+	case cutJournal:
+		m.cutJournal(s.pick)
+	case reboot:
+		m.site.Boot = w.newName("boot")
+		m.site.Device = m.site.Boot
 		m.cutJournal(s.pick)
 	case loseRescued:
 		m.rescued = nil

@@ -26,6 +26,10 @@ const (
 	repairedInDoubt   milestone = "a repair succeeds while an outcome is unknown"
 	plannedAgain      milestone = "a call starts again after a stale plan, and succeeds"
 
+	copiedLiveApply milestone = "a call on a copy of Dir meets the lock of the apply that was copied"
+	mendedTornFile  milestone = "a state that a kill has torn is mended"
+	returnedLate    milestone = "a machine returns with a run that was settled, and has been forgotten"
+
 	movedReceipt        milestone = "a Move takes the receipt beside the state along"
 	refusedWithoutPlace milestone = "an apply that creates is refused for want of the place beside the state"
 )
@@ -33,6 +37,7 @@ const (
 var milestones = []milestone{
 	importedAll, importedSome, checkStood, checkStoodOnDrift, movedObjects, resumedMove,
 	removedFromState, movedInState, repairedInDoubt, plannedAgain, movedReceipt, refusedWithoutPlace,
+	copiedLiveApply, returnedLate, mendedTornFile,
 }
 
 // judge holds for each call's result.

@@ -100,7 +100,7 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	if t.Failed() || historyCount() < defaultHistoryCount {
 		return
 	}
-	for _, hazard := range slices.Concat(hazards, recordingHazards, besideHazards, moveHazards, repairHazards) {
+	for _, hazard := range slices.Concat(hazards, recordingHazards, tornHazards, besideHazards, moveHazards, repairHazards) {
 		for _, kind := range hazard.kinds {
 			_, ok := reached.Load(strike{at: hazard.at, kind: kind})
 			assert.True(t, ok, "never at a %s: %s", hazard.at, kind)

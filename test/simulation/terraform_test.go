@@ -92,6 +92,11 @@ func (t *terraform) applyPlan() error {
 	t.finalWrite()
 	t.reportImports()
 	t.run.versionsAtEnd = len(t.backend.versions)
+	if t.killed {
+		// Only a local file tears, and its lock ends with its holder.
+		t.backend.holder = nil
+		return errApplyFailed
+	}
 	if t.reach(atUnlock) == refuse {
 		t.lockLeft = true
 	} else {
@@ -112,6 +117,7 @@ func (t *terraform) lock() error {
 		return errStalePlan
 	}
 	t.backend.holder = t.call
+	t.backend.fileBackup = now
 	return nil
 }
 
@@ -289,6 +295,9 @@ func (t *terraform) finalWrite() {
 	case loseAnswer:
 		t.backend.put(next)
 		t.rescue(next)
+	case killInWrite:
+		t.backend.torn = true
+		t.killed = true
 	case tear:
 		// A local backend rescues the state under its old serial.
 		t.backend.torn = true

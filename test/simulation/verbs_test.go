@@ -23,6 +23,7 @@ func (c *call) reconcile() error {
 	c.guard = guard.New(deploymentID, c.status, c.offeredTokens, c.machine.facts, c.surroundings())
 	outcome, err := c.runVerb(ctx)
 	c.judge(outcome, err)
+	c.requireNothingRevived()
 	if c.step.action == move && err == nil && c.backend() == c.source.backend {
 		// The caller names the destination from now on.
 		c.exemptMoveOfNothing()
@@ -76,7 +77,7 @@ func (c *call) surroundings() guard.Surroundings {
 	around := guard.Surroundings{
 		Disk:       disk{c},
 		Recordings: recording.DiskAndStash{Disk: storage{c, c.machine.items, atNote}},
-		Machine:    c.machine.name,
+		Site:       c.machine.site,
 		Gone:       func(_ context.Context, name string) (bool, error) { return c.isGone(name), nil },
 		Recovered:  func(context.Context, string, bool) {},
 		Notify:     c.notice,

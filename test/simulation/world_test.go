@@ -151,6 +151,8 @@ func (w *world) do(s step) {
 	case s.action == addStash:
 		w.stash = newItems()
 		w.stashedReceipts = guard.StashedReceipts{}
+	case s.action == copyDir:
+		w.copyDir(s, m)
 	case slices.Contains(placeSteps, s.action):
 		w.changePlace(s.action)
 	case slices.Contains(edits, s.action):
@@ -169,6 +171,7 @@ func (w *world) do(s step) {
 			w.trace("  beside: %v\n  beside the other: %v", w.backends[0].place.receipt, w.backends[1].place.receipt)
 		}
 	}
+	w.noteForgotten()
 	w.requireStraysToBeNamed()
 }
 
@@ -198,6 +201,7 @@ func (w *world) noteWrite(by *machine) {
 	w.foreignWrites++
 }
 
-func (w *world) isGone(machineName string) bool {
-	return !slices.ContainsFunc(w.machines[:], func(m machine) bool { return m.name == machineName })
+// isGone answers MachineGone, which knows machines only by their host names.
+func (w *world) isGone(hostName string) bool {
+	return !slices.ContainsFunc(w.machines[:], func(m machine) bool { return m.site.Machine == hostName })
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -33,10 +32,11 @@ type encodedRecord struct {
 	StateIncidentOpen bool   `json:"questioned,omitempty"`
 
 	// Run is the last apply here, which any journal and rescued state belong to.
-	Run            string   `json:"unsettled,omitempty"`
-	BaseSerial     uint64   `json:"base"`
-	ChangedObjects []string `json:"touched,omitempty"`
-	StackTrace     string   `json:"stack_trace,omitempty"`
+	Run            string      `json:"unsettled,omitempty"`
+	BaseSerial     uint64      `json:"base"`
+	ChangedObjects []string    `json:"touched,omitempty"`
+	StackTrace     string      `json:"stack_trace,omitempty"`
+	Site           ledger.Site `json:"site,omitzero"`
 	// Prepared is set while Terraform has certainly not been started.
 	Prepared bool `json:"prepared,omitempty"`
 	// Journal is set from just before Terraform starts until its journal has been read.
@@ -72,7 +72,8 @@ func (d *Dir) Load() (ledger.LocalFacts, error) {
 	if err != nil || stored.Receipt == "" {
 		return ledger.LocalFacts{}, fault.Invalid.Errorf("%s %w", path, ErrDamagedRecord)
 	}
-	if stored.Journal != nil {
+	// A snapshot keeps the room that is set aside for a journal, though it lacks the journal's end.
+	if stored.Journal != nil && d.site.HasFilesOf(stored.Site) {
 		d.applyBoot = stored.Journal.Boot
 	}
 	return ledger.LocalFacts{Receipt: receipt, Apply: stored.apply(), StateIncidentOpen: stored.StateIncidentOpen}, nil
@@ -89,7 +90,7 @@ func (e encodedRecord) apply() ledger.Apply {
 	case e.Prepared:
 		stage = ledger.Prepared
 	}
-	return ledger.Apply{Run: e.Run, Stage: stage, BaseSerial: e.BaseSerial, ChangedObjects: e.ChangedObjects, StackTrace: e.StackTrace}
+	return ledger.Apply{Run: e.Run, Stage: stage, Site: e.Site, BaseSerial: e.BaseSerial, ChangedObjects: e.ChangedObjects, StackTrace: e.StackTrace}
 }
 
 // Exists reports whether runs has a record for the ID.
@@ -127,21 +128,15 @@ func (d *Dir) Save(record ledger.LocalFacts) error {
 	apply := record.Apply
 	stored := encodedRecord{
 		Format: format, ID: d.id, Receipt: record.Receipt.Encode(), StateIncidentOpen: record.StateIncidentOpen,
-		Run: apply.Run, BaseSerial: apply.BaseSerial, ChangedObjects: apply.ChangedObjects, StackTrace: apply.StackTrace,
+		Run: apply.Run, Site: apply.Site, BaseSerial: apply.BaseSerial, ChangedObjects: apply.ChangedObjects, StackTrace: apply.StackTrace,
 	}
 	switch apply.Stage {
 	case ledger.Prepared:
 		stored.Prepared = true
-		d.applyBoot = bootID()
+		d.applyBoot = d.site.Boot
 	case ledger.Started:
 		stored.Journal = &journalNote{Boot: d.applyBoot}
 	}
 	data, _ := json.MarshalIndent(stored, "", "  ") // Strings and numbers cannot fail.
 	return atomicfile.Write(d.Path(recordFile), data, 0o600)
-}
-
-// bootID differs after each start of the system. It is empty except on Linux.
-func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id))
 }

@@ -15,7 +15,7 @@ import (
 
 // Journal implements guard.Disk.
 func (d *Dir) Journal() (journal.Journal, error) {
-	account, err := journal.Files(d.path).Read(d.applyBoot != "" && d.applyBoot == bootID())
+	account, err := journal.Files(d.path).Read(d.applyBoot != "" && d.applyBoot == d.site.Boot)
 	if err != nil {
 		return account, err
 	}

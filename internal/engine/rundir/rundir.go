@@ -12,6 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/module/inplace"
 	"github.com/tfsafe/tfsafe/internal/module/workcopy"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/sys/filelock"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
@@ -25,6 +26,8 @@ type Dir struct {
 	borrowed *inplace.Dir
 	unlock   func()
 	purged   bool
+	// site lacks the machine's name.
+	site ledger.Site
 	// applyBoot is the boot of the system in which the last apply was started.
 	applyBoot string
 	hide      func(string) string
@@ -44,6 +47,9 @@ func Acquire(ctx context.Context, runs, id string, hide func(string) string, wai
 	}
 	if err = os.MkdirAll(d.path, 0o700); err == nil {
 		err = exec.Wait(ctx, d.path, waiting)
+	}
+	if err == nil {
+		d.site, err = siteOf(d.Path(identityFile))
 	}
 	if err != nil {
 		d.unlock()

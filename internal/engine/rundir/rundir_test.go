@@ -78,3 +78,19 @@ func TestSecretsThatACrashLeftAreRemovedAndEvidenceIsNot(t *testing.T) {
 	assert.FileExists(t, kept)
 	assert.Empty(t, dir.Rescued())
 }
+
+func TestADirectoryIsToldFromItsCopy(t *testing.T) {
+	siteIn := func(runs string) ledger.Site {
+		dir := acquire(t, runs)
+		defer dir.Close()
+		require.NoError(t, dir.Save(ledger.LocalFacts{}))
+		return dir.Site("host")
+	}
+	runs := filepath.Join(t.TempDir(), "runs")
+	original := siteIn(runs)
+	require.NoError(t, os.CopyFS(runs+"-copy", os.DirFS(runs)))
+	assert.False(t, siteIn(runs+"-copy").HasFilesOf(original))
+	assert.True(t, siteIn(runs).HasFilesOf(original))
+	require.NoError(t, os.Rename(runs, runs+"-renamed"))
+	assert.True(t, siteIn(runs+"-renamed").HasFilesOf(original))
+}

@@ -56,6 +56,9 @@ func (s *Store) Terraform(ctx context.Context) (*tfexec.Terraform, error) {
 // Apply applies the saved plan.
 func (s *Store) Apply(ctx context.Context, options exec.ApplyOptions) (warnings []exec.Diagnostic, err error) {
 	workdir, err := s.ForWriting(ctx)
+	if err == nil {
+		err = s.renewBackup()
+	}
 	if err != nil {
 		return nil, errors.Join(supervise.ErrNotStarted, err)
 	}

@@ -82,6 +82,9 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 	case !log.Succeeded && recordingErr != nil:
 		return Outcome{}, errors.Join(applyErr, recordingErr)
 	case !log.Succeeded:
+		if err := g.mendTorn(ctx, checked.store); err != nil {
+			return Outcome{}, errors.Join(applyErr, err)
+		}
 		if err := g.recoverObjects(ctx, checked.store, endedAs(log, runs)); err != nil {
 			return Outcome{}, errors.Join(applyErr, err)
 		}
@@ -116,7 +119,7 @@ func (g *Guard) Apply(ctx context.Context, checked Checked, work Work) (Outcome,
 // the caller's checkpoint, so that a crash during the checkpoint leaves proof that Terraform never ran.
 func (g *Guard) start(ctx context.Context, run string, checked Checked, work Work) (Ending, error) {
 	g.Disk.RemoveJournal()
-	if err := g.commit(g.ledger.Begin(run, work.Intent, checked.state.Snapshot)); err != nil {
+	if err := g.commit(g.ledger.Begin(run, work.Intent, checked.state.Snapshot).At(g.Site)); err != nil {
 		return NotStarted, err
 	}
 	recorder, err := g.beginRecording(ctx, checked.state, work)
@@ -158,7 +161,11 @@ func (g *Guard) takeJournal(ctx context.Context, store Store, ending Ending) (jo
 	case ledger.Prepared:
 		err = g.commit(g.ledger.Withdraw())
 	case ledger.Started:
-		err = g.commit(g.ledger.TakeInJournal(log, g.readableRescued(ctx, store)))
+		takeIn := g.ledger.TakeInJournal
+		if !g.Site.HasFilesOf(g.ledger.Apply.Site) {
+			takeIn = g.ledger.TakeInCopiedJournal
+		}
+		err = g.commit(takeIn(log, g.readableRescued(ctx, store)))
 	}
 	if err == nil {
 		g.Disk.RemoveJournal()

@@ -140,7 +140,9 @@ func (b besideReceipts) ReplaceReceipts(ctx context.Context, old StashedReceipts
 		return "", err
 	}
 	apply := b.guard.ledger.Apply
-	if apply.Stage == ledger.Prepared && (latest.HasRunUnknownTo(with) || latest.HasSettled(apply.Run)) {
+	run, _ := b.guard.ledger.UnsettledRun(apply.Run)
+	passesForSettled := latest.HasSettled(apply.Run) || latest.HasForgotten(run)
+	if apply.Stage == ledger.Prepared && (latest.HasRunUnknownTo(with) || passesForSettled) {
 		return "", fault.Failed.Wrap(ErrStalePlan)
 	}
 	if !latest.Equal(old.merged()) {

@@ -83,6 +83,9 @@ func (g *Guard) check(ctx context.Context, store Store) (Checked, error) {
 	if _, err := g.takeJournal(ctx, store, notSeen); err != nil {
 		return Checked{}, err
 	}
+	if err := g.mendTorn(ctx, store); err != nil {
+		return Checked{}, err
+	}
 	ids, err := g.Recordings.Runs(ctx)
 	if err != nil {
 		return Checked{}, err

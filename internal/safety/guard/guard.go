@@ -45,6 +45,8 @@ type Store interface {
 	// Push stores next's document under next's lineage, serial and owner, in place of
 	// the state that was last read, over. It never replaces a later or unrelated one.
 	Push(ctx context.Context, next, over State) error
+	// Torn returns nil unless the state is a file that exists, and is empty or half written.
+	Torn(ctx context.Context) *TornFile
 	// Holder fails with StateLocked if somebody holds the state's lock.
 	Holder(ctx context.Context) error
 	// Beside returns the place beside the state. Its errors and this one can match ErrNoPlace.
@@ -77,9 +79,9 @@ type Surroundings struct {
 	Stashed  StashedReceipts
 	// KeepsBeside has each check make the place beside its state the stash.
 	KeepsBeside bool
-	// Machine names this machine, and Gone reports whether another has ended for good.
-	Machine string
-	Gone    func(ctx context.Context, machine string) (bool, error)
+	// Site is where this call runs, and Gone reports whether another machine has ended for good.
+	Site ledger.Site
+	Gone func(ctx context.Context, machine string) (bool, error)
 	// Recovered tells the caller of an object that has been brought into the state.
 	Recovered func(ctx context.Context, address string, tainted bool)
 	// Notify tells the caller of a repair, a fallback or an acceptance.
@@ -109,10 +111,11 @@ type Guard struct {
 // New takes the caller's receipt and tokens, and the facts that the disk holds.
 func New(id string, given ledger.Receipt, accept []string, stored ledger.LocalFacts, around Surroundings) *Guard {
 	g := &Guard{Surroundings: around, saved: stored, given: given}
+	g.Recordings.Site = around.Site
 	if around.Receipts != nil {
-		given = given.Merge(around.Stashed.merged())
+		given = given.JoinStashed(around.Stashed.merged())
 	}
-	g.ledger = ledger.Open(id, given, stored, accept)
+	g.ledger = ledger.Open(id, given, stored.FoundAt(around.Site), accept)
 	return g
 }
 

@@ -61,6 +61,8 @@ type store struct {
 
 	readErr, fileErr, pushErr, holder error
 	dropsPushes                       bool
+	// torn is set while the state is an empty or half written file.
+	torn *guard.TornFile
 	// lock is the ID of the one that holder stands for.
 	lock string
 }
@@ -76,6 +78,8 @@ func (s *store) Read(context.Context) (guard.State, error) {
 
 func (s *store) ReadFile(context.Context, string) (guard.State, error) { return s.file, s.fileErr }
 func (s *store) Holder(context.Context) error                          { return s.holder }
+
+func (s *store) Torn(context.Context) *guard.TornFile { return s.torn }
 
 func (s *store) Beside(context.Context) (guard.Beside, error) { return s.beside, nil }
 
@@ -121,6 +125,8 @@ type site struct {
 	runs                int
 	shelves             recording.DiskAndStash
 	stash               *receiptStash
+	// at is the zero value, as an earlier release has it, unless a test is about copies.
+	at ledger.Site
 	// othersGone is the answer about any other machine.
 	othersGone bool
 }
@@ -172,7 +178,7 @@ func (s *site) guard(accept ...string) *guard.Guard {
 		Recovered: func(_ context.Context, address string, tainted bool) {
 			s.notices += fmt.Sprintln("recovered", address, tainted)
 		},
-		Disk: s, Recordings: s.shelves, Pause: func(context.Context, time.Duration) {},
+		Site: s.at, Disk: s, Recordings: s.shelves, Pause: func(context.Context, time.Duration) {},
 		Notify: func(_ context.Context, message string) { s.notices += message + "\n" },
 		NewRunID: func() string {
 			s.runs++

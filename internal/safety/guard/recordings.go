@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 )
 
@@ -19,7 +20,7 @@ func (g *Guard) beginRecording(ctx context.Context, base State, work Work) (*rec
 	}
 	header := *cmp.Or(work.Recording, &recording.Header{})
 	header.Run, _ = g.ledger.UnsettledRun(g.ledger.Apply.Run)
-	header.Machine = g.Machine
+	header.Machine = g.Site.Machine
 	header.BaseSerial = g.ledger.Apply.BaseSerial
 	header.ChangedObjects = g.ledger.Apply.ChangedObjects
 	if work.PlannedState != nil {
@@ -103,7 +104,7 @@ func (g *Guard) stop(ctx context.Context, store Store, run string) (*recording.R
 		return nil, fmt.Errorf("an apply that began on %q may still be at work: %w", r.Machine, err)
 	}
 	final, err := g.Recordings.StopCreates(ctx, run)
-	if errors.Is(err, ErrNoPlace) && r.Machine == g.Machine {
+	if errors.Is(err, ErrNoPlace) && r.Machine == g.Site.Machine {
 		// The run has this login, so it can note no create there either.
 		return g.Recordings.Load(ctx, run)
 	}
@@ -142,6 +143,14 @@ func (g *Guard) freeIfDead(ctx context.Context, store Store, r *recording.Record
 		return fmt.Errorf("freeing the lock of an apply that has ended: %w", err)
 	}
 	return nil
+}
+
+// requireHome returns an incident if the run has left something to store, and that state may not be the run's.
+func (g *Guard) requireHome(ctx context.Context, run stoppedRun, now State) error {
+	if run.RefusedState == nil && len(run.MadeAddresses()) == 0 {
+		return nil
+	}
+	return g.enforce(ctx, now, func(now ledger.Snapshot) (ledger.Ledger, ledger.Verdict) { return g.ledger.VerifyHome(run.id, now) })
 }
 
 // copyToStash gives the stash what only this disk has of a run. A failure is no more than

@@ -53,6 +53,9 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) err
 	if err := g.requireNoNewsOf(ctx, run.id); err != nil {
 		return err
 	}
+	if err := g.requireHome(ctx, run, now); err != nil {
+		return err
+	}
 	base, hasRefused := g.ownState(ctx, store, run, run.RefusedState, now)
 	var edits statefile.Edits
 	// A refused state has all that Terraform knew, and needs no edits.

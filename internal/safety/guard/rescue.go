@@ -10,7 +10,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-var errConflict = errors.New("the backend's state has changes that this one lacks: merge the two by hand, or give this one up")
+var (
+	errConflict  = errors.New("the backend's state has changes that this one lacks: merge the two by hand, or give this one up")
+	errElsewhere = errors.New("its apply has used another backend or workspace: go back to that one, or give this state up")
+)
 
 // readableRescued returns the rescued state, or nil if there is none that can be read.
 func (g *Guard) readableRescued(ctx context.Context, store Store) *ledger.Snapshot {
@@ -69,6 +72,8 @@ func (g *Guard) storeRescued(ctx context.Context, store Store) error {
 		return g.abandon(ctx, "the deployment has since gone on elsewhere")
 	case ledger.Conflict:
 		err = errConflict
+	case ledger.Elsewhere:
+		err = errElsewhere
 	case ledger.Push:
 		err = g.pushRescued(ctx, store, rescued, now)
 	case ledger.Stored:

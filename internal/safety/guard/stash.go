@@ -65,7 +65,8 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 	latest := stashed.merged()
 	begunElsewhere := latest.Knows(run) && !own.Knows(run)
 	settledElsewhere := latest.HasSettled(run) && !g.Stashed.merged().HasSettled(run)
-	if begunElsewhere || settledElsewhere {
+	unsettled, _ := g.ledger.UnsettledRun(run)
+	if begunElsewhere || settledElsewhere || latest.HasForgotten(unsettled) {
 		return errOverlapped
 	}
 	return nil

@@ -57,6 +57,8 @@ type Apply struct {
 	// Run is the ID under which receipts name the apply.
 	Run   string
 	Stage Stage
+	// Site is where it ran. That need not be here, since the directory can have been copied.
+	Site Site
 	// BaseSerial is the serial of the state that the apply started from.
 	BaseSerial uint64
 	// ChangedObjects has a digest for each object of that state that the plan changes, and for each that it imports.
@@ -66,13 +68,16 @@ type Apply struct {
 }
 
 func (a Apply) equal(b Apply) bool {
-	return a.Run == b.Run && a.Stage == b.Stage && a.BaseSerial == b.BaseSerial &&
+	return a.Run == b.Run && a.Stage == b.Stage && a.Site == b.Site && a.BaseSerial == b.BaseSerial &&
 		a.StackTrace == b.StackTrace && slices.Equal(a.ChangedObjects, b.ChangedObjects)
 }
 
 // Begin adds a run with every create of the plan. The state before is the one that passed Verify.
 func (l Ledger) Begin(runID string, intent Intent, before Snapshot) Ledger {
-	run := Run{ID: runID, Creates: map[string]Create{}}
+	l.Receipt.Line = cmp.Or(l.Receipt.Line, runID)
+	settled := l.Receipt.Forgotten + uint64(len(l.Receipt.Settled))
+	start := Start{Backend: before.Backend, Lineage: before.Lineage, Line: l.Receipt.Line, Settled: settled}
+	run := Run{ID: runID, Start: start, Creates: map[string]Create{}}
 	l.Apply = Apply{Run: runID, Stage: Prepared, BaseSerial: before.Serial}
 	drift := intent.driftByAddress()
 	var movableTypes map[string]bool
@@ -127,6 +132,12 @@ func (l Ledger) replacing(old statefile.Object, reason string, drift exec.Action
 	}
 }
 
+// At notes the site of the apply that has just begun.
+func (l Ledger) At(site Site) Ledger {
+	l.Apply.Site = site
+	return l
+}
+
 // Start notes that Terraform may be running. The result must be on disk before Terraform starts.
 func (l Ledger) Start() Ledger {
 	l.Apply.Stage = Started
@@ -179,7 +190,19 @@ func (l Ledger) TakeInJournal(log journal.Journal, rescued *Snapshot) Ledger {
 			}
 		}
 	}
-	l.Receipt = l.Receipt.with(Run{ID: run.ID, Creates: left, Ended: true, Unsaved: log.Unsaved || rescued != nil})
+	l.Receipt = l.Receipt.with(Run{ID: run.ID, Start: run.Start, Creates: left, Ended: true, Unsaved: log.Unsaved || rescued != nil})
+	return l
+}
+
+// TakeInCopiedJournal is TakeInJournal for files that are not known to be the apply's own. What such
+// a journal says has happened, but its Terraform may be alive.
+func (l Ledger) TakeInCopiedJournal(log journal.Journal, rescued *Snapshot) Ledger {
+	before, _ := l.Receipt.run(l.Apply.Run)
+	l = l.TakeInJournal(log, rescued)
+	if run, unsettled := l.Receipt.run(l.Apply.Run); unsettled {
+		run.Ended = before.Ended
+		l.Receipt = l.Receipt.with(run)
+	}
 	return l
 }
 

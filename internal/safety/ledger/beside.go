@@ -8,7 +8,10 @@ func (l Ledger) Adopt(stored string) (_ Receipt, isAnothers bool, err error) {
 	receipt, err := decode(stored)
 	isAnothers = receipt.Owner != "" && receipt.Owner != l.Receipt.Owner
 	if isAnothers {
-		receipt = Receipt{Sequence: receipt.Sequence, State: receipt.State, Providers: receipt.Providers, Runs: receipt.Runs, Settled: receipt.Settled}
+		receipt = Receipt{
+			Sequence: receipt.Sequence, State: receipt.State, Providers: receipt.Providers,
+			Runs: receipt.Runs, Settled: receipt.Settled, Forgotten: receipt.Forgotten, Line: receipt.Line,
+		}
 	}
 	receipt.Owner = l.Receipt.Owner
 	return receipt, isAnothers, err
@@ -26,7 +29,7 @@ func (l Ledger) JoinBeside(given, found Receipt) Ledger {
 	} else if found.HasLaterRunThan(l.Receipt) {
 		l.Receipt = l.Receipt.overtakenBy(found)
 	}
-	l.Receipt = given.Merge(found).Merge(l.Receipt)
+	l.Receipt = given.Merge(found).Merge(l.Receipt).settlingForgottenBy(found)
 	l.Receipt.Owner = found.Owner
 	return l
 }

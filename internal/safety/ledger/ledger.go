@@ -51,7 +51,7 @@ func Open(id string, given Receipt, stored LocalFacts, accept []string) Ledger {
 	l := Ledger{LocalFacts: stored, deploymentID: id}
 	given.Owner = text.Digest(id)
 	stored.Receipt.Owner = given.Owner
-	l.Receipt = given.Merge(stored.Receipt)
+	l.Receipt = given.Merge(stored.Receipt).settlingForgottenBy(given)
 	for _, token := range accept {
 		token = strings.TrimSpace(token)
 		if token != "" {

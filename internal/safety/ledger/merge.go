@@ -39,6 +39,10 @@ func merge(given, stored Receipt) Receipt {
 		merged.Providers = other.Providers
 	}
 	merged.Place = cmp.Or(merged.Place, other.Place)
+	merged.Line = cmp.Or(merged.Line, other.Line)
+	if merged.Line == other.Line {
+		merged.Forgotten = max(merged.Forgotten, other.Forgotten)
+	}
 
 	bothHaveObjects := other.State.HasObjects && merged.State.HasObjects
 	if bothHaveObjects && other.State.Lineage != merged.State.Lineage {
@@ -118,11 +122,10 @@ func knowsLaterRun(given, stored Receipt) bool {
 	return len(given.Settled) > 0 && !stored.Knows(given.Settled[len(given.Settled)-1])
 }
 
-// wentOnElsewhere reports whether another machine has changed the state since the two
-// receipts parted, and the caller's would still name every run that it had heard of.
+// wentOnElsewhere reports whether another machine has changed the state since the two receipts parted.
 func wentOnElsewhere(given, stored Receipt) bool {
 	changed := given.State.Serial > stored.State.Serial || given.State.Lineage != stored.State.Lineage
-	return changed && !given.mayHaveForgotten(stored) && knowsLaterRun(given, stored)
+	return changed && knowsLaterRun(given, stored)
 }
 
 // joined combines what two receipts say of one run. A create stays only if both have it,
@@ -144,5 +147,5 @@ func (r Run) joined(other Run) Run {
 			}
 		}
 	}
-	return Run{ID: r.ID, Creates: creates, Ended: r.Ended || other.Ended, Unsaved: r.Unsaved || other.Unsaved}
+	return Run{ID: r.ID, Start: r.Start, Creates: creates, Ended: r.Ended || other.Ended, Unsaved: r.Unsaved || other.Unsaved}
 }

@@ -5,8 +5,7 @@ import (
 	"slices"
 )
 
-// settledLimit is how many settled runs a receipt names. A run that has dropped out
-// is checked against the state once more if an old receipt brings it back.
+// settledLimit is how many settled runs a receipt names. It only counts the earlier ones.
 const settledLimit = 16
 
 // Receipt is what the engine must know to notice a lost state or an unsettled
@@ -25,6 +24,10 @@ type Receipt struct {
 	Runs []Run `json:"x,omitempty"`
 	// Settled holds the IDs of the latest runs that are settled, oldest first.
 	Settled []string `json:"d,omitempty"`
+	// Forgotten counts the runs that have dropped out of Settled.
+	Forgotten uint64 `json:"z,omitempty"`
+	// Line is the ID of the first run. Only receipts that have it in common count the same runs.
+	Line string `json:"y,omitempty"`
 	// TokenGeneration is part of each token about the state. It goes up whenever such a token
 	// may have outlived its incident, so that the token stops fitting.
 	TokenGeneration uint64 `json:"t,omitempty"`
@@ -55,7 +58,8 @@ type SeenState struct {
 
 // Run is an apply that may have created objects.
 type Run struct {
-	ID string `json:"r"`
+	ID    string `json:"r"`
+	Start Start  `json:"s,omitzero"`
 	// Creates is keyed by address, with secrets hidden.
 	Creates map[string]Create `json:"c,omitempty"`
 	// Ended is set once the run's Terraform is known to be gone.
@@ -65,7 +69,7 @@ type Run struct {
 }
 
 func (r Run) equal(other Run) bool {
-	return r.ID == other.ID && r.Ended == other.Ended && r.Unsaved == other.Unsaved && maps.Equal(r.Creates, other.Creates)
+	return r.ID == other.ID && r.Start == other.Start && r.Ended == other.Ended && r.Unsaved == other.Unsaved && maps.Equal(r.Creates, other.Creates)
 }
 
 // Equal compares all fields.
@@ -74,7 +78,8 @@ func (r Receipt) Equal(other Receipt) bool {
 	sameTokens := r.TokenGeneration == other.TokenGeneration && r.AcceptedDigest == other.AcceptedDigest
 	samePins := r.Place == other.Place && maps.Equal(r.Providers, other.Providers)
 	sameRuns := slices.Equal(r.Settled, other.Settled) && slices.EqualFunc(r.Runs, other.Runs, Run.equal)
-	return sameState && sameTokens && samePins && sameRuns
+	sameCount := r.Line == other.Line && r.Forgotten == other.Forgotten
+	return sameState && sameTokens && samePins && sameRuns && sameCount
 }
 
 // indexOf returns the index in Runs of the run with that ID, or -1.
@@ -117,6 +122,9 @@ func (r Receipt) settling(id string) Receipt {
 	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.ID == id })
 	earlier := slices.DeleteFunc(slices.Clone(r.Settled), func(other string) bool { return other == id })
 	r.Settled = latestSettled(append(earlier, id))
+	if len(r.Settled) == len(earlier) {
+		r.Forgotten++
+	}
 	return r
 }
 

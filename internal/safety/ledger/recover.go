@@ -109,7 +109,7 @@ func (l Ledger) TakeInRecording(recorded RecordedRun) Ledger {
 	if !l.Receipt.Knows(recorded.Apply.Run) {
 		run = recorded.Checkpointed
 		coversAll := len(run.Creates) > 0 && len(recorded.Creates) == len(run.Creates)
-		unsettled = coversAll || recorded.mayHaveMade()
+		unsettled = (coversAll || recorded.mayHaveMade()) && !l.Receipt.HasForgotten(run)
 	}
 	if !unsettled {
 		return l
@@ -154,7 +154,7 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	}
 	verified, verdict := l.VerifyState(now)
 	verifiedRun, _ := verified.Receipt.run(run.ID)
-	baseWritable := !verdict.LooksWrong && !recorded.movesPendingIn(base)
+	baseWritable := !verdict.LooksWrong && !l.isAway(run.ID, now) && !recorded.movesPendingIn(base)
 	// The state that the plan starts from has only old objects, though drift may have changed their ids.
 	baseIsPlanned := !base.Same(now)
 	savedSinceStart := base.Serial > recorded.Apply.BaseSerial

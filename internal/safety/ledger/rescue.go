@@ -22,11 +22,17 @@ const (
 	Superseded
 	// Conflict means that the backend holds changes which it lacks.
 	Conflict
+	// Elsewhere means that it belongs to another backend.
+	Elsewhere
 )
 
 // VerifyPlace checks that now was read where a rescued state belongs. A state that
 // is gone or rolled back passes if the rescued one replaces all that is known of it.
 func (l Ledger) VerifyPlace(rescued, now Snapshot) (Ledger, Verdict) {
+	l, atHome := l.VerifyHome(l.Apply.Run, now)
+	if atHome.LooksWrong {
+		return l, atHome
+	}
 	seen := l.Receipt.State
 	replacesSeen := !seen.elsewhere(now) && seen.Lineage == rescued.Lineage && seen.Serial <= l.Apply.BaseSerial
 	if replacesSeen || l.Receipt.HasSettled(l.Apply.Run) {
@@ -53,6 +59,8 @@ func (l Ledger) Rescue(apply Apply, rescued, now Snapshot) Decision {
 		return Stored
 	case l.Receipt.HasSettled(apply.Run) && !tornByApply:
 		return Superseded
+	case l.isAway(apply.Run, now):
+		return Elsewhere
 	case l.mayBeTakenForAnothers(apply, rescued):
 		return Conflict
 	case !related && now.Empty():

@@ -111,7 +111,7 @@ func (l Ledger) verifyLineage(now Snapshot) (Ledger, Verdict) {
 			l.StateIncidentOpen = true
 			return l, verdict
 		}
-		l.Receipt = l.Receipt.allUnprovable()
+		l.Receipt = l.Receipt.allUnprovable().atHomeIn(now.Backend)
 		l.Receipt.State = SeenState{Epoch: seen.Epoch + 1, Backend: now.Backend, Lineage: seen.Lineage}
 	}
 	return l, verdict

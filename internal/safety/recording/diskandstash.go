@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -14,16 +15,19 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 // DiskAndStash holds the two places where recordings are kept. Stash may be nil.
 type DiskAndStash struct {
 	Disk, Stash Storage
+	// Site is where the disk is now.
+	Site ledger.Site
 	// DeletesAtOnce is how many items may be deleted at the same time, if more than one.
 	DeletesAtOnce int
 }
 
-// all lists the disk first, since it never knows less than the stash.
+// all lists the disk first, since it never knows less than the stash, unless it is a copy.
 func (s DiskAndStash) all() []Storage {
 	if s.Stash == nil {
 		return []Storage{s.Disk}
@@ -93,10 +97,10 @@ func getIfExists(ctx context.Context, storage Storage, name string) ([]byte, err
 }
 
 // Load returns a run's header and notes from the first storage that has both whole. Failing that, it returns
-// notes that name a lock, or else nil.
+// notes that name a lock, or else nil. A disk that may be a copy comes after the stash.
 func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) {
-	var onlyLock *Recording
-	for _, storage := range s.all() {
+	var onlyLock, copied *Recording
+	for i, storage := range s.all() {
 		headerData, headerErr := getIfExists(ctx, storage, itemName(run, headerItem))
 		notesData, notesErr := getIfExists(ctx, storage, itemName(run, notesItem))
 		if err := errors.Join(headerErr, notesErr); err != nil {
@@ -108,24 +112,45 @@ func (s DiskAndStash) Load(ctx context.Context, run string) (*Recording, error) 
 		if r.Format > format {
 			return nil, fault.Invalid.Errorf("the recording of an apply has format %d, and this tfsafe knows %d: upgrade it", r.Format, format)
 		}
+		mayBeOutdated := i == 0 && !r.Ended && !s.Site.HasFilesOf(r.Site)
+		if hasHeader && hasNotes && mayBeOutdated {
+			copied = r
+			continue
+		}
 		if hasHeader && hasNotes {
-			return r, nil
+			return r.withLockOf(copied), nil
 		}
 		if onlyLock == nil && hasNotes && r.Lock != "" && r.LockedOn != "" {
 			onlyLock = &Recording{Header: Header{Machine: r.LockedOn}, notes: r.notes, OnlyLock: true}
 		}
 	}
+	if copied != nil {
+		copied.OnlyLock = copied.Begun.Sign() == 0
+		// The run may have gone on after the copy was made, so all counts as begun. This number has every bit set.
+		copied.Begun = big.NewInt(-1)
+		return copied.withLockOf(onlyLock), nil
+	}
 	return onlyLock, nil
 }
 
-// MarkEnded notes that the Terraform of every run on this disk is gone.
+// withLockOf fills in the lock from other notes of the run, which may be nil.
+func (r *Recording) withLockOf(other *Recording) *Recording {
+	if other != nil {
+		r.Lock = cmp.Or(r.Lock, other.Lock)
+	}
+	return r
+}
+
+// MarkEnded follows the finding of an unlocked journal. It notes that the Terraform of every run that has
+// written to this very disk is gone. A copy of a journal has no lock, and so proves nothing.
 func (s DiskAndStash) MarkEnded(ctx context.Context) error {
-	disk := DiskAndStash{Disk: s.Disk}
+	disk := s
+	disk.Stash = nil
 	runs, err := disk.Runs(ctx)
 	for _, run := range runs {
 		r, loadErr := disk.Load(ctx, run)
 		err = errors.Join(err, loadErr)
-		if r != nil && !r.Ended {
+		if r != nil && !r.Ended && s.Site.HasFilesOf(r.Site) {
 			r.Ended = true
 			err = errors.Join(err, s.Disk.Put(ctx, itemName(run, notesItem), encode(r.notes)))
 		}
@@ -168,8 +193,7 @@ func (s DiskAndStash) CopyToStash(ctx context.Context, run string, refused []byt
 	notesName := itemName(run, notesItem)
 	for _, name := range append(missingAnswers, notesName) {
 		data, err := s.Disk.Get(ctx, name)
-		damagedNotes := name == notesName && !json.Valid(data)
-		if err == nil && !damagedNotes {
+		if err == nil && (name != notesName || areFinal(data)) {
 			err = s.Stash.Put(ctx, name, data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -177,6 +201,12 @@ func (s DiskAndStash) CopyToStash(ctx context.Context, run string, refused []byt
 		}
 	}
 	return nil
+}
+
+// areFinal reports whether the notes are whole and say that the run has ended. Any others may be older than the stash's.
+func areFinal(data []byte) bool {
+	var n notes
+	return json.Unmarshal(data, &n) == nil && n.Ended
 }
 
 // Discard deletes all of a run's items.

@@ -14,7 +14,7 @@ import (
 type Recording struct {
 	Header
 	notes
-	// OnlyLock is set if the header is lost. The notes then tell of the run's lock, and of nothing else.
+	// OnlyLock is set if the header is lost, or this is a copy from before any create. The notes then tell of the run's lock, and of nothing else.
 	OnlyLock bool
 	storage  DiskAndStash
 }

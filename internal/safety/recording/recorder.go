@@ -39,7 +39,7 @@ var errClosed = errors.New("another machine has taken this apply for dead")
 
 // Begin starts a recording. planned is the state that the plan starts from, or nil.
 func (s DiskAndStash) Begin(ctx context.Context, header Header, planned []byte) (*Recorder, error) {
-	r := &Recorder{storage: s, run: header.Run.ID, asked: notes{Begun: new(big.Int), LockedOn: header.Machine}, begun: new(big.Int)}
+	r := &Recorder{storage: s, run: header.Run.ID, asked: notes{Begun: new(big.Int), LockedOn: header.Machine, Site: s.Site}, begun: new(big.Int)}
 	if s.Stash != nil {
 		if err := s.Stash.Put(ctx, itemName(r.run, openItem), []byte(openItem)); err != nil {
 			return nil, err

@@ -98,6 +98,8 @@ type notes struct {
 	Lock string `json:"lock,omitempty"`
 	// LockedOn repeats the header's Machine, since another machine may delete the header before the run has its lock.
 	LockedOn string `json:"locked_on,omitempty"`
+	// Site is where the run wrote its items.
+	Site ledger.Site `json:"site,omitzero"`
 	// Ended is set once that Terraform is known to be gone.
 	Ended bool `json:"ended,omitempty"`
 }
