@@ -28,7 +28,11 @@ func (w *Watch) fillHeader(a Apply, saved planfile.Saved, recorded map[string]bo
 	for _, create := range a.Creates {
 		if recorded[create.Provider] {
 			w.creates = append(w.creates, create)
-			w.Header.Creates = append(w.Header.Creates, writer.describe(create, create.AfterCreate))
+			described := writer.describe(create)
+			if len(create.AfterCreate) > 0 {
+				described.Obstacle = strings.Join(create.AfterCreate, " and ") + " may not have run after it, and an import runs no action"
+			}
+			w.Header.Creates = append(w.Header.Creates, described)
 		}
 	}
 	for _, change := range a.Changes {
@@ -72,7 +76,8 @@ func (w *Watch) listChanges(writer headerWriter, state *statefile.State, address
 			listed := recording.Change{Create: recording.Create{Address: change.Address}, Fingerprint: object.Fingerprint, Deposed: object.Deposed}
 			if updated[change.Address] && !object.Deposed {
 				block := blockOf(change.Address, writer.Store.Module)
-				listed.Create = writer.describe(block, block.AfterUpdate)
+				listed.Create = writer.describe(block)
+				listed.Actions = block.AfterUpdate
 			}
 			w.Header.Changes = append(w.Header.Changes, listed)
 			w.priors = append(w.priors, gateway.PriorOf(parts.Type, instance))
@@ -81,8 +86,8 @@ func (w *Watch) listChanges(writer headerWriter, state *statefile.State, address
 	}
 }
 
-// describe returns what Terraform adds to a provider's answer. actions are those that follow that answer.
-func (h headerWriter) describe(block Create, actions []string) recording.Create {
+// describe returns what Terraform adds to a provider's answer.
+func (h headerWriter) describe(block Create) recording.Create {
 	write, isKnown := h.saved.Writes[block.Address]
 	described := recording.Create{
 		Address: block.Address, Provider: write.Provider, Provisioned: block.Provisioned, ReplacesNothing: !write.Replaces,
@@ -93,8 +98,6 @@ func (h headerWriter) describe(block Create, actions []string) recording.Create 
 		},
 	}
 	switch {
-	case len(actions) > 0:
-		described.Obstacle = strings.Join(actions, " and ") + " may not have run after it, and an import runs no action"
 	case block.Unknown:
 		described.Obstacle = "its lifecycle block has a setting that only Terraform can store"
 	case !isKnown:

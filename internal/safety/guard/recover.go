@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
@@ -86,10 +88,22 @@ func (g *Guard) recoverRun(ctx context.Context, store Store, run stoppedRun) err
 			g.Recovered(ctx, addition.Address, addition.Tainted)
 		}
 	}
-	if len(edits.Removals) > 0 {
-		g.Notify(ctx, fmt.Sprintf("stored %d updates and deletes that an interrupted apply had made and not saved", len(edits.Removals)))
-	}
+	g.announceChanges(ctx, run, edits.Removals)
 	return g.commit(g.ledger.Recovered(run.id, addresses, stored.Snapshot))
+}
+
+// announceChanges takes the old objects of the updates and deletes that have been recovered.
+func (g *Guard) announceChanges(ctx context.Context, run stoppedRun, old []statefile.Object) {
+	if len(old) == 0 {
+		return
+	}
+	g.Notify(ctx, fmt.Sprintf("stored %d updates and deletes that an interrupted apply had made and not saved", len(old)))
+	for _, change := range run.recording.Changes {
+		wasRecovered := func(object statefile.Object) bool { return object.Address == change.Address }
+		if len(change.Actions) > 0 && slices.ContainsFunc(old, wasRecovered) {
+			g.Notify(ctx, fmt.Sprintf("%s may not have run after the update of %s", strings.Join(change.Actions, " and "), change.Address))
+		}
+	}
 }
 
 // ownState returns the run's own state in data if that can take the place of now, and otherwise now.

@@ -242,11 +242,16 @@ func (l Ledger) rivalled(recorded RecordedRun) map[string]bool {
 }
 
 // lookalikesIn returns the addresses whose object looks like one elsewhere in the state.
-// Deleting that other one might delete both.
+// Deleting that other one might delete both. One that the run has deleted does not count, since it leaves with the recovery.
 func (r RecordedRun) lookalikesIn(state Snapshot) map[string]bool {
+	deleted := map[statefile.Object]bool{}
+	for _, change := range r.Changes {
+		old, found := r.oldObjectIn(state, change)
+		deleted[old] = found && change.Updated == nil
+	}
 	othersByDigest := map[string][]string{}
 	for _, object := range state.Objects {
-		if object.Digest != r.Creates[object.Address].Object.Digest {
+		if object.Digest != r.Creates[object.Address].Object.Digest && !deleted[object] {
 			othersByDigest[object.Digest] = append(othersByDigest[object.Digest], object.Address)
 		}
 	}

@@ -23,6 +23,9 @@ func answered(l ledger.Ledger, object string) ledger.RecordedRun {
 func TestWhichObjectsAreRecovered(t *testing.T) {
 	const recovered, named, present = "recovered", "named", "present"
 	keepsOld := func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.KeepsOld = true }
+	deletesB := func(run *ledger.RecordedRun, r *ledger.RecordedCreate) {
+		run.Changes = []ledger.RecordedChange{{Address: "t.b", OldFingerprint: r.Object.Fingerprint}}
+	}
 	for name, c := range map[string]struct {
 		before, now ledger.Snapshot
 		made, want  string
@@ -36,6 +39,7 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 		"it might be deposed as its own":  {before: state(1, "t.a=1"), now: state(2, "t.a=1"), made: "t.a=1", want: named, adjust: keepsOld},
 		"another's object is there":       {before: state(1), now: state(2, "t.a=9"), made: "t.a=2", want: named},
 		"its id is elsewhere":             {before: state(1, "t.b=2"), now: state(1, "t.b=2"), made: "t.a=2", want: named},
+		"its id was a deleted object's":   {before: state(1, "t.b=2"), now: state(1, "t.b=2"), made: "t.a=2", want: recovered, adjust: deletesB},
 		"its like is elsewhere":           {before: state(1), now: state(2, "t.b~2"), made: "t.a~2", want: named},
 		"its id is that of another type":  {before: state(1, "u.b=2"), now: state(1, "u.b=2"), made: "t.a=2", want: recovered},
 		"its provider is in doubt":        {before: noState, now: noState, made: "t.a=2", want: named, adjust: func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.Writable = false }},

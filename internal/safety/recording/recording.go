@@ -88,6 +88,8 @@ type Change struct {
 	Create
 	Fingerprint string `json:"fingerprint"`
 	Deposed     bool   `json:"deposed,omitempty"`
+	// Actions are those that follow an update.
+	Actions []string `json:"actions,omitempty"`
 }
 
 // notes say what has happened since the run started.
