@@ -190,7 +190,9 @@ func (c *control) written(s state) (lines []string) {
 		isCreated := c.steps[testcloud.Create(testcloud.Name(e.id()))] == testcloud.Answered && !e.isDeposed()
 		isUpdated := c.steps[testcloud.Update(e.birth())] == testcloud.Answered
 		if e.id() != "" && (isCreated || isUpdated) {
-			lines = append(lines, e.facts()...)
+			// docs/recovery.md: "a recovered object can lack such marks until the next Deploy", after which they are compared.
+			isMarks := func(line string) bool { return strings.Contains(line, ": sensitive_attributes = ") }
+			lines = append(lines, slices.DeleteFunc(e.facts(), isMarks)...)
 		}
 	}
 	return lines

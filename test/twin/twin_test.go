@@ -21,8 +21,8 @@ var (
 )
 
 const (
-	defaultHistoryCount = 50
-	defaultKillCount    = 0
+	defaultHistoryCount = 40
+	defaultKillCount    = 10
 	// providerVersions is enough for an upgrade that leaves one out.
 	providerVersions = 3
 )
@@ -38,8 +38,6 @@ func seeds(usual uint64) (first, count uint64) {
 		return uint64(*seedFlag), 1
 	case *historiesFlag > 0:
 		return *fromFlag + 1, *historiesFlag
-	case usual == 0:
-		return 0, 0
 	case testenv.IsLong():
 		return *fromFlag + 1, 500
 	case testing.Short():
