@@ -75,6 +75,27 @@ func TestACancelLetsACreateFinishAndBeginsNoOther(t *testing.T) {
 	})
 }
 
+func TestACreateThatAnActionFollowsIsNotLeftWithoutIt(t *testing.T) {
+	t.Parallel()
+	j := newDatabaseJob(t, testenv.Terraform(t))
+	j.Mirrors = append(j.Mirrors, testenv.Mirror(t))
+	j.Module = withOtherProviders + `
+action "local_command" "set_up" {
+  config { command = "true" }
+}
+resource "tally_object" "db" {
+  name = "db"
+  lifecycle {
+    action_trigger {
+      events  = [after_create]
+      actions = [action.local_command.set_up]
+    }
+  }
+}`
+	assert.ErrorContains(t, j.run(j.cancelAt(t, "db")), "Stopped while waiting")
+	assert.ElementsMatch(t, []string{"invoke action.local_command.set_up", "replace tally_object.db"}, j.pendingChanges(t))
+}
+
 func TestTheHostsDeathLetsACreateFinish(t *testing.T) {
 	t.Parallel()
 	j := newDatabaseJob(t, testenv.Terraform(t))

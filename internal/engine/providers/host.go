@@ -43,6 +43,7 @@ type host struct {
 	// indexes maps the addresses of the header's creates to their places in it.
 	indexes map[string]int
 	byType  map[string]*queue
+	creates []Create
 	// changes maps what a request shows of an object to the indexes of those that look so.
 	changes map[gateway.Prior][]int
 	// stashed is closed once the stash has had every answer so far.
@@ -62,7 +63,7 @@ type queue struct {
 }
 
 func newHost(files journal.Files, creates []Create, priors []gateway.Prior) *host {
-	h := &host{journal: files.Tail(), indexes: map[string]int{}, byType: map[string]*queue{}, changes: map[gateway.Prior][]int{}}
+	h := &host{journal: files.Tail(), creates: creates, indexes: map[string]int{}, byType: map[string]*queue{}, changes: map[gateway.Prior][]int{}}
 	h.stashed = make(chan struct{})
 	close(h.stashed)
 	for i, prior := range priors {
@@ -126,7 +127,9 @@ func (h *host) Note(resourceType string) (gateway.Ticket, error) {
 	if err := h.note(candidates...); err != nil || !certain {
 		return gateway.Ticket{}, err
 	}
-	return h.ticket(candidates[0]), nil
+	ticket := h.ticket(candidates[0])
+	ticket.NoDrain = len(h.creates[ticket.Index].AfterCreate) > 0
+	return ticket, nil
 }
 
 // note also waits for the earlier answers, so that no object is made before the stash has those that it builds on.

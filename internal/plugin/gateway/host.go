@@ -45,6 +45,8 @@ type Ticket struct {
 	// File is empty if the answer is not wanted.
 	File string
 	Key  redact.Key
+	// NoDrain has a cancel stop the change at once. Terraform would save it as finished, and skip its actions.
+	NoDrain bool
 }
 
 // Line is how a gateway reaches its host. It is for the gateways of one apply only.

@@ -75,6 +75,9 @@ func (r *relay) apply(terraform context.Context, p *upstream, request frame) (fr
 	case err != nil && change.Subject == deleting:
 		return refusal("The delete was not begun", "tfsafe could not record a create, so the object might not have been made again: "+err.Error()), nil
 	}
+	if ticket.NoDrain {
+		defer context.AfterFunc(r.unstopped, func() { r.stopWithin(0) })()
+	}
 	reply, err := r.change(terraform, p, request)
 	if err != nil || ticket.File == "" {
 		return reply, err
