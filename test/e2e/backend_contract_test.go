@@ -316,7 +316,7 @@ func (c contract) locks(t *testing.T) {
 			require.NoError(t, e.Unlock(ctx, d, dead), "it can be repeated")
 		}
 	}
-	_, err = patient.Observe(ctx, d)
+	_, err = patient.Deploy(ctx, d) // On some backends, a look does not notice that a first apply was killed.
 	assert.Equal(t, []string{"terraform_data.slow"}, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses, "only the killed provisioner is in the way")
 	assert.NoError(t, e.Unlock(ctx, d, ""))
 }
