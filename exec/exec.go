@@ -129,10 +129,13 @@ func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
 	} else if c.forPeople && show != nil {
 		supervised.OnLine = func(line []byte) { show(string(line)) }
 	}
+	started := time.Now()
 	result, err := supervise.Run(ctx, supervised)
 	switch {
 	case err != nil:
 		return nil, fault.Of(err).Errorf("running %s: %w", c.name, err)
+	case result.ExitCode != 0 && c.stream != nil:
+		return nil, c.stream.holding.Explain(w.failure(ctx, c, result), started, isApply)
 	case result.ExitCode != 0:
 		return nil, w.failure(ctx, c, result)
 	case c.stream != nil:

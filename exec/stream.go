@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/wording"
 )
 
@@ -49,6 +50,7 @@ type stream struct {
 	plan        Plan
 	diagnostics []Diagnostic
 	summarised  bool
+	holding     journal.Holding
 }
 
 var stages = map[string]Stage{
@@ -57,6 +59,7 @@ var stages = map[string]Stage{
 
 func (s *stream) read(line []byte) {
 	if s.onText == nil && (bytes.HasSuffix(line, []byte(`"type":"refresh_start"}`)) || bytes.HasSuffix(line, []byte(`"type":"refresh_complete"}`))) {
+		s.holding.Message("refresh_start", "")
 		return // nearly all of a plan without changes
 	}
 	var m message
@@ -64,6 +67,7 @@ func (s *stream) read(line []byte) {
 	if _ = json.Unmarshal(line, &m); m.Type == "" {
 		return
 	}
+	s.holding.Message(m.Type, string(m.Change.Action))
 	if s.onText != nil && m.Type != "diagnostic" {
 		s.onText(m.Text)
 	}

@@ -8,10 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -224,9 +222,8 @@ resource "terraform_data" "slow" {
 }
 `
 
-// holdLock returns once an apply of d holds the lock. The function ends it, by a
-// cancel or by killing its Terraform.
-func (c contract) holdLock(t *testing.T, d tfsafe.Deployment) (end func(kill bool)) {
+// holdLock returns once an apply of d holds the lock. The function cancels it.
+func (c contract) holdLock(t *testing.T, d tfsafe.Deployment) (end func()) {
 	file := filepath.Join(t.TempDir(), "pid")
 	d.Files, d.Vars = et.MainTF(blockedApply), map[string]any{"pid_file": file}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -245,14 +242,7 @@ func (c contract) holdLock(t *testing.T, d tfsafe.Deployment) (end func(kill boo
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	return func(kill bool) {
-		if kill {
-			id, err := strconv.Atoi(strings.TrimSpace(string(pid)))
-			require.NoError(t, err)
-			require.NoError(t, syscall.Kill(id, syscall.SIGKILL))
-			<-ended
-			return
-		}
+	return func() {
 		cancel()
 		<-ended
 		et.RequireReason(t, tfsafe.ErrCanceled, err)
@@ -302,11 +292,16 @@ func (c contract) locks(t *testing.T) {
 	}()
 	<-checking
 	time.Sleep(time.Second) // to let it meet the lock; it must pass either way
-	end(false)
+	end()
 	require.NoError(t, <-waited)
 
 	patient.MustDestroy(t, d) // or the kill could fall into the write of a local state that follows a delete
-	c.holdLock(t, d)(true)
+	// A host that lived on would free the lock itself.
+	file := filepath.Join(t.TempDir(), "pid")
+	killed := d
+	killed.Files = et.MainTF(blockedApply)
+	killed.Vars = map[string]any{"pid_file": file}
+	loseMachineIn(t, c.binary, killed, file)
 	if !c.lockEnds {
 		// Consul may have dropped the dead holder's session already.
 		if err := e.Unlock(ctx, d, ""); err != nil || d.Backend.Type != "consul" {

@@ -2,15 +2,21 @@ package faults_test
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
@@ -81,5 +87,34 @@ func TestAKillThatTearsALocalStateNeedsNobody(t *testing.T) {
 		assert.Equal(t, []string{"tally_object.last", "tally_object.new"}, recovered(e))
 		assert.Empty(t, e.MustObserve(t, j.deployment()).Plan.Changes)
 		assert.Len(t, j.Cloud.IDs("*"), 3)
+	})
+}
+
+// The data source keeps the plan waiting until its Terraform is killed.
+const slowPlan = `
+variable "generation" {}
+data "terraform_remote_state" "slow" {
+  backend = "http"
+  config  = { address = "%s", retry_max = 0 }
+}`
+
+func TestTheCallThatSeesItsPlanKilledFreesOnlyThatPlansLock(t *testing.T) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
+		j, server := newJob(t, binary)
+		var takenOver atomic.Pointer[stateserver.Lock]
+		slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			if theirs := takenOver.Load(); theirs != nil {
+				server.SetHolder(et.StateName, theirs)
+			}
+			j.kill(isTerraform)
+		}))
+		defer slow.Close()
+		j.Module = fmt.Sprintf(slowPlan, slow.URL)
+		et.RequireReason(t, tfsafe.ErrFailed, j.run(t.Context()))
+		assert.Nil(t, server.Holder(et.StateName))
+
+		takenOver.Store(&stateserver.Lock{ID: "somebody-elses", Created: time.Now().Add(time.Hour).UTC().Format(time.RFC3339)})
+		et.RequireReason(t, tfsafe.ErrFailed, j.run(t.Context()))
+		assert.Equal(t, takenOver.Load(), server.Holder(et.StateName))
 	})
 }

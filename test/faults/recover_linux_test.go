@@ -299,7 +299,7 @@ resource "terraform_data" "last" {
 	assert.Equal(t, []string{addresses["a"], addresses["b"], addresses["c"], addresses["d"], "terraform_data.last"},
 		et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses)
 	assert.Contains(t, e.Notices(), "creates are not recorded, since the provider gateway is off")
-	assert.NotNil(t, server.Holder(et.StateName))
+	assert.Nil(t, server.Holder(et.StateName), "the journal shows that Terraform died with the lock")
 }
 
 const (

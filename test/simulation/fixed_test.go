@@ -64,6 +64,9 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			on(0, addGateways), on(0, addStash), plain, on(1, deploy, strike{atRead, 1, staysStale}), on(2, move, strike{atSave, 1, stall}),
 			on(0, rename), withoutID, on(0, deploy, strike{atWrite, 0, drop}),
 		},
+		"a move of nothing overtakes a first apply that creates nothing, and whose state is refused": {
+			on(1, move, strike{atSave, 0, stall}), on(0, deploy, strike{atWrite, 0, refuse}, strike{atCheckpoint, 0, stall}), on(0, move),
+		},
 		"a paused call gives the stash an old receipt": {
 			on(0, addGateways), on(0, addStash), withFixedID, on(1, deploy, strike{atUnlock, 0, crash}), on(0, unlock), on(0, reword), on(0, deploy),
 			on(1, moveInState, strike{atStash, 0, stall}), on(0, replace), on(0, deploy, strike{atStatus, 0, stall}), on(1, resume), on(2, deploy),

@@ -148,6 +148,7 @@ func (p *Planner) Assume(state guard.State, versions map[string]string) *Saved {
 func (p *Planner) planUntilSound(ctx context.Context, workdir *exec.Workdir, flags exec.PlanOptions) (exec.Plan, error) {
 	for {
 		planned, planErr := workdir.Plan(ctx, flags)
+		p.store.FreeLockOfKilled(ctx, planErr)
 		again, err := p.lease.Recover(ctx, planned, planErr)
 		switch {
 		case err != nil:

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
@@ -33,6 +35,8 @@ type driver interface {
 	beforePush(ctx context.Context, next, over guard.State) error
 	// lockable reports whether asking for the lock would leave the backend as it is.
 	lockable() bool
+	// lockDate returns when a lock was asked for, or the zero time if that is not known.
+	lockDate(context.Context, *exec.LockError) time.Time
 	unlock(ctx context.Context, id string) error
 	// forceUnlock is the step of unlock that frees a lock whose ID has been checked.
 	forceUnlock(ctx context.Context, id string) error

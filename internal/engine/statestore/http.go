@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
+	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/state/backendhttp"
@@ -14,7 +16,7 @@ import (
 )
 
 // ProofLock is the ID under which tfsafe locks an empty state for a moment, to prove that the place
-// beside it is another. Freeing it harms nobody, so a call that meets it does.
+// beside it is another, or asks for the holder of a lock. Freeing it harms nobody, so a call that meets it does.
 const ProofLock = "7f5afe00-0000-4000-8000-000000000000"
 
 // httpDriver makes the requests that Terraform has no command for.
@@ -32,6 +34,22 @@ func (d httpDriver) delete(ctx context.Context) error {
 		return err
 	}
 	return server.Delete(ctx, "deleting the state", d.At.Setting("address"))
+}
+
+// lockDate asks the server itself, since before 1.15 Terraform passes on only the holder's ID.
+func (d httpDriver) lockDate(ctx context.Context, lock *exec.LockError) time.Time {
+	if !lock.Created.IsZero() {
+		return lock.Created
+	}
+	server, err := backendhttp.Connect(d.evaluated(), d.Run.Inputs.Env)
+	if err == nil {
+		err = server.WhileLocked(ctx, ProofLock, "tfsafe asks who has the lock", func() error { return nil })
+	}
+	locked, held := errors.AsType[*backendhttp.LockedError](err)
+	if !held || locked.Holder.ID != lock.ID {
+		return time.Time{}
+	}
+	return locked.Holder.Created
 }
 
 func (d httpDriver) beside(ctx context.Context) (guard.Beside, error) {

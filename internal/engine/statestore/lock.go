@@ -10,6 +10,7 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/state/location"
+	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
@@ -70,6 +71,24 @@ func (s *Store) Free(ctx context.Context, id string) error {
 	}
 	return err
 }
+
+// FreeLockOfKilled follows a plan or an apply. If its failure proves that Terraform has died with the
+// lock, it frees that. Any trouble is only a notice, since the next call reports a lock that is left.
+func (s *Store) FreeLockOfKilled(ctx context.Context, failure error) {
+	died, proved := errors.AsType[*journal.DiedLockedError](failure)
+	if !proved || !s.OutlivesHolder() || ctx.Err() != nil {
+		return
+	}
+	lock, held := errors.AsType[*exec.LockError](s.checkLock(ctx))
+	if !held || lock.Left || lock.ID == "" || !died.Owns(s.driver.lockDate(ctx, lock)) {
+		return
+	}
+	if err := s.Free(ctx, lock.ID); err != nil {
+		s.Run.Report.Notify(ctx, "the lock of the Terraform that has died stays: %v", err)
+	}
+}
+
+func (genericDriver) lockDate(_ context.Context, lock *exec.LockError) time.Time { return lock.Created }
 
 // Unlock frees the state's lock if that has the given ID.
 func (s *Store) Unlock(ctx context.Context, id string) error { return s.driver.unlock(ctx, id) }

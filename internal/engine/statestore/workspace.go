@@ -79,6 +79,7 @@ func (s *Store) Apply(ctx context.Context, options exec.ApplyOptions) (warnings 
 	if !started {
 		return nil, errors.Join(supervise.ErrNotStarted, filesErr)
 	}
+	s.FreeLockOfKilled(ctx, err)
 	return warnings, err
 }
 

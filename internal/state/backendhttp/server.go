@@ -89,6 +89,21 @@ func (s *Server) WhileLocked(ctx context.Context, id, operation string, work fun
 	return errors.Join(workErr, err)
 }
 
+// maxLockSize bounds what is read of a lock's holder.
+const maxLockSize = 64 << 10
+
+// LockedError is a server's refusal because of a lock.
+type LockedError struct {
+	// Holder is as much as the server has told of it.
+	Holder struct {
+		ID      string
+		Created time.Time
+	}
+	message string
+}
+
+func (e *LockedError) Error() string { return e.message }
+
 // unlockTime is how long an unlock gets, also after a cancel.
 const unlockTime = 5 * time.Second
 
@@ -126,7 +141,10 @@ func (s *Server) do(ctx context.Context, what, method, address string, body []by
 	case body == nil && (status == http.StatusNotFound || status == http.StatusGone):
 		return nil, nil
 	case status == http.StatusConflict, status == http.StatusLocked:
-		return nil, fault.StateLocked.Errorf("%s: the server answered %s", what, response.Status)
+		locked := &LockedError{message: what + ": the server answered " + response.Status}
+		reply, _ := bounded.ReadAll(response.Body, maxLockSize)
+		_ = json.Unmarshal(reply, &locked.Holder) // A server need not name the holder.
+		return nil, fault.StateLocked.Wrap(locked)
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return nil, fault.BackendUnreachable.Errorf("%s: the server answered %s", what, response.Status)
 	default:
