@@ -38,7 +38,7 @@ func (g *Guard) checkBeside(ctx context.Context, store Store) (Checked, error) {
 		return Checked{}, err
 	}
 	checked, err := g.check(ctx, store)
-	if checked.unknown != nil && g.beside != nil {
+	if (checked.unknown != nil || errors.Is(err, errOverlapped)) && g.beside != nil {
 		// The run may have ended on another machine while this call waited for its lock.
 		known := g.ledger.Receipt
 		if err := g.joinBeside(ctx, store); err != nil {
