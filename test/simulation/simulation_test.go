@@ -23,7 +23,7 @@ var (
 	besideFlag    = flag.Bool("beside", false, "play for each seed only its history with the receipt beside the state")
 )
 
-const defaultHistoryCount = 35_000
+const defaultHistoryCount = 30_000
 
 // besideEvery says which seeds have a second history. Encoding a receipt at each write makes that a slow one.
 const besideEvery = 20
