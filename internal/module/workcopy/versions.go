@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
@@ -111,9 +112,10 @@ func (c *Copy) AcceptRewrites() error {
 		return nil
 	}
 	versions := maps.Clone(c.Versions)
-	for name, v := range versions {
-		stamp := pkgstore.StampOf(c.path(name))
-		if stampText(stamp) == v.CopyStamp || stamp.Size == 0 {
+	for i, stamp := range c.stamps() {
+		name := c.Paths[i]
+		v, isFile := versions[name]
+		if !isFile || stampText(stamp) == v.CopyStamp || stamp.Size == 0 {
 			continue
 		}
 		if sum := checksumOf(c.path(name)); sum != "" {
@@ -123,4 +125,20 @@ func (c *Copy) AcceptRewrites() error {
 		}
 	}
 	return c.saveVersions(versions)
+}
+
+// stamps returns that of each of the copy's paths. A large package has enough for every core.
+func (c *Copy) stamps() []pkgstore.Stamp {
+	const share = 1000
+	stamps := make([]pkgstore.Stamp, len(c.Paths))
+	var workers sync.WaitGroup
+	for first := 0; first < len(c.Paths); first += share {
+		workers.Go(func() {
+			for i := first; i < min(first+share, len(c.Paths)); i++ {
+				stamps[i] = pkgstore.StampOf(c.path(c.Paths[i]))
+			}
+		})
+	}
+	workers.Wait()
+	return stamps
 }

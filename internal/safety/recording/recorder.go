@@ -22,8 +22,9 @@ type Recorder struct {
 
 	// writing is held while the notes are written. The next write has all that was asked for meanwhile.
 	writing sync.Mutex
-	// written is the latest version that is stored.
-	written int
+	// written is the latest version that is stored, and lastWrite how long that took.
+	written   int
+	lastWrite time.Duration
 
 	mu sync.Mutex
 	// asked also has the creates that are waiting for their note. Each request raises its version.
@@ -34,6 +35,12 @@ type Recorder struct {
 	// failure is the first error in recording. Once it is set, no create begins.
 	failure error
 }
+
+// After a write that is slower than slowWrite, the next waits a little for more notes.
+const (
+	slowWrite    = 20 * time.Millisecond
+	maxGathering = 50 * time.Millisecond
+)
 
 var errClosed = errors.New("another machine has taken this apply for dead")
 
@@ -112,16 +119,21 @@ func (r *Recorder) ask(change func(*notes)) int {
 func (r *Recorder) flush(ctx context.Context, version int) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
+	if err := r.Failure(); err != nil || r.written >= version {
+		return err
+	}
+	if r.lastWrite > slowWrite {
+		// Creates come in waves, and one that just misses a write has to wait for all of it.
+		time.Sleep(min(r.lastWrite/4, maxGathering))
+	}
 	r.mu.Lock()
 	latest := r.asked
-	latestVersion := r.version
-	failure := r.failure
+	r.written = r.version
 	r.mu.Unlock()
-	if failure != nil || r.written >= version {
-		return failure
-	}
-	r.written = latestVersion
-	return r.fail(r.retry(ctx, func() error { return r.write(ctx, latest) }))
+	began := time.Now()
+	err := r.retry(ctx, func() error { return r.write(ctx, latest) })
+	r.lastWrite = time.Since(began)
+	return r.fail(err)
 }
 
 // Failure returns the error that bars further creates, or nil.
