@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfsafe/tfsafe"
+	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
+	"github.com/tfsafe/tfsafe/internal/testing/testprovider"
 )
 
 const withOtherProviders = `
@@ -75,6 +77,55 @@ resource "tally_object" "server" {
 		e := j.recording(t, patience)
 		messages := requireRecoveredAsSaved(t, e, j.deployment(), server)
 		assert.Contains(t, messages, "stored which values of the recovered objects are sensitive")
+	})
+}
+
+func TestASecretThatThePlanLackedStaysHiddenAfterItsRotation(t *testing.T) {
+	t.Parallel()
+	j, server := newJob(t, testenv.Terraform(t))
+	j.Module = testprovider.Require + `
+variable "generation" { sensitive = true }
+resource "tally_object" "a" { name = "a" }
+resource "tally_object" "b" {
+  name       = "b"
+  generation = lookup({ (tally_object.a.id) = var.generation }, tally_object.a.id)
+}`
+	j.Generation = "the first secret"
+	e := j.recording(t, patience)
+	loseTheState(t, e, j.deployment(), server)
+
+	j.Module = strings.Replace(j.Module, "= var.generation }", `= "public" }`, 1)
+	j.Generation = "the second secret"
+	d := j.deployment()
+	d.PlanJSON = true
+	plan := e.MustObserve(t, d).Plan
+	assert.Equal(t, []string{"replace tally_object.b"}, et.Actions(plan.Changes))
+	assert.NotContains(t, string(plan.JSON), "the first secret")
+}
+
+func TestATriggerIsRecoveredWithWhatItHasReplaced(t *testing.T) {
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
+		j, server := newJob(t, binary)
+		j.Module = testprovider.Require + `
+variable "generation" {}
+resource "terraform_data" "updated" { input = { list = [var.generation, 0.1] } }
+resource "terraform_data" "replaced" { triggers_replace = var.generation }
+resource "tally_object" "db" {
+  name       = "db"
+  generation = terraform_data.replaced.id
+  lifecycle { replace_triggered_by = [terraform_data.updated] }
+}`
+		e := j.recording(t, patience)
+		e.MustDeploy(t, j.deployment())
+		j.Generation = "2"
+		requireRecoveredAsSaved(t, e, j.deployment(), server)
+
+		j.Module = strings.Replace(j.Module, "0.1]", "terraform_data.replaced.id]", 1)
+		j.Generation = "3"
+		loseTheState(t, e, j.deployment(), server)
+		_, err := e.Deploy(t.Context(), j.deployment())
+		assert.Equal(t, []string{"tally_object.db"}, et.Incident(t, tfsafe.ErrOutcomeUnknown, err).Addresses)
+		assert.ErrorContains(t, err, "the change of terraform_data.updated")
 	})
 }
 

@@ -360,9 +360,8 @@ func resourcesIn(t *testing.T, state []byte) map[string]map[string]any {
 	return byAddress
 }
 
-// requireRecoveredAsSaved has the backend refuse an apply's state, and takes that away. What
-// is recovered from the answers must be what Terraform would have saved. It returns the messages of the events.
-func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, server *stateserver.Server) (messages string) {
+// loseTheState has the backend refuse an apply's state, and takes that away. It returns that state.
+func loseTheState(t *testing.T, e *et.Engine, d tfsafe.Deployment, server *stateserver.Server) []byte {
 	d.Checkpoint = func(context.Context, string) error {
 		server.SetFault(stateserver.RefuseWrites)
 		return nil
@@ -372,6 +371,13 @@ func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, se
 	saved, err := os.ReadFile(path)
 	require.NoError(t, errors.Join(err, os.Remove(path)))
 	server.SetFault(stateserver.Healthy)
+	return saved
+}
+
+// requireRecoveredAsSaved loses an apply's state. What is recovered from the answers must be what Terraform
+// would have saved. It returns the messages of the events.
+func requireRecoveredAsSaved(t *testing.T, e *et.Engine, d tfsafe.Deployment, server *stateserver.Server) (messages string) {
+	saved := loseTheState(t, e, d, server)
 	assert.Empty(t, e.MustObserve(t, d).Plan.Changes)
 	events := e.Events()
 	require.True(t, slices.ContainsFunc(events, func(event tfsafe.Event) bool { return event.Kind == tfsafe.EventRecovered }))

@@ -86,6 +86,7 @@ func (e entry) known() statefile.Object {
 // snapshot is what the ledger sees of the state, if it is read from that backend.
 func (s *state) snapshot(backend string) ledger.Snapshot {
 	snapshot := ledger.Snapshot{Backend: backend, Lineage: s.lineage, Serial: s.serial, Owner: s.owner, Shown: hide, Content: s.content}
+	snapshot.Attributes = func(statefile.Object) string { return "" } // The label stands for all of them.
 	for _, e := range s.entries {
 		snapshot.Objects = append(snapshot.Objects, e.known())
 	}

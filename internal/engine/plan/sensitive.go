@@ -10,10 +10,10 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
-// missingSensitive returns the sensitive paths of each object that the plan updates only to add some.
+// missingSensitive returns the sensitive paths of each object that the plan updates only to change those.
 //
 // Terraform learns during an apply which parts of an unknown value are sensitive, and tells no provider.
-// So a recovered object lacks those paths, and updating it would set off what its changes trigger.
+// So a recovered object has too few paths or too wide ones, and updating it would set off what its changes trigger.
 func (p *Planner) missingSensitive(s *Saved) map[string][]statefile.Path {
 	if !slices.ContainsFunc(s.Raw.Changes, func(c exec.Change) bool { return c.Action == exec.Update }) {
 		return nil
@@ -29,9 +29,9 @@ func (p *Planner) missingSensitive(s *Saved) map[string][]statefile.Path {
 		storedAt := cmp.Or(change.MovedFrom, change.Address)
 		for _, instance := range instances[storedAt] {
 			stored := instance.SensitivePaths()
-			onlyAdds := statefile.Covers(write.Sensitive, stored) && !statefile.Covers(stored, write.Sensitive)
-			if write.OnlySensitive && instance.Deposed == "" && onlyAdds {
-				missing[storedAt] = write.Sensitive
+			areSame := statefile.Covers(write.Sensitive, stored) && statefile.Covers(stored, write.Sensitive)
+			if write.OnlySensitive && instance.Deposed == "" && !areSame {
+				missing[storedAt] = append([]statefile.Path{}, write.Sensitive...)
 			}
 		}
 	}

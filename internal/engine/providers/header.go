@@ -20,17 +20,63 @@ type headerWriter struct {
 	saved planfile.Saved
 	// keyed holds the providers with OpenTofu's for_each, of which a plan does not say which instance is meant.
 	keyed map[string]bool
+	// unseen holds the addresses of each terraform_data for which the host can answer, and lost the blocks
+	// of the others that are updated or replaced.
+	unseen map[string]bool
+	lost   map[tfconfig.Served]bool
+}
+
+func newHeaderWriter(a Apply, saved planfile.Saved) headerWriter {
+	h := headerWriter{a, saved, tfconfig.KeyedProviders(a.Store.Module.Tree), map[string]bool{}, map[tfconfig.Served]bool{}}
+	for _, change := range a.Changes {
+		at, _ := address.Parse(change.Address, "")
+		if !strings.HasPrefix(at.Resource, "terraform_data.") {
+			continue
+		}
+		block := blockOf(change.Address, a.Store.Module)
+		runsNothing := change.Action == exec.Update || !block.Provisioned
+		if runsNothing && !block.Unknown && saved.Writes[change.Address].DataAttributes("any") != nil {
+			h.unseen[change.Address] = true
+		} else if change.Action == exec.Update || change.Action == exec.Replace {
+			h.lost[tfconfig.Served{Module: at.Module, Resource: at.Resource}] = true
+		}
+	}
+	return h
+}
+
+// lostTrigger returns the name of a terraform_data that would have the object replaced again, or "".
+func (h headerWriter) lostTrigger(block Create) string {
+	at, _ := address.Parse(block.Address, "")
+	for _, trigger := range block.TriggeredBy {
+		if h.lost[tfconfig.Served{Module: at.Module, Resource: trigger}] {
+			return trigger
+		}
+	}
+	return ""
+}
+
+// list gives the next index to an object of the header.
+func (w *Watch) list(writer headerWriter, at string, isWritten bool) {
+	if isWritten && writer.unseen[at] {
+		w.unseen[at] = len(w.writes)
+	}
+	w.writes = append(w.writes, writer.saved.Writes[at])
 }
 
 // fillHeader takes the providers that are behind a gateway that records.
 func (w *Watch) fillHeader(a Apply, saved planfile.Saved, recorded map[string]bool) {
-	writer := headerWriter{a, saved, tfconfig.KeyedProviders(a.Store.Module.Tree)}
+	writer := newHeaderWriter(a, saved)
+	w.unseen = map[string]int{}
 	for _, create := range a.Creates {
-		if recorded[create.Provider] {
+		if recorded[create.Provider] || writer.unseen[create.Address] {
 			w.creates = append(w.creates, create)
+			w.list(writer, create.Address, true)
 			described := writer.describe(create)
 			if len(create.AfterCreate) > 0 {
 				described.Obstacle = strings.Join(create.AfterCreate, " and ") + " may not have run after it, and an import runs no action"
+			}
+			if trigger := writer.lostTrigger(create); trigger != "" {
+				described.Obstacle = "the state may lack the change of " + trigger + ", which would have it replaced again: deploy that target first"
 			}
 			w.Header.Creates = append(w.Header.Creates, described)
 		}
@@ -73,8 +119,13 @@ func (w *Watch) listChanges(writer headerWriter, state *statefile.State, address
 		parts, _ := address.Split(change.Address)
 		for _, instance := range unlisted[addressIn(change)] {
 			object := instance.Object(change.Address)
-			listed := recording.Change{Create: recording.Create{Address: change.Address}, Fingerprint: object.Fingerprint, Deposed: object.Deposed}
-			if updated[change.Address] && !object.Deposed {
+			listed := recording.Change{
+				Create:      recording.Create{Address: change.Address},
+				Fingerprint: object.Fingerprint, Attributes: instance.AttributesFingerprint(), Deposed: object.Deposed,
+			}
+			isUpdated := updated[change.Address] && !object.Deposed
+			w.list(writer, change.Address, isUpdated)
+			if isUpdated {
 				block := blockOf(change.Address, writer.Store.Module)
 				listed.Create = writer.describe(block)
 				listed.Actions = block.AfterUpdate

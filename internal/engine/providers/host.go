@@ -3,6 +3,7 @@ package providers
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/recording"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
+	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
 
 // turnLength ends a turn whose create never came, as after an error of Terraform's own.
@@ -32,6 +34,12 @@ type host struct {
 	recorder *recording.Recorder
 	disk     recording.Dir
 	key      redact.Key
+	secrets  redact.Redactor
+	creates  []Create
+	writes   []planfile.Write
+	// unseen is as in [Watch], without those that have been answered for. answering guards it.
+	unseen    map[string]int
+	answering sync.Mutex
 	// heldLock asks the backend only once. It returns no ID for a lock that needs no noting.
 	heldLock func() (string, error)
 	noteLock sync.Once
@@ -43,7 +51,6 @@ type host struct {
 	// indexes maps the addresses of the header's creates to their places in it.
 	indexes map[string]int
 	byType  map[string]*queue
-	creates []Create
 	// changes maps what a request shows of an object to the indexes of those that look so.
 	changes map[gateway.Prior][]int
 	// stashed is closed once the stash has had every answer so far.
@@ -124,7 +131,7 @@ func looksOf(prior gateway.Prior) []gateway.Prior {
 // Note implements [gateway.Host].
 func (h *host) Note(resourceType string) (gateway.Ticket, error) {
 	candidates, certain := h.claim(resourceType)
-	if err := h.note(candidates...); err != nil || !certain {
+	if err := h.note(append(h.answerForTerraform(), candidates...)...); err != nil || !certain {
 		return gateway.Ticket{}, err
 	}
 	ticket := h.ticket(candidates[0])
@@ -211,4 +218,21 @@ func (h *host) lastStashed() <-chan struct{} {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.stashed
+}
+
+// Secrets implements [gateway.Host].
+func (h *host) Secrets(index int, attributes json.RawMessage) gateway.Secrets {
+	var values map[string]any
+	_ = json.Unmarshal(attributes, &values) // A delete has none.
+	var found gateway.Secrets
+	for name, value := range values {
+		for _, leaf := range redact.Leaves(value) {
+			if h.secrets.Holds(leaf) {
+				found.In = append(found.In, name)
+				found.Planned = h.writes[index].Planned
+				break
+			}
+		}
+	}
+	return found
 }

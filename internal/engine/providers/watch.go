@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -40,7 +41,10 @@ type Watch struct {
 	// creates and priors are the header's creates and changes, in the same order.
 	creates []Create
 	priors  []gateway.Prior
-	key     redact.Key
+	// writes has the plan for each of both, and unseen maps the addresses that pass no gateway to their indexes.
+	writes []planfile.Write
+	unseen map[string]int
+	key    redact.Key
 }
 
 // BeginApply readies the providers for an apply. It puts them behind gateways that record it, if
@@ -126,6 +130,9 @@ func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply f
 	h.recorder = recorder
 	h.disk = run.Dir.Recordings()
 	h.key = w.key
+	h.writes = w.writes
+	h.unseen = w.unseen
+	h.secrets = run.Secrets.Redactor(inputs.Marked)
 	h.heldLock = sync.OnceValues(func() (string, error) {
 		if !w.store.OutlivesHolder() {
 			return "", nil

@@ -70,7 +70,23 @@ func (s Schema) answer(resourceType string, reply wire.Message, deletes bool) (r
 
 // attributes returns an object of that type as a state has it.
 func (s Schema) attributes(resourceType string, object wire.Message) (json.RawMessage, error) {
-	return toJSON(object, blockType(wire.Message(s.Types).Lookup(typesResources, resourceType).Get(schemaBlock)))
+	return toJSON(object, s.typeOf(resourceType))
+}
+
+func (s Schema) typeOf(resourceType string) cty.Type {
+	return blockType(wire.Message(s.Types).Lookup(typesResources, resourceType).Get(schemaBlock))
+}
+
+// unknownAmong returns the attributes with a secret that the plan did not know, and so may not have marked.
+func (s Schema) unknownAmong(resourceType string, secrets Secrets) []string {
+	if len(secrets.In) == 0 {
+		return nil
+	}
+	planned, err := msgpack.Unmarshal(secrets.Planned, s.typeOf(resourceType))
+	if err != nil || planned.IsNull() {
+		return secrets.In
+	}
+	return slices.DeleteFunc(secrets.In, func(name string) bool { return planned.GetAttr(name).IsWhollyKnown() })
 }
 
 func isNull(value wire.Message) bool {

@@ -27,8 +27,17 @@ type Host interface {
 	Note(resourceType string) (Ticket, error)
 	// Alter is called with the request for an update or a delete. A delete is refused if it fails.
 	Alter(prior Prior, deletes bool) (Ticket, error)
+	// Secrets is called with the attributes that a request with a ticket is to give its object.
+	Secrets(index int, attributes json.RawMessage) Secrets
 	// Answered is called once the answer has been written, and before Terraform gets it.
 	Answered(index int, answer []byte)
+}
+
+// Secrets says which of an object's attributes hold a secret that the host knows.
+type Secrets struct {
+	In []string
+	// Planned is the object as the saved plan has it, in MessagePack, if that can be read.
+	Planned []byte
 }
 
 // Prior has digests of an object as it is before an update or a delete.
@@ -47,6 +56,7 @@ type Ticket struct {
 	Key  redact.Key
 	// NoDrain has a cancel stop the change at once. Terraform would save it as finished, and skip its actions.
 	NoDrain bool
+	Secrets Secrets
 }
 
 // Line is how a gateway reaches its host. It is for the gateways of one apply only.
@@ -73,8 +83,10 @@ type question struct {
 	Subject subject
 	Type    string
 	Prior   Prior
-	Index   int
-	Answer  []byte
+	// Attributes are those that the request asks for.
+	Attributes json.RawMessage `json:",omitempty"`
+	Index      int
+	Answer     []byte
 }
 
 type reply struct {
@@ -144,6 +156,9 @@ func exchange(ctx context.Context, conn net.Conn, q question, host Host) {
 	}
 	if err != nil {
 		r.Error = err.Error()
+	}
+	if r.Ticket.File != "" {
+		r.Ticket.Secrets = host.Secrets(r.Ticket.Index, q.Attributes)
 	}
 	_ = json.NewEncoder(conn).Encode(r) // a gateway that gets none takes the host for gone
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -49,6 +48,7 @@ func (r *relay) noteLock(terraform context.Context) {
 // announcement returns what the host is told of a request to apply a change.
 func (r *relay) announcement(request wire.Message) question {
 	q := question{Subject: noting, Type: string(request.Get(requestType))}
+	q.Attributes, _ = r.Schema.attributes(q.Type, request.Get(requestPlanned)) // Without them, no secret is found.
 	prior := request.Get(requestPriorState)
 	if isNull(prior) {
 		return q
@@ -84,8 +84,8 @@ func (r *relay) apply(terraform context.Context, p *upstream, request frame) (fr
 	}
 	// Terraform gets the answer whatever becomes of its record, and may well save it.
 	if answer, err := r.Schema.answer(change.Type, wire.Message(reply), change.Subject == deleting); err == nil {
-		plain, _ := json.Marshal(answer) // it is made of JSON
-		data := ticket.Key.Seal(plain)
+		answer.Secret = r.Schema.unknownAmong(change.Type, ticket.Secrets)
+		data := answer.Seal(ticket.Key)
 		_ = atomicfile.Write(ticket.File, data, 0o600)
 		_, _ = r.Line.ask(r.life, question{Subject: answered, Index: ticket.Index, Answer: data})
 	}

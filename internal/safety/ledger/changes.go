@@ -8,10 +8,11 @@ import (
 
 // RecordedChange is an update or a delete that a provider has carried out.
 type RecordedChange struct {
-	// Address, Deposed and OldFingerprint are the object's in the state that the plan starts from.
+	// These describe the object in the state that the plan starts from.
 	Address        string
 	Deposed        bool
 	OldFingerprint string
+	OldAttributes  string
 	// Updated is the object as it is now, or nil if it has been deleted.
 	Updated *statefile.Object
 }
@@ -32,9 +33,7 @@ func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recover
 	if verdict.LooksWrong || recorded.movesPendingIn(base) {
 		return l, nil
 	}
-	// Another run may have made or changed an object again, and left it looking as it did.
 	lacksRunsWork := len(recoveries) > 0 || recorded.hasCreateOutside(base)
-	onlyRunHasWritten := base.Serial <= recorded.Apply.BaseSerial || recorded.JustDied || lacksRunsWork
 	var changes []RecoveredChange
 	for _, change := range recorded.Changes {
 		old, found := recorded.oldObjectIn(base, change)
@@ -42,7 +41,8 @@ func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recover
 			continue
 		}
 		looksUpdated := change.Updated != nil && !change.Updated.Is(change.OldFingerprint)
-		if onlyRunHasWritten || looksUpdated {
+		isNeeded := lacksRunsWork || looksUpdated
+		if recorded.aloneHasWritten(base) || isNeeded && l.seemsUntouched(base, old, change) {
 			changes = append(changes, RecoveredChange{Old: old, Updated: change.Updated != nil})
 		}
 		if len(changes) > 0 || change.Updated == nil {
@@ -50,6 +50,29 @@ func (l Ledger) RecoverChanges(recorded RecordedRun, base, now Snapshot, recover
 		}
 	}
 	return l, changes
+}
+
+// aloneHasWritten reports whether nobody else can have made or changed an object again, and left it looking as it did.
+func (r RecordedRun) aloneHasWritten(state Snapshot) bool {
+	return state.Serial <= r.Apply.BaseSerial || r.JustDied
+}
+
+// seemsUntouched reports whether an entry is as the run found it, in a state that the run may have saved
+// on its way. Plain Terraform drops the state's mark, and with it the owner.
+func (l Ledger) seemsUntouched(state Snapshot, old statefile.Object, change RecordedChange) bool {
+	return state.Owner == l.Owner() && state.Attributes(old) == change.OldAttributes
+}
+
+// deletedIn maps the entries of the objects that the run has deleted to whether they leave along with a recovery.
+func (l Ledger) deletedIn(state Snapshot, recorded RecordedRun) map[statefile.Object]bool {
+	leaves := map[statefile.Object]bool{}
+	for _, change := range recorded.Changes {
+		old, found := recorded.oldObjectIn(state, change)
+		if found && change.Updated == nil {
+			leaves[old] = recorded.aloneHasWritten(state) || l.seemsUntouched(state, old, change)
+		}
+	}
+	return leaves
 }
 
 // hasCreateOutside reports whether the run may have made an object at an address where the state has none.

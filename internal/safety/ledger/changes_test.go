@@ -14,6 +14,7 @@ import (
 
 func TestWhichUpdatesAndDeletesAreRecovered(t *testing.T) {
 	object := func(text string) statefile.Object { return state(0, text).Objects[0] }
+	otherAttributes := func(statefile.Object) string { return "other" }
 	before := state(1, "t.a=1")
 	saved := state(2, "t.a=1")
 	deposed := changed(state(2, "t.a=1", "t.a=2"), func(s *ledger.Snapshot) { s.Objects[0].Deposed = true })
@@ -32,6 +33,8 @@ func TestWhichUpdatesAndDeletesAreRecovered(t *testing.T) {
 		"this call saw Terraform die":           {now: saved, justDied: true, want: true},
 		"a recovered object may have its name":  {now: saved, withCreates: true, want: true},
 		"an object that is to be imported may":  {now: saved, other: &ledger.RecordedCreate{Fate: ledger.Unanswered}, want: true},
+		"plain Terraform has applied since":     {now: changed(saved, func(s *ledger.Snapshot) { s.Owner = "" }), withCreates: true},
+		"it has been made again otherwise":      {now: changed(saved, func(s *ledger.Snapshot) { s.Attributes = otherAttributes }), withCreates: true},
 		"another object is there":               {now: state(2, "t.a=9"), justDied: true},
 		"the state has been rolled back":        {now: state(0, "t.a=1")},
 		"a move has not been saved":             {now: before, movedFrom: []string{"t.a"}},

@@ -19,6 +19,7 @@ const id = "ns/app"
 // for one without an id, with a final "!" if it is tainted.
 func state(serial uint64, objects ...string) ledger.Snapshot {
 	s := ledger.Snapshot{Backend: "here", Lineage: "L", Serial: serial, Owner: id, Content: func() string { return fmt.Sprint(objects) }}
+	s.Attributes = func(statefile.Object) string { return "" }
 	for _, text := range slices.Sorted(slices.Values(objects)) {
 		text, tainted := strings.CutSuffix(text, "!")
 		at := strings.LastIndexAny(text, "=~")

@@ -159,7 +159,7 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	baseIsPlanned := !base.Same(now)
 	savedSinceStart := base.Serial > recorded.Apply.BaseSerial
 	hasRival := l.rivalled(recorded)
-	hasLookalike := recorded.lookalikesIn(base)
+	hasLookalike := l.lookalikesIn(base, recorded)
 	backendObjects := now.current()
 	baseObjects := base.current()
 	find := redact.Finder(recorded.Creates)
@@ -242,22 +242,22 @@ func (l Ledger) rivalled(recorded RecordedRun) map[string]bool {
 }
 
 // lookalikesIn returns the addresses whose object looks like one elsewhere in the state.
-// Deleting that other one might delete both. One that the run has deleted does not count, since it leaves with the recovery.
-func (r RecordedRun) lookalikesIn(state Snapshot) map[string]bool {
-	deleted := map[statefile.Object]bool{}
-	for _, change := range r.Changes {
-		old, found := r.oldObjectIn(state, change)
-		deleted[old] = found && change.Updated == nil
-	}
-	othersByDigest := map[string][]string{}
+// Deleting that other one might delete both. The entry of an object that the run has deleted does not
+// count if it leaves with the recovery. If it stays, it counts whatever its type, which may have a successor.
+func (l Ledger) lookalikesIn(state Snapshot, recorded RecordedRun) map[string]bool {
+	leaves := l.deletedIn(state, recorded)
+	othersByDigest := map[string][]statefile.Object{}
 	for _, object := range state.Objects {
-		if object.Digest != r.Creates[object.Address].Object.Digest && !deleted[object] {
-			othersByDigest[object.Digest] = append(othersByDigest[object.Digest], object.Address)
+		if object.Digest != recorded.Creates[object.Address].Object.Digest && !leaves[object] {
+			othersByDigest[object.Digest] = append(othersByDigest[object.Digest], object)
 		}
 	}
 	addresses := map[string]bool{}
-	for at, answer := range r.Creates {
-		addresses[at] = slices.ContainsFunc(othersByDigest[answer.Object.Digest], func(other string) bool { return sameType(at, other) })
+	for at, answer := range recorded.Creates {
+		addresses[at] = slices.ContainsFunc(othersByDigest[answer.Object.Digest], func(other statefile.Object) bool {
+			_, wasDeleted := leaves[other]
+			return wasDeleted || sameType(at, other.Address)
+		})
 	}
 	return addresses
 }

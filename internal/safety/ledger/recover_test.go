@@ -23,6 +23,7 @@ func answered(l ledger.Ledger, object string) ledger.RecordedRun {
 func TestWhichObjectsAreRecovered(t *testing.T) {
 	const recovered, named, present = "recovered", "named", "present"
 	keepsOld := func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.KeepsOld = true }
+	unmarked := func(s *ledger.Snapshot) { s.Owner = "" }
 	deletesB := func(run *ledger.RecordedRun, r *ledger.RecordedCreate) {
 		run.Changes = []ledger.RecordedChange{{Address: "t.b", OldFingerprint: r.Object.Fingerprint}}
 	}
@@ -40,17 +41,19 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 		"another's object is there":       {before: state(1), now: state(2, "t.a=9"), made: "t.a=2", want: named},
 		"its id is elsewhere":             {before: state(1, "t.b=2"), now: state(1, "t.b=2"), made: "t.a=2", want: named},
 		"its id was a deleted object's":   {before: state(1, "t.b=2"), now: state(1, "t.b=2"), made: "t.a=2", want: recovered, adjust: deletesB},
+		"that object has been made again": {before: state(1, "t.b=2"), now: changed(state(2, "t.b=2"), unmarked), made: "u.a=2", want: named, adjust: deletesB},
 		"its like is elsewhere":           {before: state(1), now: state(2, "t.b~2"), made: "t.a~2", want: named},
 		"its id is that of another type":  {before: state(1, "u.b=2"), now: state(1, "u.b=2"), made: "t.a=2", want: recovered},
 		"its provider is in doubt":        {before: noState, now: noState, made: "t.a=2", want: named, adjust: func(_ *ledger.RecordedRun, r *ledger.RecordedCreate) { r.Writable = false }},
 		"a move has not been saved":       {before: state(1, "t.old=1"), now: state(1, "t.old=1"), made: "t.a=2", want: named, adjust: func(a *ledger.RecordedRun, _ *ledger.RecordedCreate) { a.MovedFrom = []string{"t.old"} }},
 		"the state is older than the run": {before: state(3), now: state(2, "t.b=1"), made: "t.a=2", want: named},
 	} {
-		l := applying(t, c.before, plan("replace t.a"))
+		at := c.made[:len("t.a")]
+		l := applying(t, c.before, plan("replace "+at))
 		account := answered(l, c.made)
-		if recorded := account.Creates["t.a"]; c.adjust != nil {
+		if recorded := account.Creates[at]; c.adjust != nil {
 			c.adjust(&account, &recorded)
-			account.Creates["t.a"] = recorded
+			account.Creates[at] = recorded
 		}
 		l, recoveries := l.TakeInJournal(journal.Journal{}, nil).TakeInRecording(account).Recover(account, c.now, c.now)
 		got := present
@@ -60,8 +63,8 @@ func TestWhichObjectsAreRecovered(t *testing.T) {
 			assert.False(t, pass(t, l.Recovered("run", account.MadeAddresses(), stored), stored).Refreshed().Receipt.State.NeedsRefresh, name)
 		} else if unknown(l, c.now) != nil {
 			got = named
-			assert.Equal(t, map[string]string{"t.a": "its id"}, incident(t, l, c.now).IDs, name)
-			assert.Equal(t, map[string]bool{"t.a": true}, l.UnsettledAddresses(account), name)
+			assert.Equal(t, map[string]string{at: "its id"}, incident(t, l, c.now).IDs, name)
+			assert.Equal(t, map[string]bool{at: true}, l.UnsettledAddresses(account), name)
 		}
 		assert.Equal(t, c.want, got, name)
 		assert.Equal(t, got == recovered, l.Receipt.State.NeedsRefresh, name)

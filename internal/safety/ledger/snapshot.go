@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -33,6 +34,8 @@ type Snapshot struct {
 	// Content returns a text that is equal for states that differ only in lineage and
 	// serial. It is costly, and needed only while there is a rescued state.
 	Content func() string
+	// Attributes returns the fingerprint of all that one of the objects holds. It is needed only in a recovery.
+	Attributes func(statefile.Object) string
 }
 
 // SnapshotOf reads a state.
@@ -45,6 +48,12 @@ func SnapshotOf(state *statefile.State) Snapshot {
 		Outputs: map[string]json.RawMessage{},
 		Content: state.Content,
 		HasData: slices.ContainsFunc(state.Resources, func(r statefile.Resource) bool { return !r.Managed() && len(r.Instances) > 0 }),
+	}
+	instances := sync.OnceValue(state.InstancesByAddress)
+	s.Attributes = func(object statefile.Object) string {
+		at := instances()[object.Address]
+		i := slices.IndexFunc(at, func(instance statefile.Instance) bool { return instance.Object(object.Address) == object })
+		return at[i].AttributesFingerprint()
 	}
 	for name, output := range state.Outputs {
 		s.Outputs[name] = output.Value

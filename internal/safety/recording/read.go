@@ -54,7 +54,7 @@ func (r *Recording) Read(ctx context.Context, key redact.Key) (c Contents, err e
 		case answer.Object == nil:
 			recorded.Fate = ledger.NotMade
 		default:
-			addition := create.addition(*answer.Object)
+			addition := create.addition(*answer)
 			recorded.Fate = ledger.Made
 			recorded.Object = addition.Object()
 			if !answer.SecretID && !create.hasSensitiveID() {
@@ -95,13 +95,13 @@ func (r *Recording) readChanges(ctx context.Context, key redact.Key, c *Contents
 		if err != nil {
 			return err
 		}
-		recorded := ledger.RecordedChange{Address: change.Address, Deposed: change.Deposed, OldFingerprint: change.Fingerprint}
+		recorded := ledger.RecordedChange{Address: change.Address, Deposed: change.Deposed, OldFingerprint: change.Fingerprint, OldAttributes: change.Attributes}
 		switch {
 		case answer == nil:
 		case answer.Object == nil && !answer.Failed:
 			c.Changes = append(c.Changes, recorded)
 		case answer.Object != nil && change.writable():
-			c.additions[change.Address] = change.addition(*answer.Object)
+			c.additions[change.Address] = change.addition(*answer)
 			recorded.Updated = new(c.additions[change.Address].Object())
 			c.Changes = append(c.Changes, recorded)
 		}

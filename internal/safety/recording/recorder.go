@@ -65,7 +65,7 @@ func (s DiskAndStash) Begin(ctx context.Context, header Header, planned []byte) 
 	return r, s.put(ctx, itemName(r.run, headerItem), encode(header))
 }
 
-func encode[T Header | notes](item T) []byte {
+func encode[T Header | notes | Answer](item T) []byte {
 	data, _ := json.Marshal(item) // These types hold only text, numbers and valid JSON.
 	return data
 }

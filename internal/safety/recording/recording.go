@@ -8,9 +8,11 @@ package recording
 
 import (
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
@@ -79,14 +81,24 @@ func (c Create) writable() bool { return c.Provider != "" && c.Obstacle == "" }
 
 func (c Create) keepsOld() bool { return c.CreateBeforeDestroy && !c.ReplacesNothing }
 
-func (c Create) addition(object statefile.Returned) statefile.Addition {
-	return statefile.Addition{Address: c.Address, Provider: c.Provider, KeepsOld: c.keepsOld(), Returned: object, Origin: c.Origin}
+// addition takes an answer that has an object.
+func (c Create) addition(answer Answer) statefile.Addition {
+	origin := c.Origin
+	for _, name := range answer.Secret {
+		path := statefile.Path{statefile.AttributeStep(name)}
+		if !statefile.Covers(origin.Sensitive, []statefile.Path{path}) {
+			origin.Sensitive = append(slices.Clip(origin.Sensitive), path)
+		}
+	}
+	return statefile.Addition{Address: c.Address, Provider: c.Provider, KeepsOld: c.keepsOld(), Returned: *answer.Object, Origin: origin}
 }
 
 // Change is an object of the state that the plan starts from. Unless it is to be updated, its Create has only the address.
 type Change struct {
 	Create
+	// Fingerprint is of its identity, and Attributes of all that it holds. Both are too short to confirm a guess.
 	Fingerprint string `json:"fingerprint"`
+	Attributes  string `json:"attributes"`
 	Deposed     bool   `json:"deposed,omitempty"`
 	// Actions are those that follow an update.
 	Actions []string `json:"actions,omitempty"`
@@ -113,4 +125,9 @@ type Answer struct {
 	Failed bool                `json:"failed,omitempty"`
 	// SecretID is set if the provider calls the id sensitive.
 	SecretID bool `json:"secret_id,omitempty"`
+	// Secret names the attributes that the plan did not know, and that have turned out to hold a secret.
+	Secret []string `json:"secret,omitempty"`
 }
+
+// Seal returns the answer as it is stored.
+func (a Answer) Seal(key redact.Key) []byte { return key.Seal(encode(a)) }

@@ -64,7 +64,9 @@ type Journal struct {
 type Reader struct {
 	journal Journal
 	// lost holds the addresses whose provider went away, and "" for an unknown one.
-	lost                         map[string]bool
+	lost map[string]bool
+	// updated holds the addresses whose update has succeeded.
+	updated                      map[string]bool
 	sealed, damaged, interrupted bool
 }
 
@@ -86,7 +88,10 @@ type message struct {
 // Line takes the next line of the output.
 func (r *Reader) Line(line []byte) {
 	if r.lost == nil {
-		r.lost, r.journal.Suppressed, r.journal.Creates = map[string]bool{}, map[string]bool{}, map[string]Create{}
+		r.lost = map[string]bool{}
+		r.updated = map[string]bool{}
+		r.journal.Suppressed = map[string]bool{}
+		r.journal.Creates = map[string]Create{}
 	}
 	var m message
 	// A field that has changed its type must not cost the rest of the message.
@@ -122,11 +127,14 @@ func (r *Reader) Line(line []byte) {
 }
 
 func (r *Reader) hook(m message) {
+	address := m.Hook.Resource.Addr
 	switch m.Hook.Action {
-	case "update", "delete", "read", "remove":
+	case "update":
+		r.updated[address] = m.Type == "apply_complete"
+		return
+	case "delete", "read", "remove":
 		return
 	}
-	address := m.Hook.Resource.Addr
 	_, began := r.journal.Creates[address]
 	var create Create
 	switch m.Type {

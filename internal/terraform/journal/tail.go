@@ -42,5 +42,11 @@ func (t *Tail) Creating() (addresses []string, whole bool) {
 	return addresses, !t.reader.damaged
 }
 
+// Done reports whether the address's create or update had succeeded by the last call of Creating. Only a create gives an id.
+func (t *Tail) Done(address string) (id string, done bool) {
+	create := t.reader.journal.Creates[address]
+	return create.ID, create.ID != "" || t.reader.updated[address]
+}
+
 // Close lets go of the file.
 func (t *Tail) Close() { _ = t.file.Close() }

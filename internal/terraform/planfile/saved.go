@@ -3,7 +3,6 @@ package planfile
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"slices"
@@ -34,6 +33,8 @@ type Write struct {
 	Replaces, KeepsOld bool
 	// Sensitive lacks the paths inside values that are not known yet.
 	Sensitive []statefile.Path
+	// Planned is the object as the plan has it, in MessagePack. It is nil for a plan that only show can open.
+	Planned []byte
 	// OnlySensitive is set for an update that changes no value.
 	OnlySensitive bool
 }
@@ -51,7 +52,7 @@ const (
 	pathSteps       protowire.Number = 1
 	stepAttribute   protowire.Number = 1
 	stepKey         protowire.Number = 2
-	keyMsgpack      protowire.Number = 1
+	valueMsgpack    protowire.Number = 1
 
 	knownVersion = 3
 
@@ -96,6 +97,7 @@ func ReadSaved(path string) (Saved, error) {
 			KeepsOld:      action == actionCreateFirst,
 			OnlySensitive: action == actionUpdate && len(beforeAndAfter) == 2 && bytes.Equal(beforeAndAfter[0], beforeAndAfter[1]),
 		}
+		write.Planned = values.Get(valuesEncoded).Get(valueMsgpack)
 		for _, path := range values.All(valuesSensitive) {
 			write.Sensitive = append(write.Sensitive, statePath(path))
 		}
@@ -113,10 +115,10 @@ func hasFieldPast(message wire.Message, last protowire.Number) bool {
 func statePath(encoded wire.Message) (path statefile.Path) {
 	for _, step := range encoded.All(pathSteps) {
 		if name := step.Get(stepAttribute); name != nil {
-			path = append(path, attributeStep(string(name)))
+			path = append(path, statefile.AttributeStep(string(name)))
 			continue
 		}
-		key := step.Get(stepKey).Get(keyMsgpack)
+		key := step.Get(stepKey).Get(valueMsgpack)
 		keyType, err := msgpack.ImpliedType(key)
 		if err != nil || keyType != cty.String && keyType != cty.Number {
 			break
@@ -129,9 +131,4 @@ func statePath(encoded wire.Message) (path statefile.Path) {
 		path = append(path, statefile.Step{Type: "index", Value: typed})
 	}
 	return path
-}
-
-func attributeStep(name string) statefile.Step {
-	quoted, _ := json.Marshal(name) // a string always encodes
-	return statefile.Step{Type: "get_attr", Value: quoted}
 }

@@ -54,7 +54,7 @@ func SavedFromShown(data []byte) (Saved, error) {
 		marks, _ := change.Values.AfterSensitive.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(marks)) {
 			if anyMarked(marks[name]) {
-				write.Sensitive = append(write.Sensitive, statefile.Path{attributeStep(name)})
+				write.Sensitive = append(write.Sensitive, statefile.Path{statefile.AttributeStep(name)})
 			}
 		}
 		saved.Writes[change.Address] = write

@@ -26,6 +26,9 @@ type Step struct {
 	Value json.RawMessage `json:"value"`
 }
 
+// AttributeStep returns the step to an attribute of that name.
+func AttributeStep(name string) Step { return Step{Type: "get_attr", Value: quote(name)} }
+
 // Covers reports whether the first list has every path of the second.
 func Covers(paths, others []Path) bool {
 	has := map[string]bool{}

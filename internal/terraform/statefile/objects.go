@@ -85,6 +85,9 @@ func (i Instance) Object(address string) Object {
 // AttributesDigest tells apart objects that have one id, as in two regions.
 func (i Instance) AttributesDigest() string { return digest("", compact(i.Attributes)) }
 
+// AttributesFingerprint is as short as an object's fingerprint.
+func (i Instance) AttributesFingerprint() string { return i.AttributesDigest()[:fingerprintLength] }
+
 func digest(status string, identity []byte) string {
 	sum := sha256.Sum256(append([]byte(status), identity...))
 	return hex.EncodeToString(sum[:16])

@@ -160,9 +160,10 @@ func (g *Graph) addResources(m *Module, file File, providers map[string]string) 
 			resource.Provisioned = resource.Provisioned || when == nil || !slices.Equal(reference(when), []string{"destroy"})
 		}
 		for _, lifecycle := range Blocks(block.Body, "lifecycle") {
-			for _, trigger := range resource.read(lifecycle.Body) {
-				g.triggers[node{m.Key, trigger}] = true
-			}
+			resource.read(lifecycle.Body)
+		}
+		for _, trigger := range resource.TriggeredBy {
+			g.triggers[node{m.Key, trigger}] = true
 		}
 		g.resources[n] = resource
 	}

@@ -113,7 +113,7 @@ resource "t_x" "kept" {
 	graph := tfconfig.NewGraph(tree)
 	for name, want := range map[string]tfconfig.Lifecycle{
 		"t_x.base":  {CreateBeforeDestroy: true, Triggers: true},
-		"t_x.first": {CreateBeforeDestroy: true, AfterCreate: []string{"action.t_do.it"}},
+		"t_x.first": {CreateBeforeDestroy: true, TriggeredBy: []string{"t_x.base"}, AfterCreate: []string{"action.t_do.it"}},
 		"t_x.user":  {},
 		"t_x.kept":  {Unknown: true},
 		"t_x.later": {Unknown: true},

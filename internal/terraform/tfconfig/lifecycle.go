@@ -14,6 +14,8 @@ type Lifecycle struct {
 	CreateBeforeDestroy bool
 	// Triggers is set if a replace_triggered_by names the resource.
 	Triggers bool
+	// TriggeredBy lists the resources, in the same module, that its own replace_triggered_by names.
+	TriggeredBy []string
 	// AfterCreate and AfterUpdate list the actions that follow those steps.
 	AfterCreate, AfterUpdate []string
 	// Unknown is set if the block has anything else that a state may keep, such as destroy = false.
@@ -28,8 +30,8 @@ var knownLifecycle = &hcl.BodySchema{
 	Blocks: []hcl.BlockHeaderSchema{{Type: "action_trigger"}, {Type: "precondition"}, {Type: "postcondition"}},
 }
 
-// read takes in a lifecycle block, and returns the resources that its replace_triggered_by names.
-func (l *Lifecycle) read(body hcl.Body) (triggers []string) {
+// read takes in a lifecycle block.
+func (l *Lifecycle) read(body hcl.Body) {
 	_, unknown := body.Content(knownLifecycle)
 	l.Unknown = l.Unknown || unknown.HasErrors()
 	if flag := Attribute(body, "create_before_destroy"); flag != nil {
@@ -48,7 +50,7 @@ func (l *Lifecycle) read(body hcl.Body) (triggers []string) {
 			l.AfterUpdate = append(l.AfterUpdate, actions...)
 		}
 	}
-	return listed(body, "replace_triggered_by", 2)
+	l.TriggeredBy = append(l.TriggeredBy, listed(body, "replace_triggered_by", 2)...)
 }
 
 // listed returns the references in an argument that is a list, each cut to at most so many names.
