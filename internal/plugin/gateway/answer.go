@@ -55,7 +55,7 @@ func (s Schema) answer(resourceType string, reply wire.Message, deletes bool) (r
 	}
 	schema := wire.Message(s.Types).Lookup(typesResources, resourceType)
 	block := schema.Get(schemaBlock)
-	attributes, err := s.attributes(resourceType, reply.Get(appliedState))
+	attributes, err := toJSON(reply.Get(appliedState), blockType(block))
 	answer.Object = &statefile.Returned{SchemaVersion: schema.Get(schemaVersion).Number(), Attributes: attributes, Private: reply.Get(appliedPrivate)}
 	answer.SecretID = slices.ContainsFunc(block.All(blockAttributes), func(attribute wire.Message) bool {
 		return string(attribute.Get(attributeName)) == "id" && attribute.Get(attributeSensitive).Number() == 1
@@ -68,11 +68,7 @@ func (s Schema) answer(resourceType string, reply wire.Message, deletes bool) (r
 	return answer, err
 }
 
-// attributes returns an object of that type as a state has it.
-func (s Schema) attributes(resourceType string, object wire.Message) (json.RawMessage, error) {
-	return toJSON(object, s.typeOf(resourceType))
-}
-
+// typeOf searches the whole schema, so a caller that needs the type twice keeps it.
 func (s Schema) typeOf(resourceType string) cty.Type {
 	return blockType(wire.Message(s.Types).Lookup(typesResources, resourceType).Get(schemaBlock))
 }

@@ -48,16 +48,18 @@ func (r *relay) noteLock(terraform context.Context) {
 // announcement returns what the host is told of a request to apply a change.
 func (r *relay) announcement(request wire.Message) question {
 	q := question{Subject: noting, Type: string(request.Get(requestType))}
-	q.Attributes, _ = r.Schema.attributes(q.Type, request.Get(requestPlanned)) // Without them, no secret is found.
+	objectType := r.Schema.typeOf(q.Type)
+	planned := request.Get(requestPlanned)
+	q.Attributes, _ = toJSON(planned, objectType) // Without them, no secret is found.
 	prior := request.Get(requestPriorState)
 	if isNull(prior) {
 		return q
 	}
 	q.Subject = updating
-	if isNull(request.Get(requestPlanned)) {
+	if isNull(planned) {
 		q.Subject = deleting
 	}
-	attributes, _ := r.Schema.attributes(q.Type, prior) // Without them, the host knows no such object.
+	attributes, _ := toJSON(prior, objectType) // Without them, the host knows no such object.
 	q.Prior = PriorOf(q.Type, statefile.Instance{Attributes: attributes})
 	return q
 }
