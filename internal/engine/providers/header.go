@@ -131,9 +131,25 @@ func (w *Watch) listChanges(writer headerWriter, state *statefile.State, address
 				listed.Actions = block.AfterUpdate
 			}
 			w.Header.Changes = append(w.Header.Changes, listed)
-			w.priors = append(w.priors, gateway.PriorOf(parts.Type, instance))
+			asked := look{Prior: gateway.PriorOf(parts.Type, instance), deletes: !isUpdated}
+			w.alterations = append(w.alterations, alteration{look: asked, hasAction: len(listed.Actions) > 0})
 		}
 		delete(unlisted, addressIn(change))
+	}
+	w.groupAlikeDeletes()
+}
+
+// groupAlikeDeletes numbers the sets of deletes whose requests cannot be told apart.
+func (w *Watch) groupAlikeDeletes() {
+	first := map[look]int{}
+	for i, planned := range w.alterations {
+		earlier, seen := first[planned.look]
+		if !seen {
+			first[planned.look] = i
+		} else if planned.deletes {
+			w.Header.Changes[earlier].Group = earlier + 1
+			w.Header.Changes[i].Group = earlier + 1
+		}
 	}
 }
 

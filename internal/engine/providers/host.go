@@ -51,10 +51,26 @@ type host struct {
 	// indexes maps the addresses of the header's creates to their places in it.
 	indexes map[string]int
 	byType  map[string]*queue
-	// changes maps what a request shows of an object to the indexes of those that look so.
-	changes map[gateway.Prior][]int
+	// changes maps what a request shows to the indexes of the changes that look so.
+	changes map[look][]int
+	// served counts the requests that have had a ticket, for deletes that look alike.
+	served map[look]int
+	// noDrain holds the indexes of the changes that an action follows.
+	noDrain map[int]bool
 	// stashed is closed once the stash has had every answer so far.
 	stashed chan struct{}
+}
+
+// look is what the request for an update or a delete shows.
+type look struct {
+	gateway.Prior
+	deletes bool
+}
+
+// alteration is a planned update or delete.
+type alteration struct {
+	look
+	hasAction bool
 }
 
 // queue is the creates of one type.
@@ -69,16 +85,21 @@ type queue struct {
 	endTurn func()
 }
 
-func newHost(files journal.Files, creates []Create, priors []gateway.Prior) *host {
-	h := &host{journal: files.Tail(), creates: creates, indexes: map[string]int{}, byType: map[string]*queue{}, changes: map[gateway.Prior][]int{}}
+func newHost(files journal.Files, creates []Create, alterations []alteration) *host {
+	h := &host{
+		journal: files.Tail(), creates: creates, indexes: map[string]int{}, byType: map[string]*queue{},
+		changes: map[look][]int{}, served: map[look]int{}, noDrain: map[int]bool{},
+	}
 	h.stashed = make(chan struct{})
 	close(h.stashed)
-	for i, prior := range priors {
-		for _, look := range looksOf(prior) {
-			h.changes[look] = append(h.changes[look], len(creates)+i)
-		}
+	for i, planned := range alterations {
+		index := len(creates) + i
+		h.changes[planned.look] = append(h.changes[planned.look], index)
+		h.changes[planned.byID()] = append(h.changes[planned.byID()], index)
+		h.noDrain[index] = planned.hasAction
 	}
 	for i, create := range creates {
+		h.noDrain[i] = len(create.AfterCreate) > 0
 		if h.byType[create.Type] == nil {
 			h.byType[create.Type] = &queue{unclaimed: map[int]bool{}, mixed: map[int]bool{}, turn: make(chan struct{}, 1), endTurn: func() {}}
 		}
@@ -123,9 +144,9 @@ func (h *host) AwaitTurn(ctx context.Context, resourceType string) {
 	}
 }
 
-// looksOf returns the object as a whole, and by its id alone, since a provider may have tidied its other values.
-func looksOf(prior gateway.Prior) []gateway.Prior {
-	return []gateway.Prior{prior, {Type: prior.Type, Identity: prior.Identity}}
+// byID leaves out all values but the id, since a provider may have tidied them.
+func (l look) byID() look {
+	return look{gateway.Prior{Type: l.Type, Identity: l.Identity}, l.deletes}
 }
 
 // Note implements [gateway.Host].
@@ -134,9 +155,7 @@ func (h *host) Note(resourceType string) (gateway.Ticket, error) {
 	if err := h.note(append(h.answerForTerraform(), candidates...)...); err != nil || !certain {
 		return gateway.Ticket{}, err
 	}
-	ticket := h.ticket(candidates[0])
-	ticket.NoDrain = len(h.creates[ticket.Index].AfterCreate) > 0
-	return ticket, nil
+	return h.ticket(candidates[0]), nil
 }
 
 // note also waits for the earlier answers, so that no object is made before the stash has those that it builds on.
@@ -148,7 +167,7 @@ func (h *host) note(creates ...int) error {
 }
 
 func (h *host) ticket(index int) gateway.Ticket {
-	return gateway.Ticket{Index: index, File: h.disk.Path(h.recorder.AnswerName(index)), Key: h.key}
+	return gateway.Ticket{Index: index, File: h.disk.Path(h.recorder.AnswerName(index)), Key: h.key, NoDrain: h.noDrain[index]}
 }
 
 // Alter implements [gateway.Host].
@@ -159,12 +178,30 @@ func (h *host) Alter(prior gateway.Prior, deletes bool) (gateway.Ticket, error) 
 			return gateway.Ticket{}, err
 		}
 	}
-	for _, look := range looksOf(prior) {
-		if matches := h.changes[look]; len(matches) == 1 {
-			return h.ticket(matches[0]), nil
+	index, found := h.match(look{prior, deletes})
+	if !found {
+		return gateway.Ticket{}, nil
+	}
+	return h.ticket(index), nil
+}
+
+// match returns the index of the change that a request is for. Deletes that look alike get theirs
+// in any order, since their answers count only together.
+func (h *host) match(asked look) (index int, found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	alike := h.changes[asked]
+	next := h.served[asked]
+	if asked.deletes && next < len(alike) {
+		h.served[asked]++
+		return alike[next], true
+	}
+	for _, matches := range [][]int{alike, h.changes[asked.byID()]} {
+		if len(matches) == 1 {
+			return matches[0], true
 		}
 	}
-	return gateway.Ticket{}, nil
+	return 0, false
 }
 
 // claim returns the creates that a request can be for, which is nearly always one.

@@ -80,20 +80,48 @@ func TestCreatesThatWereMixedUpSpoilNoLaterOne(t *testing.T) {
 	assert.True(t, certain)
 }
 
-func TestADeleteIsMatchedOnlyForCertain(t *testing.T) {
-	prior := func(attributes string) gateway.Prior {
-		return gateway.PriorOf("t", statefile.Instance{Attributes: json.RawMessage(attributes)})
+func TestAnUpdateOrDeleteIsMatchedOnlyForCertain(t *testing.T) {
+	ask := func(attributes string, deletes bool) look {
+		return look{gateway.PriorOf("t", statefile.Instance{Attributes: json.RawMessage(attributes)}), deletes}
 	}
-	h := newHost(journal.Files(t.TempDir()), nil, []gateway.Prior{
-		prior(`{"id":"a","zone":1}`), prior(`{"id":"a","zone":2}`), prior(`{"id":"b","zone":1}`), prior(`{"zone":1}`), prior(`{"zone":1}`),
-	})
+	watch := Watch{Header: &recording.Header{Changes: make([]recording.Change, 8)}, alterations: []alteration{
+		{look: ask(`{"id":"a","zone":1}`, true)},
+		{look: ask(`{"id":"a","zone":2}`, true)},
+		{look: ask(`{"id":"b","zone":1}`, true)},
+		{look: ask(`{"zone":1}`, true)},
+		{look: ask(`{"zone":1}`, true)},
+		{look: ask(`{"zone":1}`, false), hasAction: true},
+		{look: ask(`{"id":"c"}`, false)},
+		{look: ask(`{"id":"c"}`, false)},
+	}}
+	watch.groupAlikeDeletes()
+	var groups []int
+	for _, change := range watch.Header.Changes {
+		groups = append(groups, change.Group)
+	}
+	assert.Equal(t, []int{0, 0, 0, 4, 4, 0, 0, 0}, groups)
+
+	h := newHost(journal.Files(t.TempDir()), nil, watch.alterations)
 	h.recorder = &recording.Recorder{}
-	for attributes, want := range map[string]string{
-		`{"id":"a","zone":2}`: ".answer-1", `{"id":"b","zone":3}`: ".answer-2", `{"id":"a","zone":3}`: "", `{"zone":1}`: "", `{"id":"c"}`: "",
+	for _, step := range []struct {
+		attributes string
+		deletes    bool
+		want       string
+	}{
+		{`{"id":"a","zone":2}`, true, ".answer-1"},
+		{`{"id":"b","zone":3}`, true, ".answer-2"},
+		{`{"id":"a","zone":3}`, true, ""},
+		{`{"zone":1}`, true, ".answer-3"},
+		{`{"zone":1}`, false, ".answer-5"},
+		{`{"zone":1}`, true, ".answer-4"},
+		{`{"zone":1}`, true, ""},
+		{`{"id":"c"}`, false, ""},
+		{`{"id":"d"}`, true, ""},
 	} {
-		ticket, err := h.Alter(prior(attributes), true)
+		ticket, err := h.Alter(ask(step.attributes, step.deletes).Prior, step.deletes)
 		require.NoError(t, err)
-		assert.Equal(t, want, ticket.File, attributes)
+		assert.Equal(t, step.want, ticket.File, step)
+		assert.Equal(t, step.want == ".answer-5", ticket.NoDrain, step)
 	}
 }
 

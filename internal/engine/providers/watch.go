@@ -38,9 +38,9 @@ type Watch struct {
 
 	store    *statestore.Store
 	listener *gateway.Listener
-	// creates and priors are the header's creates and changes, in the same order.
-	creates []Create
-	priors  []gateway.Prior
+	// creates and alterations are the header's creates and changes, in the same order.
+	creates     []Create
+	alterations []alteration
 	// writes has the plan for each of both, and unseen maps the addresses that pass no gateway to their indexes.
 	writes []planfile.Write
 	unseen map[string]int
@@ -125,7 +125,7 @@ func (w Watch) During(ctx context.Context, recorder *recording.Recorder, apply f
 	run := w.store.Run
 	files := journal.Files(run.Dir.Path())
 	recorder.Retries = stashRetries
-	h := newHost(files, w.creates, w.priors)
+	h := newHost(files, w.creates, w.alterations)
 	h.ctx = ctx
 	h.recorder = recorder
 	h.disk = run.Dir.Recordings()

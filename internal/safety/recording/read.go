@@ -86,19 +86,27 @@ func (r *Recording) readChanges(ctx context.Context, key redact.Key, c *Contents
 	if err != nil {
 		return err
 	}
+	answers := make([]*Answer, len(r.Changes))
+	// A group's deletes count only once all of them have succeeded.
+	unfinishedGroups := map[int]bool{}
 	for i, change := range r.Changes {
 		index := len(r.Creates) + i
-		if !kept[itemName(r.Run.ID, answerKind(index))] {
-			continue
+		if kept[itemName(r.Run.ID, answerKind(index))] {
+			answers[i], err = r.answer(ctx, key, index)
 		}
-		answer, err := r.answer(ctx, key, index)
 		if err != nil {
 			return err
 		}
+		if change.Group != 0 && !answers[i].hasDeleted() {
+			unfinishedGroups[change.Group] = true
+		}
+	}
+	for i, change := range r.Changes {
+		answer := answers[i]
 		recorded := ledger.RecordedChange{Address: change.Address, Deposed: change.Deposed, OldFingerprint: change.Fingerprint, OldAttributes: change.Attributes}
 		switch {
-		case answer == nil:
-		case answer.Object == nil && !answer.Failed:
+		case answer == nil, unfinishedGroups[change.Group]:
+		case answer.hasDeleted():
 			c.Changes = append(c.Changes, recorded)
 		case answer.Object != nil && change.writable():
 			c.additions[change.Address] = change.addition(*answer)
@@ -108,6 +116,8 @@ func (r *Recording) readChanges(ctx context.Context, key redact.Key, c *Contents
 	}
 	return nil
 }
+
+func (a *Answer) hasDeleted() bool { return a != nil && a.Object == nil && !a.Failed }
 
 // answerToCreate is like answer. A create that never began counts as answered with no object.
 func (r *Recording) answerToCreate(ctx context.Context, key redact.Key, create int) (*Answer, error) {

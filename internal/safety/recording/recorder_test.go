@@ -125,3 +125,31 @@ func TestNoCreateBeginsOnceAnotherMachineHasStoppedThem(t *testing.T) {
 	require.ErrorContains(t, recorder.Note(t.Context(), 0), "taken this apply for dead")
 	assert.Equal(t, "10", begun(t, storage.Stash))
 }
+
+func TestDeletesThatLookAlikeCountOnlyTogether(t *testing.T) {
+	disk := &memory{items: map[string][]byte{}}
+	storage := recording.DiskAndStash{Disk: disk}
+	deleteOf := func(address string, group int) recording.Change {
+		return recording.Change{Create: recording.Create{Address: address}, Group: group}
+	}
+	recorder, err := storage.Begin(t.Context(), recording.Header{
+		Run: ledger.Run{ID: "run"}, Changes: []recording.Change{deleteOf("t.a", 1), deleteOf("t.b", 1), deleteOf("t.c", 0)},
+	}, nil)
+	require.NoError(t, err)
+	deletedAfter := func(index int, answer recording.Answer) (addresses []string) {
+		disk.items[recorder.AnswerName(index)] = answer.Seal("")
+		opened, err := storage.Load(t.Context(), "run")
+		require.NoError(t, err)
+		contents, err := opened.Read(t.Context(), "")
+		require.NoError(t, err)
+		for _, change := range contents.Changes {
+			addresses = append(addresses, change.Address)
+		}
+		return addresses
+	}
+
+	assert.Empty(t, deletedAfter(0, recording.Answer{}))
+	assert.Equal(t, []string{"t.c"}, deletedAfter(2, recording.Answer{}))
+	assert.Equal(t, []string{"t.c"}, deletedAfter(1, recording.Answer{Failed: true}))
+	assert.Equal(t, []string{"t.a", "t.b", "t.c"}, deletedAfter(1, recording.Answer{}))
+}

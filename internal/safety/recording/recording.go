@@ -100,6 +100,8 @@ type Change struct {
 	Fingerprint string `json:"fingerprint"`
 	Attributes  string `json:"attributes"`
 	Deposed     bool   `json:"deposed,omitempty"`
+	// Group, unless zero, is shared by deletes whose requests look alike. An answer to one may be for any of them.
+	Group int `json:"group,omitempty"`
 	// Actions are those that follow an update.
 	Actions []string `json:"actions,omitempty"`
 }
