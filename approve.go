@@ -46,22 +46,20 @@ func refuseDestructive(p *Plan, allowTainted bool) error {
 
 // AcceptDigest approves only the plan with this digest, so that a person can
 // approve in one reconcile what an earlier one showed. The digest is spent once the
-// state has changed.
+// state has changed. A refusal says which part of the plan differs.
 func AcceptDigest(digest string) Approver {
 	digest = strings.TrimSpace(digest)
 	return func(ctx context.Context, p *Plan) error {
 		if err := p.Describe(ctx); err != nil {
 			return err
 		}
-		switch {
-		case digest == p.Digest:
+		if digest == p.Digest {
 			return nil
-		case plan.SameBasis(digest, p.Digest):
-			return fmt.Errorf("the approved module, inputs and state have given other changes, with the digest %s. Either something has "+
-				"changed outside Terraform, or the plan differs each time, as with plantimestamp(), and so cannot be approved by digest", p.Digest)
-		default:
-			return fmt.Errorf("it needs approval by its digest, %s", p.Digest)
 		}
+		if why := plan.Mismatch(digest, p.Digest); why != "" {
+			return fmt.Errorf("%s. It needs approval by its digest, %s", why, p.Digest)
+		}
+		return fmt.Errorf("it needs approval by its digest, %s", p.Digest)
 	}
 }
 

@@ -48,6 +48,8 @@ type Deployment struct {
 	// allow, in place of those last applied. It is Invalid if the module's lock file
 	// holds a provider back.
 	Upgrade bool
+	// UpgradeProviders is like Upgrade for these providers alone, named as in "hashicorp/aws".
+	UpgradeProviders []string
 
 	// Vars are the input variables, as encoding/json sees them. Strings stay text,
 	// and numbers exact. One that the module does not declare is an error.
@@ -94,7 +96,7 @@ type Deployment struct {
 	NoRefresh, RefreshOnly bool
 	// MaxAge is how long a Deploy that has found nothing to do stands. Until then, later ones with
 	// MaxAge and the same Dir make no plan, unless the module, an input or the state differs. Drift goes
-	// unseen meanwhile. Targets, NoRefresh, RefreshOnly, Upgrade and PlanJSON always plan.
+	// unseen meanwhile. Targets, NoRefresh, RefreshOnly, upgrades and PlanJSON always plan.
 	MaxAge time.Duration
 	// NoLock has Observe plan without the state's lock. Other calls ignore it.
 	NoLock bool
@@ -108,7 +110,7 @@ type Deployment struct {
 	// LogLevel, from "ERROR" to "TRACE", adds Terraform's own log after each plan and apply.
 	LogLevel string
 
-	// Approve is asked before a plan with changes is applied. Nil approves all but
+	// Approve is asked before a plan with changes or an upgrade is applied. Nil approves all but
 	// one that has [Plan.DeletesEverything] set.
 	Approve Approver
 	// Diff has every plan described, as by [Plan.Describe].
@@ -144,6 +146,7 @@ func (d Deployment) request() engine.Request {
 
 		Source: d.Source, Version: d.Version, Files: d.Files, ModuleName: d.ModuleName,
 		InPlace: d.InPlace, PreferInPlace: d.PreferInPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
+		UpgradeProviders: d.UpgradeProviders,
 
 		Vars: d.Vars, VarFiles: d.VarFiles, AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
 		Env: d.Env, CredentialFiles: d.CredentialFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,

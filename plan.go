@@ -3,6 +3,7 @@ package tfsafe
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -16,6 +17,9 @@ type Change = exec.Change
 // Diagnostic is an error or warning of Terraform's.
 type Diagnostic = exec.Diagnostic
 
+// VersionChange is an upgrade or a downgrade. Its Name is a key of [Plan.Versions].
+type VersionChange struct{ Name, Before, After string }
+
 // Plan is what a deploy or destroy would do. Each list is sorted by address.
 type Plan struct {
 	Destroy bool
@@ -27,6 +31,10 @@ type Plan struct {
 	// Drift is what has happened outside Terraform since the last apply.
 	Drift   []Change
 	Outputs []Change
+	// Versions are what the plan was made with, named as in [Result.Versions]. VersionChanges
+	// are those that differ from the ones last applied, as far as those are known.
+	Versions       map[string]string `json:",omitempty"`
+	VersionChanges []VersionChange   `json:",omitempty"`
 	// Digest names the changes and all that they were planned from: the module's files,
 	// the inputs, the binary and providers, the backend, and the state's serial. It is the
 	// same on another machine, and for another value of a secret. Describe sets it.
@@ -43,14 +51,19 @@ type Plan struct {
 
 func newPlan(saved *plan.Saved) *Plan {
 	hidden, forPeople := saved.Hidden()
-	return &Plan{
+	shown := &Plan{
 		Destroy: saved.Destroy, DeletesEverything: saved.DeletesEverything,
 		Changes: hidden.Changes, Drift: hidden.Drift, Outputs: hidden.Outputs,
 		Digest: saved.Digest, JSON: slices.Clone(saved.JSON), forPeople: forPeople,
+		Versions: maps.Clone(saved.Versions),
 	}
+	for _, change := range saved.VersionChanges {
+		shown.VersionChanges = append(shown.VersionChanges, VersionChange(change))
+	}
+	return shown
 }
 
-// HasChanges reports whether any resource or output would change.
+// HasChanges reports whether any resource or output would change. A change of versions alone does not count.
 func (p *Plan) HasChanges() bool { return p != nil && len(p.Changes)+len(p.Outputs) > 0 }
 
 // Describe fills in the Digest and each change's Attributes, with secrets hidden.
@@ -70,8 +83,13 @@ func (p *Plan) Describe(ctx context.Context) error {
 // Text returns the plan for a person to review, with its summary as the last line. It has
 // the values once the plan has been described, and only the drift that the plan acts on.
 func (p *Plan) Text() string {
+	shown := exec.Plan{Changes: p.Changes, Drift: p.Drift, Outputs: p.Outputs}
 	if p.forPeople != nil {
-		return plan.Text(*p.forPeople)
+		shown = *p.forPeople
 	}
-	return plan.Text(exec.Plan{Changes: p.Changes, Drift: p.Drift, Outputs: p.Outputs})
+	var versionChanges []plan.VersionChange
+	for _, change := range p.VersionChanges {
+		versionChanges = append(versionChanges, plan.VersionChange(change))
+	}
+	return plan.Text(shown, p.Versions, versionChanges)
 }

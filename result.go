@@ -13,12 +13,17 @@ import (
 type Result struct {
 	// Exists reports whether the state holds anything.
 	Exists bool
+	// Owner is empty unless [Engine.Show] has read a state that names another deployment, whose ID it is.
+	Owner string `json:",omitempty"`
 	// Plan is what was applied, or for Observe, what Deploy would apply.
 	Plan *Plan
 	// Outputs are the state's. Terraform does not store one that is null.
 	Outputs outputs.Set
 	// Resources are the objects in the state, without data sources.
 	Resources []Resource
+	// Versions are those that the state was last applied with. The keys are "binary", each provider's
+	// address, and the address of each call of a registry's module. Plain Terraform records none.
+	Versions map[string]string `json:",omitempty"`
 	// Revision is the commit of a git source, or the version of a registry's, that was planned.
 	Revision string
 	// CheckedAt is when the Plan began to be made: in this call, or with
@@ -52,7 +57,7 @@ type Resource struct {
 }
 
 func newResult(r engine.Result, err error) (Result, error) {
-	result := Result{Exists: r.Exists, Outputs: r.Outputs, Revision: r.Revision, Receipt: r.Receipt, Warnings: r.Warnings}
+	result := Result{Exists: r.Exists, Owner: r.Owner, Outputs: r.Outputs, Versions: r.Versions, Revision: r.Revision, Receipt: r.Receipt, Warnings: r.Warnings}
 	if len(r.Secrets) > 0 {
 		result.secrets = new(&r.Secrets)
 	}

@@ -9,6 +9,9 @@ import (
 
 // Show checks the state, and returns its outputs and resources. It makes no plan, and
 // installs and starts no provider. Beside an unknown outcome it still returns them.
+//
+// It also reads a state that another ID owns, and sets [Result.Owner]. It then recovers and
+// stores nothing, and leaves the receipts of both deployments as they are.
 func (e *Engine) Show(ctx context.Context, d Deployment) (Result, error) {
 	return newResult(e.inner.Show(ctx, d.request()))
 }
@@ -26,6 +29,19 @@ func (e *Engine) RemoveFromState(ctx context.Context, d Deployment, addresses ..
 // like [Engine.RemoveFromState].
 func (e *Engine) MoveInState(ctx context.Context, d Deployment, from, to string) (Result, error) {
 	return newResult(e.inner.MoveInState(ctx, d.request(), from, to))
+}
+
+// Untaint keeps the tainted objects at these addresses from being replaced. Otherwise it is like
+// [Engine.RemoveFromState], and its plan has an update with the reason "untaint" for each.
+func (e *Engine) Untaint(ctx context.Context, d Deployment, addresses ...string) (Result, error) {
+	return newResult(e.inner.Untaint(ctx, d.request(), addresses))
+}
+
+// ReplaceProvider gives the resources of one provider to another in the state, as after a move to
+// another registry or namespace. Later plans keep to the version that the old one had. Otherwise it
+// is like [Engine.RemoveFromState], and its plan has updates with the reason "replace_provider".
+func (e *Engine) ReplaceProvider(ctx context.Context, d Deployment, from, to string) (Result, error) {
+	return newResult(e.inner.ReplaceProvider(ctx, d.request(), from, to))
 }
 
 // Destination is where [Engine.Move] puts a state. Its fields mean what those of a

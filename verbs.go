@@ -23,6 +23,13 @@ func (e *Engine) Observe(ctx context.Context, d Deployment) (Result, error) {
 	return newResult(e.inner.Observe(ctx, d.request()))
 }
 
+// Validate has Terraform check the module and its children, and returns the warnings. A fault
+// in them is [ErrInvalid]. It needs no ID, backend, login or variables, and reads no state, so
+// the providers are the lock file's, or else the newest that the constraints allow.
+func (e *Engine) Validate(ctx context.Context, d Deployment) ([]Diagnostic, error) {
+	return e.inner.Validate(ctx, d.request())
+}
+
 // Destroy is like Deploy, with a plan that empties the state. If the source can no
 // longer be had, or Source and Files are left empty, it uses the copy that was last
 // applied. The empty state and the deployment's files stay until [Engine.Purge].

@@ -34,8 +34,8 @@ type Diagnostic struct {
 	Line int
 	// References names what the faulty expression uses, such as "var.size".
 	References []string
-	// Code is the source at that line, and Values are like `var.size is 5`. Only a plan or an
-	// apply gives them, and each is left out if it may hold a secret.
+	// Code is the source at that line, and Values are like `var.size is 5`. Only validate, plan
+	// and apply give them, and each is left out if it may hold a secret.
 	Code   string
 	Values []string
 }

@@ -31,14 +31,16 @@ type message struct {
 		Elapsed  float64 `json:"elapsed_seconds"`
 	}
 	Outputs    map[string]struct{ Action Action }
-	Diagnostic struct {
-		Severity, Summary, Detail, Address string
-		Range                              struct {
-			Filename string
-			Start    struct{ Line int }
-		}
-		Snippet snippet
+	Diagnostic rawDiagnostic
+}
+
+type rawDiagnostic struct {
+	Severity, Summary, Detail, Address string
+	Range                              struct {
+		Filename string
+		Start    struct{ Line int }
 	}
+	Snippet snippet
 }
 
 // stream gathers what a plan or apply reports.
@@ -89,7 +91,7 @@ func (s *stream) read(line []byte) {
 	case "change_summary":
 		s.summarised = true
 	case "diagnostic":
-		s.diagnose(m)
+		s.diagnose(m.Diagnostic)
 	default:
 		if stage, ok := stages[m.Type]; ok {
 			s.progress(m, stage)
@@ -127,8 +129,7 @@ func (s *stream) progress(m message, stage Stage) {
 	}
 }
 
-func (s *stream) diagnose(m message) {
-	raw := m.Diagnostic
+func (s *stream) diagnose(raw rawDiagnostic) {
 	if wording.Means(wording.OverrideWarning, raw.Summary) {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
@@ -35,6 +36,9 @@ type ProviderRequest struct {
 	// Upgrade takes the newest versions, whatever is preferred. If the lock file has an
 	// older one, that is an error matching ErrInvalid.
 	Upgrade bool
+	// UpgradeProviders is like Upgrade for these source addresses alone. One that is not
+	// required is an error matching ErrInvalid.
+	UpgradeProviders []string
 }
 
 // Provider is a verified provider in the store. Its files are never rewritten.
@@ -129,11 +133,32 @@ func (c *call) needs(req ProviderRequest) ([]*need, error) {
 		twin, _ := providersource.Twin(n.address)
 		n.preferred = cmp.Or(preferred[n.address], preferred[twin])
 	}
+	if err := c.markUpgrades(needs, req.UpgradeProviders); err != nil {
+		return nil, err
+	}
 	ordered := make([]*need, 0, len(needs))
 	for _, name := range slices.Sorted(maps.Keys(needs)) {
 		ordered = append(ordered, needs[name])
 	}
 	return ordered, nil
+}
+
+// markUpgrades lets an address also name the same provider in the other product's default registry.
+func (c *call) markUpgrades(needs map[string]*need, sources []string) error {
+	for _, source := range sources {
+		address, err := parseAddress(source, c.product.registry)
+		twin, _ := providersource.Twin(address)
+		var named *need
+		if err == nil {
+			named = cmp.Or(needs[address.String()], needs[twin.String()])
+		}
+		if named == nil {
+			inUse := cmp.Or(strings.Join(slices.Sorted(maps.Keys(needs)), ", "), "there is none")
+			return fault.Invalid.Errorf("the provider %.200q cannot be upgraded: name one that is in use by its address (%s)", source, inUse)
+		}
+		named.upgrade = true
+	}
+	return nil
 }
 
 // provide picks a version and stores it.

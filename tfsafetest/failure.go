@@ -20,8 +20,18 @@ func (o *object) scriptedFailure(d tfsafe.Deployment, method string) error {
 		return nil
 	case fault.Of(o.failure) == fault.StateLocked && method == "Observe" && d.NoLock:
 		return nil
+	case o.otherOwner() != "" && method == "Show":
+		return nil
 	}
 	return o.failure
+}
+
+// otherOwner is empty unless Fail has given the state to another deployment.
+func (o *object) otherOwner() string {
+	if incident, ok := errors.AsType[*tfsafe.IncidentError](o.failure); ok && fault.Of(incident) == fault.StateOwned {
+		return incident.Owner
+	}
+	return ""
 }
 
 func importsAll(d tfsafe.Deployment, addresses []string) bool {

@@ -44,6 +44,9 @@ type Fake struct {
 	// Plan, if set, gets the plan that the fake has made, and returns the one to use in its place.
 	// Any changes will do, deletes and replacements included, and an apply carries them out.
 	Plan func(tfsafe.Deployment, tfsafe.Plan) tfsafe.Plan
+	// Versions, if set, gives the versions that a call would plan with, named as in [tfsafe.Result].
+	// It can look at Upgrade and UpgradeProviders, and gets those last applied, which are nil at first.
+	Versions func(d tfsafe.Deployment, applied map[string]string) map[string]string
 	// Module is what Describe returns.
 	Module tfsafe.Module
 	// Delay is how long each apply takes.
@@ -88,6 +91,7 @@ func (f *Fake) Drift(id string) {
 func (f *Fake) LoseState(id string) {
 	f.with(id, func(o *object) {
 		o.exists, o.tracked, o.outputs, o.lineage, o.serial = false, nil, outputs.Set{}, "", 0
+		o.versions = nil
 	})
 }
 
@@ -152,7 +156,20 @@ func (f *Fake) Purge(ctx context.Context, d tfsafe.Deployment) error {
 
 // Show is like [tfsafe.Engine.Show].
 func (f *Fake) Show(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
-	return f.run(ctx, "Show", d, func(*run, context.Context) error { return nil })
+	var owner string
+	f.with(d.ID, func(o *object) { owner = o.otherOwner() })
+	result, err := f.run(ctx, "Show", d, func(*run, context.Context) error { return nil })
+	result.Owner = owner
+	return result, err
+}
+
+// Validate is like [tfsafe.Engine.Validate], and finds every module valid.
+func (f *Fake) Validate(ctx context.Context, d tfsafe.Deployment) ([]tfsafe.Diagnostic, error) {
+	f.record("Validate", d)
+	if d.Source == "" && d.Files == nil {
+		return nil, fault.Invalid.Errorf("the deployment has no module: set Source or Files")
+	}
+	return nil, fault.Canceled.Wrap(ctx.Err())
 }
 
 // RemoveFromState is like [tfsafe.Engine.RemoveFromState].
@@ -174,6 +191,16 @@ func (f *Fake) MoveInState(ctx context.Context, d tfsafe.Deployment, from, to st
 			return tfsafe.Change{Address: destination.Text + strings.TrimPrefix(instance, source.Text), MovedFrom: instance, Action: exec.Move}
 		})
 	})
+}
+
+// Untaint is like [tfsafe.Engine.Untaint], for those of Resources that are Tainted.
+func (f *Fake) Untaint(ctx context.Context, d tfsafe.Deployment, addresses ...string) (tfsafe.Result, error) {
+	return f.run(ctx, "Untaint", d, func(r *run, ctx context.Context) error { return r.untaint(ctx, addresses) })
+}
+
+// ReplaceProvider is like [tfsafe.Engine.ReplaceProvider], with Terraform's default registry.
+func (f *Fake) ReplaceProvider(ctx context.Context, d tfsafe.Deployment, from, to string) (tfsafe.Result, error) {
+	return f.run(ctx, "ReplaceProvider", d, func(r *run, ctx context.Context) error { return r.replaceProvider(ctx, from, to) })
 }
 
 // List is like [tfsafe.Engine.List].
@@ -202,13 +229,14 @@ type object struct {
 	turn   chan struct{}
 	exists bool
 	// listed is set while the engine would have files for it.
-	listed  bool
-	tracked []tracked
-	outputs outputs.Set
-	lineage string
-	serial  uint64
-	stored  ledger.LocalFacts // as in the engine's directory
-	failure error
+	listed   bool
+	tracked  []tracked
+	outputs  outputs.Set
+	versions map[string]string
+	lineage  string
+	serial   uint64
+	stored   ledger.LocalFacts // as in the engine's directory
+	failure  error
 	// lastCheck is the last plan that found nothing to do, for MaxAge.
 	lastCheck check
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
-	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // tracked is a resource in a fake state.
@@ -66,6 +64,7 @@ func (r *run) makePlan(ctx context.Context, destroy bool) (err error) {
 		return slices.Contains(declared, t.Address) || !slices.ContainsFunc(plan.Changes, func(c tfsafe.Change) bool { return c.Address == t.Address })
 	}
 	plan.DeletesEverything = !destroy && len(r.tracked) > 0 && !slices.ContainsFunc(r.tracked, outlives)
+	r.planVersions(&plan)
 	if r.Plan != nil {
 		plan = r.Plan(r.d, plan)
 	}
@@ -116,7 +115,7 @@ func (r *run) usualChanges(destroy bool) (changes, drift []tfsafe.Change, err er
 
 // describe makes it the call's plan.
 func (r *run) describe(plan tfsafe.Plan) {
-	plan.Digest = text.Digest(r.d.ID, r.wanted, fmt.Sprint(plan.Destroy, plan.Changes, plan.Outputs, r.lineage, r.serial))
+	plan.Digest = r.digest(plan)
 	if r.plan = &plan; !r.d.PlanJSON || plan.JSON != nil {
 		return
 	}
@@ -138,6 +137,9 @@ func (r *run) describe(plan tfsafe.Plan) {
 
 // applied returns what the state tracks after the plan.
 func (r *run) applied() []tracked {
+	if r.edits.KeepObjects() {
+		return r.edited()
+	}
 	state := map[string]tracked{}
 	for _, t := range r.tracked {
 		state[t.Address] = t

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,8 +29,10 @@ type run struct {
 	d     tfsafe.Deployment
 	given ledger.Receipt
 	// wanted stands for the module and its inputs.
-	wanted    string
-	plan      *tfsafe.Plan
+	wanted string
+	plan   *tfsafe.Plan
+	// edits are those of a repair that changes a resource where it is.
+	edits     statefile.Edits
 	checkedAt time.Time
 }
 
@@ -70,6 +73,7 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	result.Receipt, result.Plan, result.Exists, result.CheckedAt = r.stored.Receipt.Encode(), r.plan, r.exists, r.checkedAt
 	if err == nil && r.exists {
 		result.Outputs = r.outputs
+		result.Versions = maps.Clone(r.versions)
 		for _, tracked := range r.tracked {
 			result.Resources = append(result.Resources, tracked.Resource)
 		}
@@ -117,17 +121,18 @@ func (r *run) deploy(ctx context.Context) error {
 	d := r.d
 	mayStand := inputs.Deployment{
 		MaxAge: d.MaxAge, Targets: d.Targets, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly, Upgrade: d.Upgrade, PlanJSON: d.PlanJSON,
+		UpgradeProviders: d.UpgradeProviders,
 	}.MayRepeatCheck()
 	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.Replace, d.Imports, r.lineage, r.serial)
 	if mayStand && r.lastCheck.basis == basis && time.Since(r.lastCheck.began) < d.MaxAge {
-		r.describe(tfsafe.Plan{})
+		r.describe(tfsafe.Plan{Versions: maps.Clone(r.versions)})
 		r.checkedAt = r.lastCheck.began
 		return nil
 	}
 	if err := r.makePlan(ctx, false); err != nil {
 		return err
 	}
-	if r.exists && !r.plan.HasChanges() && len(r.plan.Drift) == 0 {
+	if r.exists && !r.plan.HasChanges() && len(r.plan.Drift)+len(r.plan.VersionChanges) == 0 {
 		if mayStand {
 			r.with(d.ID, func(o *object) { o.lastCheck = check{r.checkedAt, basis} })
 		}
@@ -159,7 +164,8 @@ func (r *run) approve(ctx context.Context) (err error) {
 	if r.d.Approve == nil && r.plan.DeletesEverything {
 		return fault.Refused.Errorf("the plan was refused: it would delete every object: call Destroy, or approve the digest %s", r.plan.Digest)
 	}
-	if storesDrift := r.d.RefreshOnly && len(r.plan.Drift) > 0; r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift {
+	storesDrift := r.d.RefreshOnly && len(r.plan.Drift) > 0
+	if r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift && len(r.plan.VersionChanges) == 0 {
 		return nil
 	}
 	defer r.phase(ctx, tfsafe.PhaseApprove)(&err)
@@ -192,6 +198,7 @@ func (r *run) apply(ctx context.Context, set outputs.Set) (err error) {
 	r.progress(ctx, exec.Done)
 	r.with(r.d.ID, func(o *object) {
 		o.tracked = r.applied()
+		o.versions = r.appliedVersions()
 		o.exists, o.outputs = !r.plan.Destroy || len(o.tracked) > 0, set
 		o.lineage, o.serial = cmp.Or(o.lineage, rand.Text()), o.serial+1
 		if err = o.verify(r.d, r.given, false); len(r.d.Imports) > 0 {

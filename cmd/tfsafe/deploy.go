@@ -62,7 +62,6 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	approval.register(cmd)
 	flags.BoolVar(&approval.protect, "protect", false, "refuse a plan that deletes or replaces anything")
-	upgrade := flags.Bool("upgrade", false, "take the newest providers and child modules that the constraints allow")
 	flags.Bool("accept-unknown", false, "go on although an earlier apply may have created objects that the state lacks")
 	flags.Bool("start-over", false, "go on although the state is lost, or new settings lead away from it or from its objects")
 	flags.Bool("take-over", false, "go on although the state belongs to another ID")
@@ -79,7 +78,7 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 		}
 		var writeErr error
 		began := time.Now()
-		d.Upgrade, d.MaxAge = *upgrade, maxAge
+		d.MaxAge = maxAge
 		d.Approve = func(ctx context.Context, plan *tfsafe.Plan) error {
 			if writeErr = shape.writeJSON(plan); writeErr != nil {
 				return writeErr
@@ -105,6 +104,8 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			a.say("Done.\n")
 		case result.Plan.Destroy && !result.Exists:
 			a.say("Nothing to destroy: the deployment %q has no resources. If it was deployed under another path or ID, pass --id.\n", d.ID)
+		case len(result.Plan.VersionChanges) > 0:
+			a.say("No changes, but to the versions.\n")
 		case maxAge > 0 && result.CheckedAt.Before(began):
 			a.say("No changes as of %s, which is within --max-age.\n", result.CheckedAt.Format(time.RFC3339))
 		default:

@@ -20,7 +20,7 @@ func (a *app) showCommand() *cobra.Command {
 	return a.stateCommand(&cobra.Command{
 		Use:   "show SOURCE",
 		Short: "Show the resources and outputs in the state",
-		Long:  "Show makes no plan, and installs and starts no provider.",
+		Long:  "Show makes no plan, and installs and starts no provider. It also reads a state that another ID owns.",
 	}, &f, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment) error {
 		result, err := engine.Show(ctx, d)
 		for _, resource := range result.Resources {

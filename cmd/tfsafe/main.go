@@ -68,7 +68,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.AddCommand(
-		a.deployCommand(), a.observeCommand(), a.destroyCommand(),
+		a.deployCommand(), a.observeCommand(), a.destroyCommand(), a.validateCommand(),
 		a.showCommand(), a.repairCommands(), a.listCommand(), a.forgetCommand(), a.versionCommand(),
 		pointerCommand("plan", "observe"), pointerCommand("apply", "deploy"),
 		a.probeCommand(), a.unlockCommand(), a.moveCommand(), a.purgeCommand(),

@@ -17,11 +17,11 @@ func (a *app) observeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "observe SOURCE",
 		Short:   "Show drift, pending changes and outputs, and change nothing",
-		Long:    "Observe shows what deploy would do. It exits with 3 if there are changes or drift." + sourceHelp,
+		Long:    "Observe shows what deploy would do. It exits with 3 if there are changes, drift or an upgrade." + sourceHelp,
 		Example: "  tfsafe observe ./db --changes-only\n  tfsafe observe ./db --diff --json | jq -r .digest",
 	}
 	diff := cmd.Flags().Bool("diff", false, "give the plan's digest, for deploy --approve, and with --json its values")
-	changesOnly := cmd.Flags().Bool("changes-only", false, "exit with 3 only if deploy would change something")
+	changesOnly := cmd.Flags().Bool("changes-only", false, "exit with 3 only if deploy would change a resource or an output")
 	noLock := cmd.Flags().Bool("no-lock", false, "plan without the state's lock")
 	shape.register(cmd, false)
 	f.register(cmd)
@@ -45,7 +45,8 @@ func (a *app) observeCommand() *cobra.Command {
 		if drifted && !slices.ContainsFunc(result.Plan.Drift, func(c tfsafe.Change) bool { return c.ActedOn }) {
 			a.say("\nSome objects have changed outside Terraform, in ways that need no action. --refresh-only shows them.\n")
 		}
-		if result.Plan.HasChanges() || drifted {
+		upgrades := (d.Upgrade || len(d.UpgradeProviders) > 0) && len(result.Plan.VersionChanges) > 0 && !*changesOnly
+		if result.Plan.HasChanges() || drifted || upgrades {
 			return exitStatus(exitChanges)
 		}
 		return nil

@@ -12,6 +12,8 @@ import (
 // planFlags shape a plan, and say where it goes.
 type planFlags struct {
 	targets, replace, imports []string
+	upgrade                   bool
+	upgradeProviders          []string
 	parallelism               int
 	noRefresh, refreshOnly    bool
 	jsonFile                  string
@@ -26,6 +28,8 @@ func (f *planFlags) register(cmd *cobra.Command, destroys bool) {
 		flags.StringArrayVar(&f.imports, "import", nil, "adopt an object, as `ADDRESS=ID` (repeatable)")
 		flags.BoolVar(&f.refreshOnly, "refresh-only", false, "change no object, and only bring the state up to date")
 	}
+	flags.BoolVar(&f.upgrade, "upgrade", false, "take the newest providers and child modules that the constraints allow")
+	flags.StringArrayVar(&f.upgradeProviders, "upgrade-provider", nil, "do so for the provider with this `address` alone (repeatable)")
 	flags.BoolVar(&f.noRefresh, "no-refresh", false, "plan from the state, without reading the objects")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "how many operations may be under way (default 10)")
 	flags.StringVar(&f.jsonFile, "plan-json", "", "write the plan to this `file` in Terraform's JSON format, with secrets hidden, before it is approved")
@@ -34,6 +38,8 @@ func (f *planFlags) register(cmd *cobra.Command, destroys bool) {
 func (f *planFlags) applyTo(d *tfsafe.Deployment) error {
 	d.Targets, d.Replace, d.Parallelism, d.NoRefresh, d.RefreshOnly = f.targets, f.replace, f.parallelism, f.noRefresh, f.refreshOnly
 	d.Imports, d.PlanJSON = map[string]string{}, f.jsonFile != ""
+	d.Upgrade = f.upgrade
+	d.UpgradeProviders = f.upgradeProviders
 	for _, assignment := range f.imports {
 		address, id := splitImport(assignment)
 		if other, given := d.Imports[address]; id == "" || given && other != id {

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) repairCommands() *cobra.Command {
-	group := &cobra.Command{Use: "state", Short: "Repair a state: drop resources from it, or give them other addresses", Args: cobra.NoArgs}
+	group := &cobra.Command{Use: "state", Short: "Repair a state: drop, rename or untaint resources, or give them another provider", Args: cobra.NoArgs}
 	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	group.AddCommand(
 		a.repairCommand(&cobra.Command{
@@ -23,6 +23,18 @@ func (a *app) repairCommands() *cobra.Command {
 			Example: "  tfsafe state mv ./db aws_db_instance.main module.db.aws_db_instance.this",
 		}, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, addresses []string) (tfsafe.Result, error) {
 			return engine.MoveInState(ctx, d, addresses[0], addresses[1])
+		}),
+		a.repairCommand(&cobra.Command{
+			Use: "untaint SOURCE ADDRESS...", Short: "Keep tainted objects from being replaced", Args: cobra.MinimumNArgs(2),
+			Example: "  tfsafe state untaint ./db aws_db_instance.main",
+		}, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, addresses []string) (tfsafe.Result, error) {
+			return engine.Untaint(ctx, d, addresses...)
+		}),
+		a.repairCommand(&cobra.Command{
+			Use: "replace-provider SOURCE FROM TO", Short: "Give the resources of one provider to another in the state", Args: cobra.ExactArgs(3),
+			Example: "  tfsafe state replace-provider ./db hashicorp/aws registry.example.com/acme/aws",
+		}, func(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, providers []string) (tfsafe.Result, error) {
+			return engine.ReplaceProvider(ctx, d, providers[0], providers[1])
 		}),
 	)
 	return group

@@ -41,6 +41,13 @@ type attributeJSON struct {
 	ForcesReplacement bool   `json:"forces_replacement,omitempty"`
 }
 
+// versionChangeJSON converts from tfsafe.VersionChange.
+type versionChangeJSON struct {
+	Name   string `json:"name"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+}
+
 type resourceJSON struct {
 	Address  string `json:"address"`
 	Type     string `json:"type"`
@@ -113,7 +120,14 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 	if result.Receipt != "" {
 		a.document["receipt"] = result.Receipt
 	}
+	if len(result.Versions) > 0 {
+		a.document["versions"] = result.Versions
+	}
 	if plan := result.Plan; plan != nil {
+		if len(plan.Versions) > 0 {
+			a.document["versions"] = plan.Versions
+		}
+		a.document["version_changes"] = versionChangesJSON(plan.VersionChanges)
 		a.document["changes"], a.document["drift"] = changesJSON(plan.Changes), changesJSON(plan.Drift)
 		a.document["output_changes"] = changesJSON(plan.Outputs)
 		if plan.Digest != "" {
@@ -133,17 +147,24 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 		}
 		a.document["resources"] = resources
 	}
-	var warnings []string
-	for _, warning := range result.Warnings {
-		warnings = append(warnings, warning.String())
-		a.document["warnings"] = warnings
+	if result.Owner != "" {
+		a.document["owner"] = result.Owner
 	}
+	a.reportWarnings(result.Warnings)
 	if err == nil {
 		a.document["exists"] = result.Exists
 		if result.Outputs.Len() > 0 {
 			a.say("\nOutputs:\n")
 		}
 		a.reportOutputs(result.Outputs, showSensitive)
+	}
+}
+
+func (a *app) reportWarnings(warnings []tfsafe.Diagnostic) {
+	var texts []string
+	for _, warning := range warnings {
+		texts = append(texts, warning.String())
+		a.document["warnings"] = texts
 	}
 }
 
@@ -154,6 +175,14 @@ func (a *app) reportOutputs(set outputs.Set, showSensitive bool) {
 	if a.document["outputs"] = set; set.Len() > 0 {
 		a.say("%s", set.Table())
 	}
+}
+
+func versionChangesJSON(changes []tfsafe.VersionChange) []versionChangeJSON {
+	list := []versionChangeJSON{}
+	for _, change := range changes {
+		list = append(list, versionChangeJSON(change))
+	}
+	return list
 }
 
 func changesJSON(changes []tfsafe.Change) []changeJSON {

@@ -56,7 +56,7 @@ func (c *Call) approveAndApply(ctx context.Context, setup Setup, checked guard.C
 // changesAnything reports whether the plan has something that a person would see.
 func (c *Call) changesAnything(saved *plan.Saved) bool {
 	storesDrift := c.RefreshOnly && len(saved.Raw.Drift) > 0
-	return len(saved.Raw.Changes)+len(saved.Raw.Outputs) > 0 || storesDrift
+	return len(saved.Raw.Changes)+len(saved.Raw.Outputs) > 0 || storesDrift || saved.Upgrades
 }
 
 // refuseUnseen is for a plan that deletes everything, and that no approver will see.

@@ -82,6 +82,11 @@ func (c *Call) applyIfNeeded(ctx context.Context, setup Setup, checked guard.Che
 	} else if saved.NeedsApply {
 		return c.approveAndApply(ctx, setup, checked, saved)
 	}
+	if saved.Upgrades { // The receipt keeps the versions, even if the state cannot.
+		if err := c.approve(ctx, setup, saved); err != nil {
+			return notApplied(saved), err
+		}
+	}
 	if err := c.keep(ctx, setup, saved); err != nil {
 		return notApplied(saved), err
 	}

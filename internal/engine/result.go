@@ -22,6 +22,8 @@ type Outcome struct {
 	// PartlyApplied withholds the outputs, since after a failed apply they are a mix of old and new.
 	PartlyApplied bool
 	Revision      string
+	// Owner is set if the state names another deployment.
+	Owner string
 }
 
 // showing is the outcome of a verb that has succeeded.
@@ -38,7 +40,9 @@ type Result struct {
 	Plan      *plan.Saved
 	Outputs   outputs.Set
 	Resources []Resource
+	Versions  map[string]string
 	Revision  string
+	Owner     string
 	Receipt   string
 	Warnings  []exec.Diagnostic
 	// Secrets are those of the inputs and of the objects' attributes.
@@ -54,10 +58,11 @@ type Resource struct {
 
 // publish reads the outputs and resources out of the state, and flags or hides their secrets.
 func (o Outcome) publish(secrets *inputs.Secrets) (result Result, err error) {
-	result = Result{Exists: o.Exists, Plan: o.Plan, Revision: o.Revision}
+	result = Result{Exists: o.Exists, Plan: o.Plan, Revision: o.Revision, Owner: o.Owner}
 	if o.State == nil {
 		return result, nil
 	}
+	result.Versions = o.State.Mark.Versions()
 	if !o.PartlyApplied {
 		if result.Outputs, err = outputsOf(o.State, secrets.Redactor(inputs.Declared)); err != nil {
 			return result, err

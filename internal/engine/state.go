@@ -8,16 +8,32 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
 )
 
-// Show checks the state and returns it, also beside an unknown outcome.
+// Show checks the state and returns it, also beside an unknown outcome. Another deployment's it only reads.
 func (e *Engine) Show(ctx context.Context, request Request) (Result, error) {
-	return e.call(ctx, request, looking(once(func(t *turn, ctx context.Context) (Outcome, error) {
-		t.Guard.OnlyLook()
-		_, checked, err := t.openAt(ctx, worktree.OrEmpty, "")
-		if err != nil {
-			return Outcome{}, err
-		}
-		return showing(checked.State(), nil), unknownOr(checked, nil)
-	})))
+	return e.call(ctx, request, looking(once((*turn).show)))
+}
+
+func (t *turn) show(ctx context.Context) (Outcome, error) {
+	t.Guard.OnlyLook()
+	setup, err := t.SetUp(ctx, worktree.OrEmpty, "")
+	if err != nil {
+		return Outcome{}, err
+	}
+	anothers, err := t.Guard.ReadAnothers(ctx, setup.Store)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if anothers != nil {
+		outcome := showing(*anothers, nil)
+		outcome.Owner = anothers.OwnerID()
+		t.Report.Notify(ctx, "showing the state of another deployment%s", strings.TrimSuffix(", "+outcome.Owner, ", "))
+		return outcome, nil
+	}
+	checked, err := t.check(ctx, setup.Store)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return showing(checked.State(), nil), unknownOr(checked, nil)
 }
 
 // Unlock frees the state's lock if that has the given ID.

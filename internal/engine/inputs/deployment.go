@@ -29,6 +29,7 @@ type Deployment struct {
 	Files                       fs.FS
 	InPlace, PreferInPlace      bool
 	Relocate, Upgrade           bool
+	UpgradeProviders            []string
 	Credentials                 map[string]string
 
 	Vars                        map[string]any
@@ -74,9 +75,12 @@ func (d Deployment) KeepsReceiptBeside() bool {
 // Partial reports whether a plan will leave out some of the configuration.
 func (d Deployment) Partial() bool { return len(d.Targets) > 0 || d.RefreshOnly }
 
+// Upgrades reports whether the caller asks for any newer version.
+func (d Deployment) Upgrades() bool { return d.Upgrade || len(d.UpgradeProviders) > 0 }
+
 // MayRepeatCheck reports whether MaxAge can let an earlier plan stand in for a new one.
 func (d Deployment) MayRepeatCheck() bool {
-	return d.MaxAge > 0 && !d.Partial() && !d.NoRefresh && !d.Upgrade && !d.PlanJSON
+	return d.MaxAge > 0 && !d.Partial() && !d.NoRefresh && !d.Upgrades() && !d.PlanJSON
 }
 
 func (d Deployment) validate() error {

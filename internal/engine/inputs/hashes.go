@@ -37,15 +37,18 @@ func (in *Inputs) classes() map[string]class {
 		noEffect  = class{why: "it changes how a call proceeds, and not what a plan finds"}
 	)
 	return map[string]class{
-		"ID":              {approval: d.ID},
-		"Source":          {lastCheck: d.Source},
-		"Version":         {lastCheck: d.Version},
-		"ModuleName":      inTree,
-		"Files":           inTree,
-		"InPlace":         inTree,
-		"PreferInPlace":   inTree,
-		"Relocate":        inTree,
-		"Upgrade":         inChanges,
+		"ID":            {approval: d.ID},
+		"Source":        {lastCheck: d.Source},
+		"Version":       {lastCheck: d.Version},
+		"ModuleName":    inTree,
+		"Files":         inTree,
+		"InPlace":       inTree,
+		"PreferInPlace": inTree,
+		"Relocate":      inTree,
+		"Upgrade":       inChanges,
+
+		"UpgradeProviders": inChanges,
+
 		"Credentials":     {lastCheck: d.Credentials},
 		"Vars":            inTree,
 		"VarFiles":        inTree,

@@ -20,7 +20,10 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 		}
 	}
 	known := s.secrets.Redactor(inputs.Marked)
-	s.Raw = values.Attach(s.Raw)
+	// A plan that stands for a repair comes with its attributes.
+	if s.workdir != nil {
+		s.Raw = values.Attach(s.Raw)
+	}
 	var replaced []string
 	for _, change := range slices.Concat(s.Raw.Changes, s.Raw.Drift, s.Raw.Outputs) {
 		for _, attribute := range change.Attributes {
@@ -30,7 +33,9 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 	s.secrets.AddMarked(func() []string { return replaced })
 
 	all := s.secrets.Redactor(inputs.Marked)
-	s.forPeople = new(values.AttachWholeLists(s.Raw, all))
+	if s.workdir != nil {
+		s.forPeople = new(values.AttachWholeLists(s.Raw, all))
+	}
 	if s.document != nil {
 		hider := planfile.Hider{Redactor: all, SecretVariable: p.store.Module.IsSecretVariable}
 		if s.JSON, err = hider.Hide(s.document); err != nil {

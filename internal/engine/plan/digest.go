@@ -4,39 +4,25 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
-	"github.com/tfsafe/tfsafe/internal/engine/report"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/planfile"
 )
 
-// A digest has two parts, in hexadecimal. The short first one names what a plan was
-// made from, so that a mismatch can be explained. The second names that and the changes.
-const (
-	basisDigits = 8
-	wholeDigits = report.DigestDigits - basisDigits
-)
-
-// SameBasis reports whether two digests are of plans that were made from the same module, inputs and state.
-func SameBasis(a, b string) bool {
-	return len(a) == report.DigestDigits && strings.HasPrefix(b, a[:basisDigits])
-}
-
 // digest names all that an apply of the plan would do, and no secret's value. It leaves out
 // drift, unless storing that is all that the plan does. inNewValues hides the secrets in a new value.
 func (p *Planner) digest(s *Saved, values *planfile.Values, inNewValues redact.Redactor) (string, error) {
-	hash := sha256.New()
-	if err := p.describeBasis(hash, s); err != nil {
+	parts, err := p.madeFrom(s)
+	if err != nil {
 		return "", err
 	}
-	basis := hex.EncodeToString(hash.Sum(nil))[:basisDigits]
 
+	hash := sha256.New()
 	portable := p.withoutLocalPaths()
 	lists := [][]exec.Change{s.Raw.Changes, s.Raw.Outputs}
 	if p.run.Inputs.Given.RefreshOnly {
@@ -60,18 +46,29 @@ func (p *Planner) digest(s *Saved, values *planfile.Values, inNewValues redact.R
 	for _, line := range rest {
 		fmt.Fprintf(hash, "%q\n", line)
 	}
-	return basis + hex.EncodeToString(hash.Sum(nil))[:wholeDigits], nil
+	parts.Changes = hex.EncodeToString(hash.Sum(nil))
+	return parts.Digest(), nil
 }
 
-func (p *Planner) describeBasis(w io.Writer, s *Saved) error {
-	fmt.Fprintf(w, "%t %t %q %q\n", s.Destroy, p.run.Features.OpenTofu, p.run.Binary.Version, s.versions)
-	fmt.Fprintf(w, "%q\n", s.From.Backend)
+// madeFrom returns all the parts but the changes.
+func (p *Planner) madeFrom(s *Saved) (Parts, error) {
+	var files, given strings.Builder
+	fmt.Fprintln(&given, s.Destroy, s.secrets.Redactor(inputs.Declared).Text(p.run.Inputs.ForApproval()))
+	if err := p.store.Module.Describe(&files, &given); err != nil {
+		return Parts{}, err
+	}
+	parts := Parts{
+		Backend:   s.From.Backend,
+		Binary:    fmt.Sprintf("%t %q", p.run.Features.OpenTofu, p.run.Binary.Version),
+		Providers: fmt.Sprintf("%q", s.providers),
+		Module:    files.String(),
+		Inputs:    given.String(),
+	}
 	// A state that has never held anything may not exist yet, or have a lineage made up for it.
 	if !s.From.Empty() || s.From.Serial > 1 {
-		fmt.Fprintf(w, "%q %d\n", s.From.Lineage, s.From.Serial)
+		parts.State = fmt.Sprintf("%q %d", s.From.Lineage, s.From.Serial)
 	}
-	fmt.Fprintln(w, s.secrets.Redactor(inputs.Declared).Text(p.run.Inputs.ForApproval()))
-	return p.store.Module.Describe(w)
+	return parts, nil
 }
 
 // withoutLocalPaths takes out of a value the path of the working tree, which differs between machines.

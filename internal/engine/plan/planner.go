@@ -83,6 +83,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	s := p.Assume(state, p.lease.Versions())
 	s.Destroy = options.Destroy
 	s.Began = time.Now().UTC()
+	p.noteVersions(s)
 	if options.OnlyLook {
 		s.workdir, err = p.store.ForObserving(ctx)
 	} else {
@@ -141,7 +142,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 
 // Assume returns a plan without changes, for a call in which Terraform makes none.
 func (p *Planner) Assume(state guard.State, versions map[string]string) *Saved {
-	return &Saved{From: state, secrets: p.run.Secrets, versions: versions}
+	return &Saved{From: state, secrets: p.run.Secrets, providers: versions, Versions: state.Document.Mark.Versions()}
 }
 
 // planUntilSound tries again for as long as the lease finds something to put right.
@@ -180,7 +181,5 @@ func (p *Planner) storesOtherwise(s *Saved) bool {
 	if err != nil {
 		return true
 	}
-	// The mark of a targeted apply does not name the binary.
-	newBinary := s.Targeted && refreshed.WrittenBy != s.From.Document.WrittenBy
-	return newBinary || !refreshed.SameRecords(s.From.Document)
+	return !refreshed.SameRecords(s.From.Document)
 }

@@ -40,13 +40,20 @@ type Saved struct {
 	// NewWorkspace is set if the workspace was created for this plan.
 	NewWorkspace bool
 
+	// Versions and VersionChanges are as in the root package's Plan.
+	Versions       map[string]string
+	VersionChanges []VersionChange
+	// Upgrades is set if an apply may change a version, and so needs approval even without changes.
+	Upgrades bool
+
 	// Digest is empty until the plan has been described. JSON is then set too if the deployment
 	// asks for it, and has its secrets hidden.
 	Digest string
 	JSON   []byte
 
-	secrets  *inputs.Secrets
-	versions map[string]string
+	secrets *inputs.Secrets
+	// providers maps addresses to versions.
+	providers map[string]string
 	// workdir has the plan's file. It is nil unless Terraform made the plan.
 	workdir *exec.Workdir
 	// These are nil until they are needed. document is what values were read from, and forPeople

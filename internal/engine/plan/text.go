@@ -13,8 +13,11 @@ import (
 var symbols = map[exec.Action]string{exec.Create: "+", exec.Update: "~", exec.Delete: "-", exec.Replace: "-/+"}
 
 // Text lays a plan out for a person to review.
-func Text(shown exec.Plan) string {
+func Text(shown exec.Plan, versions map[string]string, versionChanges []VersionChange) string {
 	var lines []string
+	if len(versions) > 0 && len(shown.Changes)+len(shown.Outputs)+len(versionChanges) > 0 {
+		lines = versionLines(versions, versionChanges)
+	}
 	section := func(heading string, changes []exec.Change, format func(exec.Change) []string) {
 		if len(changes) > 0 {
 			lines = append(lines, heading)
@@ -28,10 +31,23 @@ func Text(shown exec.Plan) string {
 	section("Changes:", shown.Changes, resourceLines)
 	section("Changes to outputs:", shown.Outputs, outputLines)
 	var out strings.Builder
-	for _, line := range append(lines, "Plan: "+summary(shown)+".") {
+	for _, line := range append(lines, "Plan: "+summary(shown, len(versionChanges))+".") {
 		out.WriteString(text.Line(strings.ReplaceAll(line, "\t", "    ")) + "\n")
 	}
 	return out.String()
+}
+
+func versionLines(versions map[string]string, changes []VersionChange) []string {
+	lines := []string{"Versions:"}
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		i := slices.IndexFunc(changes, func(c VersionChange) bool { return c.Name == name })
+		if i < 0 {
+			lines = append(lines, fmt.Sprintf("      %s: %s", name, versions[name]))
+		} else {
+			lines = append(lines, fmt.Sprintf("    ~ %s: %s -> %s", name, changes[i].Before, changes[i].After))
+		}
+	}
+	return append(lines, "")
 }
 
 func resourceLines(c exec.Change) []string {
@@ -77,7 +93,7 @@ func attributeLines(indent string, a exec.Attribute) []string {
 	return lines
 }
 
-func summary(p exec.Plan) string {
+func summary(p exec.Plan, versionChanges int) string {
 	counts := map[exec.Action]int{}
 	for _, change := range p.Changes {
 		counts[change.Action]++
@@ -93,12 +109,18 @@ func summary(p exec.Plan) string {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
 	}
 	switch {
+	case len(parts) > 0 && versionChanges > 0:
+		return strings.Join(parts, ", ") + ", and versions change"
 	case len(parts) > 0:
 		return strings.Join(parts, ", ")
 	case slices.ContainsFunc(p.Drift, func(c exec.Change) bool { return c.ActedOn }):
 		return "only the state changes"
+	case len(p.Outputs) > 0 && versionChanges > 0:
+		return "only outputs and versions change"
 	case len(p.Outputs) > 0:
 		return "only outputs change"
+	case versionChanges > 0:
+		return "only versions change"
 	default:
 		return "no changes"
 	}

@@ -72,7 +72,8 @@ func (r Request) Wanted() install.ProviderRequest {
 			}
 		}
 	}
-	wanted := install.ProviderRequest{Required: required, Preferred: r.Pinned, Upgrade: r.Run.Inputs.Given.Upgrade}
+	given := r.Run.Inputs.Given
+	wanted := install.ProviderRequest{Required: required, Preferred: r.Pinned, Upgrade: given.Upgrade, UpgradeProviders: given.UpgradeProviders}
 	if r.State != nil && len(r.State.Mark.Providers) > 0 {
 		wanted.Preferred = r.State.Mark.Providers
 	}

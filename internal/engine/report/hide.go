@@ -68,7 +68,7 @@ func (r *Reporter) hideInError(reason fault.Reason, err error) error {
 }
 
 // DigestDigits is the length of a plan's digest.
-const DigestDigits = 40
+const DigestDigits = 56
 
 // digestInText matches a plan's digest where an approver's refusal names it.
 var digestInText = regexp.MustCompile(fmt.Sprintf(`digest,? [0-9a-f]{%d}\b`, DigestDigits))

@@ -98,6 +98,23 @@ func (d *Dir) LeaveCallersDirectory() error {
 // InPlace reports whether commands run in the caller's directory.
 func (d *Dir) InPlace() bool { return d.borrowed != nil }
 
+// BeginUpgrade precedes the download of newer modules, which no later call finds unless Keep is called.
+func (d *Dir) BeginUpgrade() error {
+	if err := d.copy.BeginTrial(); err != nil || !d.InPlace() {
+		return err
+	}
+	return d.borrowed.BeginUpgrade()
+}
+
+// Keep is [workcopy.Copy.Keep], and also makes an upgrade last in the caller's directory.
+func (d *Dir) Keep() (tooLarge []string, err error) {
+	tooLarge, err = d.copy.Keep()
+	if err != nil || !d.InPlace() {
+		return tooLarge, err
+	}
+	return tooLarge, d.borrowed.KeepUpgrade()
+}
+
 // Root is the root module's directory, where commands run.
 func (d *Dir) Root() string {
 	if d.InPlace() {

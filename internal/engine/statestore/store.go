@@ -180,7 +180,7 @@ func (s *Store) Parse(ctx context.Context, data []byte) (guard.State, error) {
 // With implements [guard.Store].
 func (s *Store) With(state guard.State, edits statefile.Edits) (guard.State, error) {
 	document, err := state.Document.With(edits)
-	if err == nil && edits.Sensitive == nil {
+	if err == nil && !edits.KeepObjects() {
 		// The objects are in the form of the providers that made them, which may have been new.
 		own := s.ownMark()
 		document.Mark.Providers = own.Providers

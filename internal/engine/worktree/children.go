@@ -116,7 +116,7 @@ func (m *Module) downloadChildren(ctx context.Context, stale []string) error {
 	}
 	m.run.Dir.Copy().Touch()
 	if m.request.Upgrade {
-		if err := m.run.Dir.Copy().BeginTrial(); err != nil {
+		if err := m.run.Dir.BeginUpgrade(); err != nil {
 			return err
 		}
 	}

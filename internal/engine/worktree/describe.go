@@ -22,10 +22,10 @@ const maxSearchedFile = 1 << 20
 
 // Describe writes all of the module and its variables that decides what a plan does.
 // The text is the same on every machine, and for every value of a secret.
-func (m *Module) Describe(w io.Writer) error {
+func (m *Module) Describe(files, variables io.Writer) error {
 	ofTree := m.secretsOfTree()
 	redactor := redact.New(slices.Concat(m.run.Secrets.Values(inputs.Declared), redact.Likely(ofTree...)))
-	fmt.Fprintf(w, "name %q %t\n", m.Name, m.run.Dir.InPlace())
+	fmt.Fprintf(files, "name %q %t\n", m.Name, m.run.Dir.InPlace())
 
 	for _, name := range slices.Sorted(maps.Keys(m.given)) {
 		value, _ := json.Marshal(m.given[name]) // it came from JSON
@@ -34,9 +34,9 @@ func (m *Module) Describe(w io.Writer) error {
 		if m.Top().Variables[name].Secret() || isShortSecret {
 			value = nil
 		}
-		fmt.Fprintf(w, "variable %q %s\n", name, redactor.Text(string(value)))
+		fmt.Fprintf(variables, "variable %q %s\n", name, redactor.Text(string(value)))
 	}
-	return m.describeFiles(w, redactor)
+	return m.describeFiles(files, redactor)
 }
 
 // DescribeExactly is like Describe, with the secrets. The text is for a digest that stays private.
@@ -47,7 +47,7 @@ func (m *Module) DescribeExactly(w io.Writer) error {
 }
 
 func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
-	// Children that were downloaded are known by their configuration and their revision.
+	// Children that were downloaded are known by their configuration, and their revision or version.
 	for _, module := range m.Tree {
 		for _, file := range module.Files {
 			fmt.Fprintf(w, "configuration %q %q %x\n", module.Key, filepath.Base(file.Path), sha256.Sum256([]byte(redactor.Text(string(file.Bytes)))))
@@ -55,6 +55,10 @@ func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.revisions)) {
 		fmt.Fprintf(w, "child %q %q\n", key, m.revisions[key])
+	}
+	children := m.childVersions()
+	for _, name := range slices.Sorted(maps.Keys(children)) {
+		fmt.Fprintf(w, "version %q %q\n", name, children[name])
 	}
 	if err := m.copyFromCallersDirectory(context.Background()); err != nil {
 		return err

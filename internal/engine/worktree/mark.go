@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
@@ -17,6 +18,8 @@ func (m *Module) Mark() statefile.Mark {
 		Owner:     ledger.OwnerValue(m.request.ID),
 		Place:     ledger.OwnerValue(string(m.place)),
 		Providers: m.versions,
+		Binary:    m.binary(),
+		Modules:   m.childVersions(),
 		Settings:  m.settings,
 		Beside:    m.request.KeepsReceiptBeside(),
 	}
@@ -25,6 +28,25 @@ func (m *Module) Mark() statefile.Mark {
 	}
 	mark.Applied = text.Digest(strconv.FormatBool(m.run.Features.OpenTofu), m.run.Binary.Version, configurationDigest(m.Tree))
 	return mark
+}
+
+func (m *Module) binary() string {
+	if m.run.Features.OpenTofu {
+		return "opentofu " + m.run.Binary.Version
+	}
+	return "terraform " + m.run.Binary.Version
+}
+
+// childVersions maps the address of each call of a registry's module to the version that is installed.
+func (m *Module) childVersions() map[string]string {
+	installed := tfconfig.InstalledVersions(m.run.Root())
+	versions := map[string]string{}
+	for _, module := range m.Tree {
+		if version := installed[module.Key]; version != "" {
+			versions["module."+strings.ReplaceAll(module.Key, ".", ".module.")] = version
+		}
+	}
+	return versions
 }
 
 func configurationDigest(modules []*tfconfig.Module) string {
@@ -53,5 +75,5 @@ func (m *Module) Outdates(stored statefile.Mark) bool {
 	moved := mark.Place != stored.Place && (!m.request.InPlace || m.request.Relocate)
 	edited := mark.Applied != "" && mark.Applied != stored.Applied
 	reconfigured := mark.Settings != nil && !maps.Equal(mark.Settings, stored.Settings)
-	return moved || edited || reconfigured || mark.Beside != stored.Beside || mark.Owner != stored.Owner || !maps.Equal(mark.Providers, stored.Providers)
+	return moved || edited || reconfigured || mark.Beside != stored.Beside || mark.Owner != stored.Owner || !maps.Equal(mark.Versions(), stored.Versions())
 }

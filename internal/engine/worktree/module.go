@@ -281,7 +281,7 @@ func (m *Module) Keep(ctx context.Context) error {
 	if err := m.copyFromCallersDirectory(ctx); err != nil {
 		return err
 	}
-	tooLarge, err := m.run.Dir.Copy().Keep()
+	tooLarge, err := m.run.Dir.Keep()
 	for _, path := range tooLarge {
 		m.run.Report.Notify(ctx, "not keeping a copy of %s, which is too large: a Destroy without the source may lack it", path)
 	}

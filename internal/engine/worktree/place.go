@@ -30,9 +30,9 @@ func (m *Module) putInItsPlace(ctx context.Context) error {
 		if err := m.run.Dir.RunIn(ctx, m.SourceDir, waiting); err != nil {
 			return err
 		}
-		return tree.UndoTrial(m.SourceDir)
+		return tree.UndoTrial()
 	}
-	if err := errors.Join(m.run.Dir.LeaveCallersDirectory(), tree.UndoTrial("")); err != nil {
+	if err := errors.Join(m.run.Dir.LeaveCallersDirectory(), tree.UndoTrial()); err != nil {
 		return err
 	}
 	return tree.Refresh(ctx, m.from, m.place)

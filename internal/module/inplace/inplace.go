@@ -1,5 +1,5 @@
-// Package inplace lends the caller's own directory to one call at a time. It moves and changes no
-// file of the caller's, and takes tfsafe's own away again.
+// Package inplace lends the caller's own directory to one call at a time. It leaves the caller's
+// files as they were, and takes tfsafe's own away again.
 package inplace
 
 import (
@@ -104,7 +104,7 @@ func (d *Dir) Leave() error {
 }
 
 func (d *Dir) clearUp() error {
-	if err := d.takeErroredState(); err != nil {
+	if err := errors.Join(d.takeErroredState(), d.undoUpgrade()); err != nil {
 		return err
 	}
 	err := errors.Join(

@@ -103,21 +103,13 @@ func (c *Copy) BeginTrial() error {
 	return os.WriteFile(c.path(onTrial), nil, 0o600)
 }
 
-// UndoTrial brings back the kept copy if an upgrade was begun and never kept. If the module runs
-// in a directory of the caller's, that gets back its downloaded modules.
-func (c *Copy) UndoTrial(inPlace string) error {
+// UndoTrial brings back the kept copy if an upgrade was begun and never kept.
+func (c *Copy) UndoTrial() error {
 	if _, err := os.Stat(c.path(onTrial)); err != nil {
 		return nil //nolint:nilerr // there is none
 	}
-	restored, err := c.Restore()
-	if err != nil {
+	if _, err := c.Restore(); err != nil {
 		return err
-	}
-	if restored && inPlace != "" && len(c.downloads()) > 0 {
-		downloads := filepath.Join(inPlace, modulesDir)
-		if err := errors.Join(os.RemoveAll(downloads), os.CopyFS(downloads, os.DirFS(filepath.Join(c.Root(), modulesDir)))); err != nil {
-			return err
-		}
 	}
 	return os.Remove(c.path(onTrial))
 }

@@ -104,7 +104,7 @@ func TestAnUpgradeThatIsNotKeptIsUndone(t *testing.T) {
 			require.NoError(t, err)
 		}
 		end(t, c)
-		require.NoError(t, c.UndoTrial(""))
+		require.NoError(t, c.UndoTrial())
 		assert.Equal(t, step.want, read(c.Root(), child))
 	}
 }

@@ -1,9 +1,7 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -186,8 +184,7 @@ func (l Ledger) ownerIncident(now Snapshot) *Incident {
 			Remedy:  "Name that one, or start over here and create everything again",
 		}
 	}
-	unescaped, _ := url.PathUnescape(now.Owner)
-	owner := cmp.Or(unescaped, now.Owner)
+	owner := now.OwnerID()
 	return &Incident{
 		Reason:  fault.StateOwned,
 		Owner:   owner,

@@ -26,6 +26,8 @@ type Set struct {
 	RoundsNumbers bool
 	// IsSensitive is set if there is a function issensitive.
 	IsSensitive bool
+	// Tests is set if a module can have test files, which validate then reads.
+	Tests bool
 	// SecretsByLabel is set if the kubernetes backend finds a state by its labels, and splits a large one.
 	SecretsByLabel bool
 	// OldS3 is set if the s3 backend has its first names for settings.
@@ -45,13 +47,14 @@ func Of(openTofu bool, version string) Set {
 	since := func(first string) bool { return err == nil && !before(first) }
 	if openTofu {
 		return Set{
-			OpenTofu: true, ConstVariables: true, ImportsImplyProviders: true, IsSensitive: true,
+			OpenTofu: true, ConstVariables: true, ImportsImplyProviders: true, IsSensitive: true, Tests: true,
 			NoApplyVariables: before("1.11"), ForgettingFailsDestroy: since("1.12"), OwnVersionConstraints: since("1.12"),
 		}
 	}
 	return Set{
 		ConstVariables: since("1.15"), ImportsImplyProviders: before("1.7"), IsSensitive: !before("1.8"), SecretsByLabel: !before("1.6"),
 		OldS3: before("1.6"), NoS3SkipAccount: before("1.6.1"), NoS3SkipChecksum: before("1.6.3"), RoundsNumbers: before("1.9"),
+		Tests: !before("1.6"),
 	}
 }
 

@@ -70,16 +70,9 @@ type file struct {
 // Write puts the files into the root module's directory. They hold no secret.
 func Write(root string, spec Spec) error {
 	var c configuration
-	providers := map[string]any{}
-	for address, version := range spec.Mark.Providers {
-		providers[address] = version
-	}
-	settings := map[string]any{}
-	for address, digest := range spec.Mark.Settings {
-		settings[address] = digest
-	}
 	mark := map[string]any{
-		"owner": spec.Mark.Owner, "place": spec.Mark.Place, "providers": providers, "settings": settings, "applied": spec.Mark.Applied, "beside": spec.Mark.Beside,
+		"owner": spec.Mark.Owner, "place": spec.Mark.Place, "applied": spec.Mark.Applied, "beside": spec.Mark.Beside, "binary": spec.Mark.Binary,
+		"providers": objectOf(spec.Mark.Providers), "modules": objectOf(spec.Mark.Modules), "settings": objectOf(spec.Mark.Settings),
 	}
 	c.primary.addFacts(statefile.MarkAddress, constant(mark))
 	if spec.Fenced {
@@ -104,6 +97,14 @@ func Write(root string, spec Spec) error {
 		err = errors.Join(err, writePair(spec.Modules[0].Dir, c.childPrimary, c.childOverride))
 	}
 	return err
+}
+
+func objectOf(texts map[string]string) map[string]any {
+	object := map[string]any{}
+	for key, text := range texts {
+		object[key] = text
+	}
+	return object
 }
 
 // addFacts adds a data source whose only purpose is that Terraform stores the value in the state.

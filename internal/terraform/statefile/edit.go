@@ -78,6 +78,14 @@ type Edits struct {
 	Additions []Addition
 	// Sensitive maps addresses to all the sensitive paths of their objects.
 	Sensitive map[string][]Path
+	// Untaint holds the addresses of objects that are to be no longer tainted.
+	Untaint  []string
+	Provider ProviderChange
+}
+
+// KeepObjects reports whether the edits leave each object in the form that its provider gave it.
+func (e Edits) KeepObjects() bool {
+	return e.Sensitive != nil || e.Untaint != nil || e.Provider != ProviderChange{}
 }
 
 // editor holds a state's resources as their JSON, and finds the instances at an address.
@@ -98,7 +106,7 @@ type editedInstance struct {
 	members members
 }
 
-// With returns the state after the edits.
+// With returns the state after the edits. What they change in its Mark is stored by [State.Restamp].
 func (s *State) With(edits Edits) (*State, error) {
 	document := members{"version": json.RawMessage("4")}
 	var parts struct{ Resources []members }
@@ -106,7 +114,8 @@ func (s *State) With(edits Edits) (*State, error) {
 		_ = json.Unmarshal(s.Raw, &document)
 		_ = json.Unmarshal(s.Raw, &parts)
 	}
-	e := newEditor(s.allResources(), parts.Resources)
+	resources := s.allResources()
+	e := newEditor(resources, parts.Resources)
 	for _, removal := range edits.Removals {
 		e.remove(removal)
 	}
@@ -120,8 +129,22 @@ func (s *State) With(edits Edits) (*State, error) {
 			instance.members["sensitive_attributes"] = encode(paths)
 		}
 	}
+	for _, at := range edits.Untaint {
+		if instance := e.current(at); instance != nil {
+			delete(instance.members, "status")
+		}
+	}
+	for i, resource := range resources {
+		if renamed := edits.Provider.configuration(resource.Provider); renamed != resource.Provider {
+			e.resources[i].members["provider"] = quote(renamed)
+		}
+	}
 	document["resources"] = e.encode()
-	return Parse(encode(document))
+	edited, err := Parse(encode(document))
+	if err == nil {
+		edited.Mark = edits.Provider.mark(edited.Mark)
+	}
+	return edited, err
 }
 
 // newEditor takes the same resources in both forms.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,6 +34,9 @@ type Mark struct {
 	Place string `json:"place"`
 	// Providers maps addresses to versions.
 	Providers map[string]string `json:"providers"`
+	// Binary is like "terraform 1.14.9", and Modules maps the calls of a registry's modules, like "module.vpc", to their versions.
+	Binary  string            `json:"binary"`
+	Modules map[string]string `json:"modules"`
 	// Settings maps the address of each provider's configuration to a digest of where it led.
 	Settings map[string]string `json:"settings"`
 	// Applied is a digest of the binary's version and the configuration. It is empty unless all
@@ -40,6 +44,17 @@ type Mark struct {
 	Applied string `json:"applied"`
 	// Beside is set if the deployment keeps its receipt beside the state.
 	Beside bool `json:"beside"`
+}
+
+// Versions maps "binary", and the addresses of providers and of calls, to the versions that the mark has.
+func (m Mark) Versions() map[string]string {
+	versions := map[string]string{}
+	maps.Copy(versions, m.Providers)
+	maps.Copy(versions, m.Modules)
+	if m.Binary != "" {
+		versions["binary"] = m.Binary
+	}
+	return versions
 }
 
 // takeOwn moves tfsafe's facts out of the outputs and resources, so that those are the module's alone.
@@ -66,6 +81,9 @@ func (s *State) takeOwn() {
 			}
 			if len(s.Mark.Settings) == 0 { // A mark is then the same whether or not it has the key.
 				s.Mark.Settings = nil
+			}
+			if len(s.Mark.Modules) == 0 {
+				s.Mark.Modules = nil
 			}
 		case PublicAddress:
 			s.Public = s.outputsMatching(r.defaults())
@@ -131,9 +149,13 @@ func (m Mark) resource() json.RawMessage {
 	if m.Settings == nil {
 		m.Settings = map[string]string{}
 	}
+	if m.Modules == nil {
+		m.Modules = map[string]string{}
+	}
 	return factsResource(MarkAddress, members{
 		"value": encode(m),
-		"type":  json.RawMessage(`["object",{"applied":"string","beside":"bool","owner":"string","place":"string","providers":["map","string"],"settings":["map","string"]}]`),
+		"type": json.RawMessage(`["object",{"applied":"string","beside":"bool","binary":"string","modules":["map","string"],` +
+			`"owner":"string","place":"string","providers":["map","string"],"settings":["map","string"]}]`),
 	})
 }
 

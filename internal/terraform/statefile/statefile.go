@@ -30,8 +30,6 @@ const MaxSize = 1 << 30
 type State struct {
 	Lineage string
 	Serial  uint64
-	// WrittenBy is the version of the binary.
-	WrittenBy string `json:"terraform_version"`
 	// Outputs and Resources are the module's. What tfsafe keeps among them is in Mark and Public.
 	Outputs   map[string]Output
 	Resources []Resource

@@ -127,6 +127,15 @@ func InstalledSources(root string) map[string]string {
 	return sources
 }
 
+// InstalledVersions is like InstalledSources for the versions, which only a registry's modules have.
+func InstalledVersions(root string) map[string]string {
+	versions := map[string]string{}
+	for _, module := range readManifest(filepath.Join(root, ".terraform")).Modules {
+		versions[module.Key] = module.Version
+	}
+	return versions
+}
+
 // Forget makes Terraform download the modules with these keys again.
 func Forget(root string, keys []string) error {
 	dataDir := filepath.Join(root, ".terraform")

@@ -32,6 +32,16 @@ func DefaultRegistry(tofu bool) string {
 	return "registry.terraform.io"
 }
 
+// TwinProvider returns the same provider's address in the other product's default registry, or "" for another host.
+func TwinProvider(address string) string {
+	for _, tofu := range []bool{false, true} {
+		if rest, ok := strings.CutPrefix(address, DefaultRegistry(tofu)+"/"); ok {
+			return DefaultRegistry(!tofu) + "/" + rest
+		}
+	}
+	return ""
+}
+
 // ProviderAddress completes a provider source, or a bare local name.
 func ProviderAddress(source string, tofu bool) (string, error) {
 	if source == "terraform" {

@@ -1,0 +1,54 @@
+package tfsafetest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tfsafe/tfsafe"
+	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
+)
+
+func (r *run) planVersions(plan *tfsafe.Plan) {
+	if r.Versions == nil {
+		return
+	}
+	plan.Versions = maps.Clone(r.Versions(r.d, maps.Clone(r.versions)))
+	for _, name := range slices.Sorted(maps.Keys(plan.Versions)) {
+		if before := r.versions[name]; before != "" && before != plan.Versions[name] {
+			plan.VersionChanges = append(plan.VersionChanges, tfsafe.VersionChange{Name: name, Before: before, After: plan.Versions[name]})
+		}
+	}
+}
+
+// appliedVersions returns those that the state has after the plan.
+func (r *run) appliedVersions() map[string]string {
+	switch {
+	case r.plan.Destroy:
+		return nil
+	case r.plan.Versions == nil:
+		return r.edits.Provider.Versions(r.versions)
+	default:
+		return maps.Clone(r.plan.Versions)
+	}
+}
+
+// digest has the parts of the engine's, so that a refusal can say which of them differs.
+func (r *run) digest(plan tfsafe.Plan) string {
+	module, _ := inputsOf(tfsafe.Deployment{Source: r.d.Source, Version: r.d.Version, Files: r.d.Files}) // The call has read these already.
+	providers := maps.Clone(plan.Versions)
+	delete(providers, "binary")
+	withoutModule := r.d
+	withoutModule.Source = ""
+	withoutModule.Version = ""
+	withoutModule.Files = nil
+	given, _ := inputsOf(withoutModule)
+	return engineplan.Parts{
+		State:     fmt.Sprint(r.lineage, " ", r.serial),
+		Binary:    plan.Versions["binary"],
+		Providers: fmt.Sprint(providers),
+		Module:    module,
+		Inputs:    fmt.Sprintf("%q %t %s", r.d.ID, plan.Destroy, given),
+		Changes:   fmt.Sprint(plan.Changes, plan.Outputs),
+	}.Digest()
+}
