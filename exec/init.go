@@ -65,13 +65,16 @@ func (w *Workdir) Init(ctx context.Context, options InitOptions) error {
 			c.env["TF_REATTACH_PROVIDERS"] = reattach(skip)
 		}
 		var missing []string
-		onlyLockFile := false
+		isSetUp := false
 		c.inspect = func(failed *Error) {
 			missing = missingProviders(failed)
-			onlyLockFile = failed.Stop == "" && failed.means(wording.LockFileOutdated)
+			// Init's last steps are to look for providers, and to drop from the lock file those that it has not installed.
+			// A state whose provider has no namespace must be reachable, to be given another.
+			hasLegacyProvider := options.Overridden != nil && failed.means(wording.LegacyProvider)
+			isSetUp = failed.Stop == "" && (hasLegacyProvider || failed.means(wording.LockFileOutdated))
 		}
 		_, err := w.run(ctx, c)
-		if onlyLockFile { // Init's last step is to drop from that file the providers that it has not installed.
+		if isSetUp {
 			return nil
 		}
 		if len(missing) == 0 {

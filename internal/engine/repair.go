@@ -38,14 +38,26 @@ func (e *Engine) Untaint(ctx context.Context, request Request, addresses []strin
 // ReplaceProvider waits for the deployment's turn, and runs [Call.ReplaceProvider].
 func (e *Engine) ReplaceProvider(ctx context.Context, request Request, fromText, toText string) (Result, error) {
 	return e.call(ctx, request, once(func(t *turn, ctx context.Context) (Outcome, error) {
-		tofu := e.config.Install.Product == install.OpenTofu
-		from, fromErr := tfconfig.ProviderAddress(fromText, tofu)
+		tofu := t.inputs.Config.Install.Product == install.OpenTofu
+		from, fromErr := providerInState(fromText, tofu)
 		to, toErr := tfconfig.ProviderAddress(toText, tofu)
 		if err := cmp.Or(fromErr, toErr); err != nil {
 			return Outcome{}, err
 		}
 		return t.ReplaceProvider(ctx, from, to)
 	}))
+}
+
+// providerInState also takes an address without a namespace, which only a state may have.
+func providerInState(text string, tofu bool) (string, error) {
+	switch {
+	case strings.HasPrefix(text, "-/"):
+		return tfconfig.DefaultRegistry(tofu) + "/" + text, nil
+	case tfconfig.IsLegacyProvider(text):
+		return text, nil
+	default:
+		return tfconfig.ProviderAddress(text, tofu)
+	}
 }
 
 // RemoveFromState drops resources or modules from the state.
@@ -164,7 +176,7 @@ func providerChange(inState []string, from, to string) (statefile.ProviderChange
 		err = fault.Invalid.Errorf("nothing in the state has the provider %s: name one of its providers (%s)", from, cmp.Or(ledger.SomeOf(inState), "there is none"))
 	case from == to:
 		err = fault.Invalid.Errorf("both addresses stand for %s: name another provider to take its place", to)
-	case strings.Contains(to, "/-/"):
+	case tfconfig.IsLegacyProvider(to):
 		err = fault.Invalid.Errorf("%s has no namespace: write NAMESPACE/TYPE or HOST/NAMESPACE/TYPE", to)
 	}
 	return statefile.ProviderChange{From: from, To: to}, err

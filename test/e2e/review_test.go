@@ -5,10 +5,14 @@ package e2e_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +21,7 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/fakeserver/stateserver"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
@@ -177,7 +182,7 @@ func TestUntaintAndReplaceProvider(t *testing.T) {
 	})
 }
 
-func TestARepairDoesNotOverwriteALaterState(t *testing.T) {
+func TestUntaintYieldsToALaterStateAndToAnUnknownReplacement(t *testing.T) {
 	t.Parallel()
 	e := et.New(t, testenv.Terraform(t))
 	d, server := onGitLab(t)
@@ -194,6 +199,48 @@ func TestARepairDoesNotOverwriteALaterState(t *testing.T) {
 	_, err = e.Untaint(t.Context(), d, "terraform_data.a")
 	et.RequireReason(t, tfsafe.ErrFailed, err)
 	assert.Equal(t, later, server.State(et.StateName))
+
+	d.Checkpoint = nil
+	d.Files = et.MainTF("resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"kill -9 $PPID\" }\n}")
+	duringApply(&d, func(string) { server.SetFault(stateserver.RefuseWrites) })
+	_, err = e.Deploy(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrOutcomeUnknown, err)
+	server.SetFault(stateserver.Healthy)
+	d.Checkpoint = nil
+	_, err = e.Untaint(t.Context(), d, "terraform_data.a")
+	et.RequireReason(t, tfsafe.ErrOutcomeUnknown, err)
+	assert.Equal(t, later, server.State(et.StateName))
+}
+
+func TestTheVersionOfARegistrysChildIsReviewed(t *testing.T) {
+	t.Parallel()
+	testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
+		child := t.TempDir()
+		testgit.Commit(t, child, map[string]string{"main.tf": "locals {}"})
+		var newest atomic.Int32
+		registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/versions") {
+				fmt.Fprintf(w, `{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "1.%d.0"}]}]}`, newest.Load())
+				return
+			}
+			w.Header().Set("X-Terraform-Get", "git::file://"+child)
+			w.WriteHeader(http.StatusNoContent)
+		}))
+		defer registry.Close()
+		cli := testenv.Dir(t, map[string]string{"cli.tfrc": fmt.Sprintf("host \"registry.test\" {\n services = { \"modules.v1\" = %q }\n}", registry.URL+"/")})
+		e := et.New(t, binary, func(c *tfsafe.Config) { c.Install.CLIConfig = filepath.Join(cli, "cli.tfrc") })
+		d := et.Inline(`module "db" { source = "registry.test/acme/db/any" }`)
+		assert.Equal(t, "1.0.0", e.MustDeploy(t, d).Versions["module.db"])
+
+		newest.Store(1)
+		d.Upgrade = true
+		d.Approve = tfsafe.AcceptDigest("")
+		refused, err := e.Deploy(t.Context(), d)
+		et.RequireReason(t, tfsafe.ErrRefused, err)
+		assert.Equal(t, []tfsafe.VersionChange{{Name: "module.db", Before: "1.0.0", After: "1.1.0"}}, refused.Plan.VersionChanges)
+		d.Upgrade = false
+		assert.Equal(t, "1.0.0", e.MustDeploy(t, d).Plan.Versions["module.db"])
+	})
 }
 
 func TestValidateNeedsNoBackendLoginOrVariables(t *testing.T) {

@@ -116,6 +116,9 @@ type Lease struct {
 // Supply makes each provider an override. Terraform then neither installs nor hashes
 // it: the store has verified it.
 func Supply(ctx context.Context, request Request) (*Lease, error) {
+	if err := refuseLegacy(request.State); err != nil {
+		return nil, err
+	}
 	inState := map[string]string{}
 	for address := range request.Wanted().Required {
 		inState[path.Base(address)] = min(cmp.Or(inState[path.Base(address)], address), address)
@@ -136,6 +139,16 @@ func Supply(ctx context.Context, request Request) (*Lease, error) {
 		return nil, err
 	}
 	return lease, nil
+}
+
+// refuseLegacy is for a state from before Terraform 0.13, when providers had no namespace. It can be nil.
+func refuseLegacy(state *statefile.State) error {
+	for _, address := range cmp.Or(state, &statefile.State{}).Providers() {
+		if tfconfig.IsLegacyProvider(address) {
+			return fault.Invalid.Errorf("the state's provider %s has no namespace: give it its full address with ReplaceProvider (state replace-provider)", address)
+		}
+	}
+	return nil
 }
 
 func (l *Lease) supply(ctx context.Context) (err error) {

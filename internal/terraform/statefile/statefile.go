@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	// ErrNotPlain is for a state that only Terraform can read: an encrypted one, or
-	// one in another format than 4.
-	ErrNotPlain = errors.New("the state is encrypted or not in format 4")
+	// ErrNotPlain is for a state that only Terraform can read: an encrypted one, one
+	// in another format than 4, or one that names its providers as Terraform 0.12 did.
+	ErrNotPlain = errors.New("the state is encrypted or in an old format")
 	// ErrDamaged is for one that is not even JSON, as after a write that was cut short.
 	ErrDamaged = errors.New("the state is damaged")
 )
@@ -76,7 +76,7 @@ func Parse(data []byte) (*State, error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("%w at byte %d of %d: restore it from a backup", ErrDamaged, syntax.Offset, len(data))
 	}
-	if err != nil || document.Version != 4 {
+	if err != nil || document.Version != 4 || slices.ContainsFunc(document.Resources, Resource.hasUnqualifiedProvider) {
 		return nil, ErrNotPlain
 	}
 	document.Raw = data
@@ -147,6 +147,10 @@ func (s *State) Providers() []string {
 
 // Managed reports whether this is a resource, and not a data source.
 func (r Resource) Managed() bool { return r.Mode == "managed" }
+
+func (r Resource) hasUnqualifiedProvider() bool {
+	return strings.Contains(r.Provider, "provider.") && !strings.Contains(r.Provider, "[")
+}
 
 // ProviderAddress returns the source address of the resource's provider.
 func (r Resource) ProviderAddress() string {

@@ -42,6 +42,9 @@ func TwinProvider(address string) string {
 	return ""
 }
 
+// IsLegacyProvider reports whether a full address has the placeholder for an unknown namespace.
+func IsLegacyProvider(address string) bool { return strings.Contains(address, "/-/") }
+
 // ProviderAddress completes a provider source, or a bare local name.
 func ProviderAddress(source string, tofu bool) (string, error) {
 	if source == "terraform" {

@@ -49,6 +49,12 @@ func coreScenarios(*testing.T) map[string]scenario {
 			s.record("init -lockfile=readonly")
 			require.FileExists(s, s.path(".terraform/terraform.tfstate"), "the backend is set up all the same")
 		}},
+		"legacy-provider": {means(wording.LegacyProvider), func(s *session) {
+			s.write("main.tf", "terraform {\nbackend \"local\" { path = \"old\" }\n}")
+			s.write("old", state("L", 1, `{"mode": "managed", "type": "null_resource", "name": "a", "provider": "provider.null", "instances": [{"attributes": {}}]}`))
+			s.record("init")
+			require.FileExists(s, s.path(".terraform/terraform.tfstate"), "the backend is set up all the same")
+		}},
 		"workspace-exists": {means(wording.WorkspaceExists), func(s *session) {
 			s.do("workspace new blue")
 			s.record("workspace new blue")

@@ -38,6 +38,7 @@ const (
 	OverrideWarning
 	ModuleNotFetched
 	LockFileOutdated
+	LegacyProvider
 )
 
 // lockWithoutHolder is a lock that was refused, and whose holder could not be read just
@@ -67,6 +68,7 @@ var patterns = map[Meaning]*regexp.Regexp{
 	UnknownType:        regexp.MustCompile(`(?i)(invalid|unknown|unsupported) (resource type|data source|ephemeral resource|list resource|action type)|does not support (resource type|data source|ephemeral resource|list resource|action)|no (resource |identity )?schema (available|found)|missing (resource )?schema|resource type schema not found`),
 	ModuleNotFetched:   regexp.MustCompile(`^(Failed to download module|Error accessing remote module registry|Module not found)`),
 	LockFileOutdated:   regexp.MustCompile(`^Provider dependency changes detected`),
+	LegacyProvider:     regexp.MustCompile(`^Invalid legacy provider address`),
 	TwoInterrupts:      regexp.MustCompile(`Two interrupts received`),
 	OverrideWarning:    regexp.MustCompile(`^Provider development overrides are in effect`),
 }
