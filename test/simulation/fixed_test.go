@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,11 @@ func on(machine int, what action, strikes ...strike) step {
 func (s step) picking(pick int) step {
 	s.pick = pick
 	return s
+}
+
+// manyApplies are more than a receipt names.
+func manyApplies(machine int) history {
+	return slices.Repeat(history{on(machine, reword), on(machine, deploy)}, longAbsence)
 }
 
 // TestRareHistoriesKeepEveryInvariant has histories that come up about once in a million seeds.
@@ -87,6 +93,15 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 			on(0, addGateways), on(0, addStash), plain, on(0, deploy, strike{atStashRead, 0, stall}),
 			on(1, deploy, strike{atCheckpoint, 0, loseAnswer}, strike{atRemove, 2, crash}),
 		},
+		"a call that was paused before there was a state meets a file that a later apply has torn": {
+			on(0, addGateways), on(0, addStash), plain, on(1, deploy, strike{atStart, 0, stall}), on(0, deploy), plain, on(2, deploy, strike{atWrite, 0, tear}), on(1, resume),
+		},
+		"a snapshot from before an apply's start is used after a reboot": {
+			plain, on(0, deploy, strike{atCheckpoint, 0, stall}, strike{atWrite, 0, drop}), on(0, copyDir).picking(2), on(0, resume), on(1, reboot), on(1, deploy),
+		},
+		"a paused call gives the stash a run that was settled long ago": slices.Concat(
+			history{on(0, addStash), plain, on(0, deploy, strike{atRead, 2, stall}), on(1, remove), on(1, removeFromState)}, manyApplies(1), history{on(0, resume)},
+		),
 	} {
 		broken, _ := play(h, rules{})
 		assert.Empty(t, broken, name)
@@ -135,6 +150,13 @@ func TestHistoriesOfTheShortestProgramKeepEveryInvariant(t *testing.T) {
 		"a token makes the receipt beside the state count": {
 			alone, plain, on(1, deploy), on(1, rollBack), on(1, loseReceipt), on(0, deploy, strike{atStart, 0, stall}), on(1, observe),
 		},
+		"a machine knows another state, and a settled run has left its recording": {
+			whole, gateways, plain, on(0, deploy), on(0, deleteState), on(0, loseReceipt), on(1, deploy, strike{atWrite, 0, drop}),
+			on(1, moveInState, strike{atBesideWrite, 2, loseAnswer}),
+		},
+		"a run began from a new receipt, and its machine returns after many runs of one that had the old": slices.Concat(
+			history{whole, plain, on(1, deploy), on(0, loseReceipt), plain, on(0, deploy, strike{atWrite, 0, refuse}), on(1, removeFromState)}, manyApplies(1),
+		),
 		"a recorded run was settled beside another state": {
 			alone, gateways, on(0, add).picking(14), on(1, add).picking(3), on(1, deploy, strike{inCreate, 0, killProvider}),
 			on(0, deployWithImports).picking(13), on(0, switchBackend),

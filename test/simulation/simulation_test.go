@@ -20,6 +20,7 @@ var (
 	fromFlag      = flag.Uint64("from", 0, "skip the seeds up to this one")
 	historiesFlag = flag.Uint64("histories", 0, "play this many histories, in place of the usual number")
 	withoutFlag   = flag.String("without", "", "switch off the exemption of this name")
+	allFlag       = flag.Bool("all", false, "go on after a failure, and print each failing history without its trace")
 	besideFlag    = flag.Bool("beside", false, "play for each seed only its history with the receipt beside the state")
 )
 
@@ -53,7 +54,7 @@ func historyCount() uint64 {
 	}
 }
 
-// forEachSeed spreads the seeds over all cores, and stops once the test has failed.
+// forEachSeed spreads the seeds over all cores, and stops once the test has failed, unless all failures are wanted.
 func forEachSeed(t *testing.T, do func(seed uint64)) {
 	// The heap is tiny and all of it is short-lived, so the usual setting collects far too often.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
@@ -61,7 +62,7 @@ func forEachSeed(t *testing.T, do func(seed uint64)) {
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for !t.Failed() {
+			for *allFlag || !t.Failed() {
 				nth := taken.Add(1)
 				if nth > historyCount() {
 					return
@@ -75,9 +76,10 @@ func forEachSeed(t *testing.T, do func(seed uint64)) {
 
 func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	switchedOff := exemptionsNamed(t, *withoutFlag)
+	traced := rules{switchedOff: switchedOff, trace: t.Logf}
 	if *seedFlag >= 0 {
 		for _, h := range historiesOf(uint64(*seedFlag)) {
-			explain(t, uint64(*seedFlag), h, switchedOff)
+			explain(t, uint64(*seedFlag), h, traced)
 		}
 		return
 	}
@@ -87,9 +89,12 @@ func TestHistoriesKeepEveryInvariant(t *testing.T) {
 	forEachSeed(t, func(seed uint64) {
 		for _, h := range historiesOf(seed) {
 			broken, fired := play(h, rules{switchedOff: switchedOff, reached: func(what any) { reached.LoadOrStore(what, true) }})
-			if broken != "" {
-				firstFailure.Do(func() { explain(t, seed, h, switchedOff) })
-			} else if *exemptionsFlag {
+			switch {
+			case broken != "" && *allFlag:
+				explain(t, seed, h, rules{switchedOff: switchedOff})
+			case broken != "":
+				firstFailure.Do(func() { explain(t, seed, h, traced) })
+			case *exemptionsFlag:
 				counts.add(seed, h, fired)
 			}
 		}
@@ -121,16 +126,16 @@ func TestHistoriesReachEachMilestone(t *testing.T) {
 	}
 }
 
-// explain prints what each step of a history leads to. If that fails, it takes the shortest form that still does.
-func explain(t *testing.T, seed uint64, h history, switchedOff exemptionSet) {
+// explain plays a history by those rules. If that fails, it takes the shortest form that still does.
+func explain(t *testing.T, seed uint64, h history, shown rules) {
 	fails := func(h history) bool {
-		broken, _ := play(h, rules{switchedOff: switchedOff})
+		broken, _ := play(h, rules{switchedOff: shown.switchedOff})
 		return broken != ""
 	}
 	if fails(h) {
 		h = shrink(h, fails)
 	}
-	broken, _ := play(h, rules{switchedOff: switchedOff, trace: t.Logf})
+	broken, _ := play(h, shown)
 	if broken != "" {
 		t.Errorf("seed %d: %s\n%s", seed, broken, h)
 	}

@@ -159,7 +159,7 @@ func (g *Guard) takeJournal(ctx context.Context, store Store, ending Ending) (jo
 	}
 	switch g.ledger.Apply.Stage {
 	case ledger.Prepared:
-		err = g.commit(g.ledger.Withdraw())
+		err = g.commit(g.ledger.WithdrawPrepared())
 	case ledger.Started:
 		takeIn := g.ledger.TakeInJournal
 		if !g.Site.HasFilesOf(g.ledger.Apply.Site) {

@@ -63,8 +63,9 @@ func (g *Guard) requireNoNewsOf(ctx context.Context, run string) error {
 		return err
 	}
 	latest := stashed.merged()
-	begunElsewhere := latest.Knows(run) && !own.Knows(run)
-	settledElsewhere := latest.HasSettled(run) && !g.Stashed.merged().HasSettled(run)
+	atOutset := g.Stashed.merged()
+	begunElsewhere := latest.Knows(run) && !own.Knows(run) && !atOutset.Knows(run)
+	settledElsewhere := latest.HasSettled(run) && !atOutset.HasSettled(run)
 	unsettled, _ := g.ledger.UnsettledRun(run)
 	if begunElsewhere || settledElsewhere || latest.HasForgotten(unsettled) {
 		return errOverlapped

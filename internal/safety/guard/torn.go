@@ -24,6 +24,12 @@ func (g *Guard) mendTorn(ctx context.Context, store Store) error {
 	if file == nil || !g.ledger.MayHaveTorn(file.Backup.Backend) {
 		return nil
 	}
+	// What this call knows of the state may be out of date, and the file torn by a later apply.
+	for _, run := range g.ledger.Receipt.Runs {
+		if err := g.requireNoNewsOf(ctx, run.ID); err != nil {
+			return err
+		}
+	}
 	var err error
 	switch {
 	case g.ledger.CanGoBackTo(file.Backup.Snapshot):

@@ -151,6 +151,17 @@ func (l Ledger) Withdraw() Ledger {
 	return l
 }
 
+// WithdrawPrepared is Withdraw for an apply that the disk has as merely prepared. If another
+// receipt has seen its end, the disk is a snapshot from before its start, and proves nothing.
+func (l Ledger) WithdrawPrepared() Ledger {
+	run, _ := l.Receipt.run(l.Apply.Run)
+	if !run.Ended {
+		return l.Withdraw()
+	}
+	l.Apply = Apply{}
+	return l
+}
+
 // TakeInJournal narrows the apply's creates to those that its journal leaves possible.
 // Terraform must be gone. rescued is the state that the backend refused, or nil if none can be read.
 func (l Ledger) TakeInJournal(log journal.Journal, rescued *Snapshot) Ledger {

@@ -31,6 +31,11 @@ func (l Ledger) JoinBeside(given, found Receipt) Ledger {
 	}
 	l.Receipt = given.Merge(found).Merge(l.Receipt).settlingForgottenBy(found)
 	l.Receipt.Owner = found.Owner
+	if found.Line != "" && found.Line != l.Receipt.Line {
+		// The runs of other machines are counted as in the receipt that they have found there.
+		l.Receipt.Line = found.Line
+		l.Receipt.Forgotten = found.Forgotten
+	}
 	return l
 }
 

@@ -11,12 +11,13 @@ func (r Receipt) Merge(other Receipt) Receipt { return merge(r, other) }
 // MergeOverlapping is Merge for the receipts of two calls that have overlapped. That one of them
 // lacks a run does not show that the state has gone on without it.
 func (r Receipt) MergeOverlapping(other Receipt) Receipt {
+	withAllRuns := r
 	for _, run := range other.Runs {
 		if !r.Knows(run.ID) {
-			r = r.with(run)
+			withAllRuns = withAllRuns.with(run)
 		}
 	}
-	return merge(r, other)
+	return merge(withAllRuns, other).settlingForgottenBy(r).settlingForgottenBy(other)
 }
 
 // merge joins the caller's receipt and the one on this machine. A run stays unsettled
