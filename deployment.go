@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/redact"
@@ -21,6 +22,8 @@ type Deployment struct {
 	// text. Under a new ID all objects are created again, so it must survive a restore
 	// from backup, which the UID of a Kubernetes object does not.
 	ID string
+
+	// The module.
 
 	// Source is the module: a directory, an archive file or URL, a git address as
 	// Terraform writes them, or a registry address.
@@ -50,12 +53,21 @@ type Deployment struct {
 	Upgrade bool
 	// UpgradeProviders is like Upgrade for these providers alone, named as in "hashicorp/aws".
 	UpgradeProviders []string
+	// Install, if set, takes the place of all of [Config.Install] for this call: the binary, the
+	// mirrors and their logins. What those bring serves no deployment that has other ones.
+	Install *install.Config
 
-	// Vars are the input variables, as encoding/json sees them. Strings stay text,
-	// and numbers exact. One that the module does not declare is an error.
+	// Its inputs.
+
+	// Vars are the input variables, as encoding/json sees them. Strings stay text, and numbers
+	// exact. An [outputs.Value] or [outputs.Set] at any depth is its exact value, and stays secret
+	// if it was. See also [VarText]. A variable that the module does not declare is an error.
 	Vars map[string]any
-	// VarFiles are files of variables in HCL or JSON. A later one wins, and Vars win over all.
+	// VarFiles are files of variables in HCL or JSON. A relative path is looked for in the
+	// current directory and in the module, and is Invalid if both have it.
 	VarFiles []string
+	// VarLayers are further sources of variables. A later source wins, in the order VarFiles, VarLayers, Vars.
+	VarLayers []VarLayer
 	// AllowUnusedVars leaves out the variables that the module does not declare, with a notice.
 	AllowUnusedVars bool
 	// Providers maps a provider's local name, or "name.alias", to settings that
@@ -67,6 +79,9 @@ type Deployment struct {
 	// CredentialFiles maps a variable of the environment, such as KUBE_CONFIG_PATH, to the
 	// content of the file that it is to name. The file is private, and lasts only for the call.
 	CredentialFiles map[string][]byte
+	// SecretFiles maps a path from the module's directory to the content of a private file, which
+	// lies there for the call and is hidden like CredentialFiles. In place, the path must be free.
+	SecretFiles map[string][]byte
 	// POSIXShell gives local-exec commands that name no interpreter to a POSIX shell
 	// on Windows, not to cmd.exe. It is for modules that were written for Unix.
 	POSIXShell bool
@@ -75,6 +90,8 @@ type Deployment struct {
 	// settings and environment variables with names such as "password" or "API_TOKEN".
 	Secrets []string
 
+	// Its state.
+
 	// Backend says where the state is. The zero value is the module's own block.
 	Backend backend.Config
 	// Workspace is empty for the default one.
@@ -82,6 +99,8 @@ type Deployment struct {
 	// AllowUnlocked accepts a change to a state whose backend is known to have no lock, where two
 	// runs at once lose track of objects. A backend that has a lock is locked all the same.
 	AllowUnlocked bool
+
+	// The plan.
 
 	// Targets, if there are any, limit a plan to these addresses and what they depend on.
 	// With ModuleName, an address here or below may leave out "module.NAME".
@@ -105,10 +124,14 @@ type Deployment struct {
 	// LockTimeout, unless zero, takes the place of the engine's.
 	LockTimeout time.Duration
 
+	// The log.
+
 	// Log gets Terraform's output as it runs, that of provisioners included, with secrets hidden.
 	Log io.Writer
 	// LogLevel, from "ERROR" to "TRACE", adds Terraform's own log after each plan and apply.
 	LogLevel string
+
+	// Approval.
 
 	// Approve is asked before a plan with changes or an upgrade is applied. Nil approves all but
 	// one that has [Plan.DeletesEverything] set.
@@ -117,6 +140,8 @@ type Deployment struct {
 	Diff bool
 	// PlanJSON is like Diff, and also sets [Plan.JSON].
 	PlanJSON bool
+
+	// Recovery.
 
 	// Receipt is the last one returned for this ID. tfsafe keeps a copy beside the state, so
 	// this one is a witness from outside: it notices a deleted bucket or a changed address.
@@ -146,10 +171,11 @@ func (d Deployment) request() engine.Request {
 
 		Source: d.Source, Version: d.Version, Files: d.Files, ModuleName: d.ModuleName,
 		InPlace: d.InPlace, PreferInPlace: d.PreferInPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
-		UpgradeProviders: d.UpgradeProviders,
+		UpgradeProviders: d.UpgradeProviders, Install: d.Install,
 
-		Vars: d.Vars, VarFiles: d.VarFiles, AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
-		Env: d.Env, CredentialFiles: d.CredentialFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,
+		Vars: varsForEngine(d.Vars), VarFiles: d.VarFiles, VarLayers: layersForEngine(d.VarLayers),
+		AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,
+		Env: d.Env, CredentialFiles: d.CredentialFiles, SecretFiles: d.SecretFiles, POSIXShell: d.POSIXShell, Secrets: d.Secrets,
 
 		Backend: d.Backend, Workspace: d.Workspace, AllowUnlocked: d.AllowUnlocked,
 

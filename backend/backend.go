@@ -17,10 +17,12 @@ import (
 // Printing a Config shows the names of its settings, never their values.
 type Config struct {
 	// Type is a backend's name, or "cloud". It replaces the module's block.
-	// If empty, Files and Settings complete that block.
+	// If empty, the fields below complete that block.
 	Type string
-	// Files are files of settings as for -backend-config, in HCL or JSON. A
-	// later file wins over an earlier one.
+	// Data is the content of a file of settings as for -backend-config, in HCL or JSON.
+	Data []byte
+	// Files are the paths of such files. A later one wins, and each wins over Data. A relative
+	// path is looked for in the current directory and in the module, and is Invalid if both have it.
 	Files []string
 	// Settings are the backend's arguments, and win over Files. A nested block
 	// is a map. Strings are text, never templates.

@@ -67,6 +67,8 @@ func (c *call) binary(ctx context.Context) (Binary, error) {
 		return binary, nil
 	case searchErr != nil:
 		return Binary{}, fmt.Errorf("%w; %w", err, searchErr)
+	case len(c.localPaths()) == 0:
+		return Binary{}, err
 	default:
 		return Binary{}, fmt.Errorf("%w (also looked at %s)", err, strings.Join(c.localPaths(), ", "))
 	}

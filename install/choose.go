@@ -66,7 +66,7 @@ func (n *need) howToUnlock() string {
 	return fmt.Sprintf("update the lock file with %q, or remove it", n.product.command+" init -upgrade")
 }
 
-func (n *need) newestStored() string { return n.allowed.newest(n.providers.Versions(n.name)) }
+func (n *need) newestStored() string { return n.allowed.newest(n.stored.Versions(n.name)) }
 
 // resolve finds the newest version that meets the constraints.
 func (n *need) resolve(ctx context.Context) (string, error) {

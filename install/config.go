@@ -61,6 +61,8 @@ type Config struct {
 	// credentials, credentials_helper, host and provider_installation blocks are
 	// used. It is read again before each download, so tokens can be rotated.
 	CLIConfig string
+	// CLIConfigData is the content of such a file, in place of CLIConfig.
+	CLIConfigData []byte
 
 	// OnEvent is called on the goroutine, and with the context, of the call that
 	// does the work. It must not call the Installer.

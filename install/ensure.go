@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/fetch/pkgstore"
@@ -81,7 +82,7 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 			return nil, j.unrepaired(err)
 		}
 	}
-	w, err := j.entry.Lock(ctx)
+	w, err := c.lock(ctx, j.entry)
 	if err == nil {
 		defer w.Unlock()
 		marker, err = c.restore(ctx, j, w)
@@ -93,6 +94,15 @@ func (c *call) ready(ctx context.Context, j job) (*pkgstore.Marker, error) {
 		return nil, fmt.Errorf("%w; and %w (%w): run tfsafe install where it can be written", problem, errUnwritable, err)
 	}
 	return marker, err
+}
+
+func (c *call) lock(ctx context.Context, entry *pkgstore.Entry) (*pkgstore.Writer, error) {
+	if strings.HasPrefix(entry.Dir, c.privateStores()) {
+		if err := c.makePrivateStores(); err != nil {
+			return nil, err
+		}
+	}
+	return entry.Lock(ctx)
 }
 
 func (c *call) restore(ctx context.Context, j job, w *pkgstore.Writer) (*pkgstore.Marker, error) {

@@ -25,7 +25,7 @@ type fetch struct {
 // than the one it was stored for.
 func (f *fetch) accept(m *pkgstore.Marker) error {
 	if len(m.Hashes) == 0 {
-		return &pkgstore.DamageError{Path: f.providers.Entry(f.name, f.version).Dir, Problem: "has a marker without a hash"}
+		return &pkgstore.DamageError{Path: f.stored.Entry(f.name, f.version).Dir, Problem: "has a marker without a hash"}
 	}
 	_, err := f.matchLock("the stored copy, from "+m.Origin+",", m.Hashes)
 	return err

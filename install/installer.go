@@ -6,6 +6,8 @@ import (
 	"maps"
 	"net/url"
 	"path/filepath"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
@@ -34,7 +36,13 @@ type Installer struct {
 	binaries  *pkgstore.Store
 	providers *pkgstore.Store
 	// local is the last binary that was examined outside the store.
-	local atomic.Pointer[localBinary]
+	local *atomic.Pointer[localBinary]
+
+	// derived is nil unless For has made the Installer. stores are those of the Installers that it has made, by directory.
+	derived *derivation
+	stores  sync.Map
+	// onlyFrom is set if a binary that an init container has left in dir is meant for another Installer.
+	onlyFrom bool
 }
 
 // New returns an Installer for dir, which is the engine's Dir. It checks the
@@ -56,6 +64,7 @@ func newInstaller(dir string, cfg Config) (*Installer, error) {
 		return nil, fault.Invalid.Errorf("no directory was given to install into")
 	}
 	cfg.Product, cfg.Credentials = cmp.Or(cfg.Product, Terraform), maps.Clone(cfg.Credentials)
+	cfg.CLIConfigData = slices.Clone(cfg.CLIConfigData)
 	var err error
 	for _, path := range []*string{&dir, &cfg.From, &cfg.CLIConfig} {
 		if *path, err = absolute(*path); err != nil {
@@ -63,7 +72,7 @@ func newInstaller(dir string, cfg Config) (*Installer, error) {
 		}
 	}
 	i := &Installer{
-		dir: dir, cfg: cfg, client: &download.Client{HTTP: cfg.HTTPClient},
+		dir: dir, cfg: cfg, client: &download.Client{HTTP: cfg.HTTPClient}, local: &atomic.Pointer[localBinary]{},
 		binaries:  pkgstore.Open(filepath.Join(dir, binariesDir)),
 		providers: pkgstore.Open(filepath.Join(dir, providersDir)),
 	}
@@ -88,7 +97,10 @@ func newInstaller(dir string, cfg Config) (*Installer, error) {
 }
 
 func (i *Installer) cliConfig() (*cliconfig.Config, error) {
-	return cliconfig.Load(i.cfg.CLIConfig, i.cfg.Credentials)
+	if i.derived != nil {
+		return i.derived.cli, nil
+	}
+	return cliconfig.Load(i.cfg.CLIConfig, i.cfg.CLIConfigData, i.cfg.Credentials)
 }
 
 // Repair is for when Terraform or a provider has failed to start. It hashes the

@@ -20,6 +20,9 @@ func (i *Installer) localPaths() []string {
 	if i.cfg.From != "" && !pkgstore.StampOf(i.cfg.From).Mode.IsDir() {
 		return []string{i.cfg.From}
 	}
+	if i.cfg.From == "" && i.onlyFrom {
+		return nil
+	}
 	dir, name := cmp.Or(i.cfg.From, i.dir), i.product.executable()
 	return []string{filepath.Join(dir, name), filepath.Join(dir, sharedDir, name)}
 }
@@ -41,6 +44,9 @@ func (i *Installer) findLocal() (string, error) {
 
 // orphanMarker finds an init container's claim that it has left a binary.
 func (i *Installer) orphanMarker() string {
+	if i.onlyFrom {
+		return ""
+	}
 	markers := []string{filepath.Join(i.dir, ".terraform-source"), filepath.Join(i.dir, sharedDir, ".terraform-ready")}
 	if n := slices.IndexFunc(markers, func(path string) bool { return pkgstore.StampOf(path) != pkgstore.Stamp{} }); n >= 0 {
 		return markers[n]

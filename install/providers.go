@@ -74,6 +74,7 @@ type need struct {
 	*call
 	subject
 	address   tfaddr.Provider
+	stored    *pkgstore.Store
 	allowed   constraints
 	preferred string
 	upgrade   bool
@@ -117,7 +118,7 @@ func (c *call) needs(req ProviderRequest) ([]*need, error) {
 		name := address.String()
 		if needs[name] == nil {
 			needs[name] = &need{call: c, subject: subject{name: name, onEvent: c.cfg.OnEvent},
-				address: address, upgrade: req.Upgrade, lockFile: req.LockFile, locks: locks}
+				address: address, stored: c.providerStore(address), upgrade: req.Upgrade, lockFile: req.LockFile, locks: locks}
 		}
 		if err := needs[name].allowed.add(req.Required[source]); err != nil {
 			return nil, fault.Invalid.Errorf("%s: %w", name, err)
@@ -190,7 +191,7 @@ func (n *need) store(ctx context.Context, version string) (Provider, error) {
 	if locked := n.locks[n.address]; locked.version == version {
 		f.lockedHashes = locked.hashes
 	}
-	j := job{subject: f.subject, entry: n.providers.Entry(n.name, version), corrupt: fault.CorruptProvider, accept: f.accept, fill: f.fill}
+	j := job{subject: f.subject, entry: n.stored.Entry(n.name, version), corrupt: fault.CorruptProvider, accept: f.accept, fill: f.fill}
 	j.obtainable = func() error { return f.obtainable(ctx) }
 	marker, err := n.ensure(ctx, j)
 	if err == nil && n.depth == pkgstore.Everything && !marker.Vouched && len(f.lockedHashes) == 0 {

@@ -37,13 +37,16 @@ func Prune(ctx context.Context, dir string, opts PruneOptions) ([]Pruned, error)
 		return nil, fault.Invalid.Errorf("pruning needs a directory, and an age that is not negative")
 	}
 	cutoff := time.Now().Add(-opts.UnusedFor)
-	// A binary's name is its product; a provider's is host, namespace and type.
-	binaries, binariesErr := pkgstore.Open(filepath.Join(dir, binariesDir)).Prune(ctx, 1, cutoff, opts.DryRun)
-	providers, providersErr := pkgstore.Open(filepath.Join(dir, providersDir)).Prune(ctx, 3, cutoff, opts.DryRun)
 	var pruned []Pruned
-	for _, p := range append(binaries, providers...) {
-		pruned = append(pruned, Pruned{Name: p.Name, Version: p.Version, Dir: p.Dir, Bytes: p.Size})
+	var err error
+	for _, dir := range storeDirs(dir) {
+		// A binary's name is its product; a provider's is host, namespace and type.
+		binaries, binariesErr := pkgstore.Open(filepath.Join(dir, binariesDir)).Prune(ctx, 1, cutoff, opts.DryRun)
+		providers, providersErr := pkgstore.Open(filepath.Join(dir, providersDir)).Prune(ctx, 3, cutoff, opts.DryRun)
+		for _, p := range append(binaries, providers...) {
+			pruned = append(pruned, Pruned{Name: p.Name, Version: p.Version, Dir: p.Dir, Bytes: p.Size})
+		}
+		err = errors.Join(err, binariesErr, providersErr)
 	}
-	err := errors.Join(binariesErr, providersErr)
 	return pruned, fault.Of(err).Wrap(err)
 }

@@ -29,11 +29,13 @@ import (
 // a lost state by the receipt. Unlike the engine:
 //   - it reads no module, so it checks no variable, and Outputs and Resources say
 //     what there is;
-//   - any change of Source, Version, Files, Vars or Providers updates every resource;
+//   - any change of Source, Version, Files, the variables or Providers updates every resource, and a file
+//     of variables counts by its path alone;
 //   - plans have no attributes and no changes to outputs unless Plan adds some, and always a digest;
 //   - a target brings no other resource with it, and only importing all of its objects ends an unknown outcome;
 //   - it ignores the backend and the stash, so IDs never share a state;
-//   - its receipts are of no use to an engine, and it redacts nothing.
+//   - its receipts are of no use to an engine, and it redacts nothing, but flags an output that
+//     holds a secret of the deployment's.
 type Fake struct {
 	// Outputs gives a deployment's outputs, as for [outputs.Of]. Nil means none.
 	Outputs func(tfsafe.Deployment) map[string]any

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +16,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
-	"github.com/tfsafe/tfsafe/internal/text"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
@@ -28,9 +25,10 @@ type run struct {
 	object
 	d     tfsafe.Deployment
 	given ledger.Receipt
-	// wanted stands for the module and its inputs.
-	wanted string
-	plan   *tfsafe.Plan
+	// wanted stands for both the module and the values that it is given.
+	module, values, wanted string
+	secrets                *inputs.Secrets
+	plan                   *tfsafe.Plan
 	// edits are those of a repair that changes a resource where it is.
 	edits     statefile.Edits
 	checkedAt time.Time
@@ -39,11 +37,16 @@ type run struct {
 func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job func(*run, context.Context) error) (tfsafe.Result, error) {
 	f.record(method, d)
 	result, plans := tfsafe.Result{Receipt: d.Receipt}, method == "Deploy" || method == "Observe"
-	wanted, err := inputsOf(d)
-	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil && plans || err != nil {
-		return result, fault.Invalid.Errorf("a deployment needs an ID, a Source or Files, and values that JSON can hold")
+	if strings.TrimSpace(d.ID) == "" || d.Source == "" && d.Files == nil && plans {
+		return result, fault.Invalid.Errorf("a deployment needs an ID, and a Source or Files")
 	}
-	r := &run{Fake: f, d: d, wanted: wanted}
+	secrets := &inputs.Secrets{}
+	module, moduleErr := moduleOf(d)
+	values, err := valuesOf(d, secrets)
+	if err := cmp.Or(moduleErr, err); err != nil {
+		return result, fault.Invalid.Wrap(err)
+	}
+	r := &run{Fake: f, d: d, module: module, values: values, wanted: module + values, secrets: secrets}
 	f.with(d.ID, func(o *object) { r.turn = o.turn })
 	select {
 	case r.turn <- struct{}{}:
@@ -81,19 +84,6 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	return result, err
 }
 
-func inputsOf(d tfsafe.Deployment) (string, error) {
-	encoded, err := json.Marshal([]any{d.Source, d.Version, d.Vars, d.VarFiles, d.Providers})
-	parts := []string{string(encoded)}
-	if err == nil && d.Files != nil {
-		err = fs.WalkDir(d.Files, ".", func(name string, _ fs.DirEntry, err error) error {
-			content, _ := fs.ReadFile(d.Files, name) // a directory has none
-			parts = append(parts, name, string(content))
-			return err
-		})
-	}
-	return text.Digest(parts...), err
-}
-
 // verify has the engine's own rules check the state.
 func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt, onlyLooks bool) error {
 	state := ledger.Snapshot{Lineage: o.lineage, Serial: o.serial}
@@ -123,7 +113,7 @@ func (r *run) deploy(ctx context.Context) error {
 		MaxAge: d.MaxAge, Targets: d.Targets, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly, Upgrade: d.Upgrade, PlanJSON: d.PlanJSON,
 		UpgradeProviders: d.UpgradeProviders,
 	}.MayRepeatCheck()
-	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.Replace, d.Imports, r.lineage, r.serial)
+	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.SecretFiles, installOf(d), d.Replace, d.Imports, r.lineage, r.serial)
 	if mayStand && r.lastCheck.basis == basis && time.Since(r.lastCheck.began) < d.MaxAge {
 		r.describe(tfsafe.Plan{Versions: maps.Clone(r.versions)})
 		r.checkedAt = r.lastCheck.began
@@ -145,6 +135,11 @@ func (r *run) deploy(ctx context.Context) error {
 	set, err := outputs.Of(values)
 	if err != nil {
 		return err
+	}
+	for name, value := range set.All() {
+		if r.secrets.Redactor(inputs.Given).Holds(string(value.JSON())) {
+			set = set.MarkSensitive(name)
+		}
 	}
 	return r.apply(ctx, set.MarkSensitive(r.Sensitive...))
 }

@@ -35,20 +35,14 @@ func (r *run) appliedVersions() map[string]string {
 
 // digest has the parts of the engine's, so that a refusal can say which of them differs.
 func (r *run) digest(plan tfsafe.Plan) string {
-	module, _ := inputsOf(tfsafe.Deployment{Source: r.d.Source, Version: r.d.Version, Files: r.d.Files}) // The call has read these already.
 	providers := maps.Clone(plan.Versions)
 	delete(providers, "binary")
-	withoutModule := r.d
-	withoutModule.Source = ""
-	withoutModule.Version = ""
-	withoutModule.Files = nil
-	given, _ := inputsOf(withoutModule)
 	return engineplan.Parts{
 		State:     fmt.Sprint(r.lineage, " ", r.serial),
 		Binary:    plan.Versions["binary"],
 		Providers: fmt.Sprint(providers),
-		Module:    module,
-		Inputs:    fmt.Sprintf("%q %t %s", r.d.ID, plan.Destroy, given),
+		Module:    r.module,
+		Inputs:    fmt.Sprintf("%q %t %s", r.d.ID, plan.Destroy, r.values),
 		Changes:   fmt.Sprint(plan.Changes, plan.Outputs),
 	}.Digest()
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -47,7 +50,12 @@ func (f *backendFlags) config() (backend.Config, error) {
 		if len(config.Settings) == 0 {
 			continue
 		}
-		inFile, _ := tfvalue.ReadFile(setting) // the engine reports a file that cannot be read
+		inFile, err := tfvalue.ReadFile(setting) // the engine reports a file that cannot be read
+		if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(setting) {
+			// The argument is not quoted, since it may be a mistyped setting with a secret.
+			return config, fault.Invalid.Errorf("--%s names a file that is not in the current directory, after a setting: "+
+				"put a file of the module's before the settings, and write a setting as NAME=VALUE", f.flag)
+		}
 		for name, value := range inFile {
 			delete(contradicting, name)
 			// They are compared as text, since true on the command line is the same as in a file.

@@ -34,8 +34,16 @@ func TestTheLastBackendSettingWinsOrIsRefused(t *testing.T) {
 			continue
 		}
 		require.NoError(t, err, flags)
-		settings, err := inputs.BackendSettings(config, &inputs.Secrets{})
+		settings, err := inputs.BackendSettings(config, inputs.ModuleFiles{}, &inputs.Secrets{})
 		require.NoError(t, err)
 		assert.Equal(t, want, settings["path"], flags)
 	}
+}
+
+func TestAFileOfTheModulesMustComeBeforeTheSettings(t *testing.T) {
+	t.Chdir(t.TempDir())
+	_, err := (&backendFlags{settings: []string{"envs/prod.hcl", "key=a"}}).config()
+	require.NoError(t, err)
+	_, err = (&backendFlags{settings: []string{"key=a", "envs/prod.hcl"}}).config()
+	require.ErrorContains(t, err, "before the settings")
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +13,8 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
@@ -40,7 +40,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 		f.variables = append(f.variables, variableFlag{assignment: assignment})
 		return nil
 	})
-	flags.Func("var-file", "read variables from a `file` of HCL or JSON (repeatable)", func(file string) error {
+	flags.Func("var-file", "read variables from a `file` of HCL or JSON, here or in the module, or from what show --json prints (repeatable)", func(file string) error {
 		f.variables = append(f.variables, variableFlag{file: file})
 		return nil
 	})
@@ -103,6 +103,9 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 	if d.Backend, err = f.backend.config(); err != nil {
 		return nil, d, err
 	}
+	if d.VarLayers, err = variableLayers(f.variables); err != nil {
+		return nil, d, err
+	}
 	if d.Log, err = a.openLog(f); err != nil {
 		return nil, d, err
 	}
@@ -139,9 +142,6 @@ func (a *app) open(cmd *cobra.Command, f *runFlags, address string) (*tfsafe.Eng
 		return nil, d, err
 	}
 	engine, err := a.newEngine(cmd.Context(), f.engineFlags, address)
-	if err == nil {
-		d.Vars, err = readVariables(cmd.Context(), engine, d, f.variables)
-	}
 	return engine, d, err
 }
 
@@ -160,48 +160,29 @@ func (a *app) openLog(f *runFlags) (io.Writer, error) {
 	return file, nil
 }
 
-func readVariables(ctx context.Context, engine *tfsafe.Engine, d tfsafe.Deployment, flags []variableFlag) (map[string]any, error) {
-	var module tfsafe.Module
-	if slices.ContainsFunc(flags, func(v variableFlag) bool { return v.file == "" }) {
-		module, _ = engine.Describe(ctx, d) // the run itself reports a failure that matters
-	}
-	vars := map[string]any{}
+// variableLayers reads a pipe itself, since a command may call the engine more than once.
+func variableLayers(flags []variableFlag) (layers []tfsafe.VarLayer, err error) {
 	for _, flag := range flags {
-		if flag.file != "" {
-			file, err := tfvalue.ReadVariables(flag.file)
-			if err != nil {
+		var layer tfsafe.VarLayer
+		info, statErr := os.Stat(flag.file)
+		switch {
+		case flag.file == "":
+			name, text, _ := strings.Cut(flag.assignment, "=")
+			layer.Vars = map[string]any{name: tfsafe.VarText(text)}
+		case statErr != nil || info.Mode().IsRegular() && !strings.HasPrefix(flag.file, "/dev/"):
+			layer.File = flag.file
+		default:
+			if layer.Data, err = bounded.ReadFile(flag.file, hclfile.MaxSize); err != nil {
 				return nil, err
 			}
-			maps.Copy(vars, file)
-			continue
+			// The engine would not know the file's name.
+			if _, err := tfvalue.ParseVariables(flag.file, layer.Data); err != nil {
+				return nil, err
+			}
 		}
-		name, text, _ := strings.Cut(flag.assignment, "=")
-		var err error
-		if vars[name], err = variableValue(module, name, text); err != nil {
-			return nil, err
-		}
+		layers = append(layers, layer)
 	}
-	return vars, nil
-}
-
-// variableValue takes text as it is, unless the variable's type asks for more.
-func variableValue(module tfsafe.Module, name, text string) (any, error) {
-	variable, declared := module.Variables[name]
-	if !declared {
-		return structuredOrText(text), nil
-	}
-	if slices.Contains([]string{"", "string", "number", "bool"}, variable.Type) {
-		return text, nil
-	}
-	value, err := tfvalue.ParseExpression(text)
-	switch {
-	case err == nil:
-		return value, nil
-	case variable.Type == "any":
-		return text, nil
-	default:
-		return nil, fault.Invalid.Errorf(`--var %s: its type needs a value in HCL or JSON, such as ["a", "b"] or {size = 1}`, name)
-	}
+	return layers, nil
 }
 
 func structuredOrText(text string) any {

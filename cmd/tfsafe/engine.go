@@ -135,7 +135,7 @@ func withModule(ctx context.Context, dir string, config install.Config, address,
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	registries, cliErr := cliconfig.Load(config.CLIConfig, maps.Clone(config.Credentials))
+	registries, cliErr := cliconfig.Load(config.CLIConfig, nil, maps.Clone(config.Credentials))
 	env, envErr := exec.Environment([]string{"*"}, nil)
 	if err := errors.Join(cliErr, envErr); err != nil {
 		return err

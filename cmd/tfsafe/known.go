@@ -86,7 +86,7 @@ func orphanIn(dir string) string {
 
 // keepsStateUnderDir reports whether neither the flags nor the module give the state a place.
 func (a *app) keepsStateUnderDir(ctx context.Context, f *runFlags, dir string, d tfsafe.Deployment) bool {
-	settings, err := inputs.BackendSettings(d.Backend, &inputs.Secrets{})
+	settings, err := inputs.BackendSettings(d.Backend, inputs.ModuleFiles{}, &inputs.Secrets{})
 	if err != nil || settings["path"] != nil || cmp.Or(d.Backend.Type, "local") != "local" {
 		return false
 	}

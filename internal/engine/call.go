@@ -26,6 +26,8 @@ type turn struct {
 	engine *Engine
 	inputs *inputs.Inputs
 	dir    *rundir.Dir
+	// installer is the engine's, or the deployment's own.
+	installer *install.Installer
 	// hold keeps the binary and providers that the call uses from being pruned.
 	hold    *install.Hold
 	tempDir Finding
@@ -55,6 +57,7 @@ func (e *Engine) look(ctx context.Context, request Request, work func(*turn, con
 			return err
 		}
 		defer os.RemoveAll(runs)
+		request = request.withoutID()
 		request.ID = "temporary"
 		request.Receipt = ""
 		request.Stash = nil
@@ -87,6 +90,9 @@ func (e *Engine) callUnder(ctx context.Context, runs string, request Request, jo
 // run is all that comes before and after a job. The Result has a receipt only if there is news.
 func (t *turn) run(ctx context.Context, runs string, job job) (_ Result, err error) {
 	if t.inputs, err = inputs.Resolve(t.engine.config.Config, t.Deployment, t.Report.Secrets); err != nil {
+		return Result{}, err
+	}
+	if t.installer, err = t.engine.installerFor(t.Request); err != nil {
 		return Result{}, err
 	}
 	given, err := ledger.Decode(t.Receipt, t.ID)
@@ -137,7 +143,7 @@ func (t *turn) wait(ctx context.Context, runs string) (err error) {
 		return fault.Canceled.Errorf("waiting for one of %d runs to end: %w", cap(t.engine.slots), ctx.Err())
 	}
 	t.Report.UseTree(t.dir.Copy())
-	t.hold = t.engine.installer.Hold()
+	t.hold = t.installer.Hold()
 	return nil
 }
 
@@ -202,5 +208,5 @@ func (t *turn) repairBinary(ctx context.Context, failure error) (repaired bool, 
 	if !notStarted && !died || fault.Of(failure) != fault.Failed || ctx.Err() != nil {
 		return false, nil
 	}
-	return t.engine.installer.Repair(ctx, install.ProviderRequest{})
+	return t.installer.Repair(ctx, install.ProviderRequest{})
 }

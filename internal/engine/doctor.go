@@ -67,8 +67,8 @@ func finding(subject, name, detail string, err error) Finding {
 // examine goes on after a fault as far as it can.
 func (t *turn) examine(ctx context.Context, goos string, hasID bool) []Finding {
 	binary, binaryErr := t.installBinary(ctx)
-	product := cmp.Or(string(t.engine.config.Install.Product), "terraform")
-	findings := []Finding{finding("binary", product+" "+t.engine.config.Install.Version, binary.Path, binaryErr)}
+	product := cmp.Or(string(t.inputs.Config.Install.Product), "terraform")
+	findings := []Finding{finding("binary", product+" "+t.inputs.Config.Install.Version, binary.Path, binaryErr)}
 	if t.tempDir.Health != HealthOK {
 		findings = append(findings, t.tempDir)
 	}

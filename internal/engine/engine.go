@@ -7,7 +7,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"path/filepath"
 
 	"github.com/tfsafe/tfsafe/install"
@@ -31,6 +33,16 @@ type Request struct {
 	// Approve, if set, returns nil to have the plan applied. It can call describe to have
 	// the plan's values and digest filled in.
 	Approve func(ctx context.Context, saved *plan.Saved, describe func(context.Context) error) error
+
+	// owner is set once ID no longer tells whose request this is.
+	owner string
+}
+
+// withoutID is for a look that is to leave no trace in Dir.
+func (r Request) withoutID() Request {
+	r.owner = cmp.Or(r.owner, r.ID, rand.Text())
+	r.ID = ""
+	return r
 }
 
 // Engine holds what all calls share.
@@ -47,9 +59,7 @@ func New(config Config) (_ *Engine, err error) {
 		return nil, err
 	}
 	e := &Engine{config: config, slots: make(chan struct{}, config.MaxConcurrent)}
-	installConfig := config.Install
-	installConfig.OnEvent = e.forwardInstallEvent
-	if e.installer, err = install.New(config.Dir, installConfig); err != nil {
+	if e.installer, err = install.New(config.Dir, e.forwardingEvents(config.Install)); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -58,15 +68,27 @@ func New(config Config) (_ *Engine, err error) {
 // reporterKey finds a call's reporter in a context that has been through the installer, which all calls share.
 type reporterKey struct{}
 
-func (e *Engine) forwardInstallEvent(ctx context.Context, event install.Event) {
-	if own := e.config.Install.OnEvent; own != nil {
-		own(ctx, event)
+func (e *Engine) forwardingEvents(config install.Config) install.Config {
+	own := config.OnEvent
+	config.OnEvent = func(ctx context.Context, event install.Event) {
+		if own != nil {
+			own(ctx, event)
+		}
+		reporter, ok := ctx.Value(reporterKey{}).(*report.Reporter)
+		if !ok {
+			reporter = report.New(e.config.Listener, "", nil)
+		}
+		reporter.Installing(ctx, event)
 	}
-	reporter, ok := ctx.Value(reporterKey{}).(*report.Reporter)
-	if !ok {
-		reporter = report.New(e.config.Listener, "", nil)
+	return config
+}
+
+// installerFor returns the engine's, unless the deployment has a configuration of its own.
+func (e *Engine) installerFor(request Request) (*install.Installer, error) {
+	if request.Install == nil {
+		return e.installer, nil
 	}
-	reporter.Installing(ctx, event)
+	return e.installer.For(cmp.Or(request.owner, request.ID), e.forwardingEvents(*request.Install))
 }
 
 func (e *Engine) runsDir() string    { return filepath.Join(e.config.Dir, "runs") }

@@ -17,11 +17,15 @@ type Installed struct {
 
 // Install stores the binary, and the module's providers with their schemas.
 func (e *Engine) Install(ctx context.Context, request Request) (installed Installed, err error) {
-	if installed.Binary, err = e.installer.Binary(ctx); err != nil {
+	installer, err := e.installerFor(request)
+	if err != nil {
+		return installed, err
+	}
+	if installed.Binary, err = installer.Binary(ctx); err != nil {
 		return installed, err
 	}
 	err = e.withProvidersOf(ctx, request, installed.Binary, func(ctx context.Context, needed providers.Request) (err error) {
-		installed.Providers, err = e.installer.Providers(ctx, needed.Wanted())
+		installed.Providers, err = installer.Providers(ctx, needed.Wanted())
 		needed.StoreSchemas(ctx, installed.Providers)
 		return err
 	})
@@ -30,11 +34,15 @@ func (e *Engine) Install(ctx context.Context, request Request) (installed Instal
 
 // Check finds what Install would store, and never writes to Dir.
 func (e *Engine) Check(ctx context.Context, request Request) (installed Installed, err error) {
-	if installed.Binary, err = e.installer.Check(ctx); err != nil {
+	installer, err := e.installerFor(request)
+	if err != nil {
+		return installed, err
+	}
+	if installed.Binary, err = installer.Check(ctx); err != nil {
 		return installed, err
 	}
 	err = e.withProvidersOf(ctx, request, installed.Binary, func(ctx context.Context, needed providers.Request) (err error) {
-		installed.Providers, err = e.installer.CheckProviders(ctx, needed.Wanted())
+		installed.Providers, err = installer.CheckProviders(ctx, needed.Wanted())
 		return err
 	})
 	return installed, err
@@ -45,7 +53,7 @@ func (e *Engine) withProvidersOf(ctx context.Context, request Request, binary in
 	if request.Source == "" && request.Files == nil {
 		return nil
 	}
-	request.ID = "" // so that nothing private is left in Dir
+	request = request.withoutID() // so that nothing private is left in Dir
 	request.InPlace = false
 	request.PreferInPlace = false
 	return e.look(ctx, request, func(t *turn, ctx context.Context) error {

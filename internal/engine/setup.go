@@ -98,6 +98,6 @@ func (t *turn) stores(run rundir.Runner, module *worktree.Module) *statestore.St
 func (t *turn) providerRequest(run rundir.Runner, module *worktree.Module) providers.Request {
 	return providers.Request{
 		Run: run, Module: module, Pinned: t.Guard.Receipt().Providers,
-		Installer: t.engine.installer, Hold: t.hold, Pool: t.engine.config.Pool,
+		Installer: t.installer, Hold: t.hold, Pool: t.engine.config.Pool,
 	}
 }

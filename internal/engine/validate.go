@@ -12,7 +12,7 @@ import (
 
 // Validate has Terraform check the module, in a directory that leaves no trace in Dir.
 func (e *Engine) Validate(ctx context.Context, request Request) (warnings []exec.Diagnostic, err error) {
-	request.ID = ""
+	request = request.withoutID()
 	request.Backend = backend.Config{}
 	err = e.look(ctx, request, func(t *turn, ctx context.Context) error {
 		err := t.validate(ctx)

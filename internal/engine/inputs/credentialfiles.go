@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
@@ -42,11 +43,16 @@ func serversIn(files map[string][]byte) map[string][]string {
 	return hosts
 }
 
-// WriteCredentialFiles puts each into dir, and its path into the variable of that name.
+// WriteCredentialFiles puts each into dir, and its path into the variable of that name. A CLI
+// configuration that was given as bytes goes there too, for a Terraform that a script starts.
 func (in *Inputs) WriteCredentialFiles(dir string) (err error) {
 	for i, name := range slices.Sorted(maps.Keys(in.Given.CredentialFiles)) {
 		in.Env[name] = filepath.Join(dir, strconv.Itoa(i))
 		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(in.Env[name], in.Given.CredentialFiles[name], 0o600))
+	}
+	if data := in.Config.Install.CLIConfigData; len(data) > 0 {
+		path := filepath.Join(dir, "terraformrc")
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(path, data, 0o600), scriptenv.Carry(in.Env, in.Config.InheritEnv, path))
 	}
 	return err
 }

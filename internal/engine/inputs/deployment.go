@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfsafe/tfsafe/backend"
+	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/fault"
 )
 
@@ -33,11 +34,15 @@ type Deployment struct {
 	Credentials                 map[string]string
 
 	Vars                        map[string]any
+	VarLayers                   []VarLayer
 	VarFiles, Secrets           []string
 	Providers                   map[string]map[string]any
 	Env                         map[string]string
 	CredentialFiles             map[string][]byte
+	SecretFiles                 map[string][]byte
 	AllowUnusedVars, POSIXShell bool
+
+	Install *install.Config
 
 	Backend       backend.Config
 	Workspace     string

@@ -52,10 +52,13 @@ func (in *Inputs) classes() map[string]class {
 		"Credentials":     {lastCheck: d.Credentials},
 		"Vars":            inTree,
 		"VarFiles":        inTree,
+		"VarLayers":       inTree,
 		"Secrets":         {lastCheck: d.Secrets},
 		"Providers":       {approval: providersWithoutLogins(in.Providers), lastCheck: in.Providers},
 		"Env":             {approval: envWithoutLogins(d.Env), lastCheck: in.Env, pool: in.Env},
 		"CredentialFiles": {approval: serversIn(d.CredentialFiles), lastCheck: d.CredentialFiles, pool: d.CredentialFiles},
+		"SecretFiles":     {approval: serversIn(d.SecretFiles), lastCheck: d.SecretFiles, pool: d.SecretFiles},
+		"Install":         {why: "it takes the place of Config.Install, whose entry has it"},
 		"AllowUnusedVars": {lastCheck: d.AllowUnusedVars},
 		"POSIXShell":      {approval: d.POSIXShell, lastCheck: d.POSIXShell},
 		"Backend":         inState,
@@ -80,7 +83,7 @@ func (in *Inputs) classes() map[string]class {
 		"Accept":          inState,
 
 		"Config.Dir":            noEffect,
-		"Config.Install":        {lastCheck: in.CLI.Render(), pool: in.CLI.Render()},
+		"Config.Install":        {lastCheck: in.sourcesAndLogins(), pool: in.CLI.Render()},
 		"Config.InheritEnv":     {why: "the entry for Env has the whole environment"},
 		"Config.MaxConcurrent":  noEffect,
 		"Config.Grace":          noEffect,
@@ -95,6 +98,11 @@ func (in *Inputs) classes() map[string]class {
 		"Config.Scripts":        {lastCheck: in.Config.Scripts},
 		"Config.Interpreters":   {lastCheck: in.Config.Interpreters},
 	}
+}
+
+// sourcesAndLogins has the mirrors, since another may hold another provider under the same version.
+func (in *Inputs) sourcesAndLogins() []string {
+	return append([]string{in.CLI.Render(), in.CLI.RenderInstallation()}, in.Config.Install.ProviderMirrors...)
 }
 
 // ForApproval returns the inputs that a plan's digest covers. The text can still hold a

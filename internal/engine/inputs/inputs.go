@@ -4,8 +4,6 @@ package inputs
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,23 +11,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfsafe/tfsafe/backend"
 	"github.com/tfsafe/tfsafe/exec"
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
-	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
-// Inputs are what a call was given, and the values resolved from that. Nothing changes them
-// once the first command has run.
+// Inputs are what a call was given, and the values resolved from that. Some depend on the module:
+// [Inputs.UseModule] and then [Inputs.Declare] settle those, and nothing changes them afterwards.
 type Inputs struct {
 	Config Config
 	Given  Deployment
 
-	// Vars include those of the files of variables.
+	// Vars are those of all layers, once the module has declared its variables.
 	Vars      map[string]any
 	Providers map[string]map[string]any
 	// FromCRLF names those of Vars that were a [tfvalue.FromCRLF], in order.
@@ -39,7 +34,13 @@ type Inputs struct {
 	CLI   *cliconfig.Config
 	Scope Scope
 
+	secrets *Secrets
 	backend map[string]any
+	layers  []layer
+	// variables are those that have won among the layers.
+	variables map[string]variable
+	// upward are the paths of the files that were read from the module. One may lead out of it.
+	upward []string
 }
 
 // Resolve also adds to secrets the values that are secret by their nature or name.
@@ -49,7 +50,10 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inputs{Config: config, Given: d, Providers: map[string]map[string]any{}}
+	if d.Install != nil {
+		config.Install = *d.Install
+	}
+	in := &Inputs{Config: config, Given: d, Providers: map[string]map[string]any{}, secrets: secrets}
 	env := map[string]string{}
 	maps.Copy(env, d.Env)
 	for name, content := range d.CredentialFiles {
@@ -59,15 +63,18 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 	if in.Env, err = exec.Environment(config.InheritEnv, env); err != nil {
 		return nil, err
 	}
-	if err := in.readVariables(); err != nil {
+	if err := in.readSecretFiles(); err != nil {
+		return nil, err
+	}
+	if err := in.readLayers(); err != nil {
 		return nil, err
 	}
 	for key, settings := range d.Providers {
-		if in.Providers[key], err = normalize("provider "+key+": setting", settings); err != nil {
+		if in.Providers[key], err = normalize("provider "+key+": setting", settings, secrets); err != nil {
 			return nil, err
 		}
 	}
-	if in.CLI, err = cliconfig.Load(config.Install.CLIConfig, in.registryTokens()); err != nil {
+	if in.CLI, err = cliconfig.Load(config.Install.CLIConfig, config.Install.CLIConfigData, in.registryTokens()); err != nil {
 		return nil, err
 	}
 	secrets.Add(in.credentials()...)
@@ -78,36 +85,17 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 		return nil, err
 	}
 	// The backend's credentials must be known, and a bad file found, before anything runs.
-	if in.backend, err = BackendSettings(d.Backend, secrets); err != nil {
+	if in.backend, err = knownBackendSettings(d.Backend, ModuleFiles{}, secrets); err != nil {
 		return nil, err
 	}
 	return in, nil
 }
 
-func (in *Inputs) readVariables() (err error) {
-	vars := map[string]any{}
-	for _, path := range in.Given.VarFiles {
-		file, err := tfvalue.ReadVariables(path)
-		if err != nil {
-			return err
-		}
-		maps.Copy(vars, file)
-	}
-	maps.Copy(vars, in.Given.Vars)
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if _, isMarked := vars[name].(tfvalue.FromCRLF); isMarked {
-			in.FromCRLF = append(in.FromCRLF, name)
-		}
-	}
-	in.Vars, err = normalize("variable", vars)
-	return err
-}
-
 // MayBePaths returns the texts among the inputs that a module could use as a path which leads up.
 func (in *Inputs) MayBePaths() []string {
-	texts := redact.Leaves(in.Vars)
+	texts := append(in.textsOfVariables(), in.upward...)
 	for name, setting := range in.backend {
-		if name != "path" && name != "workspace_dir" { // which start from this process's directory
+		if !slices.Contains(statePaths, name) {
 			texts = append(texts, redact.Leaves(setting)...)
 		}
 	}
@@ -130,42 +118,6 @@ func (in *Inputs) LockTimeout() time.Duration {
 // TempDir is the temporary directory of Terraform and its plugins.
 func (in *Inputs) TempDir() string { return cmp.Or(in.Env[tempdir.Variable()], os.TempDir()) }
 
-// BackendSettings joins a backend's files and settings, and adds their credentials to secrets.
-func BackendSettings(config backend.Config, secrets *Secrets) (map[string]any, error) {
-	settings := map[string]any{}
-	for _, path := range config.Files {
-		file, err := tfvalue.ReadFile(path)
-		if errors.Is(err, os.ErrNotExist) && redact.IsSecretName(filepath.Base(path)) { // perhaps a mistyped setting
-			return nil, fault.Invalid.Errorf("a file of backend settings does not exist: check its path, or write a setting as NAME=VALUE")
-		} else if err != nil {
-			return nil, fmt.Errorf("backend settings: %w", err)
-		}
-		maps.Copy(settings, file)
-	}
-	maps.Copy(settings, config.Settings)
-	settings, err := normalize("backend setting", settings)
-	secrets.Add(redact.InSettings(settings)...)
-	return settings, err
-}
-
-// HasVariable reports whether the caller gives a variable a value, also by environment.
-func (in *Inputs) HasVariable(name string) bool {
-	_, given := in.Vars[name]
-	_, inEnv := in.Env["TF_VAR_"+name]
-	return given || inEnv
-}
-
-func normalize(what string, values map[string]any) (map[string]any, error) {
-	normal := make(map[string]any, len(values))
-	for name, value := range values {
-		var err error
-		if normal[name], err = tfvalue.Normalize(value); err != nil {
-			return nil, fault.Invalid.Errorf("%s %q: %w", what, name, err)
-		}
-	}
-	return normal, nil
-}
-
 func (in *Inputs) registryTokens() map[string]string {
 	tokens := map[string]string{}
 	for name, value := range in.Env {
@@ -182,6 +134,9 @@ func (in *Inputs) registryTokens() map[string]string {
 
 func (in *Inputs) credentials() []string {
 	secrets := redact.Likely(in.CLI.Secrets()...)
+	for _, mirror := range append([]string{in.Config.Install.Mirror}, in.Config.Install.ProviderMirrors...) {
+		secrets = append(secrets, redact.InURL(mirror)...)
+	}
 	for _, credential := range in.Given.Credentials {
 		secrets = append(secrets, redact.Likely(credential[strings.Index(credential, ":")+1:])...)
 	}

@@ -57,6 +57,10 @@ func Acquire(ctx context.Context, runs, id string, hide func(string) string, wai
 	}
 	d.copy = workcopy.Open(d.path)
 	d.removeSecrets()
+	if err := d.clearUpSecretFiles(ctx); err != nil {
+		d.unlock()
+		return nil, err
+	}
 	return d, nil
 }
 
@@ -64,7 +68,7 @@ func Acquire(ctx context.Context, runs, id string, hide func(string) string, wai
 // about the caller's files, and undoes nothing that the call has done.
 func (d *Dir) Close() error {
 	d.removeSecrets()
-	err := d.LeaveCallersDirectory()
+	err := errors.Join(d.RemoveSecretFiles(), d.LeaveCallersDirectory())
 	if !d.purged {
 		err = errors.Join(err, d.copy.AcceptRewrites())
 	}

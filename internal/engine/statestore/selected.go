@@ -39,7 +39,7 @@ func ReadSelection(source, requested string, configured backend.Config) Selectio
 	if selected.Workspace == location.DefaultWorkspace {
 		selected.Workspace = ""
 	}
-	if configured.Type == "" && len(configured.Settings)+len(configured.Files) == 0 {
+	if configured.Type == "" && len(configured.Settings)+len(configured.Files)+len(configured.Data) == 0 {
 		selected.backend, _ = statefile.ReadBackend(filepath.Join(selected.dataDir, "terraform.tfstate")) // there is seldom one
 	}
 	return selected

@@ -64,12 +64,8 @@ type Store struct {
 
 // Open decides which state a backend and workspace lead to. It runs nothing.
 func (s *Stores) Open(ctx context.Context, config backend.Config, workspace string) (*Store, error) {
-	settings, err := inputs.BackendSettings(config, s.Run.Secrets)
-	if err != nil {
-		return nil, err
-	}
 	request := location.Request{
-		Type: config.Type, Settings: settings, ID: s.Run.Inputs.Given.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
+		Type: config.Type, ID: s.Run.Inputs.Given.ID, Workspace: workspace, Env: s.Run.Inputs.Env,
 		StateDir: s.Run.Dir.LocalStates(), OldS3: s.Run.Features.OldS3,
 		NoS3SkipAccount: s.Run.Features.NoS3SkipAccount, NoS3SkipChecksum: s.Run.Features.NoS3SkipChecksum,
 	}
@@ -83,7 +79,13 @@ func (s *Stores) Open(ctx context.Context, config backend.Config, workspace stri
 	default:
 		return nil, fault.Invalid.Errorf("the deployment has no backend: set Backend, or ask for state on this machine's disk with backend.Local")
 	}
-	if request.Type == "cloud" && config.Type == "" && len(settings) > 0 {
+	typed := config
+	typed.Type = request.Type
+	var err error
+	if request.Settings, err = inputs.BackendSettings(typed, s.Module.Files(), s.Run.Secrets); err != nil {
+		return nil, err
+	}
+	if request.Type == "cloud" && config.Type == "" && len(request.Settings) > 0 {
 		return nil, fault.Invalid.Errorf(`a cloud block takes no further settings: give all of them, with the backend type "cloud"`)
 	}
 	if request.Type == "cloud" && request.Block != nil && !request.Computed && location.LeavesWorkspaceOpen(request.Block) {

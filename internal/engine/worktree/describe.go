@@ -68,6 +68,9 @@ func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 		if tfconfig.IsAutoVars(name) && !strings.Contains(name, "/") {
 			continue // which the variables stand for
 		}
+		if _, isSecret := m.run.Inputs.Given.SecretFiles[name]; isSecret {
+			continue // It lies in the place of the module's own, and the inputs stand for it.
+		}
 		if original := sources[name].Original; original != "" {
 			fmt.Fprintf(w, "file %q %s\n", name, original)
 		} else if err := describeFile(w, name, sources[name].Path, redactor); err != nil {

@@ -2,8 +2,11 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,9 +36,24 @@ type listing struct {
 	harmful bool
 }
 
-// RefuseListingOfGenerated refuses a module that would list or pack tfsafe's files. They have to be in
-// the root module's directory while Terraform plans.
+// strangers are files beside the module that are not its own.
+type strangers struct {
+	// below returns their paths from an absolute directory.
+	below func(dir string) []string
+	// spared matches an expression that filters them out by itself.
+	spared *regexp.Regexp
+}
+
+// RefuseListingOfGenerated refuses a module that would list or pack tfsafe's files, or the caller's secret
+// ones. They have to be beside the module while Terraform plans.
 func (m *Module) RefuseListingOfGenerated() error {
+	for _, name := range slices.Sorted(maps.Keys(m.run.Inputs.Given.SecretFiles)) {
+		for _, found := range m.listingsOf(m.secretFile(name)) {
+			if found.harmful {
+				return fault.Invalid.Errorf("%s would list or pack the secret file %s: exclude it there, or move the data into a directory of its own", m.position(found.at), name)
+			}
+		}
+	}
 	for _, found := range m.listingsOfGenerated() {
 		if found.harmful {
 			return fault.Invalid.Errorf("%s would list or pack %s and %s, which tfsafe has beside the module while it plans: "+
@@ -60,15 +78,42 @@ func (m *Module) WithoutGenerated(apply func()) error {
 	return m.regenerate()
 }
 
-func (m *Module) listingsOfGenerated() (found []listing) {
+func (m *Module) listingsOfGenerated() []listing {
+	return m.listingsOf(strangers{m.generatedBelow, sparesConfiguration})
+}
+
+// secretFile counts only from the module's directory and above. A directory below is packed with it on purpose.
+func (m *Module) secretFile(name string) strangers {
+	stem := strings.TrimPrefix(strings.TrimSuffix(path.Base(name), path.Ext(name)), ".")
+	return strangers{spared: regexp.MustCompile(regexp.QuoteMeta(cmp.Or(stem, path.Base(name)))), below: func(dir string) []string {
+		module, err := filepath.Rel(dir, m.Top().Dir)
+		if err != nil || !filepath.IsLocal(module) {
+			return nil
+		}
+		return []string{path.Join(filepath.ToSlash(module), name)}
+	}}
+}
+
+// pathsOf returns those of the strangers from a directory that the module names.
+func (m *Module) pathsOf(files strangers, dir string) []string {
+	if dir == "" {
+		return nil
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(m.run.Root(), dir)
+	}
+	return files.below(dir)
+}
+
+func (m *Module) listingsOf(files strangers) (found []listing) {
 	evaluators := scan.Evaluators(m.scanRequest())
 	for i, module := range m.Tree {
 		for _, file := range module.Files {
 			if mentionsAny(file, packingArguments...) {
-				found = append(found, m.packingsIn(file, evaluators[i])...)
+				found = append(found, m.packingsIn(files, file, evaluators[i])...)
 			}
 			if mentionsAny(file, "fileset") {
-				found = append(found, m.filesetsIn(file, evaluators[i])...)
+				found = append(found, m.filesetsIn(files, file, evaluators[i])...)
 			}
 		}
 	}
@@ -79,11 +124,11 @@ func mentionsAny(file tfconfig.File, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(file.Bytes, []byte(word)) })
 }
 
-func (m *Module) packingsIn(file tfconfig.File, values scan.Evaluator) (found []listing) {
+func (m *Module) packingsIn(files strangers, file tfconfig.File, values scan.Evaluator) (found []listing) {
 	for _, block := range slices.Concat(tfconfig.ResourceBlocks(file.Body), tfconfig.Blocks(file.Body, "module", "name")) {
 		for _, name := range packingArguments {
 			dir := tfconfig.Attribute(block.Body, name)
-			if dir != nil && values.Text(tfconfig.Attribute(block.Body, "count")) != "0" && m.packs(block, file, dir, values) {
+			if dir != nil && values.Text(tfconfig.Attribute(block.Body, "count")) != "0" && m.packs(files, block, file, dir, values) {
 				found = append(found, listing{at: dir.Range(), harmful: true})
 			}
 		}
@@ -92,21 +137,21 @@ func (m *Module) packingsIn(file tfconfig.File, values scan.Evaluator) (found []
 }
 
 // packs goes by the excludes of archive_file. Of a module's own ways to exclude, it only sees that they are mentioned.
-func (m *Module) packs(block *hcl.Block, file tfconfig.File, dir hcl.Expression, values scan.Evaluator) bool {
-	if body, isNative := block.Body.(*hclsyntax.Body); isNative && block.Type == "module" && sparesConfiguration.Match(body.Range().SliceBytes(file.Bytes)) {
+func (m *Module) packs(files strangers, block *hcl.Block, file tfconfig.File, dir hcl.Expression, values scan.Evaluator) bool {
+	if body, isNative := block.Body.(*hclsyntax.Body); isNative && block.Type == "module" && files.spared.Match(body.Range().SliceBytes(file.Bytes)) {
 		return false
 	}
 	excludes := values.Texts(tfconfig.Attribute(block.Body, "excludes"))
-	var generated []string
+	var found []string
 	for _, packed := range append(values.Texts(dir), values.Text(dir)) { // it may be a list
-		generated = append(generated, m.generatedBelow(packed)...)
+		found = append(found, m.pathsOf(files, packed)...)
 	}
-	return slices.ContainsFunc(generated, func(name string) bool {
+	return slices.ContainsFunc(found, func(name string) bool {
 		return !slices.ContainsFunc(excludes, func(pattern string) bool { return matches(pattern, name) || matches(pattern+"/**", name) })
 	})
 }
 
-func (m *Module) filesetsIn(file tfconfig.File, values scan.Evaluator) (found []listing) {
+func (m *Module) filesetsIn(files strangers, file tfconfig.File, values scan.Evaluator) (found []listing) {
 	body, isNative := file.Body.(*hclsyntax.Body)
 	if !isNative {
 		return []listing{{}}
@@ -123,12 +168,12 @@ func (m *Module) filesetsIn(file tfconfig.File, values scan.Evaluator) (found []
 		}
 		dir := values.Text(call.Args[0])
 		pattern := values.Text(call.Args[1])
-		lists := slices.ContainsFunc(m.generatedBelow(dir), func(name string) bool { return matches(pattern, name) })
+		lists := slices.ContainsFunc(m.pathsOf(files, dir), func(name string) bool { return matches(pattern, name) })
 		if !lists && !mayEndAtModule(dir, pattern) {
 			return nil
 		}
 		around := slices.Concat(file.Bytes[argument.Range().Start.Byte:call.Range().Start.Byte], file.Bytes[call.Range().End.Byte:argument.Range().End.Byte])
-		filtered := argument.Name == "excludes" || sparesConfiguration.Match(around)
+		filtered := argument.Name == "excludes" || files.spared.Match(around)
 		found = append(found, listing{at: call.Range(), harmful: lists && !filtered && !strings.Contains(pattern, scan.UnknownText)})
 		return nil
 	})
@@ -141,14 +186,7 @@ func mayEndAtModule(dir, pattern string) bool {
 	return unknown && (matches(pattern, secretfile.Generated) || matches(pattern, secretfile.GeneratedOverride))
 }
 
-// generatedBelow returns the paths of tfsafe's files from a directory that the module names.
 func (m *Module) generatedBelow(dir string) (names []string) {
-	if dir == "" {
-		return nil
-	}
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(m.run.Root(), dir)
-	}
 	for _, holder := range []string{m.run.Root(), m.Top().Dir} {
 		for _, name := range []string{secretfile.Generated, secretfile.GeneratedOverride} {
 			file := filepath.Join(holder, name)

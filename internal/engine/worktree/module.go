@@ -5,6 +5,7 @@ package worktree
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +36,9 @@ type Request struct {
 	PinnedPlace string
 	// OnlyToRead is for a module that no plan is made of, and that so needs no more than it names.
 	OnlyToRead bool
+
+	// standIn is set for the empty module that takes the place of one that cannot be had.
+	standIn bool
 }
 
 // Fallback says what may stand in for a source that fails. Each allows those before it.
@@ -69,6 +73,8 @@ type Module struct {
 	restored bool
 	revision string
 	missing  error
+	// files are those that the caller may name by a relative path.
+	files inputs.ModuleFiles
 	// from is what the private copy is made of. place is where the module runs, and realPlace
 	// where a new copy of the source would.
 	from             workcopy.Source
@@ -99,7 +105,9 @@ func Prepare(ctx context.Context, run rundir.Runner, request Request) (*Module, 
 	}
 	run.Report.Notify(ctx, "working on the state without its module, since the source failed: %v", cause)
 	empty := fstest.MapFS{"main.tf": {Data: []byte("terraform {}\n")}}
-	m, err := fromSource(ctx, run, Request{Deployment: inputs.Deployment{ID: request.ID, Files: empty}, Fallback: OrEmpty, Place: run.Dir.Copy().Place()})
+	m, err := fromSource(ctx, run, Request{
+		Deployment: inputs.Deployment{ID: request.ID, Files: empty}, Fallback: OrEmpty, Place: run.Dir.Copy().Place(), standIn: true,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +116,9 @@ func Prepare(ctx context.Context, run rundir.Runner, request Request) (*Module, 
 }
 
 func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
+	if err := run.Dir.RemoveSecretFiles(); err != nil {
+		return nil, err
+	}
 	m, err := fetch(ctx, run, request)
 	if err != nil {
 		return nil, err
@@ -131,13 +142,16 @@ func fromSource(ctx context.Context, run rundir.Runner, request Request) (*Modul
 }
 
 func fromLastApplied(ctx context.Context, run rundir.Runner, request Request) (*Module, error) {
-	if err := run.Dir.LeaveCallersDirectory(); err != nil {
+	if err := errors.Join(run.Dir.RemoveSecretFiles(), run.Dir.LeaveCallersDirectory()); err != nil {
 		return nil, err
 	}
 	if _, err := run.Dir.Copy().Restore(); err != nil {
 		return nil, err
 	}
 	m := &Module{Name: request.ModuleName, run: run, request: request, restored: true, place: placeOf(run.Dir.Copy())}
+	if err := m.useFiles(inputs.ModuleFiles{Dir: m.dir(), Original: run.Dir.Copy().From()}); err != nil {
+		return nil, err
+	}
 	if err := m.load(ctx); err != nil {
 		return nil, err
 	}
@@ -179,6 +193,10 @@ func fetch(ctx context.Context, run rundir.Runner, request Request) (*Module, er
 	if request.InPlace && fetched.Package != "" {
 		return nil, fault.Invalid.Errorf("InPlace needs a Source that is a directory")
 	}
+	files := inputs.ModuleFiles{Overlay: request.Files, Dir: fetched.Dir, Package: fetched.Package, Original: fetched.Dir, StandIn: request.standIn}
+	if err := m.useFiles(files); err != nil {
+		return nil, err
+	}
 	m.from = workcopy.Source{
 		Dir: fetched.Dir, Package: fetched.Package, Subdir: fetched.Subdir, Link: fetched.Link, Bound: fetched.Bound, Name: name,
 		Files: request.Files, Inputs: run.Inputs.MayBePaths(), Child: request.ModuleName, Skip: run.Inputs.Config.Dir, Sparse: request.OnlyToRead,
@@ -187,6 +205,15 @@ func fetch(ctx context.Context, run rundir.Runner, request Request) (*Module, er
 	m.realPlace = m.from.RealPlace()
 	return m, nil
 }
+
+func (m *Module) useFiles(files inputs.ModuleFiles) error {
+	files.Secret = m.run.Inputs.Given.SecretFiles
+	m.files = files
+	return m.run.Inputs.UseModule(files)
+}
+
+// Files returns those that the caller may name by a relative path.
+func (m *Module) Files() inputs.ModuleFiles { return m.files }
 
 func (m *Module) fetcher() source.Fetcher {
 	in := m.run.Inputs
@@ -230,7 +257,10 @@ func (m *Module) complete(ctx context.Context) error {
 	if err := m.run.UseProviders(nil); err != nil {
 		return err
 	}
-	if err := m.writeVariables(); err != nil {
+	if err := m.run.Dir.LaySecretFiles(m.dir(), m.run.Inputs.Given.SecretFiles); err != nil {
+		return err
+	}
+	if err := m.writeVariables(ctx); err != nil {
 		return err
 	}
 	return m.installChildren(ctx)

@@ -13,7 +13,14 @@ import (
 )
 
 // writeVariables uses the one kind of file that Terraform reads as plain data.
-func (m *Module) writeVariables() (err error) {
+func (m *Module) writeVariables(ctx context.Context) error {
+	leftOut, err := m.run.Inputs.Declare(m.Top().Variables)
+	if err != nil {
+		return err
+	}
+	if len(leftOut) > 0 && !m.request.standIn {
+		m.run.Report.Notify(ctx, "leaving out the outputs that the module has no variable for: %s", ledger.SomeOf(leftOut))
+	}
 	if m.given, err = m.readGivenValues(); err != nil {
 		return err
 	}
@@ -78,7 +85,7 @@ func (m *Module) refuseRoundedNumbers() error {
 		value, _ := valueOf(name)
 		// A text can become a number through the variable's type.
 		converted := m.Top().Variables[name].Convert(value)
-		if tfvalue.HoldsRounded(value) || tfvalue.HoldsRounded(converted) || tfvalue.HoldsRoundedFloat(m.run.Inputs.Given.Vars[name]) {
+		if tfvalue.HoldsRounded(value) || tfvalue.HoldsRounded(converted) || m.run.Inputs.HoldsRoundedFloat(name) {
 			return fault.Invalid.Errorf("the variable %q holds a whole number that is too large for Terraform %s, which would round it: "+
 				"use Terraform 1.9 or later, or give it as text to a variable of the type string", name, m.run.Binary.Version)
 		}

@@ -69,7 +69,7 @@ func (d *Dir) enter(ctx context.Context, v Visitor) error {
 			return err
 		}
 	}
-	if err := d.clearUp(); err != nil {
+	if err := d.clearUp(secretfile.Laid.RemoveUnchanged); err != nil {
 		return err
 	}
 	if _, err := os.Stat(d.path(secretfile.ErroredState)); err == nil {
@@ -100,11 +100,11 @@ func (d *Dir) Leave() error {
 		return nil
 	}
 	defer d.unlock()
-	return d.clearUp()
+	return d.clearUp(secretfile.Laid.Remove)
 }
 
-func (d *Dir) clearUp() error {
-	if err := errors.Join(d.takeErroredState(), d.undoUpgrade()); err != nil {
+func (d *Dir) clearUp(removeSecretFiles func(secretfile.Laid) error) error {
+	if err := errors.Join(removeSecretFiles(secretfile.LaidInPlace(d.Path)), d.takeErroredState(), d.undoUpgrade()); err != nil {
 		return err
 	}
 	err := errors.Join(

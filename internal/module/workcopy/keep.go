@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 )
 
 const (
@@ -58,7 +60,11 @@ func (c *Copy) stage(tree *os.Root, staged string) error {
 	if err := tree.MkdirAll(staged+"/"+workDir, 0o700); err != nil {
 		return err
 	}
+	secret := secretfile.LaidInCopy(c.dir).Paths()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Paths, c.downloads())))) {
+		if slices.Contains(secret, c.path(name)) {
+			continue
+		}
 		if err := c.hardLink(tree, name, staged+"/"+name); err != nil {
 			return err
 		}

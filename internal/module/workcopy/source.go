@@ -60,6 +60,7 @@ func (c *Copy) list(ctx context.Context, source Source, place Place) (*lister, e
 		err = l.addDownload(source)
 	case source.Dir != "":
 		err = l.addLocal(ctx, source)
+		l.leaveOutSecretFiles(source.Dir)
 	}
 	if err == nil && source.Files != nil {
 		err = l.overlay(source.Files, ".", l.module, 0)

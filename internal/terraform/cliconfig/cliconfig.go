@@ -28,13 +28,25 @@ type Config struct {
 	DevOverrides []string
 }
 
-// Load reads the file at path, unless that is empty, and lays tokens, keyed by
-// host, over its credentials.
-func Load(path string, tokens map[string]string) (*Config, error) {
+// maxSize is that of the largest configuration.
+const maxSize = 1 << 20
+
+// Load reads the file at path or else data, either of which can be empty, and lays tokens,
+// keyed by host, over its credentials.
+func Load(path string, data []byte, tokens map[string]string) (*Config, error) {
 	c := &Config{Tokens: map[string]string{}, Services: map[string]map[string]string{}}
-	if path != "" {
+	switch {
+	case path != "" && len(data) > 0:
+		return nil, fault.Invalid.Errorf("both CLIConfig and CLIConfigData are set: leave out one of them")
+	case len(data) > maxSize:
+		return nil, fault.Invalid.Errorf("CLIConfigData is larger than 1 MiB: check that it is a CLI configuration")
+	case path != "":
 		if err := c.read(path); err != nil {
 			return nil, fault.Invalid.Errorf("reading the CLI configuration %s: %w", path, err)
+		}
+	case len(data) > 0:
+		if err := c.parse(data); err != nil {
+			return nil, fault.Invalid.Errorf("reading CLIConfigData: %w", err)
 		}
 	}
 	return c.WithTokens(tokens)

@@ -49,7 +49,7 @@ provider_installation {
 "host": {"app.example.com": {"services": {"modules.v1": "https://app.example.com/m/"}}},
 "provider_installation": {"network_mirror": [{"url": "https://mirror.example.com/", "include": ["acme/*"]}], "direct": [{"exclude": ["acme/*"]}]}}`,
 	} {
-		got, err := cliconfig.Load(file(t, text), map[string]string{"bücher.example:8443": "two\n"})
+		got, err := cliconfig.Load(file(t, text), nil, map[string]string{"bücher.example:8443": "two\n"})
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
@@ -60,7 +60,7 @@ func TestRenderedTextStaysText(t *testing.T) {
 	c.Methods = nil
 	c.Tokens = map[string]string{"xn--bcher-kva.example:8443": `a"b\c ${x $${y} %{z} é`}
 	path := file(t, c.Render())
-	again, err := cliconfig.Load(path, nil)
+	again, err := cliconfig.Load(path, nil, nil)
 	require.NoError(t, err)
 	assert.Equal(t, &c, again)
 
@@ -81,10 +81,10 @@ func TestARenderedInstallationReadsTheSame(t *testing.T) {
   filesystem_mirror { path = "mirror" exclude = ["acme/b", "acme/c"] }
   network_mirror { url = "https://mirror.test/" }
   direct {}
-}`), nil)
+}`), nil, nil)
 	require.NoError(t, err)
 	require.Len(t, c.Methods, 4)
-	again, err := cliconfig.Load(file(t, c.RenderInstallation()), nil)
+	again, err := cliconfig.Load(file(t, c.RenderInstallation()), nil, nil)
 	require.NoError(t, err)
 	assert.Equal(t, fmt.Sprint(c), fmt.Sprint(again)) // an empty list is as good as none
 }
@@ -99,7 +99,7 @@ func TestErrorsQuoteNoToken(t *testing.T) {
 		`provider_installation { direct { url = "hunter2" } }`,
 		`provider_installation { network_mirror {} }`,
 	} {
-		_, err := cliconfig.Load(file(t, text), nil)
+		_, err := cliconfig.Load(file(t, text), nil, nil)
 		require.ErrorIs(t, err, fault.Invalid, text)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/ast"
 	"github.com/hashicorp/hcl/hcl/parser"
 
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/text"
 )
@@ -45,14 +46,22 @@ func (m Method) Serves(address, defaultHost string) bool {
 	return (len(m.Include) == 0 || slices.ContainsFunc(m.Include, matches)) && !slices.ContainsFunc(m.Exclude, matches)
 }
 
-// read uses HCL 1, as Terraform does for this file.
-func (c *Config) read(path string) (err error) {
+func (c *Config) read(path string) error {
+	data, err := bounded.ReadFile(path, maxSize)
+	if err != nil {
+		return err
+	}
+	return c.parse(data)
+}
+
+// parse uses HCL 1, as Terraform does for this file.
+func (c *Config) parse(data []byte) (err error) {
 	defer func() {
 		if recover() != nil { // HCL 1 panics on some malformed literals
 			err = errors.New("it is not valid HCL or JSON")
 		}
 	}()
-	text, err := text.ReadFile(path, 1<<20)
+	text, err := text.Decode(data)
 	if err != nil {
 		return err
 	}

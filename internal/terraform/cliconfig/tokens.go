@@ -37,6 +37,16 @@ func (c *Config) Token(ctx context.Context, host string) (string, error) {
 	return c.Helper.get(ctx, name.String())
 }
 
+// Login returns a text that is the same for two configurations only if they give host the same token.
+// It is empty if there is none, and asks no helper.
+func (c *Config) Login(host string) string {
+	name, _ := hostname(host) // Such a host can have no credentials.
+	if token, ok := c.Tokens[name]; ok || c.Helper == nil {
+		return token
+	}
+	return fmt.Sprintf("helper %q %q", c.Helper.Name, c.Helper.Args)
+}
+
 func (h *Helper) get(ctx context.Context, host string) (string, error) {
 	program, err := h.find()
 	if err != nil {

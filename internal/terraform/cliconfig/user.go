@@ -20,13 +20,13 @@ type UserConfig struct {
 // providers in the directories that the product searches by itself. Those include
 // terraform.d/plugins in each of workDirs. It is for the command line.
 func User(tofu bool, workDirs ...string) (*UserConfig, error) {
-	c, err := Load("", nil)
+	c, err := Load("", nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	var sources []string // of anything but tokens
 	for _, file := range userFiles(tofu) {
-		next, err := Load(file, nil)
+		next, err := Load(file, nil, nil)
 		if err != nil {
 			return nil, err
 		}

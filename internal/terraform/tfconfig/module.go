@@ -61,6 +61,16 @@ func (v *Variable) TakesText() bool {
 	return slices.Contains([]string{"", "string", "number", "bool"}, v.Type)
 }
 
+// HasAttribute reports whether the variable's type is an object with that attribute.
+func (v *Variable) HasAttribute(name string) bool {
+	expr, err := hclfile.ParseExpression([]byte(v.Type))
+	if err != nil {
+		return false
+	}
+	declared, _, diags := typeexpr.TypeConstraintWithDefaults(expr)
+	return !diags.HasErrors() && declared.IsObjectType() && declared.HasAttribute(name)
+}
+
 // Convert returns a value in the variable's type, or as it is if it does not fit. Terraform reports that.
 func (v *Variable) Convert(value cty.Value) cty.Value {
 	expr, err := hclfile.ParseExpression([]byte(v.Type))

@@ -15,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/text"
 )
@@ -34,8 +35,14 @@ func (f FromCRLF) MarshalJSON() ([]byte, error) { return json.Marshal(f.value) }
 //
 // A file that Terraform reads has the same values here, or is refused. Of the others it takes those
 // that have only one meaning: in UTF-16, with CR as the line end, or with one block for an object.
-func ReadFile(path string) (map[string]any, error) {
-	values, err := ReadVariables(path)
+func ReadFile(path string) (map[string]any, error) { return unmarked(ReadVariables(path)) }
+
+// ParseFile is like ReadFile, for the content of a file of that name.
+func ParseFile(name string, data []byte) (map[string]any, error) {
+	return unmarked(ParseVariables(name, data))
+}
+
+func unmarked(values map[string]any, err error) (map[string]any, error) {
 	for name, value := range values {
 		if marked, isMarked := value.(FromCRLF); isMarked {
 			values[name] = marked.value
@@ -46,17 +53,29 @@ func ReadFile(path string) (map[string]any, error) {
 
 // ReadVariables is like ReadFile, but returns a [FromCRLF] for each value that is one.
 func ReadVariables(path string) (map[string]any, error) {
-	data, err := text.ReadFile(path, hclfile.MaxSize)
+	data, err := bounded.ReadFile(path, hclfile.MaxSize)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
+	return ParseVariables(path, data)
+}
+
+// ParseVariables is like ReadVariables, for the content of a file of that name.
+func ParseVariables(name string, data []byte) (map[string]any, error) {
+	if len(data) > hclfile.MaxSize {
+		return nil, fault.Invalid.Errorf("%s is larger than %d MiB: check that it is a file of values", name, hclfile.MaxSize>>20)
+	}
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%s: %w", name, err)
+	}
 	parse := parseWithAnyLineEnds
-	if text := bytes.TrimSpace(data); strings.HasSuffix(path, ".json") || len(text) > 0 && (text[0] == '{' || text[0] == '[') {
+	if text := bytes.TrimSpace(data); strings.HasSuffix(name, ".json") || len(text) > 0 && (text[0] == '{' || text[0] == '[') {
 		parse = parseJSON
 	}
 	values, err := parse(data)
 	if err != nil {
-		return nil, fault.Invalid.Errorf("%s: %w", path, err)
+		return nil, fault.Invalid.Errorf("%s: %w", name, err)
 	}
 	return values, nil
 }

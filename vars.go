@@ -1,0 +1,40 @@
+package tfsafe
+
+import (
+	"maps"
+
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+)
+
+// VarText is a value for [Deployment.Vars] that is read as Terraform reads -var. It stays text
+// unless the variable's type is a collection, an object or any. Then it is a constant in HCL
+// or JSON, such as ["a","b"].
+type VarText string
+
+// VarLayer is one source of variables. Set one of its fields.
+type VarLayer struct {
+	// File is a path, as in [Deployment.VarFiles].
+	File string
+	// Data is the content of such a file. It is never laid beside the module.
+	Data []byte
+	// Vars are as [Deployment.Vars].
+	Vars map[string]any
+}
+
+func varsForEngine(vars map[string]any) map[string]any {
+	vars = maps.Clone(vars)
+	for name, value := range vars {
+		if text, isText := value.(VarText); isText {
+			vars[name] = inputs.VarText(text)
+		}
+	}
+	return vars
+}
+
+func layersForEngine(layers []VarLayer) (converted []inputs.VarLayer) {
+	for _, layer := range layers {
+		layer.Vars = varsForEngine(layer.Vars)
+		converted = append(converted, inputs.VarLayer(layer))
+	}
+	return converted
+}
