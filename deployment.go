@@ -53,9 +53,9 @@ type Deployment struct {
 	Upgrade bool
 	// UpgradeProviders is like Upgrade for these providers alone, named as in "hashicorp/aws".
 	UpgradeProviders []string
-	// Install, if set, takes the place of all of [Config.Install] for this call: the binary, the
+	// OwnInstall, if set, takes the place of all of [Config.Install] for this call: the binary, the
 	// mirrors and their logins. What those bring serves no deployment that has other ones.
-	Install *install.Config
+	OwnInstall *install.Config
 
 	// Its inputs.
 
@@ -171,7 +171,7 @@ func (d Deployment) request() engine.Request {
 
 		Source: d.Source, Version: d.Version, Files: d.Files, ModuleName: d.ModuleName,
 		InPlace: d.InPlace, PreferInPlace: d.PreferInPlace, Relocate: d.Relocate, Credentials: d.Credentials, Upgrade: d.Upgrade,
-		UpgradeProviders: d.UpgradeProviders, Install: d.Install,
+		UpgradeProviders: d.UpgradeProviders, OwnInstall: d.OwnInstall,
 
 		Vars: varsForEngine(d.Vars), VarFiles: d.VarFiles, VarLayers: layersForEngine(d.VarLayers),
 		AllowUnusedVars: d.AllowUnusedVars, Providers: d.Providers,

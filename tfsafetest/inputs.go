@@ -36,7 +36,7 @@ func valuesOf(d tfsafe.Deployment, secrets *inputs.Secrets) (string, error) {
 		}
 		given.VarLayers = append(given.VarLayers, inputs.VarLayer(layer))
 	}
-	if err := checkInstall(d.Install); err != nil {
+	if err := checkInstall(d.OwnInstall); err != nil {
 		return "", err
 	}
 	in, err := inputs.Resolve(inputs.Config{}, given, secrets)
@@ -59,7 +59,7 @@ func checkInstall(config *install.Config) error {
 
 // installOf returns what MaxAge compares of a deployment's own binary, mirrors and logins.
 func installOf(d tfsafe.Deployment) string {
-	c := d.Install
+	c := d.OwnInstall
 	if c == nil {
 		return ""
 	}

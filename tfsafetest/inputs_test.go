@@ -45,7 +45,7 @@ func TestTheFakeTakesInputsAsTheEngineDoes(t *testing.T) {
 	deploy()
 	d.SecretFiles = map[string][]byte{"key.json": []byte("rotated")}
 	assert.False(t, deploy().Plan.HasChanges())
-	d.Install = &install.Config{Version: "1.9.8"}
+	d.OwnInstall = &install.Config{Version: "1.9.8"}
 	deploy()
 	assert.Equal(t, 3, plans)
 
@@ -53,7 +53,7 @@ func TestTheFakeTakesInputsAsTheEngineDoes(t *testing.T) {
 		"an empty output":    {Vars: map[string]any{"a": outputs.Value{}}},
 		"a broken file":      {VarLayers: []tfsafe.VarLayer{{Data: []byte("a = ")}}},
 		"a path that leaves": {SecretFiles: map[string][]byte{"../key": nil}},
-		"no version":         {Install: &install.Config{}},
+		"no version":         {OwnInstall: &install.Config{}},
 	} {
 		bad.ID = d.ID
 		bad.Source = d.Source

@@ -85,10 +85,10 @@ func (e *Engine) forwardingEvents(config install.Config) install.Config {
 
 // installerFor returns the engine's, unless the deployment has a configuration of its own.
 func (e *Engine) installerFor(request Request) (*install.Installer, error) {
-	if request.Install == nil {
+	if request.OwnInstall == nil {
 		return e.installer, nil
 	}
-	return e.installer.For(cmp.Or(request.owner, request.ID), e.forwardingEvents(*request.Install))
+	return e.installer.For(cmp.Or(request.owner, request.ID), e.forwardingEvents(*request.OwnInstall))
 }
 
 func (e *Engine) runsDir() string    { return filepath.Join(e.config.Dir, "runs") }

@@ -219,7 +219,7 @@ func TestADeploymentHasItsOwnBinaryAndMirror(t *testing.T) {
 				}
 				resource "` + resource + `" "a" { provider = own }`)
 			d.ID = provider
-			d.Install = &install.Config{
+			d.OwnInstall = &install.Config{
 				Product: install.Product(binary.Product), Version: binary.Version, From: binary.Path, Offline: true,
 				CLIConfigData: fmt.Appendf(nil, "provider_installation {\n filesystem_mirror { path = %q }\n}", mirror),
 			}
@@ -228,7 +228,7 @@ func TestADeploymentHasItsOwnBinaryAndMirror(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, binary.Version, installed.Binary.Version)
 
-			d.Install = nil
+			d.OwnInstall = nil
 			_, err = e.Check(t.Context(), d)
 			et.RequireReason(t, tfsafe.ErrNotReady, err)
 		}

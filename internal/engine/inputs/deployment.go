@@ -42,7 +42,7 @@ type Deployment struct {
 	SecretFiles                 map[string][]byte
 	AllowUnusedVars, POSIXShell bool
 
-	Install *install.Config
+	OwnInstall *install.Config
 
 	Backend       backend.Config
 	Workspace     string

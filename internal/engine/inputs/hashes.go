@@ -58,7 +58,7 @@ func (in *Inputs) classes() map[string]class {
 		"Env":             {approval: envWithoutLogins(d.Env), lastCheck: in.Env, pool: in.Env},
 		"CredentialFiles": {approval: serversIn(d.CredentialFiles), lastCheck: d.CredentialFiles, pool: d.CredentialFiles},
 		"SecretFiles":     {approval: serversIn(d.SecretFiles), lastCheck: d.SecretFiles, pool: d.SecretFiles},
-		"Install":         {why: "it takes the place of Config.Install, whose entry has it"},
+		"OwnInstall":      {why: "it takes the place of Config.Install, whose entry has it"},
 		"AllowUnusedVars": {lastCheck: d.AllowUnusedVars},
 		"POSIXShell":      {approval: d.POSIXShell, lastCheck: d.POSIXShell},
 		"Backend":         inState,

@@ -50,8 +50,8 @@ func Resolve(config Config, d Deployment, secrets *Secrets) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.Install != nil {
-		config.Install = *d.Install
+	if d.OwnInstall != nil {
+		config.Install = *d.OwnInstall
 	}
 	in := &Inputs{Config: config, Given: d, Providers: map[string]map[string]any{}, secrets: secrets}
 	env := map[string]string{}
