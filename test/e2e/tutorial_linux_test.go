@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,17 +15,38 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 )
 
-// It types the tutorial's commands into one shell. Each must print the lines below it, and
-// fail only if those show an error.
-func TestTheTutorial(t *testing.T) {
+func TestTheTutorials(t *testing.T) {
 	t.Parallel()
-	terraform, bin := testenv.Terraform(t), t.TempDir()
+	bin := t.TempDir()
 	run(t, ".", nil, "go", "build", "-buildvcs=false", "-o", bin, "../../cmd/tfsafe")
-	page, err := os.ReadFile("../../docs/tutorial.md")
-	require.NoError(t, err)
+	read := func(t *testing.T, name string) string {
+		page, err := os.ReadFile("../../docs/" + name)
+		require.NoError(t, err)
+		return string(page)
+	}
+	t.Run("tutorial", func(t *testing.T) {
+		t.Parallel()
+		follow(t, read(t, "tutorial.md"), bin, testenv.Terraform(t))
+	})
+	t.Run("stacks", func(t *testing.T) {
+		t.Parallel()
+		mirror := t.TempDir()
+		publishRandom(t, mirror, "3.6.0")
+		publishRandom(t, mirror, "3.7.0")
+		home := testenv.Dir(t, map[string]string{"cli.tfrc": fmt.Sprintf("provider_installation {\n filesystem_mirror { path = %q }\n}", mirror)})
+		testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) {
+			page := strings.Replace(read(t, "stacks.md"), " --backend ", " --offline --product "+binary.Product+" --backend ", 1)
+			follow(t, page, bin, binary, "TF_CLI_CONFIG_FILE="+filepath.Join(home, "cli.tfrc"))
+		})
+	})
+}
+
+// follow types a page's commands into one shell, which finds tfsafe in bin. Each must print the
+// lines below it, and fail only if those show an error.
+func follow(t *testing.T, page, bin string, terraform testenv.Binary, env ...string) {
 	var script strings.Builder
 	var commands [][]string
-	for _, block := range regexp.MustCompile("(?s)```console(.*?)\n```").FindAllStringSubmatch(string(page), -1) {
+	for _, block := range regexp.MustCompile("(?s)```console(.*?)\n```").FindAllStringSubmatch(page, -1) {
 		for _, step := range strings.Split(block[1], "\n$ ")[1:] {
 			commands = append(commands, strings.Split(step, "\n"))
 			script.WriteString(commands[len(commands)-1][0] + "\necho \"exit status $?\"\n")
@@ -32,6 +54,7 @@ func TestTheTutorial(t *testing.T) {
 	}
 	shell := exec.Command("sh", "-c", script.String())
 	shell.Dir, shell.Env = t.TempDir(), []string{"HOME=" + t.TempDir(), "PATH=" + bin + ":" + filepath.Dir(terraform.Path) + ":" + os.Getenv("PATH")}
+	shell.Env = append(shell.Env, env...)
 	output, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
