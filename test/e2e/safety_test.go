@@ -207,7 +207,7 @@ func TestAnUpgradeLastsOnlyIfItIsApplied(t *testing.T) {
 	et.RequireReason(t, tfsafe.ErrRefused, err)
 	assert.Equal(t, d.Receipt, refused.Receipt)
 
-	d.Vars["n"] = 1
+	d.Approve = tfsafe.AcceptDigest(refused.Plan.Digest)
 	assert.NotEqual(t, d.Receipt, e.MustDeploy(t, d).Receipt, "the receipt names the versions")
 }
 
