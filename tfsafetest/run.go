@@ -160,7 +160,7 @@ func (r *run) approve(ctx context.Context) (err error) {
 		return fault.Refused.Errorf("the plan was refused: it would delete every object: call Destroy, or approve the digest %s", r.plan.Digest)
 	}
 	storesDrift := r.d.RefreshOnly && len(r.plan.Drift) > 0
-	if r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift && len(r.plan.VersionChanges) == 0 {
+	if r.d.Approve == nil || !r.plan.HasChanges() && !storesDrift && !r.upgrades() {
 		return nil
 	}
 	defer r.phase(ctx, tfsafe.PhaseApprove)(&err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	engineplan "github.com/tfsafe/tfsafe/internal/engine/plan"
+	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 func (r *run) planVersions(plan *tfsafe.Plan) {
@@ -19,6 +20,15 @@ func (r *run) planVersions(plan *tfsafe.Plan) {
 			plan.VersionChanges = append(plan.VersionChanges, tfsafe.VersionChange{Name: name, Before: before, After: plan.Versions[name]})
 		}
 	}
+}
+
+// upgrades reports whether the plan's versions alone need approval.
+func (r *run) upgrades() bool {
+	var changes []engineplan.VersionChange
+	for _, change := range r.plan.VersionChanges {
+		changes = append(changes, engineplan.VersionChange(change))
+	}
+	return engineplan.NeedApproval(changes)
 }
 
 // appliedVersions returns those that the state has after the plan.
@@ -36,10 +46,10 @@ func (r *run) appliedVersions() map[string]string {
 // digest has the parts of the engine's, so that a refusal can say which of them differs.
 func (r *run) digest(plan tfsafe.Plan) string {
 	providers := maps.Clone(plan.Versions)
-	delete(providers, "binary")
+	delete(providers, statefile.BinaryName)
 	return engineplan.Parts{
 		State:     fmt.Sprint(r.lineage, " ", r.serial),
-		Binary:    plan.Versions["binary"],
+		Binary:    plan.Versions[statefile.BinaryName],
 		Providers: fmt.Sprint(providers),
 		Module:    r.module,
 		Inputs:    fmt.Sprintf("%q %t %s", r.d.ID, plan.Destroy, r.values),

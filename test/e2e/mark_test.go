@@ -73,7 +73,9 @@ func TestAnEmptyPlanIsAppliedOnceAfterAChangeOfBinary(t *testing.T) {
 	et.New(t, testenv.Find(t, "terraform", "1.5.7")).MustDeploy(t, d)
 	newer := testenv.Terraform(t)
 	d.Approve = func(context.Context, *tfsafe.Plan) error { return errors.New("nobody should be asked") }
-	assert.False(t, et.New(t, newer).MustDeploy(t, d).Plan.HasChanges())
+	plan := et.New(t, newer).MustDeploy(t, d).Plan
+	assert.False(t, plan.HasChanges())
+	assert.Equal(t, []tfsafe.VersionChange{{Name: "binary", Before: "terraform 1.5.7", After: "terraform " + newer.Version}}, plan.VersionChanges)
 	assert.Regexp(t, `"terraform_version": ?"`+newer.Version, string(server.State(et.StateName)))
 
 	again := et.New(t, newer)

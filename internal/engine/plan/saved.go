@@ -43,7 +43,7 @@ type Saved struct {
 	// Versions and VersionChanges are as in the root package's Plan.
 	Versions       map[string]string
 	VersionChanges []VersionChange
-	// Upgrades is set if an apply may change a version, and so needs approval even without changes.
+	// Upgrades is set if an apply may change the version of a provider or a child, and so needs approval even without changes.
 	Upgrades bool
 
 	// Digest is empty until the plan has been described. JSON is then set too if the deployment

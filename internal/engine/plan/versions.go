@@ -23,7 +23,13 @@ func (p *Planner) noteVersions(s *Saved) {
 	s.VersionChanges = versionChanges(stored, next)
 	// A child that comes from no registry has no version, and plain Terraform records none at all.
 	mayUpgradeUnnamed := p.run.Inputs.Given.Upgrades() && (next.Applied != stored.Applied && next.Applied != "" || stored.Owner == "")
-	s.Upgrades = len(s.VersionChanges) > 0 || mayUpgradeUnnamed
+	s.Upgrades = mayUpgradeUnnamed || NeedApproval(s.VersionChanges)
+}
+
+// NeedApproval reports whether a plan with only these changes goes to the approver. The binary's does not
+// count: whoever has pinned another has decided on it, often for many deployments at once.
+func NeedApproval(changes []VersionChange) bool {
+	return slices.ContainsFunc(changes, func(c VersionChange) bool { return c.Name != statefile.BinaryName })
 }
 
 // versionChanges leaves out what is new, and what is no longer used.

@@ -46,13 +46,16 @@ type Mark struct {
 	Beside bool `json:"beside"`
 }
 
-// Versions maps "binary", and the addresses of providers and of calls, to the versions that the mark has.
+// BinaryName stands for the binary among the versions.
+const BinaryName = "binary"
+
+// Versions maps BinaryName, and the addresses of providers and of calls, to the versions that the mark has.
 func (m Mark) Versions() map[string]string {
 	versions := map[string]string{}
 	maps.Copy(versions, m.Providers)
 	maps.Copy(versions, m.Modules)
 	if m.Binary != "" {
-		versions["binary"] = m.Binary
+		versions[BinaryName] = m.Binary
 	}
 	return versions
 }
