@@ -58,7 +58,10 @@ func kubernetesCases(server *testservers.Kubernetes) map[string]func(*testing.T)
 			testenv.Long(t)
 			tornSecrets(t, server, tfsafe.DirStash(t.TempDir()))
 		},
-		"a lost pod with nothing wired": func(t *testing.T) { lostPod(t, server) },
+		"a lost pod with nothing wired": func(t *testing.T) {
+			testenv.EachProduct(t, func(t *testing.T, binary testenv.Binary) { lostPod(t, server, binary) })
+		},
+		"pods that are gone, or only seem so": func(t *testing.T) { gonePods(t, server) },
 		"a held Lease with no Secret": func(t *testing.T) {
 			e, d, namespace := setUp(t)
 			d.Workspace = "blue" // whose init still needs the default workspace's lock

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,12 +79,14 @@ func (c contract) unwired(t *testing.T) {
 }
 
 // lostPod finds the answers of a lost pod's creates in the cluster, one of them too large for a Secret.
-func lostPod(t *testing.T, server *testservers.Kubernetes) {
+func lostPod(t *testing.T, server *testservers.Kubernetes, binary testenv.Binary) {
 	testenv.Mirror(t)
-	binary := testenv.Terraform(t)
 	self, err := os.Executable()
 	require.NoError(t, err)
 	noise := make([]byte, 1<<20)
+	if binary.Features().OpenTofu { // It keeps a state in one Secret.
+		noise = noise[:100]
+	}
 	_, _ = rand.Read(noise)
 	namespace := server.Namespace(t)
 	file := filepath.Join(t.TempDir(), "pid")
@@ -102,11 +105,14 @@ func lostPod(t *testing.T, server *testservers.Kubernetes) {
 		}`)
 	d.Backend = backend.Kubernetes(namespace).With("config_path", server.Kubeconfig)
 	d.Vars = map[string]any{"file": file, "noise": base64.StdEncoding.EncodeToString(noise)}
-	loseMachineIn(t, binary, d, file, func(config *tfsafe.Config) { config.Launcher = self })
+	lost := newPod(t, server, namespace, "lost")
+	loseMachineIn(t, binary, d, file, lost.enter, func(config *tfsafe.Config) { config.Launcher = self })
 
-	next := et.New(t, binary, func(config *tfsafe.Config) {
-		config.MachineGone = func(context.Context, string) (bool, error) { return true, nil }
-	})
+	next := et.New(t, binary, newPod(t, server, namespace, "next").enter)
+	lost.forceDelete()
+	_, err = next.Observe(t.Context(), d)
+	et.RequireReason(t, tfsafe.ErrStateLocked, err)
+	server.Do(t, http.MethodDelete, lost.nodePath(), "")
 	assert.Equal(t, []string{"replace local_file.last"}, et.Actions(next.MustObserve(t, d).Plan.Changes))
 	beside := slices.DeleteFunc(server.Secrets(t, namespace), func(name string) bool { return !isBeside(name) })
 	assert.Len(t, beside, 1, "only the receipt is left")

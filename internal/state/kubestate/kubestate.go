@@ -1,6 +1,7 @@
 // Package kubestate works on the Secrets and the Lease of Terraform's kubernetes
 // backend, where Terraform cannot: it never deletes a default workspace, cannot
 // unlock a state that does not exist yet, and cannot look at one without a risk of erasing it.
+// It also asks a cluster whether a pod is gone.
 package kubestate
 
 import (
@@ -43,17 +44,27 @@ type Client struct {
 // New makes no request, but runs any login plugin. The error matches [errors.ErrUnsupported] for a login that
 // only Terraform can do.
 func New(ctx context.Context, config Config) (*Client, error) {
-	a, err := config.access(ctx)
+	c, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{access: a, namespace: cmp.Or(config.Location.Setting("namespace"), "default"), suffix: config.Location.Setting("secret_suffix")}
+	c.namespace = cmp.Or(config.Location.Setting("namespace"), "default")
+	c.suffix = config.Location.Setting("secret_suffix")
 	if c.suffix == "" {
 		return nil, fault.Invalid.Errorf("the kubernetes backend needs a secret_suffix")
 	}
 	c.labels = config.Location.Texts("labels")
-	c.http, err = a.Client()
-	return c, err
+	return c, nil
+}
+
+// connect returns a client that knows of no state.
+func connect(ctx context.Context, config Config) (*Client, error) {
+	a, err := config.access(ctx)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := a.Client()
+	return &Client{access: a, http: transport}, err
 }
 
 type metadata struct {
