@@ -12,6 +12,7 @@ import (
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/module/source"
 	"github.com/tfsafe/tfsafe/internal/redact"
 )
 
@@ -154,6 +155,14 @@ type Deployment struct {
 	Stash Stash
 	// Accept holds the tokens of the incidents to go past. See [IncidentError].
 	Accept []string
+}
+
+// Pinned returns the deployment with its source fixed to a [Result.Revision] of it, so that a branch or a
+// constraint that has moved on no longer counts. It returns the deployment as it is, and false, for an empty
+// revision, and for a source that cannot name one: a directory, an archive, or a URL that points to another address.
+func (d Deployment) Pinned(revision string) (_ Deployment, ok bool) {
+	d.Source, d.Version, ok = source.Pin(d.Source, d.Version, revision)
+	return d, ok
 }
 
 // Format implements [fmt.Formatter], so that no verb prints an input.

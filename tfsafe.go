@@ -50,12 +50,25 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/report"
 )
 
-// Deployer is what a reconciler needs. [*Engine] and the fake in package
-// tfsafetest implement it, and it will never grow.
+// Deployer is the three main calls, for a program to implement itself. It will never grow.
 type Deployer interface {
 	Deploy(context.Context, Deployment) (Result, error)
 	Observe(context.Context, Deployment) (Result, error)
 	Destroy(context.Context, Deployment) (Result, error)
+}
+
+// Operator is what a reconciler calls. [*Engine] and the fake in package tfsafetest
+// implement it. It may gain methods, so a type of your own should embed one of those.
+type Operator interface {
+	Deployer
+	Show(context.Context, Deployment) (Result, error)
+	Describe(context.Context, Deployment) (Module, error)
+	Delete(ctx context.Context, d Deployment, store func(ctx context.Context, receipt string) error) (Result, error)
+	Purge(context.Context, Deployment) error
+	Unlock(ctx context.Context, d Deployment, lockID string) error
+	Forget(context.Context, Deployment) error
+	List() []string
+	Unsettled() []string
 }
 
 // Config sets up an [Engine]. Dir and Install.Version are required.
@@ -90,6 +103,7 @@ type Config struct {
 	Machine string
 	// MachineGone reports whether nothing will ever run again on the machine that had that
 	// name when it began an apply. Only then is that apply's lock freed from another. Nil says no.
+	// In Kubernetes, [Config.InPod] sets both.
 	MachineGone func(ctx context.Context, machine string) (bool, error)
 	// Launcher is the path of the tfsafe command, for programs that cannot call Main.
 	Launcher string
@@ -116,7 +130,7 @@ type Config struct {
 // turns, also across processes. An idle Engine holds nothing open.
 type Engine struct{ inner *engine.Engine }
 
-var _ Deployer = (*Engine)(nil)
+var _ Operator = (*Engine)(nil)
 
 // New checks the configuration and returns an Engine. It installs and writes
 // nothing: the first call does.

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/tfsafe/tfsafe/internal/engine"
 )
 
 // Deploy makes the infrastructure match the deployment: it plans, asks for
@@ -48,9 +50,37 @@ func (e *Engine) Purge(ctx context.Context, d Deployment) error {
 	return e.inner.Purge(ctx, d.request())
 }
 
+// Delete leaves nothing of a deployment: it calls [Engine.Destroy], has store keep the receipt, and
+// then calls [Engine.Purge]. After any failure, call it again with the receipt that was last stored.
+//
+// store is called also if Destroy has failed, with a context that does not end. It may be nil only
+// if you keep no receipts, and so set neither Receipt nor Checkpoint. The Result is that of Destroy.
+func (e *Engine) Delete(ctx context.Context, d Deployment, store func(ctx context.Context, receipt string) error) (Result, error) {
+	result := Result{Receipt: d.Receipt}
+	err := engine.Deletion{
+		Destroy: func() (_ string, err error) {
+			result, err = e.Destroy(ctx, d)
+			return result.Receipt, err
+		},
+		Store: store,
+		Purge: func(receipt string) error {
+			d.Receipt = receipt
+			return e.Purge(ctx, d)
+		},
+	}.Run(ctx, d.request().Deployment)
+	return result, err
+}
+
 // List returns the IDs of the deployments that have files in Dir, sorted.
 func (e *Engine) List() []string {
 	return e.inner.List()
+}
+
+// Unsettled is like [Engine.List], for the deployments with an apply in Dir that is under way, or
+// whose outcome the backend may lack. Before Dir is given up, call [Engine.Show] for each: that stores
+// a state which the backend had refused, and frees that apply's lock. An unknown outcome stays listed.
+func (e *Engine) Unsettled() []string {
+	return e.inner.Unsettled()
 }
 
 // Forget removes a deployment's files from Dir, and leaves its state and its objects. It reads

@@ -21,12 +21,9 @@ import (
 
 // operator is what both the engine and the fake can do.
 type operator interface {
-	tfsafe.Deployer
-	Show(context.Context, tfsafe.Deployment) (tfsafe.Result, error)
+	tfsafe.Operator
 	RemoveFromState(context.Context, tfsafe.Deployment, ...string) (tfsafe.Result, error)
 	MoveInState(ctx context.Context, d tfsafe.Deployment, from, to string) (tfsafe.Result, error)
-	List() []string
-	Forget(context.Context, tfsafe.Deployment) error
 }
 
 // subject is an operator, a deployment for it, and the ways to upset it.
@@ -143,6 +140,26 @@ var contract = map[string]func(*testing.T, *subject){
 		et.RequireReason(t, tfsafe.ErrFailed, err)
 		assert.ErrorIs(t, err, cause)
 		assert.False(t, s.must(t, s.Observe).Exists)
+	},
+	"delete": func(t *testing.T, s *subject) {
+		s.must(t, s.Deploy)
+		_, err := s.Delete(t.Context(), s.d, nil)
+		et.RequireReason(t, tfsafe.ErrInvalid, err)
+
+		full := errors.New("no room for the receipt")
+		result, err := s.Delete(t.Context(), s.d, func(context.Context, string) error { return full })
+		require.ErrorIs(t, err, full)
+		assert.Equal(t, []string{"delete local_file.a"}, et.Actions(result.Plan.Changes))
+		assert.Equal(t, []string{"test"}, s.List())
+
+		for range 2 {
+			_, err = s.Delete(t.Context(), s.d, func(_ context.Context, receipt string) error {
+				s.d.Receipt = receipt
+				return nil
+			})
+			require.NoError(t, err)
+			assert.Empty(t, s.List())
+		}
 	},
 	"lost state": func(t *testing.T, s *subject) {
 		s.must(t, s.Deploy)

@@ -15,13 +15,15 @@ import (
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
+	"github.com/tfsafe/tfsafe/internal/engine"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 	"github.com/tfsafe/tfsafe/internal/terraform/address"
 	"github.com/tfsafe/tfsafe/outputs"
 )
 
-// Fake is a [tfsafe.Deployer] that keeps deployments in memory and runs nothing.
+// Fake is a [tfsafe.Operator] that keeps deployments in memory and runs nothing.
 // The zero value is ready, and is safe for concurrent use once its fields are set.
 //
 // Like the engine it creates once, updates when the inputs change, asks Approve,
@@ -51,6 +53,8 @@ type Fake struct {
 	Versions func(d tfsafe.Deployment, applied map[string]string) map[string]string
 	// Module is what Describe returns.
 	Module tfsafe.Module
+	// Revision is that of each Result with a plan.
+	Revision string
 	// Delay is how long each apply takes.
 	Delay time.Duration
 	// OnEvent is as in [tfsafe.Config].
@@ -62,7 +66,7 @@ type Fake struct {
 	tokens  int
 }
 
-var _ tfsafe.Deployer = (*Fake)(nil)
+var _ tfsafe.Operator = (*Fake)(nil)
 
 // Call is a call that the fake has had.
 type Call struct {
@@ -156,6 +160,23 @@ func (f *Fake) Purge(ctx context.Context, d tfsafe.Deployment) error {
 	return err
 }
 
+// Delete is like [tfsafe.Engine.Delete]. It is recorded as the calls that it makes.
+func (f *Fake) Delete(ctx context.Context, d tfsafe.Deployment, store func(ctx context.Context, receipt string) error) (tfsafe.Result, error) {
+	result := tfsafe.Result{Receipt: d.Receipt}
+	err := engine.Deletion{
+		Destroy: func() (_ string, err error) {
+			result, err = f.Destroy(ctx, d)
+			return result.Receipt, err
+		},
+		Store: store,
+		Purge: func(receipt string) error {
+			d.Receipt = receipt
+			return f.Purge(ctx, d)
+		},
+	}.Run(ctx, inputs.Deployment{Targets: d.Targets, Receipt: d.Receipt, Checkpoint: d.Checkpoint})
+	return result, err
+}
+
 // Show is like [tfsafe.Engine.Show].
 func (f *Fake) Show(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
 	var owner string
@@ -210,6 +231,17 @@ func (f *Fake) List() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.objects)), func(id string) bool { return !f.objects[id].listed })
+}
+
+// Unsettled is like [tfsafe.Engine.Unsettled], for those that Fail has given a state that is not saved or an unknown outcome.
+func (f *Fake) Unsettled() []string {
+	listed := f.List()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(listed, func(id string) bool {
+		reason := fault.Of(f.objects[id].failure)
+		return reason != fault.StateNotSaved && reason != fault.OutcomeUnknown
+	})
 }
 
 // Forget is like [tfsafe.Engine.Forget], for a state that is in a backend.

@@ -74,6 +74,9 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 	}
 	err = job(r, ctx)
 	result.Receipt, result.Plan, result.Exists, result.CheckedAt = r.stored.Receipt.Encode(), r.plan, r.exists, r.checkedAt
+	if r.plan != nil {
+		result.Revision = f.Revision
+	}
 	if err == nil && r.exists {
 		result.Outputs = r.outputs
 		result.Versions = maps.Clone(r.versions)

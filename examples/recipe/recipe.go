@@ -17,16 +17,10 @@ import (
 
 const contextVariable = "context"
 
-// Terraform is met by *tfsafe.Engine, and in tests by *tfsafetest.Fake.
-type Terraform interface {
-	tfsafe.Deployer
-	Describe(context.Context, tfsafe.Deployment) (tfsafe.Module, error)
-	Purge(context.Context, tfsafe.Deployment) error
-}
-
 // Engine runs the recipes of one environment.
 type Engine struct {
-	Terraform Terraform
+	// Terraform is a *tfsafe.Engine, or in tests a *tfsafetest.Fake.
+	Terraform tfsafe.Operator
 	Backend   backend.Config
 	// Providers holds settings for any provider that a recipe might use.
 	Providers map[string]map[string]any
@@ -79,7 +73,10 @@ func (e *Engine) Execute(ctx context.Context, request Request) (Output, error) {
 	}
 	d.Approve = request.Approve
 	result, err := e.Terraform.Deploy(ctx, d)
-	if err := request.finish(ctx, result, err); err != nil {
+	if request.SaveReceipt != nil { // The receipt is stored whatever the error is, and also after a cancellation.
+		err = errors.Join(err, request.SaveReceipt(context.WithoutCancel(ctx), result.Receipt))
+	}
+	if err != nil {
 		return Output{}, err
 	}
 	return outputOf(result)
@@ -88,21 +85,8 @@ func (e *Engine) Execute(ctx context.Context, request Request) (Output, error) {
 // Delete destroys them, and then removes their state.
 func (e *Engine) Delete(ctx context.Context, request Request) error {
 	d, _ := e.deployment(ctx, request) // Destroy can do without the source
-	result, err := e.Terraform.Destroy(ctx, d)
-	// The receipt is stored first: with the previous one, a purged state would look lost.
-	if err := request.finish(ctx, result, err); err != nil {
-		return err
-	}
-	d.Receipt = result.Receipt
-	return e.Terraform.Purge(ctx, d)
-}
-
-// finish stores the receipt whatever the call's error, and also after a cancellation.
-func (r Request) finish(ctx context.Context, result tfsafe.Result, err error) error {
-	if r.SaveReceipt == nil {
-		return err
-	}
-	return errors.Join(err, r.SaveReceipt(context.WithoutCancel(ctx), result.Receipt))
+	_, err := e.Terraform.Delete(ctx, d, request.SaveReceipt)
+	return err
 }
 
 func (e *Engine) deployment(ctx context.Context, request Request) (tfsafe.Deployment, error) {

@@ -20,6 +20,11 @@ import (
 // List returns the IDs of the deployments that have files in Dir, sorted.
 func (e *Engine) List() []string { return slices.Sorted(slices.Values(rundir.IDs(e.runsDir()))) }
 
+// Unsettled is like List, for those whose last apply is not settled.
+func (e *Engine) Unsettled() []string {
+	return slices.DeleteFunc(e.List(), func(id string) bool { return !rundir.Unsettled(e.runsDir(), id) })
+}
+
 // Purge removes an empty state, and all that the deployment has in Dir and in its stash.
 func (e *Engine) Purge(ctx context.Context, request Request) error {
 	return e.callForError(ctx, request, (*turn).purge)

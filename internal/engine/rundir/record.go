@@ -111,6 +111,14 @@ func IDs(runs string) (ids []string) {
 	return ids
 }
 
+// Unsettled reports whether the ID's files may know more of an apply than its backend does. It takes no turn.
+func Unsettled(runs, id string) bool {
+	d := Dir{path: filepath.Join(runs, backend.Name(id)), id: id}
+	facts, err := d.Load()
+	recordings, _ := os.ReadDir(string(d.Recordings())) // There may be none.
+	return err != nil || facts.Apply.Run != "" || len(recordings) > 0 || d.Rescued() != ""
+}
+
 // UserOf returns the ID of a deployment beside this one whose last state was at that backend, or "".
 func (d *Dir) UserOf(identity string) string {
 	runs := filepath.Dir(d.path)
