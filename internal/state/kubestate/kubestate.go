@@ -44,7 +44,7 @@ type Client struct {
 // New makes no request, but runs any login plugin. The error matches [errors.ErrUnsupported] for a login that
 // only Terraform can do.
 func New(ctx context.Context, config Config) (*Client, error) {
-	c, err := connect(ctx, config)
+	c, err := dial(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +57,8 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	return c, nil
 }
 
-// connect returns a client that knows of no state.
-func connect(ctx context.Context, config Config) (*Client, error) {
+// dial returns a client that knows of no state.
+func dial(ctx context.Context, config Config) (*Client, error) {
 	a, err := config.access(ctx)
 	if err != nil {
 		return nil, err

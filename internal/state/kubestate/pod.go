@@ -183,7 +183,7 @@ func (p *Pods) firstHeartbeat(uid string, renewed time.Time) (_ time.Time, found
 
 // get logs in anew, since a service account's token is rotated.
 func (p *Pods) get(ctx context.Context, path string, reply any) error {
-	client, err := connect(ctx, p.config)
+	client, err := dial(ctx, p.config)
 	if err != nil {
 		return fmt.Errorf("logging in to the pod's cluster: %w", err)
 	}
