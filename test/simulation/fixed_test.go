@@ -99,9 +99,10 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 		"a snapshot from before an apply's start is used after a reboot": {
 			plain, on(0, deploy, strike{atCheckpoint, 0, stall}, strike{atWrite, 0, drop}), on(0, copyDir).picking(2), on(0, resume), on(1, reboot), on(1, deploy),
 		},
-		"a paused call gives the stash a run that was settled long ago": slices.Concat(
-			history{on(0, addStash), plain, on(0, deploy, strike{atRead, 2, stall}), on(1, remove), on(1, removeFromState)}, manyApplies(1), history{on(0, resume)},
-		),
+		"the rescued state of an import has an object that an earlier run may have made in the state alone": {
+			on(0, addGateways), on(0, add).picking(15), on(0, add).picking(16), on(0, deploy, strike{inCreate, 1, killTerraform}, strike{atNote, 5, crash}).picking(3),
+			on(0, replaceMachine), on(0, unlock), on(1, observe), on(0, deployWithImports, strike{atWrite, 0, refuse}).picking(1),
+		},
 	} {
 		broken, _ := play(h, rules{})
 		assert.Empty(t, broken, name)

@@ -53,6 +53,7 @@ func TestAnOldMachineRevivesNoSettledRun(t *testing.T) {
 			require.Empty(t, ledger.Open(id, other.Receipt, old.LocalFacts, nil).Receipt.Runs, "from the caller, after %d", i)
 			require.Empty(t, old.Receipt.JoinStashed(other.Receipt).Runs, "from the stash, after %d", i)
 			require.Empty(t, old.JoinBeside(old.Receipt, other.Receipt).Receipt.Runs, "from beside the state, after %d", i)
+			require.Empty(t, old.Receipt.MergeOverlapping(other.Receipt).Runs, "from a paused call's copy in the stash, after %d", i)
 		}
 		run, _ := old.UnsettledRun("killed")
 		recorded := ledger.RecordedRun{

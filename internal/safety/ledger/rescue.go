@@ -91,7 +91,7 @@ func (l Ledger) mayBeTakenForAnothers(apply Apply, rescued Snapshot) bool {
 	for _, run := range runs {
 		for address, create := range run.Creates {
 			object, found := find(address)
-			provedByAccident := found && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial)
+			provedByAccident := found && !create.StateOnly && create.NewFingerprint == "" && create.provedBy(object, rescued.Serial)
 			// An import is meant to settle the create of an earlier run, and not of a later one.
 			if provedByAccident && run.ID != apply.Run && !slices.Contains(apply.ChangedObjects, importDigest(object.Address, run.ID)) {
 				return true
