@@ -25,8 +25,8 @@ func (a *app) validateCommand() *cobra.Command {
 		}
 		warnings, err := engine.Validate(cmd.Context(), d)
 		a.reportWarnings(warnings)
-		a.document["valid"] = err == nil
 		if err == nil {
+			a.document["valid"] = true
 			a.say("The module is valid.\n")
 		}
 		return err
