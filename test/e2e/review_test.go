@@ -246,7 +246,7 @@ func TestTheVersionOfARegistrysChildIsReviewed(t *testing.T) {
 func TestValidateNeedsNoBackendLoginOrVariables(t *testing.T) {
 	t.Parallel()
 	testenv.Mirror(t)
-	testenv.AllBinaries(t, func(t *testing.T, binary testenv.Binary) {
+	testenv.EachBinary(t, func(t *testing.T, binary testenv.Binary) {
 		e := et.New(t, binary)
 		dir := testenv.Dir(t, map[string]string{
 			"main.tf": `
