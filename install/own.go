@@ -143,7 +143,7 @@ func (i *Installer) privateStores() string { return filepath.Join(i.dir, storesD
 
 // makePrivateStores comes before a store makes its directories, which it opens to everyone.
 func (i *Installer) makePrivateStores() error {
-	if err := os.MkdirAll(filepath.Dir(i.privateStores()), 0o755); err != nil {
+	if err := pkgstore.MakeDirs(filepath.Dir(i.privateStores())); err != nil {
 		return err
 	}
 	return os.MkdirAll(i.privateStores(), 0o700)

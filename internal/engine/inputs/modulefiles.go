@@ -75,6 +75,9 @@ func (m ModuleFiles) readFromDir(path string) (data []byte, found bool, err erro
 	if err != nil || m.Package != "" && !reach.Within(m.Package, file) {
 		return nil, false, nil //nolint:nilerr // The module has no such file.
 	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return nil, false, nil
+	}
 	data, err = bounded.ReadFile(file, hclfile.MaxSize)
 	return data, true, err
 }

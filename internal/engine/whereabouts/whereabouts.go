@@ -22,6 +22,7 @@ type Surroundings struct {
 	// Env is the whole environment, and Given the part of it that the deployment sets.
 	Env, Given      map[string]string
 	CredentialFiles map[string][]byte
+	SecretFiles     map[string][]byte
 	// Dir is where Terraform runs.
 	Dir string
 	// Clean takes the secrets and this machine's paths out of a text.
@@ -71,6 +72,9 @@ func (s Surroundings) Digest(source string, settings map[string]any) string {
 			all[name] = value
 		}
 	}
+	if places := s.placesInSecretFiles(all); places != nil {
+		all["places"] = []any{all["places"], places}
+	}
 	if own[0] == kubernetesPrefix {
 		all = s.cluster(all)
 	}
@@ -100,6 +104,17 @@ func (s Surroundings) fromEnvironment(prefix string) map[string]any {
 	}
 	maps.Copy(defaults, settings)
 	return defaults
+}
+
+// placesInSecretFiles looks into those that a provider's settings name.
+func (s Surroundings) placesInSecretFiles(settings map[string]any) (places []any) {
+	texts := redact.Leaves(settings)
+	for _, name := range slices.Sorted(maps.Keys(s.SecretFiles)) {
+		if slices.ContainsFunc(texts, func(text string) bool { return strings.HasSuffix("/"+text, "/"+name) }) {
+			places = append(places, placesIn(s.SecretFiles[name])...)
+		}
+	}
+	return places
 }
 
 func placesIn(credentials []byte) (places []any) {

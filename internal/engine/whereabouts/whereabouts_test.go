@@ -98,3 +98,14 @@ func TestALoginOrAMachineChangesNoDigest(t *testing.T) {
 		assert.Equal(t, p.before.digest(t, p.provider), p.after.digest(t, p.provider), name)
 	}
 }
+
+func TestASecretFileThatASettingNamesCountsByItsPlaces(t *testing.T) {
+	digest := func(setting, project, key string) string {
+		content := fmt.Appendf(nil, `{"project_id": %q, "private_key": %q}`, project, key)
+		s := Surroundings{SecretFiles: map[string][]byte{"gcp.json": content}, Clean: func(text string) string { return text }}
+		return s.Digest("example.com/a/google", settings{"credentials": setting})
+	}
+	assert.Equal(t, digest("./gcp.json", "a", "one"), digest("./gcp.json", "a", "two"))
+	assert.NotEqual(t, digest("./gcp.json", "a", "one"), digest("./gcp.json", "b", "one"))
+	assert.Equal(t, digest("other.json", "a", "one"), digest("other.json", "b", "one"))
+}

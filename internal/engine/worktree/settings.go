@@ -34,7 +34,7 @@ func (m *Module) ProviderSettings() ProviderSettings {
 	return ProviderSettings{
 		module: m,
 		around: whereabouts.Surroundings{
-			Env: in.Env, Given: in.Given.Env, CredentialFiles: in.Given.CredentialFiles, Dir: m.run.Root(),
+			Env: in.Env, Given: in.Given.Env, CredentialFiles: in.Given.CredentialFiles, SecretFiles: in.Given.SecretFiles, Dir: m.run.Root(),
 			Clean: func(text string) string { return secrets.Text(paths.Replace(text)) },
 		},
 		evaluators: scan.Evaluators(request),

@@ -136,11 +136,11 @@ func refuseNewer(file string, found int) error {
 	return nil
 }
 
-// makeDirs is os.MkdirAll for directories that everyone can read, whatever the umask.
-func makeDirs(dir string) error {
+// MakeDirs is os.MkdirAll for directories that everyone can read, whatever the umask.
+func MakeDirs(dir string) error {
 	err := os.Mkdir(dir, dirMode)
 	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = makeDirs(parent); err == nil {
+		if err = MakeDirs(parent); err == nil {
 			err = os.Mkdir(dir, dirMode)
 		}
 	}

@@ -73,7 +73,7 @@ func (e *Entry) prepare() error {
 	if err := e.store.checkFormat(); err != nil {
 		return err
 	}
-	if err := makeDirs(filepath.Join(root, locksDir)); err != nil {
+	if err := MakeDirs(filepath.Join(root, locksDir)); err != nil {
 		return err
 	}
 	if file := filepath.Join(root, formatFile); StampOf(file).Size == 0 {
@@ -117,7 +117,7 @@ func (w *Writer) Stage() (Stage, error) {
 	// Windows cannot delete a program that the killed writer had started and that
 	// still runs. The new stage has a name of its own, so that is no obstacle.
 	_ = os.RemoveAll(area)
-	if err := makeDirs(area); err != nil {
+	if err := MakeDirs(area); err != nil {
 		return Stage{}, err
 	}
 	dir, err := os.MkdirTemp(area, "")
@@ -135,7 +135,7 @@ func (w *Writer) Publish(stage Stage, m Marker) error {
 		return err
 	}
 	err := patiently(func() error {
-		if err := makeDirs(filepath.Dir(w.Dir)); err != nil {
+		if err := MakeDirs(filepath.Dir(w.Dir)); err != nil {
 			return err
 		}
 		return os.Rename(stage.Dir, w.Dir)
@@ -204,13 +204,13 @@ func (w *Writer) Quarantine(problem string) error {
 		return err
 	}
 	area := w.aside(quarantineDir, "")
-	if problem != "" && makeDirs(filepath.Dir(area)) == nil {
+	if problem != "" && MakeDirs(filepath.Dir(area)) == nil {
 		_ = atomicfile.Write(area+".txt", []byte(problem), fileMode)
 	}
 	if _, err := os.Lstat(w.Dir); err != nil {
 		return nil
 	}
-	if makeDirs(filepath.Dir(area)) == nil && os.RemoveAll(area) == nil && os.Rename(w.Dir, area) == nil {
+	if MakeDirs(filepath.Dir(area)) == nil && os.RemoveAll(area) == nil && os.Rename(w.Dir, area) == nil {
 		return nil
 	}
 	// A full disk, or an overlay file system, cannot move the directory.
