@@ -21,7 +21,8 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 	}
 	known := s.secrets.Redactor(inputs.Marked)
 	// A plan that stands for a repair comes with its attributes.
-	if s.workdir != nil {
+	isRepair := s.workdir == nil && len(s.Raw.Changes) > 0
+	if !isRepair {
 		s.Raw = values.Attach(s.Raw)
 	}
 	var replaced []string
@@ -33,7 +34,7 @@ func (p *Planner) Describe(ctx context.Context, s *Saved) (err error) {
 	s.secrets.AddMarked(func() []string { return replaced })
 
 	all := s.secrets.Redactor(inputs.Marked)
-	if s.workdir != nil {
+	if !isRepair {
 		s.forPeople = new(values.AttachWholeLists(s.Raw, all))
 	}
 	if s.document != nil {
