@@ -17,14 +17,29 @@ func (d kubernetesDriver) beforeInit(ctx context.Context) error {
 	return d.requireReadable(ctx, d.touchedWorkspaces()...)
 }
 
-// read looks again, as an apply may have torn the state since init.
+// read needs no command for a state that is in order. Before any command it looks again, as an apply may have torn the state since init.
 func (d kubernetesDriver) read(ctx context.Context) (*statefile.State, error) {
 	if d.active == d.Store {
+		if state, err := d.readSecrets(ctx); state != nil || err != nil {
+			return state, err
+		}
 		if err := d.requireReadable(ctx, d.At.Workspace); err != nil {
 			return nil, err
 		}
 	}
 	return d.genericDriver.read(ctx)
+}
+
+// readSecrets returns nil where the state is left for Terraform to read.
+func (d kubernetesDriver) readSecrets(ctx context.Context) (*statefile.State, error) {
+	cluster, err := d.surveyor(ctx)
+	if cluster == nil {
+		return nil, err
+	}
+	if exists, err := d.selectWorkspace(ctx); !exists || err != nil {
+		return nil, err
+	}
+	return cluster.State(ctx, d.At.Workspace)
 }
 
 // hasWorkspace also goes by the Secret's name, as Terraform lists only Secrets that have their labels.

@@ -55,13 +55,33 @@ func (c *Client) Survey(ctx context.Context, workspace string) (Survey, error) {
 	return survey, err
 }
 
-func (c *Client) surveySecrets(ctx context.Context, workspace string) (survey Survey, err error) {
+// State reads a workspace's Secrets by their names, since a listing costs the cluster more with each Secret
+// in the namespace. It returns nil unless they hold a whole state in the plain form, and have their labels.
+func (c *Client) State(ctx context.Context, workspace string) (*statefile.State, error) {
+	survey, err := c.surveyParts(ctx, workspace, nil)
+	if err != nil || survey.Obstacle != nil || survey.Torn {
+		return nil, err
+	}
+	return survey.parse(), nil
+}
+
+func (c *Client) stateLabels(workspace string) map[string]string {
 	labels := map[string]string{"tfstate": "true", suffixLabel: c.suffix, "tfstateWorkspace": workspace, "app.kubernetes.io/managed-by": "terraform"}
 	maps.Copy(labels, c.labels)
-	listed, err := c.secretsWith(ctx, labels)
+	return labels
+}
+
+func (c *Client) surveySecrets(ctx context.Context, workspace string) (Survey, error) {
+	listed, err := c.secretsWith(ctx, c.stateLabels(workspace))
 	if err != nil {
-		return survey, err
+		return Survey{}, err
 	}
+	return c.surveyParts(ctx, workspace, listed)
+}
+
+// surveyParts asks for each part that is not among those listed.
+func (c *Client) surveyParts(ctx context.Context, workspace string, listed map[string]secret) (survey Survey, err error) {
+	labels := c.stateLabels(workspace)
 	whole := false
 	var unlabeled []secret
 	for index := 0; ; index++ {
@@ -105,16 +125,22 @@ func (s Survey) HoldsNothing() bool {
 	if len(s.compressed) == 0 {
 		return true
 	}
+	state := s.parse()
+	return state != nil && len(state.Resources) == 0 && len(state.Outputs) == 0
+}
+
+// parse returns nil if there is no state that can be read without Terraform.
+func (s Survey) parse() *statefile.State {
 	content, err := decompress(s.compressed)
 	if err != nil {
-		return false
+		return nil
 	}
 	data, err := bounded.ReadAll(content, statefile.MaxSize)
 	if err != nil {
-		return false
+		return nil
 	}
-	state, err := statefile.Parse(data)
-	return err == nil && len(state.Resources) == 0 && len(state.Outputs) == 0
+	state, _ := statefile.Parse(data) // It is nil beside an error.
+	return state
 }
 
 func (c *Client) partName(workspace string, index int) string {
