@@ -169,6 +169,10 @@ func (v variable) valueFor(declared *tfconfig.Variable, secrets *Secrets) (any, 
 	value, err := tfvalue.ParseExpression(string(text))
 	switch {
 	case err == nil:
+		// The module gets the parts of a secret list or map, and never its text.
+		if slices.Contains(secrets.Values(Given), string(text)) {
+			secrets.Add(redact.Likely(redact.Leaves(value)...)...)
+		}
 		return value, nil
 	case declared.Type == "any" && strings.IndexAny(strings.TrimSpace(string(text)), "[{") != 0:
 		return v.value, nil

@@ -117,6 +117,15 @@ func TestTextAndPrintedOutputsGoByTheDeclaredType(t *testing.T) {
 	}
 }
 
+func TestThePartsOfASecretVarTextAreHidden(t *testing.T) {
+	const text = `{first = ["hunter-one"]}`
+	for secret, hidden := range map[string]bool{text: true, "another secret": false} {
+		_, secrets, err := valueOfX(Deployment{Vars: map[string]any{"x": VarText(text)}, Secrets: []string{secret}}, ModuleFiles{}, "map(list(string))")
+		require.NoError(t, err)
+		assert.Equal(t, hidden, secrets.Redactor(Given).Holds("hunter-one"))
+	}
+}
+
 func TestARelativePathNamesOneFile(t *testing.T) {
 	testenv.Unix(t)
 	top, err := filepath.EvalSymlinks(testenv.Dir(t, map[string]string{
