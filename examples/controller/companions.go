@@ -3,42 +3,27 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
-	"github.com/tfsafe/tfsafe/outputs"
 )
 
 // An object has two companions in its namespace: a Secret of outputs, and a ConfigMap with a log.
 
 const maxLog = 256 << 10
 
-func outputsSecret(object *TerraformDeployment) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name + "-outputs"}}
-}
-
 func logMap(object *TerraformDeployment) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name + "-log"}}
 }
 
-// writeOutputs stores them all, the sensitive ones too.
-func (r *reconciler) writeOutputs(ctx context.Context, object *TerraformDeployment, set outputs.Set) error {
-	secret := outputsSecret(object)
-	return r.writeCompanion(ctx, object, secret, func() (err error) {
-		secret.Data, err = set.Bytes()
-		return err
-	})
-}
-
 // writeLog does not fail a reconcile.
 func (r *reconciler) writeLog(ctx context.Context, object *TerraformDeployment, log *tail) {
-	ctx, cancel := outliving(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	configMap := logMap(object)
 	err := r.writeCompanion(ctx, object, configMap, func() error {
@@ -62,7 +47,7 @@ func (t *tail) Write(p []byte) (int, error) {
 func (r *reconciler) writeCompanion(ctx context.Context, object *TerraformDeployment, companion client.Object, fill func() error) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, r.client, companion, func() error {
 		if companion.GetResourceVersion() != "" && !belongsTo(companion, object) {
-			return fmt.Errorf("%s is not this object's: rename one of them", companion.GetName())
+			return anothers(companion)
 		}
 		labels := map[string]string{objectLabel: nameOf(object)}
 		maps.Copy(labels, companion.GetLabels())
@@ -70,6 +55,10 @@ func (r *reconciler) writeCompanion(ctx context.Context, object *TerraformDeploy
 		return errors.Join(fill(), controllerutil.SetControllerReference(object, companion, r.client.Scheme()))
 	})
 	return err
+}
+
+func anothers(companion client.Object) error {
+	return notStored("%s is not this object's: rename or delete one of them", companion.GetName())
 }
 
 // belongsTo goes by names, since a restore changes the UID and may drop the owner.

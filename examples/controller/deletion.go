@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -13,29 +14,69 @@ import (
 
 func (d *TerraformDeployment) isDeleted() bool { return !d.DeletionTimestamp.IsZero() }
 
+// finalize destroys only what the object has itself applied or adopted.
+func (r *reconciler) finalize(ctx context.Context, object *TerraformDeployment) error {
+	kept, err := r.recordOfDeleted(ctx, object)
+	switch {
+	case err != nil:
+		return r.report(ctx, object, outcome{err: err})
+	case kept.isOwnedBy(object):
+		return r.destroy(ctx, object, kept)
+	case !kept.stored:
+		// A plan has left an empty state. Purge refuses one that is not empty.
+		_, err := r.unlocking(ctx, object, tfsafe.Deployment{ID: kept.ID, Backend: r.backend, Stash: r.stash()}, r.purge)
+		if err == nil {
+			err = r.stash().drop(ctx, kept.ID)
+		}
+		if err != nil && !isTerminal(err) {
+			return r.report(ctx, object, outcome{err: err})
+		}
+	}
+	r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "NothingDestroyed", "Reconcile", "This object has applied nothing to the deployment %s", cut(kept.ID, 256))
+	return r.release(ctx, object)
+}
+
+func (r *reconciler) purge(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
+	return tfsafe.Result{}, r.terraform.Purge(ctx, d)
+}
+
+// recordOfDeleted prefers the status's ID, since an edit of the spec must not change what is destroyed.
+func (r *reconciler) recordOfDeleted(ctx context.Context, object *TerraformDeployment) (record, error) {
+	kept, err := r.findRecord(ctx, object, cmp.Or(object.Status.DeploymentID, object.Spec.DeploymentID))
+	kept.ID = cmp.Or(kept.ID, object.defaultID())
+	if errors.Is(err, errAmbiguous) {
+		return kept, nil
+	}
+	return kept, err
+}
+
 // destroy needs no approval: deleting the object was that.
 func (r *reconciler) destroy(ctx context.Context, object *TerraformDeployment, kept record) error {
+	if err := r.announce(ctx, object, kept.ID); err != nil {
+		return err
+	}
 	in, unreadable := r.inputsToDestroy(ctx, object, kept)
 	d := r.deployment(object, kept.ID, in)
+	d.Relocate = object.Spec.Relocate
 	if object.Spec.PlanOnly {
-		d.Diff, d.Approve = true, func(context.Context, *tfsafe.Plan) error {
+		d.Diff = true
+		d.Approve = func(context.Context, *tfsafe.Plan) error {
 			return errors.New("spec.planOnly is set; unset it, or set spec.deletionPolicy to Orphan")
 		}
 	}
-	o := r.call(ctx, object, d, r.terraform.Destroy)
+	o := r.call(ctx, object, d, func(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
+		return r.terraform.Delete(ctx, d, func(ctx context.Context, receipt string) error {
+			return r.editStatus(ctx, object, func(status *Status) { status.Receipt = receipt })
+		})
+	})
 	if errors.Is(o.err, tfsafe.ErrInvalid) {
 		o.err = cmp.Or(unreadable, o.err)
 	}
-	// The receipt is stored first: with the previous one, a purged state would look lost.
 	if err := r.report(ctx, object, o); err != nil {
 		return err
 	}
-	d.Receipt = o.Receipt
-	o = r.call(ctx, object, d, func(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {
-		return tfsafe.Result{}, r.terraform.Purge(ctx, d)
-	})
-	if o.err != nil {
-		return r.report(ctx, object, o)
+	if err := r.stash().drop(ctx, kept.ID); err != nil {
+		return err
 	}
 	if err := client.IgnoreNotFound(r.client.Delete(ctx, r.recordSecret(kept.ID))); err != nil {
 		return err
@@ -59,15 +100,14 @@ func (r *reconciler) inputsToDestroy(ctx context.Context, object *TerraformDeplo
 	return in, nil
 }
 
-// orphan leaves the state and the record, so a new object of this name goes on with them.
+// orphan leaves the state and the record, so a new object of this name can adopt them.
 func (r *reconciler) orphan(ctx context.Context, object *TerraformDeployment) error {
-	kept, err := r.identify(ctx, object)
-	if err == nil {
+	kept, err := r.recordOfDeleted(ctx, object)
+	if err == nil && kept.isOwnedBy(object) {
 		err = r.addMissingRecord(ctx, object, kept)
-	}
-	if err == nil {
 		_ = r.terraform.Forget(ctx, tfsafe.Deployment{ID: kept.ID, Receipt: object.Status.Receipt}) // the files go with the pod at the latest
-	} else if !isTerminal(err) { // this policy is the way out of those that are
+	}
+	if err != nil && !isTerminal(err) { // this policy is the way out of those that are
 		return err
 	}
 	return r.release(ctx, object)

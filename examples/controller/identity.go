@@ -3,39 +3,25 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/tfsafe/tfsafe"
-	"github.com/tfsafe/tfsafe/backend"
 )
-
-const (
-	recordKey = "record.json"
-	// recordLabel lets a record be found by the object's name, when the ID is not known.
-	recordLabel = group + "/record-of-object"
-)
-
-// record is kept in a Secret beside a deployment's state, from its first apply until it is purged.
-type record struct {
-	ID     string           `json:"id"`
-	Object client.ObjectKey `json:"object"`
-	// Applied is nil if the inputs of the last apply are not known.
-	Applied *inputs `json:"applied"`
-}
 
 var (
-	errClaimed  = &problem{reason: "Claimed", terminal: true, message: "the deployment belongs to another object"}
+	errClaimed  = &problem{reason: "Claimed", terminal: true, message: "the deployment belongs to another"}
 	errRestored = &problem{reason: "Restored", terminal: true, message: "this object was restored or copied without its status, " +
 		"and no state was found for it. To go on with a state, restore that and set spec.deploymentID to the original's status.deploymentID, " +
 		"which is NAMESPACE/NAME/UID unless it was named. To create everything anew, remove the finalizer"}
 )
+
+func (d *TerraformDeployment) defaultID() string {
+	return fmt.Sprintf("%s/%s/%s", d.Namespace, d.Name, d.UID)
+}
 
 // identify finds the deployment that an object stands for. A restored object has a new
 // UID, so that is only the last resort.
@@ -45,23 +31,37 @@ func (r *reconciler) identify(ctx context.Context, object *TerraformDeployment) 
 		return record{}, err
 	}
 	kept, err := r.findRecord(ctx, object, id)
-	if err == nil && kept.ID != "" {
-		err = r.requireUnclaimed(ctx, object, kept)
-	}
-	switch kept.ID = cmp.Or(kept.ID, id); {
-	case err != nil:
+	if err != nil {
 		return kept, err
-	case !object.lostItsStatus():
-		kept.ID = cmp.Or(kept.ID, fmt.Sprintf("%s/%s/%s", object.Namespace, object.Name, object.UID))
-		return kept, nil
-	case kept.ID == "":
+	}
+	if kept.ID == "" && object.lostItsStatus() {
 		return kept, errRestored
 	}
-	state, err := r.terraform.Show(ctx, tfsafe.Deployment{ID: kept.ID, Backend: r.backend})
-	if err == nil && !state.Exists {
-		err = errRestored
+	kept.ID = cmp.Or(kept.ID, object.defaultID())
+	if kept.stored {
+		if err := r.requireUnclaimed(ctx, object, kept); err != nil {
+			return kept, err
+		}
 	}
-	return kept, err
+	kept.toAdopt = !kept.isOwnedBy(object)
+	if !object.lostItsStatus() && (kept.stored || !kept.toAdopt) {
+		return kept, nil
+	}
+
+	// Only the state can tell whether there is anything to go on with.
+	d := tfsafe.Deployment{ID: kept.ID, Backend: r.backend, Receipt: object.Status.Receipt, Accept: object.acceptedTokens()}
+	state, err := r.unlocking(ctx, object, d, r.terraform.Show)
+	switch {
+	case err != nil:
+		return kept, err
+	case !state.Exists && object.lostItsStatus():
+		return kept, errRestored
+	case !state.Exists:
+		kept.toAdopt = false
+	case !kept.stored && !strings.HasPrefix(kept.ID, object.Namespace+"/"):
+		return kept, r.notOfThisNamespace(object, kept)
+	}
+	return kept, nil
 }
 
 // givenID is the spec's, or else the status's. It can be empty.
@@ -70,18 +70,12 @@ func (r *reconciler) givenID(ctx context.Context, object *TerraformDeployment) (
 	if wanted == "" || had == "" || wanted == had {
 		return cmp.Or(wanted, had), nil
 	}
-	before, err := r.findRecord(ctx, object, had)
-	if err != nil || before.ID == "" {
+	before, err := r.readRecord(ctx, had)
+	if err != nil || before.isOwnedBy(object) { // tfsafe refuses the receipt of another ID
 		return wanted, err
 	}
-	switch err := r.requireUnclaimed(ctx, object, before); {
-	case errors.Is(err, errClaimed): // the status, with its receipt, was copied from that other object
-		return wanted, r.editStatus(ctx, object, func(status *Status) { *status = Status{DeploymentID: wanted} })
-	case object.isDeleted(): // like any other edit, this one does not count
-		return had, err
-	default: // tfsafe refuses the receipt of another ID
-		return wanted, err
-	}
+	// The status, with its receipt, is about what another object has applied.
+	return wanted, r.editStatus(ctx, object, func(status *Status) { *status = Status{DeploymentID: wanted, Machines: status.Machines} })
 }
 
 // lostItsStatus relies on the ID being in the status before the finalizer is added.
@@ -89,66 +83,34 @@ func (d *TerraformDeployment) lostItsStatus() bool {
 	return controllerutil.ContainsFinalizer(d, finalizer) && d.Status.DeploymentID == "" && !d.Status.predatesIDs()
 }
 
-// findRecord goes by the ID, or without one by the object's name. It returns a blank record if there is none.
-func (r *reconciler) findRecord(ctx context.Context, object *TerraformDeployment, id string) (kept record, err error) {
-	if id != "" {
-		secret := r.recordSecret(id)
-		if err := r.client.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
-			return kept, client.IgnoreNotFound(err)
-		}
-		err = json.Unmarshal(secret.Data[recordKey], &kept)
-		return kept, err
-	}
-	var found corev1.SecretList
-	err = r.client.List(ctx, &found, client.InNamespace(r.namespace), client.MatchingLabels{recordLabel: nameOf(object)})
-	if err != nil || len(found.Items) == 0 {
-		return kept, err
-	}
-	if len(found.Items) > 1 {
-		return kept, &problem{reason: "Invalid", terminal: true, message: "several deployments were left by objects of this name: set spec.deploymentID"}
-	}
-	err = json.Unmarshal(found.Items[0].Data[recordKey], &kept)
-	return kept, err
-}
-
-// requireUnclaimed keeps two objects from undoing each other's changes.
+// requireUnclaimed keeps two objects from undoing each other's changes, and one namespace from taking what another has left.
 func (r *reconciler) requireUnclaimed(ctx context.Context, object *TerraformDeployment, kept record) error {
-	if kept.Object == client.ObjectKeyFromObject(object) {
+	switch {
+	case kept.isOwnedBy(object):
+		return nil
+	case kept.namespace != object.Namespace:
+		return r.notOfThisNamespace(object, kept)
+	case kept.Object == client.ObjectKeyFromObject(object) || kept.Object.Name == "":
 		return nil
 	}
 	var other TerraformDeployment
 	if err := r.client.Get(ctx, kept.Object, &other); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if cmp.Or(other.Status.DeploymentID, other.Spec.DeploymentID, kept.ID) != kept.ID { // a later object of that name
+	// A later object of that name may be the owner, restored. It is not if it has another ID, or may not adopt this one.
+	mayAdopt := other.Namespace == kept.namespace && cmp.Or(other.Status.DeploymentID, other.Spec.DeploymentID, kept.ID) == kept.ID
+	if !mayAdopt && !kept.isOwnedBy(&other) {
 		return nil
 	}
-	return fmt.Errorf("%w, %s: change spec.deploymentID, or delete that one with the policy Orphan", errClaimed, kept.Object)
+	return fmt.Errorf("%w object, %s: change spec.deploymentID, or delete that one with the policy Orphan", errClaimed, kept.Object)
 }
 
-func (r *reconciler) recordSecret(id string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "record-" + backend.Name(id)}}
-}
-
-func (r *reconciler) saveRecord(ctx context.Context, object *TerraformDeployment, id string, applied *inputs) error {
-	ctx, cancel := outliving(ctx)
-	defer cancel()
-	secret := r.recordSecret(id)
-	_, err := controllerutil.CreateOrUpdate(ctx, r.client, secret, func() error {
-		var before record
-		var claimed error
-		if json.Unmarshal(secret.Data[recordKey], &before) == nil {
-			claimed = r.requireUnclaimed(ctx, object, before)
-		}
-		data, err := json.Marshal(record{id, client.ObjectKeyFromObject(object), applied})
-		secret.Labels = map[string]string{recordLabel: nameOf(object)}
-		secret.Data = map[string][]byte{recordKey: data}
-		return errors.Join(claimed, err)
-	})
-	return err
-}
-
-// nameOf is fit for a label's value.
-func nameOf(object *TerraformDeployment) string {
-	return backend.Name(object.Namespace + "/" + object.Name)
+// notOfThisNamespace names an act that takes the right to write in the controller's own namespace.
+func (r *reconciler) notOfThisNamespace(object *TerraformDeployment, kept record) error {
+	name := r.recordSecret(kept.ID).Name
+	command := fmt.Sprintf("kubectl --namespace %s annotate --overwrite secret %s %s=%s", r.namespace, name, namespaceAnnotation, object.Namespace)
+	if !kept.stored {
+		command = fmt.Sprintf("kubectl --namespace %s create secret generic %s; %s", r.namespace, name, command)
+	}
+	return fmt.Errorf("%w namespace: change spec.deploymentID, or have an administrator run: %s", errClaimed, command)
 }

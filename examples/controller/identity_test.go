@@ -2,14 +2,15 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/tfsafetest"
@@ -17,8 +18,12 @@ import (
 
 // add creates another object in the same cluster.
 func (f fixture) add(t *testing.T, name, uid, deploymentID string, status Status) fixture {
+	return f.addIn(t, "team", name, uid, deploymentID, status)
+}
+
+func (f fixture) addIn(t *testing.T, namespace, name, uid, deploymentID string, status Status) fixture {
 	f.object = &TerraformDeployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(uid)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(uid)},
 		Spec:       Spec{Module: Module{Source: "./db"}, DeploymentID: deploymentID},
 	}
 	require.NoError(t, f.client.Create(t.Context(), f.object))
@@ -96,9 +101,99 @@ func TestARecordWithoutItsStateIsNoRestore(t *testing.T) {
 
 func TestAReplacementIsNotRepeatedForALaterFailure(t *testing.T) {
 	terraform := &tfsafetest.Fake{}
-	f := newFixture(t, terraform, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db-outputs"}})
+	f := newFixture(t, terraform)
+	f.refuseOutputs()
 	f.object.Spec.Replace = []string{"fake.this"}
-	f.requireReason(t, "Failed")
-	f.requireReason(t, "Failed")
+	f.requireReason(t, "OutputsNotStored")
+	f.requireReason(t, "OutputsNotStored")
 	assert.Empty(t, lastCall(terraform).Deployment.Replace)
+}
+
+// orphaned returns a cluster in which the object has left its deployment.
+func orphaned(t *testing.T) (fixture, *tfsafetest.Fake) {
+	terraform := &tfsafetest.Fake{}
+	f := newFixture(t, terraform)
+	f.requireReason(t, "Deployed")
+	f.object.Spec.DeletionPolicy = Orphan
+	f.remove(t)
+	return f, terraform
+}
+
+func exists(t *testing.T, terraform *tfsafetest.Fake) bool {
+	state, err := terraform.Show(t.Context(), tfsafe.Deployment{ID: fakeID})
+	require.NoError(t, err)
+	return state.Exists
+}
+
+func TestANewcomerDestroysOnlyWhatItHasAdopted(t *testing.T) {
+	f, terraform := orphaned(t)
+	for reason, edit := range map[string]func(*Spec){
+		"Refused":  func(s *Spec) { s.Source = "./other" },
+		"Failed":   func(s *Spec) { s.VarsSecret = "missing" },
+		"Invalid":  func(s *Spec) { s.Targets = []string{"fake.this"} },
+		"Deployed": func(s *Spec) { s.PlanOnly = true },
+	} {
+		newcomer := f.add(t, "db", reason, "", Status{})
+		edit(&newcomer.object.Spec)
+		newcomer.requireReason(t, reason)
+		newcomer.object.Spec.PlanOnly = false
+		newcomer.remove(t)
+		require.True(t, exists(t, terraform), reason)
+	}
+
+	heir := f.add(t, "db", "heir", "", Status{})
+	heir.object.Spec.Source = "./other"
+	heir.requireReason(t, "Refused")
+	reason, _ := heir.step(t, map[string]string{approveAnnotation: heir.object.Status.Approve})
+	require.Equal(t, "Deployed", reason)
+	heir.remove(t)
+	assert.False(t, exists(t, terraform))
+}
+
+func TestOnlyAnAdministratorMovesADeployment(t *testing.T) {
+	for _, recorded := range []bool{true, false} {
+		f, terraform := orphaned(t)
+		secret := f.recordSecret(fakeID)
+		if !recorded {
+			require.NoError(t, f.client.Delete(t.Context(), secret))
+		}
+		stranger := f.addIn(t, "other", "db", "stranger", fakeID, Status{})
+		stranger.requireReason(t, "Claimed")
+		assert.Contains(t, stranger.object.Status.Conditions[0].Message, secret.Name+" "+namespaceAnnotation+"=other")
+		stranger.object.Finalizers = []string{finalizer}
+		stranger.remove(t)
+		require.True(t, exists(t, terraform))
+
+		_, err := controllerutil.CreateOrUpdate(t.Context(), f.client, secret, func() error {
+			secret.Annotations = map[string]string{namespaceAnnotation: "other"}
+			return nil
+		})
+		require.NoError(t, err)
+		f.add(t, "db", "former", fakeID, Status{}).requireReason(t, "Claimed")
+		heir := f.addIn(t, "other", "db", "heir", fakeID, Status{})
+		heir.requireReason(t, "Deployed")
+		heir.remove(t)
+		assert.False(t, exists(t, terraform))
+	}
+}
+
+func TestARecordWithoutAUIDBelongsToNoYoungerObject(t *testing.T) {
+	kept := record{Object: client.ObjectKey{Name: "db"}, stored: true, created: time.Now()}
+	for age, want := range map[time.Duration]bool{time.Minute: true, -time.Minute: false} {
+		object := &TerraformDeployment{ObjectMeta: metav1.ObjectMeta{Name: "db", UID: "uid", CreationTimestamp: metav1.NewTime(kept.created.Add(-age))}}
+		assert.Equal(t, want, kept.isOwnedBy(object))
+	}
+}
+
+func TestACopyWithTheFinalizerCanBeDeleted(t *testing.T) {
+	terraform := &tfsafetest.Fake{}
+	original := newFixture(t, terraform)
+	original.requireReason(t, "Deployed")
+	for reason, status := range map[string]Status{"Restored": {}, "Claimed": original.object.Status} {
+		twin := original.add(t, "twin", reason, "", status)
+		twin.object.Finalizers = []string{finalizer}
+		twin.requireReason(t, reason)
+		twin.remove(t)
+		assert.True(t, exists(t, terraform))
+	}
 }

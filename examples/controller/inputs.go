@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"testing/fstest"
@@ -43,7 +41,7 @@ func (r *reconciler) readInputs(ctx context.Context, namespace string, module Mo
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(in.env())), slices.Collect(maps.Keys(in.Secrets[in.FilesSecret]))) {
 		// The backend's own setting outranks that one variable, and not the others.
 		if strings.HasPrefix(name, "KUBE_") && name != "KUBE_CONFIG_PATH" {
-			return inputs{}, &problem{reason: "Invalid", terminal: true, message: name + " would also steer the backend of the state: use spec.providers"}
+			return inputs{}, invalid(name + " would also steer the backend of the state: use spec.providers")
 		}
 	}
 	return in, nil
@@ -63,30 +61,6 @@ func (in inputs) env() map[string]string {
 	return env
 }
 
-// webSource matches a source that is fetched over HTTP, and not with git.
-var webSource = regexp.MustCompile(`^(?i)https?(://|::)`)
-
-// pinnedTo names the commit or version that was applied, since a branch or a constraint can move on.
-func (in inputs) pinnedTo(revision string) inputs {
-	if revision == "" {
-		return in
-	}
-	if in.Version != "" {
-		in.Version = revision
-		return in
-	}
-	if webSource.MatchString(in.Source) {
-		// The URL has pointed to git. It takes no ref, and a changed query could break its signature.
-		return in
-	}
-	address, query, _ := strings.Cut(in.Source, "?")
-	settings, _ := url.ParseQuery(query) // the engine has accepted it
-	settings.Set("ref", revision)
-	settings.Del("depth")
-	in.Source = address + "?" + settings.Encode()
-	return in
-}
-
 // hidden returns the Secrets' values, but for those that the spec lists as fit to show.
 func (in inputs) hidden() (values []string) {
 	for _, name := range []string{in.VarsSecret, in.EnvSecret} {
@@ -104,14 +78,9 @@ func (r *reconciler) deployment(object *TerraformDeployment, id string, in input
 	d := tfsafe.Deployment{
 		ID: id, Source: in.Source, Version: in.Version, Vars: map[string]any{}, Providers: map[string]map[string]any{},
 		Env: in.env(), CredentialFiles: in.Secrets[in.FilesSecret], Credentials: texts(in.Secrets[in.GitSecret]),
-		Secrets: in.hidden(), Backend: r.backend, Stash: secretStash{r.client, r.namespace},
-		Receipt: object.Status.Receipt, Accept: strings.Split(object.Annotations[acceptAnnotation], ","),
-		Checkpoint: func(ctx context.Context, receipt string) error {
-			return r.editStatus(ctx, object, func(status *Status) {
-				status.DeploymentID, status.Receipt = id, receipt
-				status.set(object, working(object))
-			})
-		},
+		Secrets: in.hidden(), AllowUnusedVars: in.AllowUnusedVars, Backend: r.backend, Stash: r.stash(),
+		Receipt: object.Status.Receipt, Accept: object.acceptedTokens(),
+		Checkpoint: func(ctx context.Context, receipt string) error { return r.checkpoint(ctx, object, id, receipt) },
 	}
 	if in.Inline != "" {
 		d.Files = fstest.MapFS{"inline.tf": {Data: []byte(in.Inline)}}
@@ -120,7 +89,7 @@ func (r *reconciler) deployment(object *TerraformDeployment, id string, in input
 		d.Vars[name] = value
 	}
 	for name, value := range in.Secrets[in.VarsSecret] {
-		d.Vars[name] = string(value)
+		d.Vars[name] = tfsafe.VarText(value)
 	}
 	for provider, settings := range in.Providers {
 		d.Providers[provider] = map[string]any{}
@@ -129,6 +98,10 @@ func (r *reconciler) deployment(object *TerraformDeployment, id string, in input
 		}
 	}
 	return d
+}
+
+func (d *TerraformDeployment) acceptedTokens() []string {
+	return strings.Split(d.Annotations[acceptAnnotation], ",")
 }
 
 func texts(data map[string][]byte) map[string]string {

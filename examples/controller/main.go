@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -39,9 +38,12 @@ type options struct {
 	engine                        tfsafe.Config
 	pool                          tfsafe.PoolConfig
 	namespace, shard, podPrefix   string
+	watched                       []string
 	metricsAddress, healthAddress string
 	interval                      time.Duration
 }
+
+func (o options) timeToStop() time.Duration { return cmp.Or(o.engine.Grace, defaultGrace) + afterGrace }
 
 func main() {
 	tfsafe.Main()
@@ -52,11 +54,12 @@ func main() {
 	flag.Func("inherit-env", "variables for Terraform, such as AWS_* (repeatable)", appendTo(&o.engine.InheritEnv))
 	flag.IntVar(&o.engine.MaxConcurrent, "concurrency", 4, "how many objects to reconcile at once")
 	flag.DurationVar(&o.engine.Grace, "grace", 0, "how long changes in flight get to finish and be saved; the pod needs 20s more (default: stop them at once)")
-	flag.StringVar(&o.namespace, "namespace", "tfsafe", "the namespace of the states and the leader's Lease")
+	flag.StringVar(&o.namespace, "namespace", "tfsafe", "the namespace of the pods, the states and the leader's Lease")
+	flag.Func("watch-namespace", "reconcile only the objects in this namespace (repeatable; default: all)", appendTo(&o.watched))
 	flag.StringVar(&o.shard, "shard", "", "reconcile the objects with this value of "+shardLabel+" (default: those without it)")
 	flag.StringVar(&o.metricsAddress, "metrics-address", ":8080", "where to serve metrics; 0 turns that off")
 	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz; 0 turns that off")
-	flag.StringVar(&o.podPrefix, "pod-prefix", "", "how the names of the controller's pods begin, so that a dead one's locks can be freed")
+	flag.StringVar(&o.podPrefix, "pod-prefix", "", "a host name that begins with this is that of a pod, whose locks can be freed once it is dead")
 	flag.Int64Var(&o.pool.Memory, "pool-bytes", 1<<30, "how much memory providers may take between reconciles")
 	flag.DurationVar(&o.pool.MaxAge, "pool-age", 30*time.Minute, "how long a provider is kept, and so its login")
 	flag.DurationVar(&o.interval, "interval", 10*time.Minute, "how often to look for drift")
@@ -87,46 +90,66 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	host, err := os.Hostname()
-	if err != nil {
-		return err
-	}
-	own := pods{manager.GetClient(), o.namespace, o.podPrefix, host}
-	o.engine.Machine, o.engine.MachineGone = machineName(host, time.Now()), own.machineIsGone
-	o.engine.OnEvent, o.engine.Pool = newTelemetry(metrics.Registry).observe, tfsafe.NewPool(o.pool)
+	o.engine.Pool = tfsafe.NewPool(o.pool)
 	defer o.engine.Pool.Close()
-	engine, err := tfsafe.New(o.engine)
+	r, err := newReconciler(ctx, manager, o)
 	if err != nil {
 		return err
 	}
+	election, err := r.newElection(manager)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(r.watch(ctx, manager, o.engine.MaxConcurrent), manager.Add(r.leftovers)); err != nil {
+		return err
+	}
+
+	// The pod keeps its Lease until its runs have stopped, and then stores what only it has.
+	lastMoments, outOfTime := context.WithCancel(context.WithoutCancel(ctx))
+	defer outOfTime()
+	context.AfterFunc(ctx, func() { time.AfterFunc(o.timeToStop(), outOfTime) })
+	resign := campaign(lastMoments, election)
+	err = manager.Start(ctx)
+	resign()
+	return errors.Join(err, r.leftovers.finish(lastMoments))
+}
+
+func newReconciler(ctx context.Context, manager ctrl.Manager, o options) (*reconciler, error) {
 	kubeconfig, err := filepath.Abs(filepath.Join(o.engine.Dir, "kubeconfig"))
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if err := writeKubeconfig(kubeconfig, manager.GetConfig()); err != nil {
+		return nil, err
+	}
+	self, err := enterPod(ctx, &o.engine, o.podPrefix, tfsafe.Pod{Namespace: o.namespace, Container: containerName, Kubeconfig: kubeconfig})
+	if err != nil {
+		return nil, err
+	}
+	o.engine.OnEvent = newTelemetry(metrics.Registry).observe
+	engine, err := tfsafe.New(o.engine)
+	if err != nil {
+		return nil, err
 	}
 	r := &reconciler{
-		client: manager.GetClient(), recorder: manager.GetEventRecorder(group + "/controller"), terraform: engine, pods: own,
-		backend:   backend.Kubernetes(o.namespace).With("config_path", kubeconfig),
-		namespace: o.namespace, shard: o.shard, interval: o.interval,
+		client: manager.GetClient(), cache: manager.GetCache(), recorder: manager.GetEventRecorder(group + "/controller"),
+		terraform: engine, backend: backend.Kubernetes(o.namespace).With("config_path", kubeconfig),
+		self: self, machineGone: o.engine.MachineGone,
+		namespace: o.namespace, shard: o.shard, watched: o.watched, interval: o.interval,
 	}
+	r.leftovers = newLeftovers(r)
 	// A pod is ready once it could deploy, whether or not it leads.
 	installed := func(request *http.Request) error {
 		_, err := engine.Check(request.Context(), tfsafe.Deployment{})
 		return err
 	}
-	err = errors.Join(writeKubeconfig(kubeconfig, manager.GetConfig()), r.watch(ctx, manager, o.engine.MaxConcurrent),
+	return r, errors.Join(metrics.Registry.Register(readiness{r.cache}),
 		manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("terraform", installed))
-	if err != nil {
-		return err
-	}
-	return manager.Start(ctx)
 }
 
+// newManager leaves the election to leader.go, since a manager that loses its Lease ends the process.
 func newManager(o options) (ctrl.Manager, error) {
-	selector := "!" + shardLabel
-	if o.shard != "" {
-		selector = shardLabel + "=" + o.shard
-	}
-	shard, err := labels.Parse(selector)
+	shard, err := labels.Parse(inShard(o.shard))
 	if err != nil {
 		return nil, err
 	}
@@ -138,17 +161,24 @@ func newManager(o options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	cached := cache.Options{
+		ByObject:         map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}},
+		DefaultTransform: cache.TransformStripManagedFields(),
+	}
+	if len(o.watched) > 0 {
+		cached.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range o.watched {
+			cached.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
 	return ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme,
-		Cache:  cache.Options{ByObject: map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}}},
+		Cache:  cached,
 		Client: client.Options{Cache: &client.CacheOptions{
-			DisableFor: []client.Object{&TerraformDeployment{}, &corev1.Secret{}, &corev1.ConfigMap{}, &corev1.Pod{}},
+			DisableFor: []client.Object{&TerraformDeployment{}, &corev1.Secret{}, &corev1.ConfigMap{}, leaseOf(o.namespace, o.shard), definition()},
 		}},
-		HealthProbeBindAddress: o.healthAddress,
-		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
-		// Each shard has one leader, which keeps its Lease until its runs have stopped.
-		LeaderElection: true, LeaderElectionNamespace: o.namespace, LeaderElectionReleaseOnCancel: true,
-		LeaderElectionID:        strings.TrimSuffix("tfsafe-controller-"+o.shard, "-"),
-		GracefulShutdownTimeout: new(cmp.Or(o.engine.Grace, defaultGrace) + afterGrace),
+		HealthProbeBindAddress:  o.healthAddress,
+		Metrics:                 metricsserver.Options{BindAddress: o.metricsAddress},
+		GracefulShutdownTimeout: new(o.timeToStop()),
 	})
 }

@@ -35,7 +35,7 @@ output "password" {
 
 func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: "default", Name: name} }
 
-func (c *cluster) create(t *testing.T, name, shard string, adjust ...func(*Spec)) {
+func (c *cluster) create(t testing.TB, name, shard string, adjust ...func(*Spec)) {
 	object := &TerraformDeployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, Labels: map[string]string{shardLabel: shard}},
 		Spec:       Spec{Module: Module{Inline: module, Vars: map[string]json.RawMessage{"name": []byte(strconv.Quote(name))}}},
@@ -50,23 +50,23 @@ func secret(name string, data map[string]string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: data}
 }
 
-func (c *cluster) get(t *testing.T, name string) *TerraformDeployment {
+func (c *cluster) get(t testing.TB, name string) *TerraformDeployment {
 	object := &TerraformDeployment{}
 	assert.NoError(t, c.Get(t.Context(), key(name), object))
 	return object
 }
 
-func (c *cluster) patch(t *testing.T, name, patch string) {
+func (c *cluster) patch(t testing.TB, name, patch string) {
 	require.NoError(t, c.Patch(t.Context(), c.get(t, name), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
-func (c *cluster) annotate(t *testing.T, name, annotation, value string) {
+func (c *cluster) annotate(t testing.TB, name, annotation, value string) {
 	require.NotEmpty(t, value)
 	c.patch(t, name, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, annotation, value))
 }
 
 // await waits for that reason, about the object's present spec.
-func (c *cluster) await(t *testing.T, name, reason string) (status Status) {
+func (c *cluster) await(t testing.TB, name, reason string) (status Status) {
 	t.Helper()
 	eventually(t, func(collect *assert.CollectT) {
 		object := c.get(t, name)
@@ -79,7 +79,7 @@ func (c *cluster) await(t *testing.T, name, reason string) (status Status) {
 }
 
 // awaitConverged waits until it has exactly one object, which is its state's, and returns that one's ID.
-func (c *cluster) awaitConverged(t *testing.T, name string) (id string) {
+func (c *cluster) awaitConverged(t testing.TB, name string) (id string) {
 	t.Helper()
 	eventually(t, func(collect *assert.CollectT) {
 		id = c.await(t, name, "Deployed").Outputs["id"]

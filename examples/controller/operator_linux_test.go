@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,6 +44,7 @@ func (c *cluster) operatorsDay(t *testing.T) {
 	}{
 		{"probes", d.probes}, {"a long apply", d.longApply}, {"secrets", d.secrets}, {"approval", d.approval}, {"a restore", d.restore},
 		{"a deletion after bad edits", d.deletion}, {"a killed create and a lost state", d.incidents}, {"an upgrade", d.upgrade},
+		{"outages", d.outages}, {"idleness", d.idleness},
 	} {
 		if !t.Run(scene.name, scene.play) {
 			return
@@ -50,7 +54,7 @@ func (c *cluster) operatorsDay(t *testing.T) {
 	c.requireNothingLeft(t)
 }
 
-func (d *day) newPod() { d.pod = d.pod.replace(d.all, time.Hour) }
+func (d *day) newPod() { d.pod = d.pod.replace(d.all) }
 
 func (d *day) probes(t *testing.T) {
 	for _, path := range []string{"/healthz", "/readyz"} {
@@ -89,8 +93,25 @@ func (d *day) longApply(t *testing.T) {
 	d.patch(t, name, `{"spec": {"timeout": "5s"}}`)
 	d.newPod()
 	assert.Equal(t, []string{reconciling}, trueConditions(d.await(t, name, "TimedOut")))
+
+	// Each try replaces the object that the last has left tainted.
+	d.patch(t, name, `{"spec": {"suspend": true, "timeout": null}}`)
+	d.await(t, name, "Suspended")
+	tainted := d.cloud.IDs(name)
+	d.patch(t, name, `{"spec": {"suspend": false}}`)
+	eventually(t, func(collect *assert.CollectT) {
+		ids := d.cloud.IDs(name)
+		assert.True(collect, len(ids) == 1 && !slices.Equal(ids, tainted))
+	})
+	d.patch(t, name, `{"spec": {"suspend": true}}`)
+	d.await(t, name, "Suspended")
 	d.cloud.Order(t, name, "")
-	d.patch(t, name, `{"spec": {"timeout": null}}`)
+	d.patch(t, name, `{"spec": {"suspend": false}}`)
+	d.awaitConverged(t, name)
+
+	d.patch(t, name, fmt.Sprintf(`{"metadata": {"labels": {%q: "mistyped"}}}`, shardLabel))
+	d.await(t, name, "NoController")
+	d.patch(t, name, fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, shardLabel, dayShard))
 	d.awaitConverged(t, name)
 
 	require.NoError(t, d.Delete(t.Context(), d.get(t, name)))
@@ -107,19 +128,24 @@ func (d *day) secrets(t *testing.T) {
 			variable "dsn" {}
 			variable "db_password" {}
 			variable "place" {}
+			variable "keys" { type = list(string) }
 			variable "api_token" {}
 			resource "terraform_data" "this" {
 			  triggers_replace = "once"
-			  provisioner "local-exec" { command = "echo ${var.size} ${var.place} ${var.dsn} ${var.db_password} ${var.api_token}" }
+			  provisioner "local-exec" { command = "echo ${var.size} ${var.place} ${var.dsn} ${var.db_password} ${var.api_token} ${var.keys[1]}" }
 			}
 			output "size" { value = var.size }
 			output "dsn" { value = var.dsn }`
 	})
 	d.await(t, name, "Failed")
-	vars := secret(name, map[string]string{"size": "very-large", "dsn": "hidden-by-list", "db_password": "hidden-by-name"})
+	vars := secret(name, map[string]string{
+		"size": "very-large", "dsn": "hidden-by-list", "db_password": "hidden-by-name", "keys": `["first", "hidden-in-a-list"]`, "other": "for-another-module",
+	})
 	env := secret(name+"-env", map[string]string{"TF_VAR_api_token": "hidden-in-env"})
 	require.NoError(t, d.Create(t.Context(), env))
 	require.NoError(t, d.Create(t.Context(), vars))
+	assert.Contains(t, meta.FindStatusCondition(d.await(t, name, "Invalid").Conditions, ready).Message, "or set spec.allowUnusedVars")
+	d.patch(t, name, `{"spec": {"allowUnusedVars": true}}`)
 	assert.Equal(t, map[string]string{"size": "very-large"}, d.await(t, name, "Deployed").Outputs)
 	var outputs corev1.Secret
 	require.NoError(t, d.Get(t.Context(), key(name+"-outputs"), &outputs))
@@ -156,6 +182,13 @@ func (d *day) approval(t *testing.T) {
 	assert.Equal(t, []string{stalled}, trueConditions(status))
 	assert.Regexp(t, `generation.*"1".*"second"`, status.Plan)
 	assert.Equal(t, []string{before}, d.cloud.IDs(name))
+	outputs := secret(name+"-outputs", nil)
+	require.NoError(t, d.Delete(t.Context(), outputs))
+	eventually(t, func(collect *assert.CollectT) {
+		assert.NoError(collect, d.Get(t.Context(), key(outputs.Name), outputs))
+		assert.Equal(collect, before, string(outputs.Data["id"]))
+		assert.Contains(collect, d.pod.scrape(collect), `tfsafe_object_ready{name="approved",namespace="default",reason="Refused",stalled="true"} 0`)
+	})
 	d.annotate(t, name, approveAnnotation, status.Approve)
 	assert.NotEqual(t, before, d.awaitConverged(t, name))
 	assert.Empty(t, d.get(t, name).Status.Plan)
@@ -240,6 +273,44 @@ func (d *day) incidents(t *testing.T) {
 	require.NoError(t, d.List(t.Context(), &events, client.InNamespace("default"), client.MatchingFields{"reason": "StateLost"}))
 	assert.NotEmpty(t, events.Items)
 	d.remove(t, name)
+}
+
+// outages twice leaves the only record of a new object on the disk of a pod that no longer leads.
+func (d *day) outages(t *testing.T) {
+	cutOffIn := func(name string) pod {
+		old := d.pod
+		d.cloud.Order(t, name, "wait")
+		d.create(t, name, dayShard)
+		eventually(t, func(collect *assert.CollectT) { assert.Len(collect, d.cloud.IDs(name), 1) })
+		old.network.cut()
+		d.pod = d.startPod(d.all, dayShard, time.Hour)
+		d.cloud.Order(t, name, "")
+		eventually(t, func(collect *assert.CollectT) {
+			old.depose(t)
+			rescued, _ := filepath.Glob(filepath.Join(old.dir, "runs", "*", "unsaved.tfstate"))
+			assert.Len(collect, rescued, 1)
+		})
+		d.await(t, name, "StateLocked")
+		return old
+	}
+
+	ending := cutOffIn("ending")
+	made := d.cloud.IDs("ending")
+	require.NoError(t, ending.Process.Signal(syscall.SIGTERM))
+	ending.network.mend()
+	require.NoError(t, ending.Wait())
+	assert.Equal(t, made, []string{d.awaitConverged(t, "ending")})
+
+	restarted := cutOffIn("restarted")
+	made = d.cloud.IDs("restarted")
+	restarted.killAll()
+	restarted.network.mend()
+	restarted = restarted.startContainer(d.all)
+	assert.Equal(t, made, []string{d.awaitConverged(t, "restarted")})
+	assert.False(t, restarted.leads(t))
+	restarted.terminate(t)
+	d.remove(t, "ending")
+	d.remove(t, "restarted")
 }
 
 // upgrade restores what the controller's first release has left. The object has a new UID here, so it

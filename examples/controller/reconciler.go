@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -20,43 +21,59 @@ import (
 
 const defaultTimeout = time.Hour
 
-// terraform is implemented by *tfsafe.Engine, and in tests by *tfsafetest.Fake.
-type terraform interface {
-	tfsafe.Deployer
-	Show(context.Context, tfsafe.Deployment) (tfsafe.Result, error)
-	Unlock(ctx context.Context, d tfsafe.Deployment, lockID string) error
-	Purge(context.Context, tfsafe.Deployment) error
-	Forget(context.Context, tfsafe.Deployment) error
-}
-
 type reconciler struct {
 	// client must not read from a cache: the receipt has to be the latest.
 	client    client.Client
+	cache     client.Reader
 	recorder  events.EventRecorder
-	terraform terraform
+	terraform tfsafe.Operator
 	backend   backend.Config
-	pods      pods
+	// self is blank and machineGone nil outside a pod.
+	self        Machine
+	machineGone func(ctx context.Context, machine string) (bool, error)
 	// namespace is the controller's own, for the states, the stash and the records.
 	namespace, shard string
-	interval         time.Duration
+	// watched is empty for all namespaces.
+	watched  []string
+	interval time.Duration
+
+	leadership leadership
+	runs       runs
+	leftovers  *leftovers
+	// queue is set once the controller has started.
+	queue atomic.Pointer[queue]
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	term, leads := r.leadership.current()
+	if !leads {
+		return ctrl.Result{}, nil
+	}
 	ctx, span := startReconcileSpan(ctx, request.String())
 	defer span.End()
+	ctx, end := r.runs.begin(ctx, request.NamespacedName)
+	defer end()
+
 	object := &TerraformDeployment{}
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	moved := object.Labels[shardLabel] != r.shard // since it was queued
-	if moved || object.isDeleted() && !controllerutil.ContainsFinalizer(object, finalizer) {
+	if object.Labels[shardLabel] != r.shard {
+		return ctrl.Result{}, r.markUnattended(ctx, *object)
+	}
+	if object.isDeleted() && !controllerutil.ContainsFinalizer(object, finalizer) {
 		return ctrl.Result{}, nil
 	}
 	timeout := cmp.Or(object.Spec.Timeout.Duration, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &problem{reason: "TimedOut", message: fmt.Sprint("it took longer than spec.timeout, ", timeout)})
 	defer cancel()
 
-	switch err := r.reconcile(ctx, object); {
+	err := r.reconcile(ctx, object)
+	deposed := term.Err() != nil
+	if id := object.Status.DeploymentID; id != "" && (deposed || err != nil && !isTerminal(err)) {
+		r.leftovers.add(leftover{id: id, object: request.NamespacedName, unseen: deposed})
+	}
+	switch {
 	case err == nil:
 		return ctrl.Result{RequeueAfter: r.untilDue(object)}, nil
 	case isTerminal(err): // trying again changes nothing, but notices a state that has been restored
@@ -76,44 +93,59 @@ func (r *reconciler) untilDue(object *TerraformDeployment) time.Duration {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, object *TerraformDeployment) error {
-	if object.isDeleted() && object.Spec.DeletionPolicy == Orphan {
+	orphaned, err := r.isOrphaned(ctx, object)
+	switch {
+	case err != nil:
+		return r.report(ctx, object, outcome{err: err})
+	case orphaned:
 		return r.orphan(ctx, object)
-	}
-	if object.Spec.Suspend {
+	case object.Spec.Suspend:
 		return r.editStatus(ctx, object, func(status *Status) { status.set(object, suspended) })
 	}
-	kept, err := r.identify(ctx, object)
-	ownsNothing := errors.Is(err, errClaimed) && (object.Status.Receipt == "" || object.Status.DeploymentID == kept.ID)
-	if object.isDeleted() && ownsNothing {
-		return r.release(ctx, object)
-	} else if err != nil {
-		return r.report(ctx, object, outcome{err: err})
-	}
-	if object.Status.ObservedGeneration != object.Generation || object.Status.DeploymentID == "" {
-		err := r.editStatus(ctx, object, func(status *Status) {
-			status.DeploymentID = cmp.Or(status.DeploymentID, kept.ID) // another takes its place once tfsafe has accepted that
-			status.set(object, working(object))
-		})
-		if err != nil {
-			return err
-		}
+	if err := r.sign(ctx, object); err != nil {
+		return err
 	}
 	if object.isDeleted() {
-		return r.destroy(ctx, object, kept)
+		return r.finalize(ctx, object)
+	}
+	kept, err := r.identify(ctx, object)
+	if err != nil {
+		return r.report(ctx, object, outcome{err: err})
+	}
+	if err := r.announce(ctx, object, kept.ID); err != nil {
+		return err
 	}
 	if err := r.editFinalizers(ctx, object, controllerutil.AddFinalizer); err != nil {
 		return err
 	}
-	return r.report(ctx, object, r.deploy(ctx, object, kept.ID))
+	return r.report(ctx, object, r.deploy(ctx, object, kept))
 }
 
-func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, id string) outcome {
+// announce says that work on a new spec has begun. An ID in the status is replaced only once tfsafe has accepted the new one.
+func (r *reconciler) announce(ctx context.Context, object *TerraformDeployment, id string) error {
+	if object.Status.ObservedGeneration == object.Generation && object.Status.DeploymentID != "" {
+		return nil
+	}
+	return r.editStatus(ctx, object, func(status *Status) {
+		status.DeploymentID = cmp.Or(status.DeploymentID, id)
+		status.set(object, working(object))
+	})
+}
+
+func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, kept record) outcome {
+	if err := r.prepareOutputs(ctx, object, kept); err != nil {
+		return outcome{err: err}
+	}
 	in, err := r.readInputs(ctx, object.Namespace, object.Spec.Module)
 	if err != nil {
 		return outcome{err: err}
 	}
-	spec, d := object.Spec, r.deployment(object, id, in)
-	d.Targets, d.Imports, d.Approve = spec.Targets, spec.Imports, approver(object.Annotations[approveAnnotation])
+	spec := object.Spec
+	d := r.deployment(object, kept.ID, in)
+	d.Targets = spec.Targets
+	d.Imports = spec.Imports
+	d.Relocate = spec.Relocate
+	d.Approve = approver(object.Annotations[approveAnnotation], kept.toAdopt)
 	if !slices.Equal(spec.Replace, object.Status.Replaced) {
 		d.Replace = spec.Replace
 	}
@@ -124,18 +156,30 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, id
 		d.Diff = true
 		return r.call(ctx, object, d, r.terraform.Observe)
 	}
+	if kept.toAdopt && len(spec.Targets) > 0 {
+		return outcome{err: invalid("this object adopts what another has applied, which takes a plan of all of it: leave out spec.targets once")}
+	}
 
-	applying, storeReceipt := false, d.Checkpoint
+	applying := false
+	checkpoint := d.Checkpoint
 	d.Checkpoint = func(ctx context.Context, receipt string) error {
-		if err := r.saveRecord(ctx, object, id, &in); err != nil {
+		// A plan that is called off must not change the record, since a deletion goes by that.
+		if err := r.requireGoAhead(ctx, object); err != nil {
+			return err
+		}
+		if err := r.saveRecord(ctx, object, kept.ID, &in); err != nil {
 			return err
 		}
 		applying = true
-		return storeReceipt(ctx, receipt)
+		return checkpoint(ctx, receipt)
 	}
 	o := r.call(ctx, object, d, r.terraform.Deploy)
-	if o.applied = o.err == nil; applying || o.applied {
-		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, id, new(in.pinnedTo(o.Revision))))
+	o.applied = o.err == nil
+	if applying || o.applied {
+		pinned, _ := d.Pinned(o.Revision) // A source that cannot be pinned stays as it is.
+		in.Source = pinned.Source
+		in.Version = pinned.Version
+		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, kept.ID, &in))
 	}
 	if o.err == nil {
 		o.err = r.writeOutputs(ctx, object, o.Outputs)
@@ -143,22 +187,26 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, id
 	return o
 }
 
-// call runs one of the engine's methods. If that meets a lock which is dead, or which a
-// person has asked to have freed, it frees that and runs the method again.
-func (r *reconciler) call(
-	ctx context.Context, object *TerraformDeployment, d tfsafe.Deployment, method func(context.Context, tfsafe.Deployment) (tfsafe.Result, error),
-) outcome {
+// checkpoint stores the receipt before an apply. The storing may have waited out an outage, so the go-ahead comes last.
+func (r *reconciler) checkpoint(ctx context.Context, object *TerraformDeployment, id, receipt string) error {
+	err := r.editStatus(ctx, object, func(status *Status) {
+		status.DeploymentID = id
+		status.Receipt = receipt
+		status.set(object, working(object))
+	})
+	if err != nil {
+		return err
+	}
+	return r.requireGoAhead(ctx, object)
+}
+
+// call runs one of the engine's methods, and keeps its log.
+func (r *reconciler) call(ctx context.Context, object *TerraformDeployment, d tfsafe.Deployment, call method) outcome {
 	log := &tail{}
 	d.Log = log
-	result, err := method(ctx, d)
-	if lock := lockIn(err); lock != nil && (lock.Left || lock.ID == object.Annotations[unlockAnnotation] || r.pods.holderIsGone(ctx, lock)) {
-		d.Receipt = cmp.Or(result.Receipt, d.Receipt)
-		if err = r.terraform.Unlock(ctx, d, lock.ID); err == nil {
-			result, err = method(ctx, d)
-		}
-	}
-	if timeout, late := errors.AsType[*problem](context.Cause(ctx)); late && tfsafe.Reason(err) == tfsafe.Reason(tfsafe.ErrCanceled) {
-		err = errors.Join(timeout, err)
+	result, err := r.unlocking(ctx, object, d, call)
+	if cause, own := errors.AsType[*problem](context.Cause(ctx)); own && tfsafe.Reason(err) == tfsafe.Reason(tfsafe.ErrCanceled) {
+		err = errors.Join(cause, err)
 	}
 	if err != nil || result.Plan.HasChanges() { // a check that finds nothing keeps the log of the last run that did
 		r.writeLog(ctx, object, log)
@@ -174,10 +222,17 @@ func (r *reconciler) editFinalizers(ctx context.Context, object *TerraformDeploy
 	return r.client.Patch(ctx, edited, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
 }
 
-// approver lets pass what destroys nothing, and otherwise only the approved digest.
-func approver(digest string) tfsafe.Approver {
+// approver lets pass what destroys nothing, and otherwise only the approved digest. An
+// object that adopts another's infrastructure needs that for any change to it.
+func approver(digest string, adopting bool) tfsafe.Approver {
 	return func(ctx context.Context, plan *tfsafe.Plan) error {
+		if err := requireOutputsFit(ctx, plan); err != nil {
+			return err
+		}
 		refusal := tfsafe.RefuseDestructiveUnlessTainted(ctx, plan)
+		if adopting && len(plan.Changes) > 0 {
+			refusal = errors.Join(refusal, errors.New("it would adopt and change what another object has applied"))
+		}
 		if refusal == nil {
 			return nil
 		}

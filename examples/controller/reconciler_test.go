@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,8 +42,19 @@ func newFixture(t *testing.T, terraform *tfsafetest.Fake, others ...client.Objec
 	scheme, err := newScheme()
 	require.NoError(t, err)
 	object := &TerraformDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db", UID: "uid"}, Spec: Spec{Module: Module{Source: "./db"}}}
-	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(others, object)...).WithStatusSubresource(object).Build()
-	return fixture{&reconciler{client: cluster, recorder: &events.FakeRecorder{}, terraform: terraform, namespace: "tfsafe", interval: time.Minute}, object}
+	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(others, object, crd())...).WithStatusSubresource(object).Build()
+	r := &reconciler{client: cluster, recorder: &events.FakeRecorder{}, terraform: terraform, namespace: "tfsafe", interval: time.Minute}
+	r.leftovers = newLeftovers(r)
+	r.leadership.begin(t.Context())
+	return fixture{r, object}
+}
+
+func crd() *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(definition().GroupVersionKind())
+	object.SetName(definition().Name)
+	object.SetFinalizers([]string{"customresourcecleanup.apiextensions.k8s.io"})
+	return object
 }
 
 // step sets annotations, reconciles once, and returns the condition's reason.
@@ -70,13 +84,6 @@ func TestAnnotationsClearWhatTheStatusNames(t *testing.T) {
 	assert.False(t, retried)
 	reason, _ = f.step(t, map[string]string{acceptAnnotation: f.object.Status.Accept})
 	assert.Equal(t, "Deployed", reason)
-}
-
-func TestAnotherSecretIsNotOverwritten(t *testing.T) {
-	f := newFixture(t, &tfsafetest.Fake{}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db-outputs"}})
-	reason, _ := f.step(t, nil)
-	assert.Equal(t, "Failed", reason)
-	assert.NotEmpty(t, f.object.Status.Receipt)
 }
 
 func lastCall(terraform *tfsafetest.Fake) tfsafetest.Call {
@@ -178,22 +185,27 @@ func TestARestoredObjectAsksWhateverCameFirst(t *testing.T) {
 	assert.Equal(t, "Deployed", reason)
 }
 
-func TestOnlyTheLockOfAnEndedContainerIsFreed(t *testing.T) {
-	locked := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
-	podSince := func(name string, started time.Time) client.Object {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "tfsafe", Name: name}, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
-			{Name: containerName, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}},
-			{Name: "sidecar", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(locked.Add(time.Hour))}}},
-		}}}
+func TestOnlyTheLockOfAProcessThatIsGoneIsFreed(t *testing.T) {
+	f := newFixture(t, &tfsafetest.Fake{})
+	f.machineGone = func(_ context.Context, machine string) (bool, error) { return machine == "dead", nil }
+	for _, f.self = range []Machine{{"deleted", "dead"}, {"restarted", "dead"}, {"restarted", "alive"}, {"self", "this"}} {
+		require.NoError(t, f.sign(t.Context(), f.object))
 	}
-	f := newFixture(t, nil, podSince("controller-alive", locked.Add(-time.Hour)), podSince("controller-restarted", locked.Add(time.Minute)))
-	own := pods{f.client, "tfsafe", "controller-", "controller-self"}
-	assert.True(t, own.holderIsGone(t.Context(), &exec.LockError{Who: "user@controller-self"}))
-	for host, want := range map[string]bool{"controller-alive": false, "controller-restarted": true, "controller-deleted": true, "laptop": false} {
-		assert.Equal(t, want, own.holderIsGone(t.Context(), &exec.LockError{Who: "user@" + host, Created: locked}), host)
-		gone, err := own.machineIsGone(t.Context(), machineName(host, locked))
-		require.NoError(t, err)
-		assert.Equal(t, want, gone, host)
+	for host, want := range map[string]bool{"deleted": true, "self": true, "restarted": false, "laptop": false, "": false} {
+		assert.Equal(t, want, f.holderIsGone(t.Context(), f.object, &exec.LockError{Who: "user@" + host}), host)
+	}
+	f.self = Machine{"restarted", "a pod whose name has come back"}
+	assert.False(t, f.holderIsGone(t.Context(), f.object, &exec.LockError{Who: "user@restarted"}))
+}
+
+func TestNoMessageAdvisesWhatTheSpecLacks(t *testing.T) {
+	for message, want := range map[string]string{
+		`no variable "a": remove it, or set AllowUnusedVars (--allow-unused-vars). The module's are: b`: `no variable "a": remove it, or set spec.allowUnusedVars. The module's are: b`,
+		"it is too large: give it a directory of its own, or set InPlace (--in-place)":                  "it is too large: give it a directory of its own",
+		"it writes ../a.txt: set InPlace (--in-place), or give the file an absolute path":               "it writes ../a.txt: give the file an absolute path",
+		"apply failed: exit status 1.\n\n  on main.tf, line 3:\nrun it with --force; thanks.":           "apply failed: exit status 1.\n\n  on main.tf, line 3:\nrun it with --force; thanks.",
+	} {
+		assert.Equal(t, want, explain(errors.New(message)))
 	}
 }
 

@@ -15,11 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/outputs"
 )
 
 const (
 	// The API server's limits. That of a plan leaves room for JSON's escapes within an object's 1.5 MB.
 	maxMessage, maxNote, maxPlan = 32768, 1024, 128 << 10
+	// maxShownOutputs does the same.
+	maxShownOutputs = 64 << 10
 
 	// These are the conditions that kubectl wait and kstatus know.
 	ready, reconciling, stalled = "Ready", "Reconciling", "Stalled"
@@ -32,6 +35,10 @@ type problem struct {
 }
 
 func (p *problem) Error() string { return p.message }
+
+func invalid(message string) error {
+	return &problem{reason: "Invalid", message: message, terminal: true}
+}
 
 func reasonOf(err error) string {
 	if own, ok := errors.AsType[*problem](err); ok {
@@ -74,6 +81,8 @@ func (s *Status) set(object *TerraformDeployment, to standing) {
 	}
 }
 
+func (s *Status) askForReconcile() { s.Requeue = time.Now().UTC().Format(time.RFC3339Nano) }
+
 // outcome is how a call has ended. Only err is set if there was no call.
 type outcome struct {
 	tfsafe.Result
@@ -86,9 +95,9 @@ type outcome struct {
 func (o outcome) standing(object *TerraformDeployment) standing {
 	switch {
 	case isTerminal(o.err):
-		return standing{metav1.ConditionFalse, stalled, reasonOf(o.err), o.err.Error()}
+		return standing{metav1.ConditionFalse, stalled, reasonOf(o.err), explain(o.err)}
 	case o.err != nil:
-		return standing{metav1.ConditionFalse, reconciling, reasonOf(o.err), o.err.Error()}
+		return standing{metav1.ConditionFalse, reconciling, reasonOf(o.err), explain(o.err)}
 	case object.isDeleted():
 		return working(object)
 	case object.Spec.PlanOnly && o.Plan.HasChanges():
@@ -101,7 +110,7 @@ func (o outcome) standing(object *TerraformDeployment) standing {
 // report stores an outcome, and returns its error or that of the storing.
 func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o outcome) error {
 	if o.err != nil {
-		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, reasonOf(o.err), "Reconcile", "%s", cut(o.err.Error(), maxNote))
+		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, reasonOf(o.err), "Reconcile", "%s", cut(explain(o.err), maxNote))
 	} else if !object.Spec.PlanOnly && o.Plan.HasChanges() {
 		r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "Applied", "Reconcile", "Applied %d changes", len(o.Plan.Changes))
 	}
@@ -114,19 +123,33 @@ func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o 
 		if lock := lockIn(o.err); lock != nil {
 			status.Unlock = lock.ID
 		}
-		if refused := errors.Is(o.err, tfsafe.ErrRefused); refused || object.Spec.PlanOnly && o.Plan.HasChanges() {
+		if reasonOf(o.err) == tfsafe.Reason(tfsafe.ErrRefused) || object.Spec.PlanOnly && o.Plan.HasChanges() {
 			status.Plan, status.Approve = planText(o.Plan), o.Plan.Digest
 		}
 		if o.applied {
 			status.Revision, status.Replaced = o.Revision, object.Spec.Replace
 		}
 		if o.err == nil {
-			public, _ := o.Outputs.Split()
-			status.Outputs, _ = public.Strings() // a state's outputs all have values
+			status.Outputs = shownOutputs(o.Outputs)
 			status.DeploymentID, status.CheckedAt, status.Check = o.id, metav1.NewTime(o.CheckedAt).Rfc3339Copy(), object.Annotations[checkAnnotation]
 		}
 	})
 	return cmp.Or(storeErr, o.err)
+}
+
+// shownOutputs leaves to the Secret those that are sensitive, and those that there is no room for.
+func shownOutputs(all outputs.Set) map[string]string {
+	public, _ := all.Split()
+	shown, _ := public.Strings() // a state's outputs all have values
+	room := maxShownOutputs
+	for _, name := range public.Names() {
+		if size := len(name) + len(shown[name]); size <= room {
+			room -= size
+		} else {
+			delete(shown, name)
+		}
+	}
+	return shown
 }
 
 // planText leaves out the values first, since an approver has to see every change.
@@ -148,21 +171,14 @@ func planText(plan *tfsafe.Plan) string {
 	return "The plan is too large to show in full.\n\n" + cut(text, maxPlan) + "\n…" + summary
 }
 
-// outliving returns a context for a write that must also work during a shutdown, or after the
-// timeout. That is when the receipt matters most.
-func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-}
-
 func (r *reconciler) editStatus(ctx context.Context, object *TerraformDeployment, edit func(*Status)) error {
-	ctx, cancel := outliving(ctx)
-	defer cancel()
 	edited := object.deepCopy()
-	if edit(&edited.Status); equality.Semantic.DeepEqual(edited.Status, object.Status) {
+	edit(&edited.Status)
+	if equality.Semantic.DeepEqual(edited.Status, object.Status) {
 		return nil
 	}
 	status := edited.Status
-	if err := r.patchStatus(ctx, object, edited); err != nil {
+	if err := persist(ctx, func(ctx context.Context) error { return r.patchStatus(ctx, object, edited) }); err != nil {
 		return err
 	}
 	// Not the spec, which may have changed since this reconcile read it.
@@ -181,7 +197,8 @@ func (r *reconciler) patchStatus(ctx context.Context, object, edited *TerraformD
 		if err := r.client.Get(ctx, client.ObjectKeyFromObject(object), latest); err != nil {
 			return err
 		}
-		if latest.Status.Receipt != object.Status.Receipt {
+		// An earlier try may have arrived, although its answer has not.
+		if latest.Status.Receipt != object.Status.Receipt && latest.Status.Receipt != edited.Status.Receipt {
 			return errors.New("another reconcile has stored a receipt meanwhile")
 		}
 		base := object.deepCopy()

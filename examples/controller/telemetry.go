@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +15,9 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/exec"
@@ -52,6 +56,31 @@ func (t *telemetry) observe(ctx context.Context, event tfsafe.Event) {
 		}
 	case tfsafe.EventNotice, tfsafe.EventRecovered, tfsafe.EventWarning:
 		trace.SpanFromContext(ctx).AddEvent(event.Message)
+	}
+}
+
+// readiness reads each object's condition from the cache as it is scraped, so a deleted object leaves no series behind.
+type readiness struct{ cache client.Reader }
+
+var readyMetric = prometheus.NewDesc("tfsafe_object_ready", "Whether an object is ready. stalled is true while it needs a person.",
+	[]string{"namespace", "name", "reason", "stalled"}, nil)
+
+func (readiness) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- readyMetric }
+
+func (r readiness) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	var list TerraformDeploymentList
+	_ = r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy) // There is nothing to tell until the cache is filled.
+	for _, object := range list.Items {
+		conditions := object.Status.Conditions
+		condition := cmp.Or(meta.FindStatusCondition(conditions, ready), &metav1.Condition{Reason: "Pending"})
+		value := 0.0
+		if condition.Status == metav1.ConditionTrue {
+			value = 1
+		}
+		needsPerson := strconv.FormatBool(meta.IsStatusConditionTrue(conditions, stalled))
+		metrics <- prometheus.MustNewConstMetric(readyMetric, prometheus.GaugeValue, value, object.Namespace, object.Name, condition.Reason, needsPerson)
 	}
 }
 

@@ -46,6 +46,7 @@ type Spec struct {
 	Targets        []string          `json:"targets,omitempty"`
 	Replace        []string          `json:"replace,omitempty"`
 	Imports        map[string]string `json:"imports,omitempty"`
+	Relocate       bool              `json:"relocate,omitempty"`
 }
 
 // Module is the part of a spec that it also takes to destroy what was applied.
@@ -61,6 +62,8 @@ type Module struct {
 	FilesSecret string                                `json:"filesSecret,omitempty"`
 	GitSecret   string                                `json:"gitSecret,omitempty"`
 	ShownKeys   []string                              `json:"shownKeys,omitempty"`
+
+	AllowUnusedVars bool `json:"allowUnusedVars,omitempty"`
 }
 
 // DeletionPolicy says what deleting the object does. The default destroys with what was last applied.
@@ -88,6 +91,16 @@ type Status struct {
 	// Check and Replaced are the annotation and the spec's list that have been acted on.
 	Check    string   `json:"check,omitempty"`
 	Replaced []string `json:"replaced,omitempty"`
+	// Machines are the last few processes that have worked on the state.
+	Machines []Machine `json:"machines,omitempty"`
+	// Requeue gets a new value when a pod that does not lead wants the leader to reconcile.
+	Requeue string `json:"requeue,omitempty"`
+}
+
+// Machine is one of the controller's processes. Name is as in [tfsafe.Config].
+type Machine struct {
+	Host string `json:"host"`
+	Name string `json:"name"`
 }
 
 // TerraformDeploymentList is a list of them.

@@ -44,7 +44,8 @@ spec:
                   type: object
                   description: Variables for Terraform, its providers and scripts.
                   additionalProperties: {type: string}
-                varsSecret: {type: string, description: A Secret whose keys are further variables of the module.}
+                varsSecret: {type: string, description: "A Secret whose keys are further variables of the module. Each value is read as with -var, so it can be a list or a map."}
+                allowUnusedVars: {type: boolean, description: Leave out the variables that the module does not declare.}
                 envSecret: {type: string, description: A Secret whose keys are further variables of the environment.}
                 filesSecret: {type: string, description: "A Secret of files. Each key is the variable that gets the file's path, such as KUBE_CONFIG_PATH."}
                 gitSecret: {type: string, description: "A Secret that maps the host of a git server or registry to a token, or to user:password."}
@@ -53,7 +54,7 @@ spec:
                   description: Keys of varsSecret and envSecret whose values may appear in the status, events and logs. All others are hidden.
                   items: {type: string}
                 deploymentID: {type: string, maxLength: 4096, description: "Names the deployment, and so its state. The default is NAMESPACE/NAME/UID of the first object of this name."}
-                suspend: {type: boolean, description: "Do nothing, not even on deletion."}
+                suspend: {type: boolean, description: "Stop any run in order, and then do nothing, not even on deletion."}
                 planOnly: {type: boolean, description: "Write status.plan, and apply nothing."}
                 deletionPolicy:
                   type: string
@@ -67,6 +68,7 @@ spec:
                     - {rule: duration(self) > duration('0s'), message: give a duration such as 30m}
                 targets: {type: array, items: {type: string}, description: Limit plans to these addresses.}
                 replace: {type: array, items: {type: string}, description: Instances to replace once. Change or clear the list to ask again.}
+                relocate: {type: boolean, description: Accept what changes with the path that the module runs in. Set it only if a message asks for it.}
                 imports:
                   type: object
                   description: Maps an address to the ID of an object to adopt there.
@@ -84,12 +86,17 @@ spec:
                 replaced: {type: array, items: {type: string}, description: The value of spec.replace that has been acted on.}
                 outputs:
                   type: object
-                  description: The outputs that are not sensitive. The Secret NAME-outputs has all.
+                  description: The outputs that are not sensitive, up to 64 KiB. The Secret NAME-outputs has all.
                   additionalProperties: {type: string}
                 plan: {type: string, description: "The plan that waits for approval, with secrets hidden."}
                 approve: {type: string, description: The digest of that plan.}
                 accept: {type: string, description: The token of an incident that waits for a decision.}
                 unlock: {type: string, description: The ID of the lock that holds the state.}
+                requeue: {type: string, description: Changes when another pod asks the leader to reconcile.}
+                machines:
+                  type: array
+                  description: The last few of the controller's processes that have worked on the state, and so may hold its lock.
+                  items: {type: object, properties: {host: {type: string}, name: {type: string}}}
                 conditions:
                   type: array
                   x-kubernetes-list-type: map
