@@ -8,7 +8,9 @@ import (
 	"github.com/tfsafe/tfsafe"
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/text"
+	"github.com/tfsafe/tfsafe/outputs"
 )
 
 // moduleOf returns a digest of a deployment's module.
@@ -45,6 +47,19 @@ func valuesOf(d tfsafe.Deployment, secrets *inputs.Secrets) (string, error) {
 	}
 	values, err := in.Values()
 	return text.Digest(append(parts, values)...), err
+}
+
+// scriptedOutputs lets a script pass on a variable that holds another stack's outputs, as a module would.
+func (r *run) scriptedOutputs() (_ outputs.Set, err error) {
+	values := map[string]any{}
+	if r.Outputs != nil {
+		for name, value := range r.Outputs(r.d) {
+			if values[name], err = inputs.WithExactOutputs(value, r.secrets); err != nil {
+				return outputs.Set{}, fault.Invalid.Errorf("output %q: %w", name, err)
+			}
+		}
+	}
+	return outputs.Of(values)
 }
 
 func checkInstall(config *install.Config) error {

@@ -61,3 +61,18 @@ func TestTheFakeTakesInputsAsTheEngineDoes(t *testing.T) {
 		require.ErrorIs(t, err, tfsafe.ErrInvalid, name)
 	}
 }
+
+func TestTheFakePassesOnOutputsAsTheirValues(t *testing.T) {
+	set, err := outputs.Of(map[string]any{"host": "db", "word": "hunter-one"})
+	require.NoError(t, err)
+	public, secret := set.MarkSensitive("word").Split()
+	fake := tfsafetest.Fake{Outputs: func(d tfsafe.Deployment) map[string]any { return d.Vars }}
+	d := deployment
+	d.Vars = map[string]any{"public": []any{public}, "secret": secret}
+	result, err := fake.Deploy(t.Context(), d)
+	require.NoError(t, err)
+	assert.Equal(t, `{public=[{"host":"db"}] secret=(sensitive)}`, result.Outputs.String())
+	word, err := outputs.Get[string](result.Outputs, "secret.word")
+	require.NoError(t, err)
+	assert.Equal(t, "hunter-one", word)
+}

@@ -131,11 +131,7 @@ func (r *run) deploy(ctx context.Context) error {
 		}
 		return nil
 	}
-	var values map[string]any
-	if r.Outputs != nil {
-		values = r.Outputs(r.d)
-	}
-	set, err := outputs.Of(values)
+	set, err := r.scriptedOutputs()
 	if err != nil {
 		return err
 	}

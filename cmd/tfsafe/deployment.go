@@ -11,10 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfsafe/tfsafe"
+	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/engine/statestore"
 	"github.com/tfsafe/tfsafe/internal/fault"
-	"github.com/tfsafe/tfsafe/internal/sys/bounded"
-	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
 
@@ -172,7 +171,7 @@ func variableLayers(flags []variableFlag) (layers []tfsafe.VarLayer, err error) 
 		case statErr != nil || info.Mode().IsRegular() && !strings.HasPrefix(flag.file, "/dev/"):
 			layer.File = flag.file
 		default:
-			if layer.Data, err = bounded.ReadFile(flag.file, hclfile.MaxSize); err != nil {
+			if layer.Data, err = inputs.ReadVarFile(flag.file); err != nil {
 				return nil, err
 			}
 			// The engine would not know the file's name.

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 	"github.com/tfsafe/tfsafe/internal/fault"
+	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
 
 // Deletion is the steps that leave nothing of a deployment. The fake takes them in the same order.
@@ -31,8 +33,20 @@ func (steps Deletion) Run(ctx context.Context, d inputs.Deployment) error {
 			return errors.Join(err, fault.Failed.Errorf("nothing was purged, since the receipt could not be stored: %w", storeErr))
 		}
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return steps.Purge(receipt)
+	case mayBeDeleted(d, err):
+		return fmt.Errorf("%w. Your receipt knows of no object: if it is the latest, and the source is gone for good, call Purge in place of Delete", err)
+	default:
 		return err
 	}
-	return steps.Purge(receipt)
+}
+
+// mayBeDeleted reports whether a Destroy has perhaps failed only because an earlier Delete has removed the copy
+// of a module that alone says where the state is. A receipt can be stale, so that is for the caller to decide.
+func mayBeDeleted(d inputs.Deployment, err error) bool {
+	receipt, decodeErr := ledger.Decode(d.Receipt, d.ID)
+	isEmptied := decodeErr == nil && len(receipt.Settled) > 0 && len(receipt.Runs) == 0 && !receipt.State.HasObjects
+	return isEmptied && (fault.Of(err) == fault.DownloadFailed || fault.Of(err) == fault.Invalid && d.Backend.Type == "")
 }

@@ -67,5 +67,14 @@ func TestAnOperatorSettlesPinsAndDeletes(t *testing.T) {
 			assert.Empty(t, server.Names())
 			assert.Empty(t, last.List())
 		}
+
+		// Once the source is gone too, nothing may be left to say where the state was.
+		last := et.New(t, binary)
+		for _, source := range []string{repo + "/gone", "git::file://" + repo + "/gone"} {
+			gone := tfsafe.Deployment{ID: d.ID, Source: source, Receipt: d.Receipt}
+			_, err = last.Delete(ctx, gone, store)
+			require.ErrorContains(t, err, "call Purge")
+			require.NoError(t, last.Purge(ctx, gone))
+		}
 	})
 }

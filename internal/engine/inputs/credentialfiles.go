@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 var (
@@ -21,7 +22,21 @@ var (
 )
 
 // secretsInFile returns a file of credentials as a whole, and the values that its names mark.
-func secretsInFile(content string) []string {
+func secretsInFile(saved string) []string {
+	secrets := secretsInText(saved)
+	if decoded := decodedText([]byte(saved)); string(decoded) != saved {
+		secrets = append(secrets, secretsInText(string(decoded))...)
+	}
+	return secrets
+}
+
+// decodedText returns what a program reads in a file with a byte order mark, and any other file as it is.
+func decodedText(content []byte) []byte {
+	decoded, _ := text.Convert(content) // The parts that are not damaged still count.
+	return decoded
+}
+
+func secretsInText(content string) []string {
 	secrets := append(redact.InURL(content), strings.TrimSpace(content))
 	for _, match := range assignment.FindAllStringSubmatch(content, -1) {
 		if quoted, _ := strconv.Unquote(match[2]); redact.IsSecretName(match[1]) {
@@ -36,7 +51,7 @@ func serversIn(files map[string][]byte) map[string][]string {
 	hosts := map[string][]string{}
 	for name, content := range files {
 		hosts[name] = []string{}
-		for _, match := range server.FindAllSubmatch(content, -1) {
+		for _, match := range server.FindAllSubmatch(decodedText(content), -1) {
 			hosts[name] = append(hosts[name], string(match[1]))
 		}
 	}

@@ -29,6 +29,8 @@ type Inputs struct {
 	Providers map[string]map[string]any
 	// FromCRLF names those of Vars that were a [tfvalue.FromCRLF], in order.
 	FromCRLF []string
+	// SecretFiles are the caller's, with those that Terraform reads by itself in UTF-8.
+	SecretFiles map[string][]byte
 	// Env is Terraform's whole environment.
 	Env   map[string]string
 	CLI   *cliconfig.Config

@@ -15,6 +15,7 @@ import (
 
 // readSecretFiles checks their names, and learns their secrets.
 func (in *Inputs) readSecretFiles() error {
+	in.SecretFiles = maps.Clone(in.Given.SecretFiles)
 	for _, name := range slices.Sorted(maps.Keys(in.Given.SecretFiles)) {
 		content := in.Given.SecretFiles[name]
 		in.secrets.Add(secretsInFile(string(content))...)
@@ -27,6 +28,7 @@ func (in *Inputs) readSecretFiles() error {
 				return err
 			}
 			in.hideVariables(variables)
+			in.SecretFiles[name] = decodedText(content)
 		}
 	}
 	return nil

@@ -48,6 +48,16 @@ func normalizeOne(value any, secrets *Secrets) (any, error) {
 	return e.putBack(normal)
 }
 
+// WithExactOutputs returns a value with each output inside it as its exact value, and any other as it is.
+func WithExactOutputs(value any, secrets *Secrets) (any, error) {
+	_, isOutput := value.(outputs.Value)
+	normal, _ := tfvalue.Normalize(value) // One that cannot be encoded is for the caller to report.
+	if isOutput || !holdsPrintedOutput(normal) {
+		return value, nil
+	}
+	return normalizeOne(value, secrets)
+}
+
 func holdsPrintedOutput(normal any) bool {
 	switch v := normal.(type) {
 	case []any:

@@ -2,14 +2,19 @@ package inputs
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
+	"github.com/tfsafe/tfsafe/internal/sys/bounded"
+	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfvalue"
 )
@@ -29,6 +34,8 @@ type layer struct {
 	// file is empty unless the source is one. variables is nil if only the module can have that file.
 	file      string
 	variables map[string]variable
+	// missing is set for a file that lacks its outputs. Like one that does not exist, it holds up no call that needs no module.
+	missing error
 }
 
 // variable is a value whose meaning may still depend on how the module declares it.
@@ -50,10 +57,10 @@ func (in *Inputs) readLayers() error {
 	}
 	for i, source := range slices.Concat(given, in.Given.VarLayers, []VarLayer{{Vars: in.Given.Vars}}) {
 		variables, err := in.readLayer(source, fmt.Sprintf("VarLayers[%d]", i-len(given)))
-		if err != nil {
+		if err != nil && !errors.Is(err, errNoOutputs) {
 			return err
 		}
-		in.layers = append(in.layers, layer{source.File, variables})
+		in.layers = append(in.layers, layer{source.File, variables, err})
 	}
 	return nil
 }
@@ -69,11 +76,25 @@ func (in *Inputs) readLayer(source VarLayer, name string) (map[string]variable, 
 	case mayBeInModule(source.File):
 		return nil, nil
 	}
-	values, err := tfvalue.ReadVariables(source.File)
+	data, err := ReadVarFile(source.File)
 	if err != nil {
 		return nil, err
 	}
-	return in.variablesInFile(source.File, values)
+	return in.parseVariables(source.File, data)
+}
+
+// ReadVarFile returns the content of a file of variables. It refuses an empty pipe, which a command that has died leaves.
+func ReadVarFile(path string) ([]byte, error) {
+	info, statErr := os.Stat(path)
+	data, err := bounded.ReadFile(path, hclfile.MaxSize)
+	if err != nil {
+		return nil, fault.Invalid.Wrap(err)
+	}
+	if len(data) == 0 && statErr == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return nil, fault.Invalid.Errorf("%s is a pipe into which nothing was written, so %w: "+
+			"check the command that writes it, or have that print {}", path, errNoOutputs)
+	}
+	return data, nil
 }
 
 func (in *Inputs) parseVariables(name string, data []byte) (map[string]variable, error) {
@@ -81,19 +102,15 @@ func (in *Inputs) parseVariables(name string, data []byte) (map[string]variable,
 	if err != nil {
 		return nil, err
 	}
-	return in.variablesInFile(name, values)
-}
-
-func (in *Inputs) variablesInFile(file string, values map[string]any) (map[string]variable, error) {
-	values, isReport, err := outputsOfReport(file, values)
+	if !tfvalue.IsJSON(name, data) { // No command prints its outputs in HCL.
+		return in.variablesOf(values)
+	}
+	values, isReport, err := outputsOfReport(name, values)
 	if err != nil {
 		return nil, err
 	}
 	variables, err := in.variablesOf(values)
-	for name, v := range variables {
-		v.output = asPrintedOutput(v.value, isReport)
-		variables[name] = v
-	}
+	markPrinted(variables, isReport)
 	return variables, err
 }
 
@@ -114,6 +131,8 @@ func (in *Inputs) mergeVariables(module ModuleFiles) error {
 		switch {
 		case err != nil:
 			return err
+		case l.missing != nil && !module.StandIn:
+			return l.missing
 		case inModule:
 			if l.variables, err = in.parseVariables(l.file, data); err != nil {
 				return err

@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -86,6 +87,7 @@ func TestTextAndPrintedOutputsGoByTheDeclaredType(t *testing.T) {
 	text := func(s string) VarLayer { return VarLayer{Vars: map[string]any{"x": VarText(s)}} }
 	data := func(s string) VarLayer { return VarLayer{Data: []byte(s)} }
 	const printed = `{"sensitive":true,"type":"string","value":"a"}`
+	const printedObject = `{"sensitive":false,"type":["map","string"],"value":{"value":"a"}}`
 	const hidden = `{"sensitive":true,"type":"string"}`
 	for _, c := range []struct {
 		layer          VarLayer
@@ -101,6 +103,16 @@ func TestTextAndPrintedOutputsGoByTheDeclaredType(t *testing.T) {
 		{data("\ufeffx = 1\r\n"), "", `1`},
 		{data(`{"x":` + printed + `}`), "", `"a"`},
 		{data(`{"x":` + printed + `}`), "object({ value = string })", printed},
+		{data(`x = ` + printed), "", printed},
+		{data(`{"x":` + printed + `}`), "map(string)", printed},
+		{data(`{"x":` + printed + `,"y":1}`), "string", `"a"`},
+		{data(`{"x":` + printed + `,"y":1}`), "any", refused},
+		{data(`{"x":` + printedObject + `}`), "object({ value = string })", `{"value":"a"}`},
+		{data(`{"x":` + printedObject + `}`), "map(any)", `{"value":"a"}`},
+		{data(`{"x":` + printedObject + `}`), "object({ value = any })", refused},
+		{data(`{"x":` + hidden + `}`), "object({ value = optional(string) })", refused},
+		{data(`{"x":` + hidden + `}`), "object({ sensitive = bool })", hidden},
+		{data(`{"exists":false,"resources":[],"outputs":{}}`), "", refused},
 		{data(`{"x":{"sensitive":true,"type":"SecureString"}}`), "", `{"sensitive":true,"type":"SecureString"}`},
 		{data(`{"x":` + hidden + `}`), "", refused},
 		{data(`{"x":{"sensitive":false,"presence":"unknown"}}`), "", refused},
@@ -124,6 +136,18 @@ func TestThePartsOfASecretVarTextAreHidden(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, hidden, secrets.Redactor(Given).Holds("hunter-one"))
 	}
+}
+
+func TestAnEmptyPipeHoldsUpOnlyACallThatNeedsTheModule(t *testing.T) {
+	testenv.Unix(t)
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer reader.Close()
+	require.NoError(t, writer.Close())
+	in, err := Resolve(Config{}, Deployment{ID: "app", VarFiles: []string{os.DevNull, fmt.Sprint("/dev/fd/", reader.Fd())}}, &Secrets{})
+	require.NoError(t, err)
+	require.ErrorContains(t, in.UseModule(ModuleFiles{}), "nothing was written")
+	require.NoError(t, in.UseModule(ModuleFiles{StandIn: true}))
 }
 
 func TestARelativePathNamesOneFile(t *testing.T) {
@@ -163,6 +187,24 @@ func TestARelativePathNamesOneFile(t *testing.T) {
 	got, _, err := valueOfX(Deployment{VarFiles: []string{"both"}}, module, "")
 	require.NoError(t, err)
 	assert.Equal(t, `"module"`, got)
+}
+
+func TestASecretFileIsReadHoweverItWasSaved(t *testing.T) {
+	inUTF16 := func(ascii string) []byte {
+		data := []byte{0xff, 0xfe}
+		for _, c := range []byte(ascii) {
+			data = append(data, c, 0)
+		}
+		return data
+	}
+	given := map[string][]byte{"a.ini": inUTF16("password = hunter-one\r\n"), "a.auto.tfvars": inUTF16(`x = "hunter-two"`), "key": []byte("\ufeffhunter-three")}
+	secrets := &Secrets{}
+	in, err := Resolve(Config{}, Deployment{ID: "app", SecretFiles: given, CredentialFiles: map[string][]byte{"LOGIN": inUTF16("hunter-four")}}, secrets)
+	require.NoError(t, err)
+	assert.NotContains(t, secrets.Text("hunter-one hunter-two hunter-three hunter-four"), "hunter")
+	assert.Equal(t, `x = "hunter-two"`, string(in.SecretFiles["a.auto.tfvars"]))
+	assert.Equal(t, given["a.ini"], in.SecretFiles["a.ini"])
+	assert.Equal(t, map[string][]string{"a": {"prod.example"}}, serversIn(map[string][]byte{"a": inUTF16("server: https://prod.example\r\n")}))
 }
 
 func TestASecretFileStaysInTheModuleAndIsNotTerraforms(t *testing.T) {

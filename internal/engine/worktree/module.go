@@ -257,7 +257,7 @@ func (m *Module) complete(ctx context.Context) error {
 	if err := m.run.UseProviders(nil); err != nil {
 		return err
 	}
-	if err := m.run.Dir.LaySecretFiles(m.dir(), m.run.Inputs.Given.SecretFiles); err != nil {
+	if err := m.run.Dir.LaySecretFiles(m.dir(), m.run.Inputs.SecretFiles); err != nil {
 		return err
 	}
 	if err := m.writeVariables(ctx); err != nil {

@@ -2,6 +2,7 @@ package planfile
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/tfsafe/tfsafe/exec"
@@ -11,10 +12,16 @@ import (
 // Unknown stands for a value that only the apply will tell.
 const Unknown = "(known after apply)"
 
+var (
+	listIndex = regexp.MustCompile(`\[\d+\]`)
+	quotedKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+)
+
 // Hide hides both sides of an attribute if either holds a secret: the old value of a password is
 // the live one until the plan is applied.
 func Hide(a exec.Attribute, redactor redact.Redactor) exec.Attribute {
-	a.Path = redactor.Text(a.Path)
+	// Hiding the index of a list, which anybody can count, would tell a secret that is that number.
+	a.Path = redactor.Text(a.Path, listIndex.FindAllString(quotedKey.ReplaceAllString(a.Path, ""), -1)...)
 	if !holdsSecret(a.Before, redactor) && !holdsSecret(a.After, redactor) {
 		return a
 	}

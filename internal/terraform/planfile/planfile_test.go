@@ -49,3 +49,8 @@ func TestBothSidesAreHiddenIfEitherIsSecret(t *testing.T) {
 	assert.Equal(t, []string{"old-password"}, planfile.Replaced(exec.Attribute{Before: `"old-password"`, After: `"hunter2"`}, redactor))
 	assert.Empty(t, planfile.Replaced(exec.Attribute{Before: `"old-name"`, After: `"new-name"`}, redactor))
 }
+
+func TestTheIndexOfAListIsNoSecret(t *testing.T) {
+	hidden := planfile.Hide(exec.Attribute{Path: `ports[1].labels["[1234]"]`}, redact.New([]string{"1", "1234"}))
+	assert.Equal(t, `ports[1].labels["[(sensitive)]"]`, hidden.Path)
+}

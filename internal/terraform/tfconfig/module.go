@@ -7,6 +7,7 @@ package tfconfig
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tfsafe/tfsafe/internal/terraform/hclfile"
 )
@@ -69,6 +71,22 @@ func (v *Variable) HasAttribute(name string) bool {
 	}
 	declared, _, diags := typeexpr.TypeConstraintWithDefaults(expr)
 	return !diags.HasErrors() && declared.IsObjectType() && declared.HasAttribute(name)
+}
+
+// Accepts reports whether a value in the form of decoded JSON fits the variable's type, or that cannot be told.
+func (v *Variable) Accepts(value any) bool {
+	expr, err := hclfile.ParseExpression([]byte(v.Type))
+	if err != nil {
+		return true
+	}
+	declared, _, diags := typeexpr.TypeConstraintWithDefaults(expr)
+	encoded, _ := json.Marshal(value) // It has come from JSON.
+	var decoded ctyjson.SimpleJSONValue
+	if diags.HasErrors() || decoded.UnmarshalJSON(encoded) != nil {
+		return true
+	}
+	_, err = convert.Convert(decoded.Value, declared)
+	return err == nil
 }
 
 // Convert returns a value in the variable's type, or as it is if it does not fit. Terraform reports that.

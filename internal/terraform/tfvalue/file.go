@@ -70,7 +70,7 @@ func ParseVariables(name string, data []byte) (map[string]any, error) {
 		return nil, fault.Invalid.Errorf("%s: %w", name, err)
 	}
 	parse := parseWithAnyLineEnds
-	if text := bytes.TrimSpace(data); strings.HasSuffix(name, ".json") || len(text) > 0 && (text[0] == '{' || text[0] == '[') {
+	if IsJSON(name, data) {
 		parse = parseJSON
 	}
 	values, err := parse(data)
@@ -78,6 +78,13 @@ func ParseVariables(name string, data []byte) (map[string]any, error) {
 		return nil, fault.Invalid.Errorf("%s: %w", name, err)
 	}
 	return values, nil
+}
+
+// IsJSON reports whether [ParseFile] reads a file as JSON.
+func IsJSON(name string, data []byte) bool {
+	converted, _ := text.Convert(data) // Parsing reports the damage.
+	start := bytes.TrimSpace(converted)
+	return strings.HasSuffix(name, ".json") || len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
 
 func parseJSON(data []byte) (map[string]any, error) {
