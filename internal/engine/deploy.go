@@ -10,6 +10,7 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
@@ -57,6 +58,9 @@ func (c *Call) deploy(ctx context.Context, setup Setup, checked guard.Checked) (
 		return Outcome{}, err
 	}
 	outcome, err := c.applyIfNeeded(ctx, setup, checked, saved)
+	if err == nil || fault.Of(err) == fault.Failed { // Even an apply that fails can store outputs.
+		outcome = c.markSecretOutputs(ctx, setup.Store, outcome)
+	}
 	if err == nil && c.MayRepeatCheck() && !saved.FindsWork() {
 		if err := setup.LastCheck.Save(plan.Check{Began: saved.Began, Warnings: c.Report.Warnings()}, basis); err != nil {
 			c.Report.Notify(ctx, "the next call plans in spite of MaxAge, since this check could not be noted: %v", err)

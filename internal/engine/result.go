@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/tfsafe/tfsafe/exec"
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
@@ -95,8 +96,9 @@ func resourcesOf(state *statefile.State, secrets *inputs.Secrets) (resources []R
 
 func outputsOf(state *statefile.State, redactor redact.Redactor) (outputs.Set, error) {
 	shown := map[string]statefile.Output{}
+	marked := strings.Fields(state.Mark.SecretOutputs)
 	for name, output := range state.Outputs {
-		output.Sensitive = output.Sensitive && !slices.Contains(state.Public, name) || redactor.Holds(string(output.Value))
+		output.Sensitive = state.IsSensitive(name) || slices.Contains(marked, name) || redactor.Holds(string(output.Value))
 		shown[name] = output
 	}
 	return setOfOutputs(shown)

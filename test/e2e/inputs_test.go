@@ -181,6 +181,7 @@ func TestAnOutputFeedsAnotherStackAndStaysSecret(t *testing.T) {
 			resource "tls_private_key" "a" { algorithm = "ED25519" }
 			output "got" { value = terraform_data.a.output }`)
 		app.ID = "app"
+		app.Backend = backend.Local(filepath.Join(t.TempDir(), "state"))
 		app.Log = &log
 		app.PlanJSON = true
 		app.Vars = map[string]any{"db": db, "words": []any{struct{ Word any }{&word}}}
@@ -191,6 +192,23 @@ func TestAnOutputFeedsAnotherStackAndStaysSecret(t *testing.T) {
 		assert.Equal(t, json.RawMessage(`[{"big":9007199254740993,"word":"hunter-${word}"},[{"Word":"hunter-${word}"}]]`), got.JSON())
 		assert.True(t, got.Sensitive())
 		assert.NotContains(t, fmt.Sprint(result.Plan.Text(), string(result.Plan.JSON), log.String(), e.Log()), "hunter")
+
+		isFlaggedForAReader := func() bool {
+			shown, err := e.Show(t.Context(), tfsafe.Deployment{ID: "reader", Backend: app.Backend})
+			require.NoError(t, err)
+			got, err := shown.Outputs.Lookup("got")
+			require.NoError(t, err)
+			return got.Sensitive()
+		}
+		assert.True(t, isFlaggedForAReader())
+		app.Replace = []string{"tls_private_key.a"}
+		e.MustDeploy(t, app)
+		assert.True(t, isFlaggedForAReader(), "after another apply")
+		app.Vars = map[string]any{"db": "none", "words": "none"}
+		result = e.MustDeploy(t, app)
+		got, err = result.Outputs.Lookup("got")
+		require.NoError(t, err)
+		assert.False(t, got.Sensitive() || isFlaggedForAReader(), "once the secret has gone")
 	})
 }
 

@@ -130,6 +130,9 @@ func Supply(ctx context.Context, request Request) (*Lease, error) {
 	if err := request.Module.RefuseMistypedProviders(request.State); err != nil {
 		return nil, err
 	}
+	if err := request.Module.KeepSecretOutputs(request.State); err != nil {
+		return nil, err
+	}
 	for _, key := range unused {
 		request.Run.Report.Notify(ctx, "leaving out the settings for provider %s, which the module does not use", key)
 	}

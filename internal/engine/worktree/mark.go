@@ -22,6 +22,8 @@ func (m *Module) Mark() statefile.Mark {
 		Modules:   m.childVersions(),
 		Settings:  m.settings,
 		Beside:    m.request.KeepsReceiptBeside(),
+
+		SecretOutputs: m.secretOutputs,
 	}
 	if m.request.Partial() {
 		return mark
@@ -65,6 +67,15 @@ func (m *Module) UseVersions(versions map[string]string) error {
 		return nil
 	}
 	m.versions = versions
+	return m.regenerate()
+}
+
+// KeepSecretOutputs carries that part of a state's mark over, since only an apply's outputs can tell what is to follow it.
+func (m *Module) KeepSecretOutputs(state *statefile.State) error {
+	if state == nil || state.Mark.SecretOutputs == m.secretOutputs {
+		return nil
+	}
+	m.secretOutputs = state.Mark.SecretOutputs
 	return m.regenerate()
 }
 

@@ -81,6 +81,8 @@ type Module struct {
 	place, realPlace workcopy.Place
 	// versions maps the addresses of the providers to their versions, once those are chosen.
 	versions map[string]string
+	// secretOutputs is as in the state's mark.
+	secretOutputs string
 	// settings are the mark's digests of the providers' settings. They are nil until a plan is made.
 	settings map[string]string
 	// generated is what tfsafe has last added to the module.

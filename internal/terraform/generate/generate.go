@@ -73,6 +73,7 @@ func Write(root string, spec Spec) error {
 	mark := map[string]any{
 		"owner": spec.Mark.Owner, "place": spec.Mark.Place, "applied": spec.Mark.Applied, "beside": spec.Mark.Beside, "binary": spec.Mark.Binary,
 		"providers": objectOf(spec.Mark.Providers), "modules": objectOf(spec.Mark.Modules), "settings": objectOf(spec.Mark.Settings),
+		"secret_outputs": spec.Mark.SecretOutputs,
 	}
 	c.primary.addFacts(statefile.MarkAddress, constant(mark))
 	if spec.Fenced {

@@ -81,11 +81,13 @@ type Edits struct {
 	// Untaint holds the addresses of objects that are to be no longer tainted.
 	Untaint  []string
 	Provider ProviderChange
+	// SecretOutputs, if set, takes the place of the mark's.
+	SecretOutputs *string
 }
 
 // KeepObjects reports whether the edits leave each object in the form that its provider gave it.
 func (e Edits) KeepObjects() bool {
-	return e.Sensitive != nil || e.Untaint != nil || e.Provider != ProviderChange{}
+	return e.Sensitive != nil || e.Untaint != nil || e.SecretOutputs != nil || e.Provider != ProviderChange{}
 }
 
 // editor holds a state's resources as their JSON, and finds the instances at an address.
@@ -141,10 +143,14 @@ func (s *State) With(edits Edits) (*State, error) {
 	}
 	document["resources"] = e.encode()
 	edited, err := Parse(encode(document))
-	if err == nil {
-		edited.Mark = edits.Provider.mark(edited.Mark)
+	if err != nil {
+		return nil, err
 	}
-	return edited, err
+	edited.Mark = edits.Provider.mark(edited.Mark)
+	if edits.SecretOutputs != nil {
+		edited.Mark.SecretOutputs = *edits.SecretOutputs
+	}
+	return edited, nil
 }
 
 // newEditor takes the same resources in both forms.

@@ -44,6 +44,8 @@ type Mark struct {
 	Applied string `json:"applied"`
 	// Beside is set if the deployment keeps its receipt beside the state.
 	Beside bool `json:"beside"`
+	// SecretOutputs names, with spaces between them, the outputs that hold a secret which Terraform knows nothing of.
+	SecretOutputs string `json:"secret_outputs"`
 }
 
 // BinaryName stands for the binary among the versions.
@@ -58,6 +60,11 @@ func (m Mark) Versions() map[string]string {
 		versions[BinaryName] = m.Binary
 	}
 	return versions
+}
+
+// IsSensitive reports whether the module has declared that output sensitive.
+func (s *State) IsSensitive(output string) bool {
+	return s.Outputs[output].Sensitive && !slices.Contains(s.Public, output)
 }
 
 // takeOwn moves tfsafe's facts out of the outputs and resources, so that those are the module's alone.
@@ -158,7 +165,7 @@ func (m Mark) resource() json.RawMessage {
 	return factsResource(MarkAddress, members{
 		"value": encode(m),
 		"type": json.RawMessage(`["object",{"applied":"string","beside":"bool","binary":"string","modules":["map","string"],` +
-			`"owner":"string","place":"string","providers":["map","string"],"settings":["map","string"]}]`),
+			`"owner":"string","place":"string","providers":["map","string"],"secret_outputs":"string","settings":["map","string"]}]`),
 	})
 }
 
