@@ -40,8 +40,9 @@ type fleet struct {
 	interval time.Duration
 	random   *rand.Rand
 	// accepted has the tokens that a person has had to deal with.
-	accepted       map[string]bool
-	kills, outages int
+	accepted map[string]bool
+	kills    int
+	outages  []time.Duration
 }
 
 func (c *cluster) fleet(t *testing.T) {
@@ -84,19 +85,21 @@ func (f *fleet) upTo(longest time.Duration) time.Duration {
 	return time.Duration(f.random.Int64N(int64(longest)))
 }
 
-// pauseServer has requests wait, and cutNetworks has them fail.
-func (f *fleet) pauseServer(*testing.T) {
-	f.outages++
-	f.Pause(f.upTo(*longestOutage))
+func (f *fleet) nextOutage() time.Duration {
+	length := f.upTo(*longestOutage).Round(time.Millisecond)
+	f.outages = append(f.outages, length)
+	return length
 }
 
+// pauseServer has requests wait, and cutNetworks has them fail.
+func (f *fleet) pauseServer(*testing.T) { f.Pause(f.nextOutage()) }
+
 func (f *fleet) cutNetworks(*testing.T) {
-	f.outages++
 	for _, p := range f.pods {
 		p.network.cut()
 		defer p.network.mend()
 	}
-	time.Sleep(f.upTo(*longestOutage))
+	time.Sleep(f.nextOutage())
 }
 
 func (f *fleet) killLeader(t *testing.T) {
@@ -111,12 +114,12 @@ func (f *fleet) killLeader(t *testing.T) {
 func (f *fleet) strikeUntil(t *testing.T, goal string, reached func([]TerraformDeployment) bool, strikes ...func(*testing.T)) {
 	began := time.Now()
 	deadline := began.Add(patience + 6*f.interval + 20**longestOutage)
-	nextStrike := began.Add(3 * time.Second)
+	nextStrike := began.Add(3*time.Second + f.upTo(5*time.Second))
 	for turn := 0; ; time.Sleep(time.Second) {
 		var list TerraformDeploymentList
 		require.NoError(t, f.List(t.Context(), &list, client.HasLabels{shardLabel}))
 		if reached(list.Items) {
-			t.Logf("%s after %s; so far %d outages, %d kills, and %d unknown outcomes", goal, time.Since(began).Round(time.Second), f.outages, f.kills, len(f.accepted))
+			t.Logf("%s after %s; so far outages of %v, %d kills, and %d unknown outcomes", goal, time.Since(began).Round(time.Second), f.outages, f.kills, len(f.accepted))
 			return
 		}
 		late := time.Now().After(deadline)
@@ -130,7 +133,7 @@ func (f *fleet) strikeUntil(t *testing.T, goal string, reached func([]TerraformD
 		if time.Now().After(nextStrike) {
 			strikes[turn%len(strikes)](t)
 			turn++
-			nextStrike = time.Now().Add(5*time.Second + f.upTo(15*time.Second+*longestOutage/2))
+			nextStrike = time.Now().Add(5*time.Second + f.upTo(15*time.Second+*longestOutage/4))
 		}
 	}
 }

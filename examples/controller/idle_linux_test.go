@@ -26,10 +26,12 @@ func (d *day) idleness(t *testing.T) {
 	const name = "idle"
 	d.create(t, name, dayShard)
 	d.awaitConverged(t, name)
-	d.pod.network.takeCosts()
-	d.check(t, name)
-	own, _ := d.pod.network.takeCosts()
-	assert.Equal(t, 1, own.lists, "only the look for stray parts of the state")
+	eventually(t, func(collect *assert.CollectT) { // An earlier scene may still be cleared up.
+		d.pod.network.takeCosts()
+		d.check(t, name)
+		own, _ := d.pod.network.takeCosts()
+		assert.Equal(collect, 1, own.lists, "only the look for stray parts of the state")
+	})
 	d.remove(t, name)
 }
 
@@ -46,7 +48,9 @@ func BenchmarkIdleReconcile(b *testing.B) {
 			p.terminate(b)
 			c.multiply(b, c.get(b, name), size-1)
 			p = p.startContainer(b)
-			c.check(b, name)
+			for range 3 { // A new leader may look at the object twice.
+				c.check(b, name)
+			}
 
 			p.network.takeCosts()
 			allocated := p.metric(b, "go_memstats_alloc_bytes_total")
