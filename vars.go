@@ -11,7 +11,7 @@ import (
 // or JSON, such as ["a","b"].
 type VarText string
 
-// VarLayer is one source of variables. Set one of its fields.
+// VarLayer is one source of variables. Set one of File, Data and Vars.
 type VarLayer struct {
 	// File is a path, as in [Deployment.VarFiles].
 	File string
@@ -19,6 +19,8 @@ type VarLayer struct {
 	Data []byte
 	// Vars are as [Deployment.Vars].
 	Vars map[string]any
+	// Secret hides each of its values of six characters or more, as [Deployment.Secrets] would.
+	Secret bool
 }
 
 func varsForEngine(vars map[string]any) map[string]any {

@@ -24,6 +24,8 @@ type VarLayer struct {
 	File string
 	Data []byte
 	Vars map[string]any
+
+	Secret bool
 }
 
 // VarText stands for the root package's.
@@ -36,6 +38,7 @@ type layer struct {
 	variables map[string]variable
 	// missing is set for a file that lacks its outputs. Like one that does not exist, it holds up no call that needs no module.
 	missing error
+	secret  bool
 }
 
 // variable is a value whose meaning may still depend on how the module declares it.
@@ -60,7 +63,7 @@ func (in *Inputs) readLayers() error {
 		if err != nil && !errors.Is(err, errNoOutputs) {
 			return err
 		}
-		in.layers = append(in.layers, layer{source.File, variables, err})
+		in.layers = append(in.layers, layer{file: source.File, variables: variables, missing: err, secret: source.Secret})
 	}
 	return nil
 }
@@ -137,12 +140,14 @@ func (in *Inputs) mergeVariables(module ModuleFiles) error {
 			if l.variables, err = in.parseVariables(l.file, data); err != nil {
 				return err
 			}
-			if _, isSecret := module.Secret[filepath.ToSlash(filepath.Clean(l.file))]; isSecret {
-				in.hideVariables(l.variables)
-			}
+			_, isSecretFile := module.Secret[filepath.ToSlash(filepath.Clean(l.file))]
+			l.secret = l.secret || isSecretFile
 			in.upward = append(in.upward, l.file)
 		case l.variables == nil && !module.StandIn:
 			return errNowhere(l.file)
+		}
+		if l.secret {
+			in.hideVariables(l.variables)
 		}
 		maps.Copy(in.variables, l.variables)
 	}

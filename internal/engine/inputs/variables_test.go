@@ -217,3 +217,15 @@ func TestASecretFileStaysInTheModuleAndIsNotTerraforms(t *testing.T) {
 		require.NoError(t, validateSecretFile(name))
 	}
 }
+
+func TestTheValuesOfASecretLayerAreHidden(t *testing.T) {
+	module := ModuleFiles{StandIn: true}
+	for _, layer := range []VarLayer{{Data: []byte(`x = ["made-up-word"]`)}, {Vars: map[string]any{"x": VarText(`["made-up-word"]`)}}} {
+		for _, layer.Secret = range []bool{false, true} {
+			got, secrets, err := valueOfX(Deployment{VarLayers: []VarLayer{layer}}, module, "list(string)")
+			require.NoError(t, err)
+			assert.Equal(t, `["made-up-word"]`, got)
+			assert.Equal(t, layer.Secret, secrets.Redactor(Given).Holds("made-up-word"), layer)
+		}
+	}
+}
