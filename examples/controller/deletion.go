@@ -22,18 +22,31 @@ func (r *reconciler) finalize(ctx context.Context, object *TerraformDeployment) 
 		return r.report(ctx, object, outcome{err: err})
 	case kept.isOwnedBy(object):
 		return r.destroy(ctx, object, kept)
-	case !kept.stored:
-		// A plan has left an empty state. Purge refuses one that is not empty.
-		_, err := r.unlocking(ctx, object, tfsafe.Deployment{ID: kept.ID, Backend: r.backend, Stash: r.stash()}, r.purge)
-		if err == nil {
-			err = r.stash().drop(ctx, kept.ID)
-		}
-		if err != nil && !isTerminal(err) {
-			return r.report(ctx, object, outcome{err: err})
-		}
+	}
+	if _, err := r.purgeIfOnlyPlanned(ctx, object, kept); err != nil {
+		return r.report(ctx, object, outcome{err: err})
 	}
 	r.recorder.Eventf(object, nil, corev1.EventTypeNormal, "NothingDestroyed", "Reconcile", "This object has applied nothing to the deployment %s", cut(kept.ID, 256))
 	return r.release(ctx, object)
+}
+
+// purgeIfOnlyPlanned removes the empty state that a plan has left. Purge refuses one that is not empty, or that is lost.
+func (r *reconciler) purgeIfOnlyPlanned(ctx context.Context, object *TerraformDeployment, kept record) (purged bool, err error) {
+	if kept.stored {
+		return false, nil
+	}
+	d := tfsafe.Deployment{ID: kept.ID, Backend: r.backend, Stash: r.stash()}
+	if kept.isOwnedBy(object) {
+		d.Receipt = object.Status.Receipt
+	}
+	_, err = r.unlocking(ctx, object, d, r.purge)
+	if isTerminal(err) {
+		return false, nil
+	}
+	if err == nil {
+		err = r.stash().drop(ctx, kept.ID)
+	}
+	return err == nil, err
 }
 
 func (r *reconciler) purge(ctx context.Context, d tfsafe.Deployment) (tfsafe.Result, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -71,10 +72,15 @@ func (r *reconciler) givenID(ctx context.Context, object *TerraformDeployment) (
 		return cmp.Or(wanted, had), nil
 	}
 	before, err := r.readRecord(ctx, had)
-	if err != nil || before.isOwnedBy(object) { // tfsafe refuses the receipt of another ID
+	if err != nil {
 		return wanted, err
 	}
-	// The status, with its receipt, is about what another object has applied.
+	if before.isOwnedBy(object) {
+		if purged, err := r.purgeIfOnlyPlanned(ctx, object, before); !purged { // tfsafe refuses the receipt of another ID
+			return wanted, err
+		}
+	}
+	// The status, with its receipt, is about nothing that this object has applied.
 	return wanted, r.editStatus(ctx, object, func(status *Status) { *status = Status{DeploymentID: wanted, Machines: status.Machines} })
 }
 
@@ -95,6 +101,10 @@ func (r *reconciler) requireUnclaimed(ctx context.Context, object *TerraformDepl
 	}
 	var other TerraformDeployment
 	if err := r.client.Get(ctx, kept.Object, &other); err != nil {
+		// An administrator may have moved the deployment from a namespace that the controller's role no longer reaches.
+		if apierrors.IsForbidden(err) && kept.Object.Namespace != kept.namespace {
+			return nil
+		}
 		return client.IgnoreNotFound(err)
 	}
 	// A later object of that name may be the owner, restored. It is not if it has another ID, or may not adopt this one.

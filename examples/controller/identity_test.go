@@ -1,15 +1,20 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/tfsafe/tfsafe"
@@ -196,4 +201,30 @@ func TestACopyWithTheFinalizerCanBeDeleted(t *testing.T) {
 		twin.remove(t)
 		assert.True(t, exists(t, terraform))
 	}
+}
+
+func TestAnObjectThatHasOnlyPlannedCanTakeAnotherID(t *testing.T) {
+	f, terraform := orphaned(t)
+	heir := f.add(t, "heir", "uid", "", Status{})
+	heir.object.Spec.PlanOnly = true
+	heir.requireReason(t, "PlanOnly")
+	heir.object.Spec.PlanOnly = false
+	heir.object.Spec.DeploymentID = fakeID
+	heir.requireReason(t, "Deployed")
+	assert.Equal(t, []string{fakeID}, terraform.List())
+}
+
+func TestADeploymentIsMovedFromANamespaceOutOfReach(t *testing.T) {
+	f, _ := orphaned(t)
+	move := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "other"}}}`, namespaceAnnotation)
+	require.NoError(t, f.client.Patch(t.Context(), f.recordSecret(fakeID), client.RawPatch(types.MergePatchType, move)))
+	f.client = interceptor.NewClient(f.client.(client.WithWatch), interceptor.Funcs{
+		Get: func(ctx context.Context, next client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+			if key.Namespace == "team" {
+				return apierrors.NewForbidden(schema.GroupResource{}, key.Name, nil)
+			}
+			return next.Get(ctx, key, object, options...)
+		},
+	})
+	f.addIn(t, "other", "db", "heir", fakeID, Status{}).requireReason(t, "Deployed")
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -105,7 +106,9 @@ func (r *reconciler) clearUp(ctx context.Context, left leftover) error {
 		return nil
 	}
 	object := &TerraformDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-	if err := r.client.Get(ctx, key, object); client.IgnoreNotFound(err) != nil {
+	err = r.client.Get(ctx, key, object)
+	gone := apierrors.IsNotFound(err)
+	if err != nil && !gone {
 		return err
 	}
 
@@ -119,10 +122,17 @@ func (r *reconciler) clearUp(ctx context.Context, left leftover) error {
 			err = nil
 		}
 	}
-	if err != nil || !unsettled && !left.unseen {
+	switch {
+	case err != nil:
 		return err
+	case gone && !kept.stored:
+		// The next leader has finished the deletion. To a later object with this ID, what the run has stashed since would tell of a lost state.
+		return r.stash().drop(ctx, left.id)
+	case gone || !unsettled && !left.unseen:
+		return nil
+	default:
+		return client.IgnoreNotFound(r.editStatus(ctx, object, (*Status).askForReconcile))
 	}
-	return client.IgnoreNotFound(r.editStatus(ctx, object, (*Status).askForReconcile))
 }
 
 // storeRescued makes no plan, and so needs neither the module nor the inputs.

@@ -143,14 +143,13 @@ func newReconciler(ctx context.Context, manager ctrl.Manager, o options) (*recon
 		_, err := engine.Check(request.Context(), tfsafe.Deployment{})
 		return err
 	}
-	return r, errors.Join(metrics.Registry.Register(readiness{r.cache}),
+	return r, errors.Join(metrics.Registry.Register(readiness{r.cache, r.shard}),
 		manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("terraform", installed))
 }
 
 // newManager leaves the election to leader.go, since a manager that loses its Lease ends the process.
 func newManager(o options) (ctrl.Manager, error) {
-	shard, err := labels.Parse(inShard(o.shard))
-	if err != nil {
+	if _, err := labels.Parse(inShard(o.shard)); err != nil {
 		return nil, err
 	}
 	scheme, err := newScheme()
@@ -161,10 +160,9 @@ func newManager(o options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	cached := cache.Options{
-		ByObject:         map[client.Object]cache.ByObject{&TerraformDeployment{}: {Label: shard}},
-		DefaultTransform: cache.TransformStripManagedFields(),
-	}
+	// The cache has every shard's objects. So a run hears of a stop after its object has been given
+	// to another shard, and the metrics can name an object whose shard has no controller.
+	cached := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
 	if len(o.watched) > 0 {
 		cached.DefaultNamespaces = map[string]cache.Config{}
 		for _, namespace := range o.watched {

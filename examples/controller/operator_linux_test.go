@@ -111,6 +111,9 @@ func (d *day) longApply(t *testing.T) {
 
 	d.patch(t, name, fmt.Sprintf(`{"metadata": {"labels": {%q: "mistyped"}}}`, shardLabel))
 	d.await(t, name, "NoController")
+	eventually(t, func(collect *assert.CollectT) {
+		assert.Contains(collect, d.pod.scrape(collect), `tfsafe_object_ready{name="slow",namespace="default",reason="NoController",stalled="true"} 0`)
+	})
 	d.patch(t, name, fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, shardLabel, dayShard))
 	d.awaitConverged(t, name)
 

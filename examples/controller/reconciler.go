@@ -58,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if object.Labels[shardLabel] != r.shard {
+	if !r.attends(object) {
 		return ctrl.Result{}, r.markUnattended(ctx, *object)
 	}
 	if object.isDeleted() && !controllerutil.ContainsFinalizer(object, finalizer) {

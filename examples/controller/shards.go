@@ -14,6 +14,12 @@ import (
 // vacancy is how long a shard's Lease must have gone without renewal. It allows for a restart.
 const vacancy = 2 * time.Minute
 
+const noController = "NoController"
+
+func (r *reconciler) attends(object client.Object) bool {
+	return object.GetLabels()[shardLabel] == r.shard
+}
+
 // inShard and outsideShard return label selectors.
 func inShard(shard string) string {
 	if shard == "" {
@@ -57,11 +63,15 @@ func (r *reconciler) lookAfterOtherShards(ctx context.Context) error {
 	return r.markUnattended(ctx, objects...)
 }
 
-// markUnattended takes Ready from those objects whose shard has no controller to do that.
+// markUnattended stalls those objects whose shard has no controller to say so, also those that have never had one.
 func (r *reconciler) markUnattended(ctx context.Context, objects ...TerraformDeployment) error {
 	byShard := map[string][]TerraformDeployment{}
 	for _, object := range objects {
-		if meta.IsStatusConditionTrue(object.Status.Conditions, ready) {
+		condition := meta.FindStatusCondition(object.Status.Conditions, ready)
+		marked := condition != nil && condition.Reason == noController
+		// A new object may have come together with its shard's controller, which is still starting.
+		early := !meta.IsStatusConditionTrue(object.Status.Conditions, ready) && time.Since(object.CreationTimestamp.Time) < vacancy
+		if !marked && !early {
 			shard := object.Labels[shardLabel]
 			byShard[shard] = append(byShard[shard], object)
 		}
@@ -77,7 +87,7 @@ func (r *reconciler) markUnattended(ctx context.Context, objects ...TerraformDep
 		message := fmt.Sprintf("no controller runs with --shard=%q: start one, or change the label %s", shard, shardLabel)
 		for _, object := range objects {
 			err := r.editStatus(ctx, &object, func(status *Status) {
-				status.set(&object, standing{metav1.ConditionUnknown, stalled, "NoController", message})
+				status.set(&object, standing{metav1.ConditionUnknown, stalled, noController, message})
 				status.askForReconcile() // A controller may be starting just now.
 			})
 			if client.IgnoreNotFound(err) != nil {

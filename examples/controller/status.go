@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -186,19 +188,26 @@ func (r *reconciler) editStatus(ctx context.Context, object *TerraformDeployment
 	return nil
 }
 
-// patchStatus replaces a receipt only if that is still the one which this reconcile has read. Any other
-// change to the object, such as a new annotation, is no reason to fail.
+// patchStatus writes to no later object of the same name, and replaces a receipt only if that is still the one
+// which this reconcile has read. Any other change to the object, such as a new annotation, is no reason to fail.
 func (r *reconciler) patchStatus(ctx context.Context, object, edited *TerraformDeployment) error {
-	if edited.Status.Receipt == object.Status.Receipt {
-		return r.client.Status().Patch(ctx, edited, client.MergeFrom(object))
+	newReceipt := edited.Status.Receipt != object.Status.Receipt
+	if !newReceipt {
+		err := r.client.Status().Patch(ctx, edited, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
+		if !apierrors.IsConflict(err) {
+			return err
+		}
 	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		latest := &TerraformDeployment{}
 		if err := r.client.Get(ctx, client.ObjectKeyFromObject(object), latest); err != nil {
 			return err
 		}
+		if latest.UID != object.UID {
+			return apierrors.NewNotFound(schema.GroupResource{Group: group, Resource: "terraformdeployments"}, object.Name)
+		}
 		// An earlier try may have arrived, although its answer has not.
-		if latest.Status.Receipt != object.Status.Receipt && latest.Status.Receipt != edited.Status.Receipt {
+		if newReceipt && latest.Status.Receipt != object.Status.Receipt && latest.Status.Receipt != edited.Status.Receipt {
 			return errors.New("another reconcile has stored a receipt meanwhile")
 		}
 		base := object.deepCopy()

@@ -21,7 +21,7 @@ func (r *reconciler) requireGoAhead(ctx context.Context, planned *TerraformDeplo
 	if now.UID != planned.UID || now.isDeleted() != planned.isDeleted() || !equality.Semantic.DeepEqual(now.Spec, planned.Spec) {
 		return stopped("the object has changed since the plan began")
 	}
-	if _, leads := r.leadership.current(); !leads || now.Labels[shardLabel] != r.shard {
+	if _, leads := r.leadership.current(); !leads || !r.attends(now) {
 		return stopped("this pod no longer leads the object's shard")
 	}
 	orphaned, err := r.isOrphaned(ctx, now)
@@ -39,7 +39,12 @@ func (r *reconciler) isOrphaned(ctx context.Context, object *TerraformDeployment
 	}
 	crd := definition()
 	err := r.client.Get(ctx, client.ObjectKeyFromObject(crd), crd)
-	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+	if err != nil {
+		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	}
+	// A definition that was removed by force leaves its objects, marked as deleted, for the next one to find.
+	wentWithAnEarlierOne := !object.DeletionTimestamp.After(crd.CreationTimestamp.Time)
+	return crd.DeletionTimestamp != nil || wentWithAnEarlierOne, nil
 }
 
 func definition() *metav1.PartialObjectMetadata {

@@ -60,7 +60,10 @@ func (t *telemetry) observe(ctx context.Context, event tfsafe.Event) {
 }
 
 // readiness reads each object's condition from the cache as it is scraped, so a deleted object leaves no series behind.
-type readiness struct{ cache client.Reader }
+type readiness struct {
+	cache client.Reader
+	shard string
+}
 
 var readyMetric = prometheus.NewDesc("tfsafe_object_ready", "Whether an object is ready. stalled is true while it needs a person.",
 	[]string{"namespace", "name", "reason", "stalled"}, nil)
@@ -75,6 +78,9 @@ func (r readiness) Collect(metrics chan<- prometheus.Metric) {
 	for _, object := range list.Items {
 		conditions := object.Status.Conditions
 		condition := cmp.Or(meta.FindStatusCondition(conditions, ready), &metav1.Condition{Reason: "Pending"})
+		if object.Labels[shardLabel] != r.shard && condition.Reason != noController { // Its own controller tells of it.
+			continue
+		}
 		value := 0.0
 		if condition.Status == metav1.ConditionTrue {
 			value = 1

@@ -37,7 +37,9 @@ func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, concurrenc
 		var list TerraformDeploymentList
 		_ = r.cache.List(ctx, &list, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretsIndex: secret.GetName()}) // from memory
 		for _, object := range list.Items {
-			requests = append(requests, requestFor(&object))
+			if r.attends(&object) {
+				requests = append(requests, requestFor(&object))
+			}
 		}
 		return requests
 	}
@@ -46,7 +48,7 @@ func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, concurrenc
 		return nil
 	}
 	return ctrl.NewControllerManagedBy(manager).Named("terraformdeployment").
-		Watches(&TerraformDeployment{}, handler.Funcs{CreateFunc: r.onCreate, UpdateFunc: r.onUpdate, DeleteFunc: onLeave}).
+		Watches(&TerraformDeployment{}, handler.Funcs{CreateFunc: r.onCreate, UpdateFunc: r.onUpdate}).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(readers)). // so that no Secret's data is cached
 		WatchesMetadata(&corev1.Secret{}, handler.Funcs{DeleteFunc: onSecretDeleted}).
 		WatchesRawSource(source.Func(keepQueue)).
@@ -75,7 +77,9 @@ func (r *reconciler) enqueueAll(ctx context.Context) error {
 }
 
 func (r *reconciler) onCreate(ctx context.Context, e event.CreateEvent, q queue) {
-	q.AddAfter(requestFor(e.Object), r.firstWait(ctx, e.Object.(*TerraformDeployment)))
+	if r.attends(e.Object) {
+		q.AddAfter(requestFor(e.Object), r.firstWait(ctx, e.Object.(*TerraformDeployment)))
+	}
 }
 
 // firstWait lets an object that is ready wait for its usual time. Otherwise a new leader
@@ -102,14 +106,12 @@ func (r *reconciler) onUpdate(_ context.Context, e event.UpdateEvent, q queue) {
 	before := e.ObjectOld.(*TerraformDeployment)
 	after := e.ObjectNew.(*TerraformDeployment)
 	r.runs.heed(before, after)
-	if before.Generation != after.Generation || before.UID != after.UID || before.Status.Requeue != after.Status.Requeue ||
-		!maps.Equal(before.Annotations, after.Annotations) || len(after.Finalizers) < len(before.Finalizers) {
+	changed := before.Generation != after.Generation || before.UID != after.UID || before.Status.Requeue != after.Status.Requeue ||
+		!maps.Equal(before.Annotations, after.Annotations) || len(after.Finalizers) < len(before.Finalizers)
+	if changed && r.attends(after) || r.attends(before) != r.attends(after) {
 		q.Add(requestFor(after))
 	}
 }
-
-// onLeave also hears of an object that has been given to another shard.
-func onLeave(_ context.Context, e event.DeleteEvent, q queue) { q.Add(requestFor(e.Object)) }
 
 func onSecretDeleted(_ context.Context, e event.DeleteEvent, q queue) {
 	request := requestFor(e.Object)
