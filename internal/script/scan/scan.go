@@ -59,7 +59,8 @@ type scanner struct {
 	scopes    map[string]*scope          // by module key
 	scripts   map[string]platform.Choice // by directory
 	functions map[string]function.Function
-	chain     int // how many references are being followed
+	chain     int        // how many references are being followed
+	exact     *exactness // nil if a likely value will do
 }
 
 // block is a block with its overrides, in the order in which they apply.

@@ -128,12 +128,15 @@ func (s *scope) lookup(root, name string) cty.Value {
 	case key == "path.root":
 		return cty.StringVal(".")
 	case key == "path.cwd":
-		return cty.StringVal(filepath.ToSlash(s.Root))
+		return cty.StringVal(filepath.ToSlash(s.workingDir()))
 	case key == "self.triggers" || key == "self.input" || key == "self.triggers_replace":
 		return s.within(nil).evaluate(s.self.attribute(name))
 	case root == "var":
 		s.values[key] = value // ends a cycle
 		value = s.variable(name)
+		if s.exact != nil {
+			value = asDeclared(s.module.Variables[name], value)
+		}
 	case root == "local":
 		s.values[key] = value
 		value = s.evaluate(s.local(name))
@@ -267,7 +270,7 @@ func (s *scope) words(expr hcl.Expression, hops int) (words []string) {
 // that the rest of the expression still counts.
 func (s *scope) functionsFor(expr hcl.Expression) map[string]function.Function {
 	if s.functions == nil {
-		s.functions = knownFunctions(s.Root, s.OS)
+		s.functions = knownFunctions(s.workingDir(), s.OS)
 	}
 	if node, ok := expr.(hclsyntax.Node); ok {
 		_ = hclsyntax.VisitAll(node, func(node hclsyntax.Node) hcl.Diagnostics {

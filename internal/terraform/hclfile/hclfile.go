@@ -90,6 +90,18 @@ func ParseExpression(data []byte) (hcl.Expression, error) {
 	return expr, nil
 }
 
+// ParseTemplate reads a template, whose first byte is at that position of the named file.
+func ParseTemplate(data []byte, name string, start hcl.Pos) (hclsyntax.Expression, error) {
+	if _, err := template.check(data); err != nil {
+		return nil, err
+	}
+	expr, diags := hclsyntax.ParseTemplate(data, name, start)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return expr, nil
+}
+
 // Comments returns where the comments are in a file of native syntax.
 func Comments(data []byte) (ranges []hcl.Range, err error) {
 	tokens, err := config.tokens(data)
