@@ -114,6 +114,9 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 	err := r.pass(call, method)
 	if completed(err) {
 		r.unsettled.Add(-1)
+	} else if errors.Is(context.Cause(r.life), errProviderEnded) {
+		// Closing the connection to a dead provider cancels its calls, which Terraform would take for its own doing.
+		return status.Error(codes.Unavailable, errProviderEnded.Error())
 	}
 	return err
 }
