@@ -114,9 +114,10 @@ type Deployment struct {
 	// NoRefresh plans from the state without reading the objects. RefreshOnly changes no object,
 	// and only brings the state up to date.
 	NoRefresh, RefreshOnly bool
-	// MaxAge is how long a Deploy that has found nothing to do stands. Until then, later ones with
-	// MaxAge and the same Dir make no plan, unless the module, an input or the state differs. Drift goes
-	// unseen meanwhile. Targets, NoRefresh, RefreshOnly, upgrades and PlanJSON always plan.
+	// MaxAge is how long a plan that has found nothing to do spares later calls theirs, while Dir, the
+	// module, the inputs and the state are the same. Observe then makes a quick check, which still finds
+	// all drift. Deploy makes no check at all, so drift goes unseen. Targets, NoRefresh, RefreshOnly,
+	// upgrades and PlanJSON always plan.
 	MaxAge time.Duration
 	// NoLock has Observe plan without the state's lock. Other calls ignore it.
 	NoLock bool

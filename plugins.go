@@ -28,9 +28,10 @@ const (
 // providers are slow, a kill leaves more for a person to do, and scripts get no help.
 func Main() {
 	launcher.Dispatch(map[launcher.Role]func(json.RawMessage) error{
-		gateway.Role:          gateway.Serve,
-		gateway.RecordingRole: gateway.Serve,
-		script.ExternalRole:   script.ServeExternal,
-		script.LocalExecRole:  script.ServeLocalExec,
+		gateway.Role:             gateway.Serve,
+		gateway.RecordingRole:    gateway.Serve,
+		gateway.TranscribingRole: gateway.Serve,
+		script.ExternalRole:      script.ServeExternal,
+		script.LocalExecRole:     script.ServeLocalExec,
 	})
 }

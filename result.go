@@ -26,8 +26,9 @@ type Result struct {
 	Versions map[string]string `json:",omitempty"`
 	// Revision is the commit of a git source, or the version of a registry's, that was planned.
 	Revision string
-	// CheckedAt is when the Plan began to be made: in this call, or with
-	// [Deployment.MaxAge], in an earlier one. It is zero if Terraform made none.
+	// Check says how the Plan came about, and CheckedAt when that check began. Both are zero
+	// if the call has looked at no object.
+	Check     CheckKind `json:",omitempty"`
 	CheckedAt time.Time `json:",omitzero"`
 	// Receipt is short text without secrets, for the next call's
 	// [Deployment.Receipt]. It changes only when there is news.
@@ -37,6 +38,19 @@ type Result struct {
 	// secrets is a pointer to a pointer, so that no verb of fmt prints them.
 	secrets **[]string
 }
+
+// CheckKind is a way to find out what there is to do. Without [Deployment.MaxAge], every check is full.
+type CheckKind string
+
+const (
+	// CheckFull is a plan by Terraform.
+	CheckFull CheckKind = "full"
+	// CheckQuick is an Observe's. The providers have read every object again, and have given the
+	// replies that they gave in a full plan which found nothing to do.
+	CheckQuick CheckKind = "quick"
+	// CheckRepeated is a Deploy's. It has read no object, and gives the result of an earlier call.
+	CheckRepeated CheckKind = "repeated"
+)
 
 // HoldsSecret reports whether any part of a value is a secret of the inputs, or an attribute that
 // the state marks sensitive. Terraform flags an output only as a whole, so this tells its parts apart.
@@ -63,6 +77,7 @@ func newResult(r engine.Result, err error) (Result, error) {
 	}
 	if r.Plan != nil {
 		result.Plan = newPlan(r.Plan)
+		result.Check = CheckKind(r.Plan.Check)
 		result.CheckedAt = r.Plan.Began
 	}
 	for _, resource := range r.Resources {

@@ -33,7 +33,7 @@
 //
 // # Speed
 //
-// [Deployment.MaxAge] spares a plan when nothing is due, and a [Pool] keeps providers running between calls.
+// [Deployment.MaxAge] spares Terraform's plan when nothing has changed, and a [Pool] keeps providers running between calls.
 //
 // Package backend says where a state is, package outputs decodes [Result.Outputs], and package
 // tfsafetest has a fake engine for unit tests. The manual is in the repository's docs directory.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +19,12 @@ import (
 	"github.com/tfsafe/tfsafe/internal/testing/testenv"
 	"github.com/tfsafe/tfsafe/tfsafetest"
 )
+
+// TestMain gives the engine a launcher, as a user's program does.
+func TestMain(m *testing.M) {
+	tfsafe.Main()
+	m.Run()
+}
 
 // operator is what both the engine and the fake can do.
 type operator interface {
@@ -86,11 +93,29 @@ var contract = map[string]func(*testing.T, *subject){
 		s.drift()
 		stored := s.must(t, s.Deploy)
 		assert.Equal(t, checked, stored.CheckedAt)
+		assert.Equal(t, tfsafe.CheckRepeated, stored.Check)
 		assert.False(t, stored.Plan.HasChanges())
 		assert.Equal(t, "one", et.Output[string](t, stored, "text"))
 
 		s.d.Vars = map[string]any{"text": "two"}
 		assert.True(t, s.must(t, s.Deploy).CheckedAt.After(checked))
+	},
+	"quick check": func(t *testing.T, s *subject) {
+		if runtime.GOOS != "linux" {
+			t.Skip("The engine makes a quick check only on Linux.")
+		}
+		s.d.MaxAge = time.Hour
+		s.must(t, s.Deploy)
+		full := s.must(t, s.Observe)
+		assert.Equal(t, tfsafe.CheckFull, full.Check)
+		quick := s.must(t, s.Observe)
+		assert.Equal(t, tfsafe.CheckQuick, quick.Check)
+		assert.True(t, quick.CheckedAt.After(full.CheckedAt))
+
+		s.drift()
+		drifted := s.must(t, s.Observe)
+		assert.Equal(t, tfsafe.CheckFull, drifted.Check)
+		assert.True(t, drifted.Plan.HasChanges())
 	},
 	"lifecycle": func(t *testing.T, s *subject) {
 		planned := s.must(t, s.Observe)

@@ -271,8 +271,8 @@ type object struct {
 	serial   uint64
 	stored   ledger.LocalFacts // as in the engine's directory
 	failure  error
-	// lastCheck is the last plan that found nothing to do, for MaxAge.
-	lastCheck check
+	// These are the last full plans of a Deploy and of an Observe that found nothing to do, for MaxAge.
+	lastCheck, lastObserved check
 }
 
 type check struct {

@@ -68,10 +68,15 @@ func (r *run) makePlan(ctx context.Context, destroy bool) (err error) {
 	if r.Plan != nil {
 		plan = r.Plan(r.d, plan)
 	}
-	if r.checkedAt = time.Now().UTC(); plan.HasChanges() || len(plan.Drift) > 0 {
-		r.with(r.d.ID, func(o *object) { o.lastCheck = check{} })
-	}
+	r.check = tfsafe.CheckFull
+	r.checkedAt = time.Now().UTC()
 	r.describe(plan)
+	if r.findsWork() {
+		r.with(r.d.ID, func(o *object) {
+			o.lastCheck = check{}
+			o.lastObserved = check{}
+		})
+	}
 	return nil
 }
 

@@ -31,6 +31,7 @@ type run struct {
 	plan                   *tfsafe.Plan
 	// edits are those of a repair that changes a resource where it is.
 	edits     statefile.Edits
+	check     tfsafe.CheckKind
 	checkedAt time.Time
 }
 
@@ -73,7 +74,11 @@ func (f *Fake) run(ctx context.Context, method string, d tfsafe.Deployment, job 
 		return result, err
 	}
 	err = job(r, ctx)
-	result.Receipt, result.Plan, result.Exists, result.CheckedAt = r.stored.Receipt.Encode(), r.plan, r.exists, r.checkedAt
+	result.Receipt = r.stored.Receipt.Encode()
+	result.Plan = r.plan
+	result.Exists = r.exists
+	result.Check = r.check
+	result.CheckedAt = r.checkedAt
 	if r.plan != nil {
 		result.Revision = f.Revision
 	}
@@ -108,26 +113,51 @@ func (o *object) verify(d tfsafe.Deployment, given ledger.Receipt, onlyLooks boo
 	return nil
 }
 
-func (r *run) observe(ctx context.Context) error { return r.makePlan(ctx, false) }
+// observe always plans, since a quick check has a full one's answer.
+func (r *run) observe(ctx context.Context) error {
+	if err := r.makePlan(ctx, false); err != nil || !r.mayRepeatCheck() || r.findsWork() {
+		return err
+	}
+	if r.stands(r.lastObserved) {
+		r.check = tfsafe.CheckQuick
+		return nil
+	}
+	r.with(r.d.ID, func(o *object) { o.lastObserved = check{r.checkedAt, r.basis()} })
+	return nil
+}
 
-func (r *run) deploy(ctx context.Context) error {
+func (r *run) mayRepeatCheck() bool {
 	d := r.d
-	mayStand := inputs.Deployment{
+	return inputs.Deployment{
 		MaxAge: d.MaxAge, Targets: d.Targets, NoRefresh: d.NoRefresh, RefreshOnly: d.RefreshOnly, Upgrade: d.Upgrade, PlanJSON: d.PlanJSON,
 		UpgradeProviders: d.UpgradeProviders,
 	}.MayRepeatCheck()
-	basis := fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.SecretFiles, installOf(d), d.Replace, d.Imports, r.lineage, r.serial)
-	if mayStand && r.lastCheck.basis == basis && time.Since(r.lastCheck.began) < d.MaxAge {
+}
+
+func (r *run) basis() string {
+	d := r.d
+	return fmt.Sprint(r.wanted, d.Env, d.CredentialFiles, d.SecretFiles, installOf(d), d.Replace, d.Imports, r.lineage, r.serial)
+}
+
+func (r *run) stands(last check) bool {
+	return r.mayRepeatCheck() && last.basis == r.basis() && time.Since(last.began) < r.d.MaxAge
+}
+
+func (r *run) findsWork() bool { return r.plan.HasChanges() || len(r.plan.Drift) > 0 }
+
+func (r *run) deploy(ctx context.Context) error {
+	if r.stands(r.lastCheck) {
 		r.describe(tfsafe.Plan{Versions: maps.Clone(r.versions)})
+		r.check = tfsafe.CheckRepeated
 		r.checkedAt = r.lastCheck.began
 		return nil
 	}
 	if err := r.makePlan(ctx, false); err != nil {
 		return err
 	}
-	if r.exists && !r.plan.HasChanges() && len(r.plan.Drift)+len(r.plan.VersionChanges) == 0 {
-		if mayStand {
-			r.with(d.ID, func(o *object) { o.lastCheck = check{r.checkedAt, basis} })
+	if r.exists && !r.findsWork() && len(r.plan.VersionChanges) == 0 {
+		if r.mayRepeatCheck() {
+			r.with(r.d.ID, func(o *object) { o.lastCheck = check{r.checkedAt, r.basis()} })
 		}
 		return nil
 	}

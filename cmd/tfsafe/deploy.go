@@ -77,7 +77,6 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		var writeErr error
-		began := time.Now()
 		d.MaxAge = maxAge
 		d.Approve = func(ctx context.Context, plan *tfsafe.Plan) error {
 			if writeErr = shape.writeJSON(plan); writeErr != nil {
@@ -106,7 +105,7 @@ func (a *app) changeCommand(change call, cmd *cobra.Command) *cobra.Command {
 			a.say("Nothing to destroy: the deployment %q has no resources. If it was deployed under another path or ID, pass --id.\n", d.ID)
 		case len(result.Plan.VersionChanges) > 0:
 			a.say("No changes, but to the versions.\n")
-		case maxAge > 0 && result.CheckedAt.Before(began):
+		case result.Check == tfsafe.CheckRepeated:
 			a.say("No changes as of %s, which is within --max-age.\n", result.CheckedAt.Format(time.RFC3339))
 		default:
 			a.say("No changes.\n")

@@ -23,6 +23,7 @@ func (a *app) observeCommand() *cobra.Command {
 	diff := cmd.Flags().Bool("diff", false, "give the plan's digest, for deploy --approve, and with --json its values")
 	changesOnly := cmd.Flags().Bool("changes-only", false, "exit with 3 only if deploy would change a resource or an output")
 	noLock := cmd.Flags().Bool("no-lock", false, "plan without the state's lock")
+	maxAge := cmd.Flags().Duration("max-age", 0, "ask only the providers, if a full plan found nothing to do less than this long ago")
 	shape.register(cmd, false)
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -30,7 +31,9 @@ func (a *app) observeCommand() *cobra.Command {
 		if err := cmp.Or(shape.applyTo(&d), err); err != nil {
 			return err
 		}
-		d.Diff, d.NoLock = *diff || !a.json, *noLock
+		d.Diff = *diff || !a.json
+		d.NoLock = *noLock
+		d.MaxAge = *maxAge
 		result, err := engine.Observe(cmd.Context(), d)
 		if result.Plan != nil && !a.json {
 			if printPlan(a.stdout, result.Plan); *diff {

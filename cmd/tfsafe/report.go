@@ -135,6 +135,7 @@ func (a *app) report(result tfsafe.Result, err error, showSensitive bool) {
 		}
 	}
 	if !result.CheckedAt.IsZero() {
+		a.document["check"] = result.Check
 		a.document["checked_at"] = result.CheckedAt
 	}
 	if result.Revision != "" {

@@ -97,17 +97,13 @@ func (c *Call) applyIfNeeded(ctx context.Context, setup Setup, checked guard.Che
 	return showing(checked.State(), saved), nil
 }
 
-// repeatCheck returns what the last check did. The outputs and resources are those of the state, which is the same.
+// repeatCheck returns what the last check did.
 func (c *Call) repeatCheck(ctx context.Context, setup Setup, state guard.State, last plan.Check) (Outcome, error) {
 	c.Report.Warn(ctx, last.Warnings...)
 	saved := setup.Planner.Assume(state, c.Guard.Receipt().Providers)
 	saved.Began = last.Began
-	if c.Diff {
-		if err := setup.Planner.Describe(ctx, saved); err != nil {
-			return Outcome{}, err
-		}
-	}
-	return showing(state, saved), nil
+	saved.Check = plan.CheckRepeated
+	return c.showWithoutPlan(ctx, setup, saved)
 }
 
 // importUnknown is a Deploy while objects may exist that the state lacks. It goes ahead only to import them.

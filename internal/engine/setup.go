@@ -34,11 +34,13 @@ func (t *turn) SetUp(ctx context.Context, fallback worktree.Fallback, place work
 	if err := store.Init(ctx); err != nil {
 		return Setup{}, err
 	}
+	planner := plan.NewPlanner(store, t.providerRequest(store.Run, store.Module))
 	return Setup{
-		Module:    store.Module,
-		Store:     store,
-		Planner:   plan.NewPlanner(store, t.providerRequest(store.Run, store.Module)),
-		LastCheck: plan.CheckFile(t.dir.Path(secretfile.LastCheck)),
+		Module:     store.Module,
+		Store:      store,
+		Planner:    planner,
+		LastCheck:  plan.CheckFile(t.dir.Path(secretfile.LastCheck)),
+		QuickCheck: plan.NewQuickCheck(planner),
 	}, nil
 }
 

@@ -40,10 +40,11 @@ type Machine interface {
 // Setup is a module that is ready to run against its state. Each part's methods are documented
 // on the real type that its comment names.
 type Setup struct {
-	Module    Module
-	Store     Store
-	Planner   Planner
-	LastCheck LastCheck
+	Module     Module
+	Store      Store
+	Planner    Planner
+	LastCheck  LastCheck
+	QuickCheck QuickCheck
 }
 
 // Module is the working tree, a [worktree.Module].
@@ -84,6 +85,13 @@ type Planner interface {
 type LastCheck interface {
 	Find(basis plan.Basis, maxAge time.Duration, now time.Time) (plan.Check, bool)
 	Save(plan.Check, plan.Basis) error
+	Forget() error
+}
+
+// QuickCheck replays a clean plan's calls to its providers, a [plan.QuickCheck].
+type QuickCheck interface {
+	Try(ctx context.Context, state guard.State, pinned map[string]string) (*plan.Saved, error)
+	Keep(ctx context.Context, saved *plan.Saved, pinned map[string]string)
 	Forget() error
 }
 
@@ -138,7 +146,7 @@ func (c *Call) supply(ctx context.Context, planner Planner, use providers.Use, s
 	return planner.Supply(ctx, use, state, c.Guard.Receipt().Providers)
 }
 
-// plan has Terraform make a plan. One that finds something to do ends the last check.
+// plan has Terraform make a plan. One that finds something to do ends all that MaxAge goes by.
 func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options plan.Options) (saved *plan.Saved, err error) {
 	defer c.Report.Phase(ctx, report.PhasePlan)(&err)
 	options.NoRefresh = c.NoRefresh
@@ -151,7 +159,7 @@ func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options
 		return nil, err
 	}
 	if saved.NeedsApply {
-		if err := setup.LastCheck.Forget(); err != nil {
+		if err := errors.Join(setup.LastCheck.Forget(), setup.QuickCheck.Forget()); err != nil {
 			return nil, err
 		}
 	}
@@ -165,6 +173,16 @@ func (c *Call) plan(ctx context.Context, setup Setup, state guard.State, options
 		return saved, setup.Planner.Describe(ctx, saved)
 	}
 	return saved, nil
+}
+
+// showWithoutPlan is the outcome of a call that MaxAge has spared a plan. The outputs and resources are those of the state.
+func (c *Call) showWithoutPlan(ctx context.Context, setup Setup, saved *plan.Saved) (Outcome, error) {
+	if c.Diff {
+		if err := setup.Planner.Describe(ctx, saved); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return showing(saved.From, saved), nil
 }
 
 // keep notes the module and the providers' versions that a plan was made with. A Destroy

@@ -23,7 +23,7 @@ import (
 
 // SetUp implements [engine.Machine].
 func (c *call) SetUp(context.Context, worktree.Fallback, workcopy.Place) (engine.Setup, error) {
-	return engine.Setup{Module: module{c}, Store: c.source, Planner: &planner{store: c.source}, LastCheck: checkFile{c}}, nil
+	return engine.Setup{Module: module{c}, Store: c.source, Planner: &planner{store: c.source}, LastCheck: checkFile{c}, QuickCheck: neverQuick{}}, nil
 }
 
 // SetUpMove implements [engine.Machine].
@@ -157,3 +157,13 @@ func (f checkFile) Forget() error {
 	f.machine.lastCheck = nil
 	return nil
 }
+
+// neverQuick implements [engine.QuickCheck]. The model has no calls to providers, so the twin tests the real one.
+type neverQuick struct{}
+
+func (neverQuick) Try(context.Context, guard.State, map[string]string) (*engineplan.Saved, error) {
+	return nil, nil
+}
+
+func (neverQuick) Keep(context.Context, *engineplan.Saved, map[string]string) {}
+func (neverQuick) Forget() error                                              { return nil }

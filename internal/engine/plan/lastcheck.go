@@ -56,8 +56,12 @@ func (f CheckFile) Find(basis Basis, maxAge time.Duration, now time.Time) (Check
 	if err != nil || json.Unmarshal(data, &s) != nil || s.Seal != s.seal(s.Salt, basis) {
 		return Check{}, false
 	}
-	age := now.Sub(s.Began)
-	return s.Check, 0 <= age && age < maxAge // the clock may have been set back
+	return s.Check, isYounger(s.Began, maxAge, now)
+}
+
+func isYounger(began time.Time, maxAge time.Duration, now time.Time) bool {
+	age := now.Sub(began)
+	return 0 <= age && age < maxAge // the clock may have been set back
 }
 
 // Save replaces the check.
@@ -68,8 +72,10 @@ func (f CheckFile) Save(check Check, basis Basis) error {
 }
 
 // Forget is for when a later plan has found something to do.
-func (f CheckFile) Forget() error {
-	if err := os.Remove(string(f)); !errors.Is(err, fs.ErrNotExist) {
+func (f CheckFile) Forget() error { return removeIfThere(string(f)) }
+
+func removeIfThere(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -34,12 +34,16 @@ func NewPlanner(store *statestore.Store, request providers.Request) *Planner {
 // Supply readies the providers that the module and the state need. Make and PrepareApply use them
 // until Release. pinned are the versions to keep to.
 func (p *Planner) Supply(ctx context.Context, use providers.Use, state guard.State, pinned map[string]string) (err error) {
+	p.lease, err = providers.Supply(ctx, p.requestFor(use, state, pinned))
+	return err
+}
+
+func (p *Planner) requestFor(use providers.Use, state guard.State, pinned map[string]string) providers.Request {
 	request := p.request
 	request.Use = use
 	request.State = state.Document
 	request.Pinned = pinned
-	p.lease, err = providers.Supply(ctx, request)
-	return err
+	return request
 }
 
 // Release ends the providers, or leaves them to the pool.
@@ -83,6 +87,7 @@ func (p *Planner) Make(ctx context.Context, state guard.State, options Options) 
 	s := p.Assume(state, p.lease.Versions())
 	s.Destroy = options.Destroy
 	s.Began = time.Now().UTC()
+	s.Check = CheckFull
 	p.noteVersions(s)
 	if options.OnlyLook {
 		s.workdir, err = p.store.ForObserving(ctx)

@@ -1,5 +1,5 @@
 // Package plan makes Terraform's plans, scopes, describes and digests them, and readies their
-// apply. It also keeps the last check, which lets MaxAge do without a plan.
+// apply. It also has the two ways in which MaxAge does without a plan: the last check, and the quick check.
 package plan
 
 import (
@@ -16,6 +16,16 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
+// CheckKind mirrors the root package's, which documents it.
+type CheckKind string
+
+// The kinds of check.
+const (
+	CheckFull     CheckKind = "full"
+	CheckQuick    CheckKind = "quick"
+	CheckRepeated CheckKind = "repeated"
+)
+
 // Saved is a plan, and what the call has learnt about it. Callers get only the copies that
 // Hidden returns, so nothing that they do to one can change what is applied.
 type Saved struct {
@@ -23,8 +33,9 @@ type Saved struct {
 	Raw exec.Plan
 	// From is the state that it was made from.
 	From guard.State
-	// Began is zero unless Terraform made the plan.
+	// Began and Check are zero for a plan that stands for no check, such as that of a repair.
 	Began time.Time
+	Check CheckKind
 
 	Destroy, Targeted bool
 	// NeedsApply is also set where Terraform has something to store that no plan shows.

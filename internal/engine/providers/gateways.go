@@ -35,7 +35,7 @@ func (l *Lease) serveGateways(ctx context.Context) error {
 	large := slices.DeleteFunc(slices.Clone(l.providers), func(provider install.Provider) bool {
 		info, err := os.Stat(provider.Path)
 		replaced := l.overrides[provider.Source] != provider.Dir
-		return err != nil || replaced || l.gateway == inputs.Auto && info.Size() < largeExecutable
+		return err != nil || replaced || l.servesOnlyLarge() && info.Size() < largeExecutable
 	})
 	if len(large) == 0 {
 		return nil
@@ -65,15 +65,21 @@ func (l *Lease) serveGateways(ctx context.Context) error {
 	return nil
 }
 
+func (l *Lease) servesOnlyLarge() bool { return l.gateway == inputs.Auto && !l.request.Transcribe }
+
 func (l *Lease) serveGateway(ctx context.Context, provider install.Provider, names map[string]bool, executable, dir string) error {
 	schema, err := l.schemaToPlanWith(ctx, provider)
-	if err != nil || l.gateway == inputs.Auto && schema.Size() < largeSchema {
+	if err != nil || l.servesOnlyLarge() && schema.Size() < largeSchema {
 		return err
 	}
 	if schema, err = schema.Trim(names); err != nil {
 		return err
 	}
-	if err := gateway.Place(executable, dir, gateway.Settings{Provider: provider.Path, Schema: schema, Lender: l.offer(provider, schema)}); err != nil {
+	settings := gateway.Settings{Provider: provider.Path, Schema: schema, Lender: l.offer(provider, schema)}
+	if l.transcriber != nil {
+		settings.Transcriber = &l.transcriber.Endpoint
+	}
+	if err := gateway.Place(executable, dir, settings); err != nil {
 		return err
 	}
 	l.overrides[provider.Source] = dir

@@ -48,6 +48,8 @@ type Request struct {
 	State *statefile.State
 	// Pinned are the receipt's versions, for a state whose mark has none.
 	Pinned map[string]string
+	// Transcribe puts every provider behind a gateway that has its calls taken down.
+	Transcribe bool
 
 	Installer *install.Installer
 	Hold      *install.Hold
@@ -107,6 +109,8 @@ type Lease struct {
 	trimmed   map[string]gateway.Schema
 	// lending is nil unless gateways borrow their providers.
 	lending *lending
+	// transcriber is nil unless the request asks for a transcript.
+	transcriber *gateway.Transcriber
 	// inexact is set if a schema was stored for another environment.
 	inexact bool
 	// planned is set while the last plan has succeeded, and the others once Recover has done that.
@@ -169,6 +173,9 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 	if l.unserved, err = l.request.serveScripts(ctx, l.overrides); err != nil {
 		return err
 	}
+	if err := l.openTranscriber(); err != nil {
+		return err
+	}
 	if err := l.serveGateways(ctx); err != nil {
 		return err
 	}
@@ -181,6 +188,7 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 // Close removes the gateways, and ends the providers or leaves them to the pool.
 func (l *Lease) Close(ctx context.Context) {
 	l.closeLender(ctx, l.planned)
+	l.closeTranscriber()
 	_ = l.request.Run.UseProviders(nil)
 	_ = l.request.removeLocalExec()
 	_ = os.RemoveAll(l.request.Run.Dir.Gateways())

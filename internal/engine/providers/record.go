@@ -12,12 +12,12 @@ import (
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
 
-// recordingLauncher returns the executable for gateways that record, or else the reason why there is none.
-func (l *Lease) recordingLauncher() (executable, whyNot string, err error) {
-	if l.gateway == inputs.Never {
+// launcherForGateways returns the executable for gateways in that mode, or else the reason why there is none.
+func (r Request) launcherForGateways(mode inputs.Mode) (executable, whyNot string, err error) {
+	if mode == inputs.Never {
 		return "", "the provider gateway is off", nil
 	}
-	executable, err = launcher.Find(l.request.config().Launcher)
+	executable, err = launcher.Find(r.config().Launcher)
 	if executable == "" {
 		return "", "there is no launcher (" + LauncherRemedy + ")", err
 	}

@@ -61,7 +61,7 @@ func (l *Lease) BeginApply(ctx context.Context, a Apply) (Watch, error) {
 	if len(l.providers) == 0 || !a.reachesProviders() && !mayLeaveLock && !drains {
 		return Watch{}, nil
 	}
-	executable, whyNot, err := l.recordingLauncher()
+	executable, whyNot, err := l.request.launcherForGateways(l.gateway)
 	if whyNot != "" {
 		if err == nil && drains {
 			a.Store.Run.Report.Notify(ctx, "a cancel would stop the changes in flight at once, in spite of Grace, since %s", whyNot)

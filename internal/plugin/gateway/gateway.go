@@ -9,6 +9,9 @@
 // In an apply it stands before every provider, and records each create and its answer,
 // so that they outlive a Terraform that is killed. Once the apply is interrupted it begins no
 // change, and can hold back the order to stop while those in flight finish.
+//
+// In a plan it can have the host take down each call. [Lender.Replay] sends such a [Transcript]
+// again, and so learns without Terraform whether that plan would come out the same.
 package gateway
 
 import (
@@ -19,12 +22,13 @@ import (
 	"github.com/tfsafe/tfsafe/internal/plugin/launcher"
 )
 
-// The roles that the launcher plays for this package. The second is there to be refused by
-// an older launcher, which would let changes pass unrecorded, or cut them off. So its number
+// The roles that the launcher plays for this package. All but the first are there to be refused by
+// an older launcher, which would let calls pass unrecorded, or cut changes off. So a number
 // rises with what such a gateway must do.
 const (
-	Role          launcher.Role = "gateway"
-	RecordingRole launcher.Role = "recording gateway 2"
+	Role             launcher.Role = "gateway"
+	RecordingRole    launcher.Role = "recording gateway 2"
+	TranscribingRole launcher.Role = "transcribing gateway 1"
 )
 
 // Settings are all that a gateway knows. It never reads the cache, so nothing
@@ -33,9 +37,10 @@ type Settings struct {
 	// Provider is the executable.
 	Provider string `json:"provider"`
 	Schema   Schema `json:"schema"`
-	// With a Line it records, and with a Lender it borrows.
-	Line   *Line     `json:"line,omitempty"`
-	Lender *Endpoint `json:"lender,omitempty"`
+	// With a Line it records, with a Lender it borrows, and to a Transcriber it reports each call.
+	Line        *Line     `json:"line,omitempty"`
+	Lender      *Endpoint `json:"lender,omitempty"`
+	Transcriber *Endpoint `json:"transcriber,omitempty"`
 	// Drain is how long after an interrupt the changes in flight may run on. It needs a Line.
 	Drain time.Duration `json:"drain,omitempty"`
 }
@@ -46,6 +51,8 @@ func Place(executable, dir string, s Settings) error {
 	name, role := strings.TrimSuffix(filepath.Base(s.Provider), ".exe"), Role
 	if s.Line != nil {
 		role = RecordingRole
+	} else if s.Transcriber != nil {
+		role = TranscribingRole
 	}
 	_, err := launcher.Place(executable, dir, name, role, s)
 	return err

@@ -42,6 +42,32 @@ var loginFiles = []string{
 // since they may name one that the provider writes, such as a log.
 var loginName = regexp.MustCompile(`(?i)auth|cert|config|cred|identity|jwt|key|login|netrc|pass|profile|secret|token|(^|_)ca(_|$)`)
 
+// surroundings are a provider's directory and environment.
+type surroundings struct {
+	dir string
+	env []string
+}
+
+// path returns the file that a provider finds under that name.
+func (s surroundings) path(name string) string {
+	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+		return filepath.Join(s.home(), rest)
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return s.dir + "/" + name // Join would misread ".." after a link.
+}
+
+func (s surroundings) home() (home string) {
+	for _, variable := range s.env {
+		if value, isHome := strings.CutPrefix(variable, "HOME="); isHome {
+			home = value
+		}
+	}
+	return home
+}
+
 // keyOf covers, for a provider's own settings, the files that it may log in with. So a process
 // that a pool has kept does not plan with a kubeconfig that has been rewritten since.
 func (r *relay) keyOf(method string, request frame) key {
@@ -49,14 +75,14 @@ func (r *relay) keyOf(method string, request frame) key {
 	fmt.Fprintf(hash, "%q %q %x\n", r.Provider, method, sha256.Sum256(request))
 	if field, isOwn := map[string]protowire.Number{r.methods.validateProvider: validatedSettings, r.methods.configure: configureSettings}[method]; isOwn {
 		names := slices.Concat(loginFiles, r.Schema.loginsIn(wire.Message(request).Get(field)))
-		for _, variable := range os.Environ() {
+		for _, variable := range r.surroundings.env {
 			if name, value, _ := strings.Cut(variable, "="); loginName.MatchString(name) && !strings.HasPrefix(name, "TF_") {
 				names = append(names, filepath.SplitList(value)...)
 			}
 		}
 		slices.Sort(names)
-		for _, name := range names {
-			describeFile(hash, name)
+		for _, name := range slices.Compact(names) {
+			r.surroundings.describeFile(hash, name)
 		}
 	}
 	return key(hex.EncodeToString(hash.Sum(nil)))
@@ -81,16 +107,13 @@ func (s Schema) loginsIn(settings wire.Message) (texts []string) {
 }
 
 // describeFile writes nothing for a text that names no ordinary file. A directory stands for the usual files in it.
-func describeFile(w io.Writer, name string) {
-	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
-		home, _ := os.UserHomeDir()
-		name = filepath.Join(home, rest)
-	}
-	info, err := os.Stat(name)
+func (s surroundings) describeFile(w io.Writer, name string) {
+	info, err := os.Stat(s.path(name))
 	if err == nil && info.IsDir() { // such as DOCKER_CONFIG
 		for _, usual := range loginFiles {
-			if inside, err := os.Stat(filepath.Join(name, path.Base(usual))); err == nil && !inside.IsDir() {
-				describeFile(w, filepath.Join(name, path.Base(usual)))
+			inside := filepath.Join(name, path.Base(usual))
+			if info, err := os.Stat(s.path(inside)); err == nil && !info.IsDir() {
+				s.describeFile(w, inside)
 			}
 		}
 	}
@@ -100,7 +123,7 @@ func describeFile(w io.Writer, name string) {
 	fmt.Fprintf(w, "%q %d\n", name, info.Size())
 	if info.Size() > maxLoginFile {
 		fmt.Fprintln(w, info.ModTime().UnixNano())
-	} else if file, err := os.Open(name); err == nil {
+	} else if file, err := os.Open(s.path(name)); err == nil {
 		defer file.Close()
 		_, _ = io.CopyN(w, file, info.Size()) // the provider would get as far
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net"
 	"os"
@@ -13,25 +14,61 @@ import (
 // answer serves one gateway's connection.
 func (l *Lender) answer(ctx context.Context, conn net.Conn, request loanRequest) {
 	if request.Provider == "" {
-		l.mu.Lock()
-		known := maps.Clone(l.validations)
-		l.mu.Unlock()
-		_ = json.NewEncoder(conn).Encode(known) // a gateway that gets none asks a provider
+		_ = json.NewEncoder(conn).Encode(l.knownValidations()) // a gateway that gets none asks a provider
 		return
 	}
+	if p, was := l.reserve(ctx, request); p != nil {
+		l.takeBack(p, lend(ctx, conn, p, was))
+	}
+}
+
+func (l *Lender) knownValidations() map[key]frame {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return maps.Clone(l.validations)
+}
+
+// reserve returns a process that works, or nil.
+func (l *Lender) reserve(ctx context.Context, request loanRequest) (*process, past) {
 	for {
 		p, was := l.choose(request)
 		if p == nil {
-			return
+			return nil, past{}
 		}
 		started := p.ready(ctx)
 		if started && (was.justStarted || p.alive(ctx, idleAnswer)) {
-			l.takeBack(p, lend(ctx, conn, p, was))
-			return
+			return p, was
 		}
-		if l.takeBack(p, nil); !started || ctx.Err() != nil {
-			return
+		l.takeBack(p, nil)
+		if !started || ctx.Err() != nil {
+			return nil, past{}
 		}
+	}
+}
+
+// lendToHost is a loan without a gateway.
+func (l *Lender) lendToHost(ctx context.Context, request loanRequest) (*upstream, error) {
+	p, was := l.reserve(ctx, request)
+	if p == nil {
+		return nil, errors.New("the provider has not started")
+	}
+	stopWatching := watchIfKept(ctx, p, was)
+	return &upstream{p.provider.connection, p.provider.exited, was.configuration, func(r *report) {
+		stopWatching()
+		l.takeBack(p, r)
+	}}, nil
+}
+
+// watchIfKept has a process of an earlier call killed if it hangs, until stop has returned.
+func watchIfKept(ctx context.Context, p *process, was past) (stop func()) {
+	var watching sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	if was.kept {
+		watching.Go(func() { p.watch(ctx) })
+	}
+	return func() {
+		cancel()
+		watching.Wait()
 	}
 }
 
@@ -76,14 +113,9 @@ func (l *Lender) choose(request loanRequest) (*process, past) {
 func lend(ctx context.Context, conn net.Conn, p *process, was past) (r *report) {
 	p.stopDraining()
 	defer p.drain()
+	defer watchIfKept(ctx, p, was)()
 	files := []*os.File{p.stderr}
-	if was.kept {
-		var watching sync.WaitGroup
-		ctx, stop := context.WithCancel(ctx)
-		defer watching.Wait()
-		defer stop()
-		watching.Go(func() { p.watch(ctx) })
-	} else {
+	if !was.kept {
 		files = append(files, p.tether, p.provider.stdout)
 	}
 	if sendFiles(conn, files) != nil || json.NewEncoder(conn).Encode(loan{p.provider.access, was.configuration}) != nil || json.NewDecoder(conn).Decode(&r) != nil {

@@ -51,14 +51,28 @@ func (l *Lender) Offer(path string, trimmed Schema) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.offered[path] = trimmed
-	l.startUnless(path, func(*process) bool { return true })
+	if trimmed.hasTypes() {
+		l.startUnless(path, anyProcess)
+	}
 }
 
-// startUnless starts a provider that will be needed, unless one of its processes will do.
+// offerAndStart is like Offer, for providers that will all be needed.
+func (l *Lender) offerAndStart(schemas map[string]Schema) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for path, schema := range schemas {
+		l.offered[path] = schema
+		l.startUnless(path, anyProcess)
+	}
+}
+
+func anyProcess(*process) bool { return true }
+
+// startUnless starts a provider, unless one of its processes will do.
 // The caller holds the mutex.
 func (l *Lender) startUnless(path string, willDo func(*process) bool) {
 	running := slices.ContainsFunc(l.processes, func(p *process) bool { return p.path == path && willDo(p) })
-	if !running && l.offered[path].hasTypes() {
+	if !running {
 		l.processes = append(l.processes, startProcess(l.launch, path, l.offered[path]))
 	}
 }
@@ -67,8 +81,10 @@ func (l *Lender) startUnless(path string, willDo func(*process) bool) {
 // has looked up, so one that has planned would miss what the apply makes.
 func (l *Lender) Renew() {
 	l.mu.Lock()
-	for path := range l.offered {
-		l.startUnless(path, (*process).isNew)
+	for path, schema := range l.offered {
+		if schema.hasTypes() {
+			l.startUnless(path, (*process).isNew)
+		}
 	}
 	l.mu.Unlock()
 	l.end(func(p *process) bool { return !p.isNew() })
@@ -117,7 +133,7 @@ func (l *Lender) Memory() (own int64, shared map[string]int64) {
 // turn; without that, use EndKept.
 func (l *Lender) Close() {
 	l.closeSocket()
-	l.end(func(*process) bool { return true })
+	l.end(anyProcess)
 	l.launch.Log.EndServices()
 }
 

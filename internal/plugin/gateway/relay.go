@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,12 @@ import (
 type relay struct {
 	Settings
 	methods methods
+	// name tells this gateway's calls from those of others.
+	name         string
+	surroundings surroundings
+	// obtain gets the provider, and recall the validations that earlier gateways have learnt. That is nil without a lender.
+	obtain func(configuration key) (*upstream, error)
+	recall func() map[key]frame
 	// life is canceled when the gateway should exit, with the reason as its cause.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -57,6 +64,12 @@ func newRelay(ctx context.Context, s Settings) (*relay, error) {
 	life, end := context.WithCancelCause(ctx)
 	unstopped, stop := context.WithCancel(life)
 	r := &relay{Settings: s, methods: known, life: life, end: end, unstopped: unstopped, stop: stop, running: make(chan struct{})}
+	r.name = rand.Text()
+	r.surroundings = surroundings{dir: ".", env: os.Environ()}
+	r.obtain = r.borrowOrStart
+	if s.Lender != nil {
+		r.recall = func() map[key]frame { return recall(life, *s.Lender) }
+	}
 	r.memory.learnt.Validations = map[key]frame{}
 	return r, nil
 }
@@ -125,10 +138,15 @@ func (r *relay) handle(_ any, call grpc.ServerStream) error {
 func (r *relay) pass(call grpc.ServerStream, method string) error {
 	var respond func(ctx context.Context, method string, request frame) (frame, error)
 	switch {
-	case method == r.methods.configure:
-		respond = r.configure
-	case r.Lender != nil && r.methods.validates(method) && !r.memory.isConfigured():
-		respond = r.validate
+	case r.Transcriber != nil && onlyReads(method):
+		respond = r.transcribe
+	case r.Transcriber != nil: // The name alone tells the host that it cannot replay this plan.
+		if _, err := r.tell(call.Context(), &Call{Method: method}); err != nil {
+			return err
+		}
+		return r.forward(call, method)
+	case method == r.methods.configure || r.methods.validates(method):
+		respond = r.read
 	case r.Line != nil && (method == r.methods.plan || method == r.methods.apply):
 		respond = r.record
 	case r.Line != nil && method == r.methods.act:
@@ -182,8 +200,11 @@ func (r *relay) start(configuration key) (*upstream, error) {
 			r.provider = p
 			close(r.running)
 			go func() {
-				<-p.exited
-				r.end(errProviderEnded)
+				select {
+				case <-p.exited:
+					r.end(errProviderEnded)
+				case <-r.life.Done():
+				}
 			}()
 		}
 	}
@@ -201,8 +222,8 @@ var (
 	errShutDown      = fmt.Errorf("the gateway was shut down: %w", context.Canceled)
 )
 
-// obtain borrows a provider, or else gives one this process's directory, environment and streams.
-func (r *relay) obtain(configuration key) (*upstream, error) {
+// borrowOrStart borrows a provider, or else gives one this process's directory, environment and streams.
+func (r *relay) borrowOrStart(configuration key) (*upstream, error) {
 	if r.Lender != nil {
 		if p, err := borrow(r.life, *r.Lender, loanRequest{Provider: r.Provider, Configuration: configuration}); err == nil {
 			return p, nil

@@ -34,11 +34,26 @@ func (m *memory) report() *report {
 	return &report{m.learnt.Configuration, maps.Clone(m.learnt.Validations)}
 }
 
+// read answers a call that changes nothing, from memory where it can.
+func (r *relay) read(ctx context.Context, method string, request frame) (frame, error) {
+	if method == r.methods.configure {
+		return r.configure(ctx, method, request)
+	}
+	if r.recall != nil && r.methods.validates(method) && !r.memory.isConfigured() {
+		return r.validate(ctx, method, request)
+	}
+	p, err := r.start("")
+	if err != nil {
+		return nil, err
+	}
+	return p.invoke(ctx, method, request)
+}
+
 // validate is for a validation that comes before any configuration. Only a provider without
 // one may answer that, so an answer from before spares the start of such a provider.
 func (r *relay) validate(ctx context.Context, method string, request frame) (frame, error) {
 	m, k := &r.memory, r.keyOf(method, request)
-	m.recall.Do(func() { m.known = recall(r.life, *r.Lender) })
+	m.recall.Do(func() { m.known = r.recall() })
 	if reply, known := m.known[k]; known {
 		return reply, nil
 	}

@@ -16,9 +16,9 @@ import (
 type Endpoint struct{ Network, Address, Token string }
 
 // opening is the first message on a connection. Each connection has one purpose.
-type opening interface{ question | loanRequest }
+type opening interface{ question | loanRequest | tally }
 
-var errHostGone = errors.New("the program that started this apply is gone")
+var errHostGone = errors.New("the program that started this run is gone")
 
 // dial returns a connection on which the message has been sent.
 func dial[M opening](ctx context.Context, to Endpoint, message M) (net.Conn, error) {

@@ -61,6 +61,13 @@ const (
 // would let a reader test a guess at a secret.
 const LastCheck = "last-check.json"
 
+// Transcript stays too, encrypted. It holds all that a plan has sent to its providers. NoQuickCheck
+// has no secret: it is a digest of the reason that was last given why there is no transcript.
+const (
+	Transcript   = "transcript.sealed"
+	NoQuickCheck = "no-quick-check"
+)
+
 // DataDir, in the private directory, is Terraform's TF_DATA_DIR. BackendRecord, in there,
 // is init's copy of the backend's settings, and lasts no longer than a call.
 // SealedBackendRecord is that file encrypted, which stays so that init need not run again.
