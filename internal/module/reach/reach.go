@@ -171,10 +171,7 @@ func (f *finder) readFile(files fs.FS, name, dir string) {
 		return
 	}
 	if from.kind == configuration && path.Ext(base) != ".json" {
-		comments, _ := hclfile.Comments(content) // loading the module reports a failure
-		for _, comment := range comments {
-			copy(content[comment.Start.Byte:comment.End.Byte], bytes.Repeat([]byte{'\n'}, comment.End.Byte-comment.Start.Byte))
-		}
+		hclfile.BlankComments(content)
 	}
 	f.readText(from, string(content))
 }

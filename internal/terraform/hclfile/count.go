@@ -3,26 +3,28 @@ package hclfile
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// counter counts the tokens of native syntax without keeping any. HCL's lexer cannot be told to
-// stop, and takes some 200 bytes for each.
+// counter follows the tokens of native syntax without keeping any. HCL's lexer cannot be told to
+// stop, takes some 200 bytes for each, and is twenty times slower.
 //
 // It may count a dollar or percent sign in a template as one token too many, and never counts
 // too few. It gets stuck at any character after which it could not follow HCL's lexer.
 type counter struct {
-	data   []byte
-	at     int
-	tokens int
-	stuck  bool
-	// open are the braces and templates that are, outermost first. Brackets need only a count.
-	open     []scope
-	brackets int
+	tally
+	data  []byte
+	at    int
+	stuck bool
+	// open are the braces and templates that are, outermost first.
+	open []scope
 	// noCommentEnds is set once a search for "*/" has reached the end.
 	noCommentEnds bool
+	// onComment, if set, gets each comment as a part of data.
+	onComment func([]byte)
 
 	// calls is the text of the module blocks. The one that is being read begins at callStart, if inCall.
 	calls     []byte
@@ -35,6 +37,8 @@ type counter struct {
 // scope is a part of a text with rules of its own.
 type scope struct {
 	mode mode
+	// inTemplate is set for the code of a sequence, such as ${a}.
+	inTemplate bool
 	// marker ends a heredoc, unless something is before it on its line.
 	marker  []byte
 	midLine bool
@@ -52,28 +56,32 @@ const (
 // maxUnicodeName is the length of the longest name beyond ASCII that HCL is asked about.
 const maxUnicodeName = 1 << 10
 
-var longOperators = []string{"==", "!=", ">=", "<=", "&&", "||", "::", "=>", "..."}
+var longOperators = map[string]hclsyntax.TokenType{
+	"==": hclsyntax.TokenEqualOp, "!=": hclsyntax.TokenNotEqual, ">=": hclsyntax.TokenGreaterThanEq, "<=": hclsyntax.TokenLessThanEq,
+	"&&": hclsyntax.TokenAnd, "||": hclsyntax.TokenOr, "::": hclsyntax.TokenDoubleColon, "=>": hclsyntax.TokenFatArrow,
+}
 
-func newCounter(data []byte, outermost mode) *counter {
-	return &counter{
-		data: bytes.TrimPrefix(data, []byte("\ufeff")), open: []scope{{mode: outermost}},
-		tokens: 1, // which marks the end
-	}
+// ownTypes are the characters that HCL uses as the types of their tokens.
+const ownTypes = "[]().,*/%+-=<>!?:&|~^;`'"
+
+func (k kind) newCounter(data []byte) *counter {
+	return &counter{tally: k.newTally(), data: bytes.TrimPrefix(data, []byte("\ufeff")), open: []scope{{mode: k.mode}}}
 }
 
 // run goes on until the text ends, it is stuck, or the text is sure to pass a limit.
 func (c *counter) run(maxTokens int) {
-	for c.at < len(c.data) && !c.stuck && c.tokens <= maxTokens && c.depth() <= maxNesting {
-		if s := &c.open[len(c.open)-1]; s.mode == inCode {
+	for !c.stuck && c.tokens <= maxTokens && !c.nesting.isTooDeep() {
+		switch s := &c.open[len(c.open)-1]; {
+		case c.at == len(c.data):
+			c.take(hclsyntax.TokenEOF, 0)
+			return
+		case s.mode == inCode:
 			c.readCode()
-		} else {
+		default:
 			c.readTemplate(s)
 		}
 	}
 }
-
-// depth is never more than the one that [checkNesting] finds.
-func (c *counter) depth() int { return len(c.open) - 1 + c.brackets }
 
 func (c *counter) rest() []byte { return c.data[c.at:] }
 
@@ -81,18 +89,22 @@ func (c *counter) sees(text string) bool {
 	return len(c.data)-c.at >= len(text) && string(c.data[c.at:c.at+len(text)]) == text
 }
 
-func (c *counter) take(length int) {
+func (c *counter) take(token hclsyntax.TokenType, length int) {
+	text := c.data[c.at : c.at+length]
 	c.at += length
-	c.tokens++
+	c.read(token, text)
+	if token == hclsyntax.TokenComment && c.onComment != nil {
+		c.onComment(text)
+	}
 }
 
-func (c *counter) enter(length int, s scope) {
-	c.take(length)
+func (c *counter) enter(token hclsyntax.TokenType, length int, s scope) {
+	c.take(token, length)
 	c.open = append(c.open, s)
 }
 
-func (c *counter) leave(length int) {
-	c.take(length)
+func (c *counter) leave(token hclsyntax.TokenType, length int) {
+	c.take(token, length)
 	if len(c.open) > 1 {
 		c.open = c.open[:len(c.open)-1]
 	}
@@ -102,27 +114,33 @@ func (c *counter) readCode() {
 	switch b := c.data[c.at]; {
 	case b == ' ' || b == '\t':
 		c.at++
-	case b == '\n' || b == '#' || c.sees("\r\n") || c.sees("//"):
-		c.take(lineLength(c.rest()))
-		if c.depth() == 0 {
-			c.endItem()
-		}
+	case b == '\n' || c.sees("\r\n"):
+		c.readLineEnd(hclsyntax.TokenNewline)
+	case b == '#' || c.sees("//"):
+		c.readLineEnd(hclsyntax.TokenComment)
 	case c.sees("/*") && !c.noCommentEnds:
 		end := bytes.Index(c.rest()[2:], []byte("*/"))
 		c.noCommentEnds = end < 0
 		if end >= 0 {
-			c.take(end + len("/**/"))
+			c.take(hclsyntax.TokenComment, end+len("/**/"))
 		}
 	case !c.inItem:
 		c.inItem = true
 		c.inCall = string(c.rest()[:nameLength(c.rest())]) == "module"
 		c.callStart = c.at
 	case isDigit(b):
-		c.take(numberLength(c.rest()))
+		c.take(hclsyntax.TokenNumberLit, numberLength(c.rest()))
 	case startsName(b):
 		c.readName()
 	default:
 		c.readPunctuation(b)
+	}
+}
+
+func (c *counter) readLineEnd(token hclsyntax.TokenType) {
+	c.take(token, lineLength(c.rest()))
+	if len(c.nesting.open) == 1 {
+		c.endItem()
 	}
 }
 
@@ -138,34 +156,40 @@ func (c *counter) readName() {
 	name := c.rest()[:nameLength(c.rest())]
 	c.stuck = !isName(name)
 	if !c.stuck {
-		c.take(len(name))
+		c.take(hclsyntax.TokenIdent, len(name))
 	}
 }
 
 func (c *counter) readPunctuation(b byte) {
 	switch {
 	case b == '"':
-		c.enter(1, scope{mode: inQuotes})
+		c.enter(hclsyntax.TokenOQuote, 1, scope{mode: inQuotes})
 	case b == '{':
-		c.enter(1, scope{mode: inCode})
+		c.enter(hclsyntax.TokenOBrace, 1, scope{mode: inCode})
+	case b == '}' && c.open[len(c.open)-1].inTemplate:
+		c.leave(hclsyntax.TokenTemplateSeqEnd, 1)
 	case b == '}':
-		c.leave(1)
-	case b == '[' || b == '(':
-		c.brackets++
-		c.take(1)
-	case b == ']' || b == ')':
-		c.brackets = max(c.brackets-1, 0)
-		c.take(1)
+		c.leave(hclsyntax.TokenCBrace, 1)
 	case c.sees("~}"):
-		c.leave(2)
+		c.leave(hclsyntax.TokenTemplateSeqEnd, 2)
 	case c.sees("<<"):
 		c.readHeredocStart()
+	case c.sees("..."):
+		c.take(hclsyntax.TokenEllipsis, 3)
 	default:
-		if i := slices.IndexFunc(longOperators, c.sees); i >= 0 {
-			c.take(len(longOperators[i]))
-		} else {
-			c.take(1)
-		}
+		c.readOperator(b)
+	}
+}
+
+func (c *counter) readOperator(b byte) {
+	long, isLong := longOperators[string(c.data[c.at:min(c.at+2, len(c.data))])]
+	switch {
+	case isLong:
+		c.take(long, 2)
+	case strings.IndexByte(ownTypes, b) >= 0:
+		c.take(hclsyntax.TokenType(b), 1)
+	default:
+		c.take(hclsyntax.TokenInvalid, 1)
 	}
 }
 
@@ -175,9 +199,9 @@ func (c *counter) readHeredocStart() {
 	after := line[len(marker):]
 	endsLine := bytes.HasPrefix(after, []byte("\n")) || bytes.HasPrefix(after, []byte("\r\n"))
 	if endsLine && len(marker) > 0 && startsName(marker[0]) && isName(marker) {
-		c.enter(lineLength(c.rest()), scope{mode: inHeredoc, marker: marker})
+		c.enter(hclsyntax.TokenOHeredoc, lineLength(c.rest()), scope{mode: inHeredoc, marker: marker})
 	} else {
-		c.take(1)
+		c.take(hclsyntax.TokenLessThan, 1)
 	}
 }
 
@@ -189,12 +213,12 @@ func (c *counter) readTemplate(s *scope) {
 	case s.mode != inQuotes:
 		c.readLine(s)
 	case b == '"':
-		c.leave(1)
+		c.leave(hclsyntax.TokenCQuote, 1)
 	default:
 		text := c.rest()[:quotedLength(c.rest())]
 		c.stuck = len(text) == 0 || !utf8.Valid(text)
 		if !c.stuck {
-			c.take(len(text))
+			c.take(hclsyntax.TokenQuotedLit, len(text))
 		}
 	}
 }
@@ -203,12 +227,14 @@ func (c *counter) readTemplate(s *scope) {
 func (c *counter) readSign(sign byte) {
 	rest := c.rest()
 	switch {
-	case len(rest) > 1 && rest[1] == '{':
-		c.enter(2, scope{mode: inCode})
+	case c.sees("${"):
+		c.enter(hclsyntax.TokenTemplateInterp, 2, scope{mode: inCode, inTemplate: true})
+	case c.sees("%{"):
+		c.enter(hclsyntax.TokenTemplateControl, 2, scope{mode: inCode, inTemplate: true})
 	case len(rest) > 2 && rest[1] == sign && rest[2] == '{':
-		c.take(3)
+		c.take(hclsyntax.TokenStringLit, 3)
 	default:
-		c.take(1)
+		c.take(hclsyntax.TokenStringLit, 1)
 		return
 	}
 	if c.sees("~") {
@@ -230,13 +256,13 @@ func (c *counter) readLine(s *scope) {
 	case !utf8.Valid(text) || hasLoneCR && s.mode == inHeredoc:
 		c.stuck = true
 	case s.mode == inHeredoc && endsLine && !s.midLine && bytes.Equal(bytes.TrimSpace(text), s.marker):
-		c.leave(len(text) - 1) // since the line's end is a token of its own
+		c.leave(hclsyntax.TokenCHeredoc, len(text)-1) // since the line's end is a token of its own
 	case hasLoneCR: // from which on HCL's lexer makes one token of all that is left
 		c.tokens++
-		c.take(len(text))
+		c.take(hclsyntax.TokenStringLit, len(text))
 	default:
 		s.midLine = !endsLine
-		c.take(len(text))
+		c.take(hclsyntax.TokenStringLit, len(text))
 	}
 }
 

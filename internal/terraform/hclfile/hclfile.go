@@ -102,15 +102,16 @@ func ParseTemplate(data []byte, name string, start hcl.Pos) (hclsyntax.Expressio
 	return expr, nil
 }
 
-// Comments returns where the comments are in a file of native syntax.
-func Comments(data []byte) (ranges []hcl.Range, err error) {
-	tokens, err := config.tokens(data)
-	for _, token := range tokens {
-		if token.Type == hclsyntax.TokenComment {
-			ranges = append(ranges, token.Range)
+// BlankComments overwrites the comments in a file of native syntax with line ends. It leaves
+// those that come after an invalid character, or past a limit.
+func BlankComments(data []byte) {
+	c := config.newCounter(data)
+	c.onComment = func(comment []byte) {
+		for i := range comment {
+			comment[i] = '\n'
 		}
 	}
-	return ranges, err
+	c.run(config.maxTokens)
 }
 
 func body(file *hcl.File, diags hcl.Diagnostics) (hcl.Body, error) {

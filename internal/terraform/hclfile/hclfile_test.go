@@ -80,6 +80,8 @@ func TestNestingCannotBeHidden(t *testing.T) {
 		"lines in a list.tf":  "a = [" + many("1 + # and\n") + "1]",
 		"lines in a for.tf":   "a = {\nfor k in b : k => " + many("1 +\n") + "1}",
 		"skipped closers.tf":  strings.Repeat("a {\nb }\n", maxBlocks+1),
+		"after a fault.tf":    "a = \"\n\"\nb = " + many("["),
+		"blocks after one.tf": "\xff\n" + strings.Repeat("a {\nb }\n", maxBlocks+1),
 		"lists.tf.json":       many("["),
 		"objects.tf.json":     many(`{"a":`),
 		"escapes.tf.json":     `["\\", "\"", ` + many("["),

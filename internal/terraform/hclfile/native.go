@@ -16,9 +16,6 @@ type kind struct {
 	remedy    string // for too many tokens
 }
 
-// countFrom is the length from which a text is counted before it is lexed. It is below every limit on tokens.
-const countFrom = 64 << 10
-
 const splitRemedy = "split it, or move its data into a file that the module reads"
 
 var (
@@ -32,57 +29,63 @@ func measureNative(data []byte) (tokens int, err error) { return config.check(da
 
 // check returns the number of tokens in a text that is safe to parse.
 func (k kind) check(data []byte) (int, error) {
-	tokens, err := k.tokens(data)
-	if err == nil {
-		err = checkNesting(tokens, k.outermost)
+	c, err := k.count(data)
+	if err != nil || !c.stuck {
+		return c.tokens, err
 	}
-	if err == nil {
-		err = checkBlocks(tokens)
-	}
-	return len(tokens), err
-}
-
-// tokens lexes a text that cannot have too many.
-func (k kind) tokens(data []byte) (hclsyntax.Tokens, error) {
-	if len(data) >= countFrom {
-		if _, err := k.count(data); err != nil {
-			return nil, err
+	// Nearly all such texts are invalid. The parser says why, but goes on past the fault.
+	tokens, _ := k.lex(data, "", hcl.InitialPos)
+	t := k.newTally()
+	for _, token := range tokens {
+		t.read(token.Type, token.Bytes)
+		if t.nesting.isTooDeep() {
+			return 0, tooDeep(token.Range.Start.Line)
 		}
 	}
-	tokens, _ := k.lex(data, "", hcl.InitialPos) // the parser reports the same errors
-	return tokens, nil
+	return t.tokens, t.checkBlocks()
 }
 
-// count refuses a text that is not safe to lex.
+// count applies the limits as far as the counter gets, and refuses a rest that is not safe to lex.
 func (k kind) count(data []byte) (*counter, error) {
-	c := newCounter(data, k.mode)
+	c := k.newCounter(data)
 	c.run(k.maxTokens)
 	switch {
 	case c.tokens > k.maxTokens:
 		return c, tooManyTokens(k.maxTokens, k.remedy)
-	case c.depth() > maxNesting:
-		return c, tooDeep(lineAt(c.data, c.at))
-	case c.tokens+len(c.rest()) > k.maxTokens: // since each byte that is left may be a token
+	case c.nesting.isTooDeep():
+		return c, tooDeep(lineAt(c.data, c.at-1))
+	case c.stuck && c.tokens+len(c.rest()) >= k.maxTokens: // Each byte that is left may be a token, and one marks the end.
 		return c, fmt.Errorf("line %d: there is an invalid character, or a quoted string that goes past the end of the line", lineAt(c.data, c.at))
 	default:
-		return c, nil
+		return c, c.checkBlocks()
+	}
+}
+
+// tally is what the limits need to know of the tokens that have been read.
+type tally struct {
+	tokens, blocks int
+	nesting        nesting
+	// afterLabel is set if a brace would begin a block.
+	afterLabel bool
+}
+
+func (k kind) newTally() tally { return tally{nesting: nesting{open: []group{k.outermost}}} }
+
+func (t *tally) read(token hclsyntax.TokenType, text []byte) {
+	t.tokens++
+	t.nesting.read(token, text)
+	if token == hclsyntax.TokenOBrace && t.afterLabel {
+		t.blocks++
+	}
+	if token != hclsyntax.TokenComment {
+		t.afterLabel = token == hclsyntax.TokenIdent || token == hclsyntax.TokenCQuote
 	}
 }
 
 // checkBlocks is for text with syntax errors. To recover from one the parser can
 // skip a closing brace, and so nest blocks that only follow each other.
-func checkBlocks(tokens hclsyntax.Tokens) error {
-	blocks := 0
-	var previous hclsyntax.TokenType
-	for _, token := range tokens {
-		if token.Type == hclsyntax.TokenOBrace && (previous == hclsyntax.TokenIdent || previous == hclsyntax.TokenCQuote) {
-			blocks++
-		}
-		if token.Type != hclsyntax.TokenComment {
-			previous = token.Type
-		}
-	}
-	if blocks > maxBlocks {
+func (t *tally) checkBlocks() error {
+	if t.blocks > maxBlocks {
 		return limitError("it has more than %d blocks: split it into several files", maxBlocks)
 	}
 	return nil

@@ -37,36 +37,37 @@ func (g *group) depth() int { return max(g.earlier, g.operators+g.inner) }
 
 func (g *group) endItem() { g.earlier, g.operators, g.inner = g.depth(), 0, 0 }
 
-// nesting is the groups that are open, outermost first.
-type nesting []group
-
-// checkNesting bounds the depth of the tree that the tokens will be parsed into.
-func checkNesting(tokens hclsyntax.Tokens, outermost group) error {
-	open := nesting{outermost}
-	for i, token := range tokens {
-		open.read(token, tokens[i+1:])
-		if (len(open)-1)*levelCost+open.innermost().depth() > maxDepth {
-			return tooDeep(token.Range.Start.Line)
-		}
-	}
-	return nil
+// nesting bounds the depth of the tree that some tokens will be parsed into.
+type nesting struct {
+	// open are the groups that are, outermost first.
+	open []group
+	// opener is the token that began the innermost group, while nothing but space has followed it.
+	opener hclsyntax.TokenType
 }
 
-func (n nesting) innermost() *group { return &n[len(n)-1] }
+func (n *nesting) innermost() *group { return &n.open[len(n.open)-1] }
 
-func (n *nesting) read(token hclsyntax.Token, rest hclsyntax.Tokens) {
+// isTooDeep must be asked after each token.
+func (n *nesting) isTooDeep() bool {
+	return (len(n.open)-1)*levelCost+n.innermost().depth() > maxDepth
+}
+
+func (n *nesting) read(token hclsyntax.TokenType, text []byte) {
+	if n.opener != hclsyntax.TokenNil && token != hclsyntax.TokenNewline && token != hclsyntax.TokenComment {
+		n.readFirstWord(text)
+	}
 	g := n.innermost()
-	switch token.Type {
+	switch token {
 	case g.closer: // which no token has for the outermost group
 		n.close()
 	case hclsyntax.TokenEOF:
-		for len(*n) > 1 {
+		for len(n.open) > 1 {
 			n.close()
 		}
 	case hclsyntax.TokenComma:
 		g.endItem()
 	case hclsyntax.TokenNewline, hclsyntax.TokenComment:
-		if g.hasLines && bytes.HasSuffix(token.Bytes, []byte("\n")) {
+		if g.hasLines && bytes.HasSuffix(text, []byte("\n")) {
 			g.endItem()
 		}
 	case hclsyntax.TokenPlus, hclsyntax.TokenMinus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
@@ -74,37 +75,36 @@ func (n *nesting) read(token hclsyntax.Token, rest hclsyntax.Tokens) {
 		hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq, hclsyntax.TokenAnd, hclsyntax.TokenOr,
 		hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenDot:
 		g.operators++
-	case hclsyntax.TokenOBrace:
-		*n = append(*n, group{closer: closerOf[token.Type], hasLines: firstWord(rest) != "for"})
-	case hclsyntax.TokenTemplateControl:
-		switch firstWord(rest) {
-		case "if", "for":
-			g.directives++
-		case "endif", "endfor":
-			g.directives = max(g.directives-1, 0)
-		}
-		fallthrough
-	case hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc, hclsyntax.TokenTemplateInterp:
-		*n = append(*n, group{closer: closerOf[token.Type]})
+	case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc,
+		hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		n.open = append(n.open, group{closer: closerOf[token]})
+		n.opener = token
 	}
+}
+
+// readFirstWord learns what kind of braces, or of directive, the innermost group is.
+func (n *nesting) readFirstWord(word []byte) {
+	switch n.opener {
+	case hclsyntax.TokenOBrace:
+		n.innermost().hasLines = string(word) != "for"
+	case hclsyntax.TokenTemplateControl:
+		text := &n.open[len(n.open)-2]
+		switch string(word) {
+		case "if", "for":
+			text.directives++
+		case "endif", "endfor":
+			text.directives = max(text.directives-1, 0)
+		}
+	}
+	n.opener = hclsyntax.TokenNil
 }
 
 func (n *nesting) close() {
 	closed := *n.innermost()
-	*n = (*n)[:len(*n)-1]
+	n.open = n.open[:len(n.open)-1]
 	g := n.innermost()
 	if closed.closer == hclsyntax.TokenCBrack && g.inner > 0 {
 		g.operators++ // it may be an index, one of a chain
 	}
 	g.inner = max(g.inner, closed.depth()+(1+g.directives)*levelCost)
-}
-
-// firstWord returns the next token that is more than space.
-func firstWord(tokens hclsyntax.Tokens) string {
-	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenNewline && token.Type != hclsyntax.TokenComment {
-			return string(token.Bytes)
-		}
-	}
-	return ""
 }
