@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/module/workcopy"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
@@ -36,17 +38,18 @@ func (m *Module) Describe(files, variables io.Writer) error {
 		}
 		fmt.Fprintf(variables, "variable %q %s\n", name, redactor.Text(string(value)))
 	}
-	return m.describeFiles(files, redactor)
+	return m.describeFiles(files, redactor, func(file workcopy.File) string { return file.Original })
 }
 
 // DescribeExactly is like Describe, with the secrets. The text is for a digest that stays private.
 func (m *Module) DescribeExactly(w io.Writer) error {
 	given, _ := json.Marshal(m.given) // it came from JSON
 	fmt.Fprintf(w, "name %q %q %q %s\n", m.Name, m.revision, m.place, given)
-	return m.describeFiles(w, redact.New(nil))
+	return m.describeFiles(w, redact.New(nil), func(file workcopy.File) string { return cmp.Or(file.Checksum, file.Original) })
 }
 
-func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
+// describeFiles reads only the files for which known returns no checksum.
+func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor, known func(workcopy.File) string) error {
 	// Children that were downloaded are known by their configuration, and their revision or version.
 	for _, module := range m.Tree {
 		for _, file := range module.Files {
@@ -71,8 +74,8 @@ func (m *Module) describeFiles(w io.Writer, redactor redact.Redactor) error {
 		if _, isSecret := m.run.Inputs.Given.SecretFiles[name]; isSecret {
 			continue // It lies in the place of the module's own, and the inputs stand for it.
 		}
-		if original := sources[name].Original; original != "" {
-			fmt.Fprintf(w, "file %q %s\n", name, original)
+		if checksum := known(sources[name]); checksum != "" {
+			fmt.Fprintf(w, "file %q %s\n", name, checksum)
 		} else if err := describeFile(w, name, sources[name].Path, redactor); err != nil {
 			return err
 		}

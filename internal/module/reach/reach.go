@@ -74,6 +74,8 @@ type finder struct {
 	ctx         context.Context
 	root, skip  string
 	paths, seen map[string]bool
+	// buffer holds the file that was read last, since most are only looked at.
+	buffer bytes.Buffer
 }
 
 // kind says how a file's text is read.
@@ -159,7 +161,9 @@ func (f *finder) readFile(files fs.FS, name, dir string) {
 		from.kind = configuration
 		limit = hclfile.MaxSize
 	}
-	content, _ := io.ReadAll(io.LimitReader(opened, limit)) // as much as can be read is searched
+	f.buffer.Reset()
+	_, _ = f.buffer.ReadFrom(io.LimitReader(opened, limit)) // as much as can be read is searched
+	content := f.buffer.Bytes()
 	if from.kind == data && (dir == f.root || isScript(base, content)) {
 		from.kind = script
 	}

@@ -21,6 +21,8 @@ type File struct {
 	Path string
 	// Original is the SHA-256 of the source's version, if a run has rewritten the file.
 	Original string
+	// Checksum is that of a regular file's version in the source, if this call has brought the copy up to date.
+	Checksum string
 }
 
 // Files returns the module's own and those that it names, by names that are the same on every
@@ -45,6 +47,9 @@ func (c *Copy) Files() map[string]File {
 			source, _, _ := strings.Cut(c.Versions[name].Source, " ")
 			if !strings.HasPrefix(c.Versions[name].Copy, source) {
 				file.Original = source
+			}
+			if c.verified {
+				file.Checksum = source
 			}
 			files[relative] = file
 		}

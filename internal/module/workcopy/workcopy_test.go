@@ -152,6 +152,8 @@ func TestARewriteStaysUntilTheSourceChangesAndDamageDoesNot(t *testing.T) {
 	assert.Equal(t, tree{"hosts": "run", "main.tf": "# whole"}, files(t, c))
 	assert.Empty(t, before["hosts"].Original)
 	assert.Equal(t, "cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4", c.Files()["hosts"].Original)
+	assert.Equal(t, c.Files()["hosts"].Original, before["hosts"].Checksum)
+	assert.Empty(t, workcopy.Open(private).Files()["hosts"].Checksum, "a copy that has not been refreshed may be damaged")
 
 	testenv.WriteFiles(t, c.Root(), tree{"main.tf": "# other"})
 	testenv.WriteFiles(t, dir, tree{"hosts": "new"})

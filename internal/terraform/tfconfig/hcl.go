@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 )
@@ -17,6 +18,13 @@ func Blocks(body hcl.Body, blockType string, labels ...string) hcl.Blocks {
 
 // Attribute returns the expression of body's named argument, or nil.
 func Attribute(body hcl.Body, name string) hcl.Expression {
+	// PartialContent would copy the body, and this is asked several times of every block.
+	if native, isNative := body.(*hclsyntax.Body); isNative {
+		if attr := native.Attributes[name]; attr != nil {
+			return attr.Expr
+		}
+		return nil
+	}
 	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
 	if attr := content.Attributes[name]; attr != nil {
 		return attr.Expr
