@@ -40,6 +40,8 @@ type Config struct {
 	PrivateDir string
 	// Env is the whole environment. See [Environment]; nil means its base.
 	Env map[string]string
+	// MoreEnv, if set, is asked before each command for variables to lay over Env.
+	MoreEnv func() map[string]string
 	// VarFile is a file of input variables, if any.
 	VarFile string
 	// Grace is how long Terraform gets to stop. The default is 20 seconds.
@@ -118,8 +120,12 @@ func (w *Workdir) run(ctx context.Context, c command) ([]byte, error) {
 		c.log = commandLog(w.config.PrivateDir)
 		defer c.log.Remove()
 	}
+	var more map[string]string
+	if w.config.MoreEnv != nil {
+		more = w.config.MoreEnv()
+	}
 	supervised := supervise.Command{
-		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, c.env),
+		Path: w.config.Binary, Args: c.args, Dir: w.config.Dir, Env: environ(w.config.Env, more, c.env),
 		Log: c.log, Reserve: c.reserve, Seal: c.seal, Grace: w.config.Grace, MayLinger: !isApply,
 	}
 	show := w.config.OnOutput

@@ -76,6 +76,7 @@ func (l *Lease) serveGateway(ctx context.Context, provider install.Provider, nam
 		return err
 	}
 	settings := gateway.Settings{Provider: provider.Path, Schema: schema, Lender: l.offer(provider, schema)}
+	settings.SocketDir = l.socketDirBehindGateway(ctx, provider)
 	if l.transcriber != nil {
 		settings.Transcriber = &l.transcriber.Endpoint
 	}
@@ -105,6 +106,9 @@ func (r Request) StoreSchemas(ctx context.Context, providers []install.Provider)
 		}
 		if err := r.cache().Install(ctx, r.source(provider)); err != nil {
 			r.Run.Report.Notify(ctx, "the schema of %s is not stored, so the first call that needs it takes longer: %v", provider.Source, err)
+		}
+		if socketDir := r.socketDir(); socketDir != "" && isSmall(provider) {
+			r.cache().DoesWithoutTLS(ctx, r.source(provider), socketDir)
 		}
 	}
 }

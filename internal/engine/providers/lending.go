@@ -30,7 +30,7 @@ func (l *Lease) openLender(ctx context.Context) {
 		}
 		return
 	}
-	fresh, err := l.newGroup()
+	fresh, err := l.newGroup(ctx)
 	if err == nil {
 		g := r.Pool.take(fresh)
 		l.lending = &lending{group: g, kept: g != fresh}
@@ -42,9 +42,13 @@ func (l *Lease) openLender(ctx context.Context) {
 	}
 }
 
-func (l *Lease) newGroup() (*group, error) {
+func (l *Lease) newGroup(ctx context.Context) (*group, error) {
 	r := l.request
 	launch := gateway.Launch{Dir: r.Run.Root(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
+	launch.SocketDirs = map[string]string{}
+	for _, provider := range l.providers {
+		launch.SocketDirs[provider.Path] = l.socketDirBehindGateway(ctx, provider)
+	}
 	cwd, err := os.Stat(launch.Dir)
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func (l *Lease) newGroup() (*group, error) {
 		fmt.Fprintf(hash, "%q %d\n", r.State.Lineage, r.State.Serial)
 	}
 	for _, provider := range l.providers {
-		fmt.Fprintf(hash, "%q %q\n", provider.Path, provider.Hash)
+		fmt.Fprintf(hash, "%q %q %q\n", provider.Path, provider.Hash, launch.SocketDirs[provider.Path])
 	}
 	return &group{Lender: gateway.NewLender(launch), deployment: r.Run.Dir.Path(), setting: string(hash.Sum(nil)), cwd: cwd, born: time.Now()}, nil
 }

@@ -107,6 +107,8 @@ type Lease struct {
 	// overrides has each provider's directory, and trimmed the schemas of those behind a gateway.
 	overrides map[string]string
 	trimmed   map[string]gateway.Schema
+	// socketDir is where plugins can do without TLS, if anywhere.
+	socketDir string
 	// lending is nil unless gateways borrow their providers.
 	lending *lending
 	// transcriber is nil unless the request asks for a transcript.
@@ -158,9 +160,18 @@ func refuseLegacy(state *statefile.State) error {
 	return nil
 }
 
+// choose takes the providers from the store, and finds the place for their sockets.
+func (l *Lease) choose(ctx context.Context) (err error) {
+	l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted())
+	if len(l.providers) > 0 {
+		l.socketDir = l.request.socketDir()
+	}
+	return err
+}
+
 func (l *Lease) supply(ctx context.Context) (err error) {
 	l.closeLender(ctx, false)
-	if l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted()); err != nil {
+	if err := l.choose(ctx); err != nil {
 		return err
 	}
 	if err := l.request.Module.UseVersions(l.Versions()); err != nil {
@@ -182,7 +193,7 @@ func (l *Lease) supply(ctx context.Context) (err error) {
 	if err := l.request.restoreEnvironment(l.providers, l.overrides); err != nil {
 		return err
 	}
-	return l.request.Run.UseProviders(l.overrides)
+	return l.use(ctx, l.overrides)
 }
 
 // Close removes the gateways, and ends the providers or leaves them to the pool.

@@ -41,6 +41,7 @@ func (l *Lease) record(ctx context.Context, executable string) (*gateway.Listene
 		// An apply cannot be tried again without the gateway, so only a schema that has served the plan is trimmed.
 		var err error
 		settings := gateway.Settings{Provider: provider.Path, Line: &listener.Line, Drain: r.config().Drain()}
+		settings.SocketDir = l.socketDirBehindGateway(ctx, provider)
 		if trimmed, served := l.trimmed[provider.Source]; served {
 			settings.Schema = trimmed
 			settings.Lender = l.offer(provider, trimmed)
@@ -58,7 +59,7 @@ func (l *Lease) record(ctx context.Context, executable string) (*gateway.Listene
 		overrides[provider.Source] = dir
 		recorded[provider.Source] = true
 	}
-	if err := r.Run.UseProviders(overrides); err != nil {
+	if err := l.use(ctx, overrides); err != nil {
 		listener.Close()
 		return nil, nil, err
 	}

@@ -84,7 +84,7 @@ func packagesOf(providers []install.Provider) map[string]string {
 // verified as for a plan, and come from the pool where a plan's would.
 func Replay(ctx context.Context, request Request, t Transcript) (versions map[string]string, err error) {
 	l := &Lease{request: request}
-	if l.providers, err = request.Hold.Providers(ctx, request.Wanted()); err != nil {
+	if err := l.choose(ctx); err != nil {
 		return nil, err
 	}
 	if !maps.Equal(packagesOf(l.providers), t.Packages) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -16,13 +17,25 @@ import (
 // of a Runner share one.
 type cliFile struct {
 	overrides, tokens map[string]string
+	// env goes with the overrides, and holds for no other providers.
+	env map[string]string
 }
 
 // UseProviders maps provider addresses to the directories of their executables, for
 // all later commands.
 func (r Runner) UseProviders(overrides map[string]string) error {
 	r.cli.overrides = overrides
+	r.cli.env = nil
 	return r.writeCLIFile()
+}
+
+// UseProvidersWithoutTLS is like UseProviders, for plugins that are all known to listen in that private directory.
+func (r Runner) UseProvidersWithoutTLS(overrides map[string]string, socketDir string) error {
+	if err := r.UseProviders(overrides); err != nil {
+		return err
+	}
+	r.cli.env = map[string]string{scriptenv.NoTLS: "1", scriptenv.SocketDir: socketDir}
+	return nil
 }
 
 // UseTokens lays tokens, keyed by host, over the caller's for all later commands.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +17,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 )
 
 // shutdownTimeout ends before the two seconds after which Terraform would
@@ -27,7 +31,7 @@ const shutdownTimeout = 1500 * time.Millisecond
 type access struct {
 	// Handshake is its first line: 1|protocol|network|address|grpc|certificate.
 	Handshake string
-	// Identity is the only one that it admits.
+	// Identity is the only one that it admits. It is empty if the provider has no TLS.
 	Identity identity
 }
 
@@ -53,7 +57,34 @@ func (a access) connect() (*connection, error) {
 	if c.methods, err = methodsOf(c.protocol); err != nil {
 		return nil, err
 	}
-	der, _ := base64.RawStdEncoding.DecodeString(parts[5]) // a damaged certificate fails to parse below
+	security, err := a.security(c, parts[5])
+	if err != nil {
+		return nil, err
+	}
+	c.conn, err = grpc.NewClient("passthrough:///"+serverName,
+		grpc.WithTransportCredentials(security), grpc.WithIdleTimeout(0), grpc.WithDisableRetry(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, c.network, c.address)
+		}),
+		grpc.WithDefaultCallOptions(grpc.ForceCodec(verbatim{}), grpc.MaxCallRecvMsgSize(maxMessage), grpc.MaxCallSendMsgSize(maxMessage)))
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// security refuses a connection that would have neither TLS nor a private directory.
+func (a access) security(c *connection, certificate string) (credentials.TransportCredentials, error) {
+	if len(a.Identity.Certificate) == 0 {
+		if c.network != "unix" || certificate != "" {
+			return nil, errors.New("the provider does not serve on a Unix socket without TLS")
+		}
+		if err := tempdir.CheckPrivate(filepath.Dir(c.address)); err != nil {
+			return nil, fmt.Errorf("the provider's socket needs TLS: %w", err)
+		}
+		return insecure.NewCredentials(), nil
+	}
+	der, _ := base64.RawStdEncoding.DecodeString(certificate) // a damaged certificate fails to parse below
 	theirs, err := x509.ParseCertificate(der)
 	if err != nil {
 		return nil, fmt.Errorf("reading the provider's certificate: %w", err)
@@ -64,16 +95,7 @@ func (a access) connect() (*connection, error) {
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{ours}, RootCAs: x509.NewCertPool(), ServerName: serverName, MinVersion: tls.VersionTLS12}
 	config.RootCAs.AddCert(theirs)
-	c.conn, err = grpc.NewClient("passthrough:///"+serverName,
-		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithIdleTimeout(0), grpc.WithDisableRetry(),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, c.network, c.address)
-		}),
-		grpc.WithDefaultCallOptions(grpc.ForceCodec(verbatim{}), grpc.MaxCallRecvMsgSize(maxMessage), grpc.MaxCallSendMsgSize(maxMessage)))
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return credentials.NewTLS(config), nil
 }
 
 // invoke makes a call that has one request and one reply.

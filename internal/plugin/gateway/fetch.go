@@ -30,7 +30,7 @@ func (s Source) fetch(ctx context.Context) (Schema, error) {
 	}
 	cmd.Env = append(cmd.Env, pluginEnv...)
 	tieToParent(cmd)
-	p, err := startProvider(ctx, supervise.Start, cmd, io.Discard)
+	p, err := startProvider(ctx, supervise.Start, cmd, io.Discard, "")
 	if err != nil {
 		return Schema{}, err
 	}

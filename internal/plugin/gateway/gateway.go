@@ -37,6 +37,8 @@ type Settings struct {
 	// Provider is the executable.
 	Provider string `json:"provider"`
 	Schema   Schema `json:"schema"`
+	// SocketDir, if set, is where the provider does without TLS. See [Cache.DoesWithoutTLS].
+	SocketDir string `json:"socket_dir,omitempty"`
 	// With a Line it records, with a Lender it borrows, and to a Transcriber it reports each call.
 	Line        *Line     `json:"line,omitempty"`
 	Lender      *Endpoint `json:"lender,omitempty"`

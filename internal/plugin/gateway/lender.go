@@ -13,6 +13,8 @@ type Launch struct {
 	Env []string
 	// Log is the apply's, which the processes end with.
 	Log supervise.Log
+	// SocketDirs has each executable's [Settings.SocketDir].
+	SocketDirs map[string]string
 }
 
 // Lender runs the provider processes of one deployment, and lends each to one gateway at a

@@ -67,7 +67,7 @@ func startProcess(launch Launch, path string, schema Schema) *process {
 		p.provider, _ = schema.start(ctx, func(cmd *exec.Cmd) (_ func(), err error) {
 			p.tether, err = launch.Log.StartService(cmd)
 			return func() {}, err
-		}, cmd, io.Discard)
+		}, cmd, io.Discard, launch.SocketDirs[path])
 	}()
 	return p
 }

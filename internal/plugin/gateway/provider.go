@@ -9,7 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 )
 
 // startTimeout is Terraform's own.
@@ -31,14 +36,19 @@ type starter func(*exec.Cmd) (afterExit func(), err error)
 func startPlainly(cmd *exec.Cmd) (func(), error) { return func() {}, cmd.Start() }
 
 // startProvider runs cmd and connects to it. What the provider prints after its
-// handshake goes to stdout.
-func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer) (p *provider, err error) {
+// handshake goes to stdout. It has TLS unless socketDir is a private directory.
+func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer, socketDir string) (p *provider, err error) {
 	p = &provider{cmd: cmd, exited: make(chan struct{})}
-	if p.access.Identity, err = newIdentity(); err != nil {
-		return nil, err
+	if tempdir.CheckPrivate(socketDir) == nil {
+		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, clientCertEnv+"=") })
+		cmd.Env = append(cmd.Env, scriptenv.SocketDir+"="+socketDir)
+	} else {
+		if p.access.Identity, err = newIdentity(); err != nil {
+			return nil, err
+		}
+		public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.access.Identity.Certificate})
+		cmd.Env = append(cmd.Environ(), clientCertEnv+"="+string(public))
 	}
-	public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.access.Identity.Certificate})
-	cmd.Env = append(cmd.Environ(), clientCertEnv+"="+string(public))
 	if err := p.spawn(start); err != nil {
 		return nil, err
 	}
@@ -64,8 +74,8 @@ func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.
 }
 
 // start is startProvider for one whose schema Terraform has had from the cache.
-func (s Schema) start(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer) (*provider, error) {
-	p, err := startProvider(ctx, start, cmd, stdout)
+func (s Schema) start(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer, socketDir string) (*provider, error) {
+	p, err := startProvider(ctx, start, cmd, stdout, socketDir)
 	switch {
 	case err != nil:
 		return nil, err

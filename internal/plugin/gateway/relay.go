@@ -234,7 +234,7 @@ func (r *relay) borrowOrStart(configuration key) (*upstream, error) {
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = os.Stdin, forgiving{os.Stderr}, drainTimeout
 	cmd.Env = scriptenv.ForProvider(r.Provider, os.Environ())
 	tieToParent(cmd)
-	p, err := r.Schema.start(r.life, startPlainly, cmd, forgiving{os.Stdout})
+	p, err := r.Schema.start(r.life, startPlainly, cmd, forgiving{os.Stdout}, r.SocketDir)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,10 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 )
 
 // drainTimeout is how long the last replies get to reach Terraform.
@@ -47,26 +51,51 @@ func Serve(encoded json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	config, err := serverTLS()
+	door, err := chooseEntrance()
 	if err != nil {
 		return err
 	}
-	listener, err := listen(os.TempDir())
+	listener, err := listen(door.dir)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 
-	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ForceServerCodec(verbatim{}),
+	server := grpc.NewServer(grpc.Creds(door.security), grpc.ForceServerCodec(verbatim{}),
 		grpc.UnknownServiceHandler(r.handle), grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage))
 	go func() { r.end(server.Serve(listener)) }()
-	address, certificate := listener.Addr(), base64.RawStdEncoding.EncodeToString(config.Certificates[0].Certificate[0])
-	fmt.Println(strings.Join([]string{handshakeVersion, protocol, address.Network(), address.String(), "grpc", certificate}, "|"))
+	address := listener.Addr()
+	fmt.Println(strings.Join([]string{handshakeVersion, protocol, address.Network(), address.String(), "grpc", door.certificate}, "|"))
 
 	err = r.wait()
 	defer time.AfterFunc(drainTimeout, server.Stop).Stop()
 	server.GracefulStop()
 	return err
+}
+
+// entrance is where Terraform reaches the gateway, and what keeps others out.
+type entrance struct {
+	dir      string
+	security credentials.TransportCredentials
+	// certificate is in the handshake's form, and empty without TLS.
+	certificate string
+}
+
+// chooseEntrance does without TLS only if Terraform does, and the socket will be in a private directory.
+func chooseEntrance() (entrance, error) {
+	if os.Getenv(clientCertEnv) == "" {
+		dir := os.Getenv(scriptenv.SocketDir)
+		if err := tempdir.CheckPrivate(dir); err != nil {
+			return entrance{}, fmt.Errorf("the gateway got neither a certificate nor a private directory from Terraform: %w", err)
+		}
+		return entrance{dir: dir, security: insecure.NewCredentials()}, nil
+	}
+	config, err := serverTLS()
+	if err != nil {
+		return entrance{}, err
+	}
+	certificate := base64.RawStdEncoding.EncodeToString(config.Certificates[0].Certificate[0])
+	return entrance{dir: os.TempDir(), security: credentials.NewTLS(config), certificate: certificate}, nil
 }
 
 // serverTLS admits only the Terraform that started this process.

@@ -21,6 +21,13 @@ const (
 	dataDir    = "TF_DATA_DIR"
 )
 
+// The variables with which Terraform's plugins do without TLS. The first is for Terraform alone:
+// another one that inherited it would trust providers that nobody has tried.
+const (
+	NoTLS     = "TF_DISABLE_PLUGIN_TLS"
+	SocketDir = "PLUGIN_UNIX_SOCKET_DIR"
+)
+
 // withheld are the variables that tfsafe keeps from Terraform, and that another Terraform goes by.
 // Those for logs and prompts are not among them, since the call's own settings hold for scripts too.
 var withheld = []string{configFile, "TERRAFORM_CONFIG", dataDir, "TF_WORKSPACE", "TF_CLI_ARGS*", "TF_PLUGIN_CACHE_*", "TF_REATTACH_PROVIDERS"}
@@ -68,7 +75,7 @@ func fold(name string) string {
 // Restore returns a plugin's environment as a module's program is to get it.
 func Restore(environ []string) []string {
 	var kept, restored []string
-	for _, entry := range environ {
+	for _, entry := range shield(environ) {
 		name, _, _ := strings.Cut(entry, "=")
 		if strings.HasPrefix(name, carried) {
 			restored = append(restored, strings.TrimPrefix(entry, carried))
@@ -77,6 +84,17 @@ func Restore(environ []string) []string {
 		}
 	}
 	return append(kept, restored...)
+}
+
+// shield returns a copy of a plugin's environment without what tfsafe has set to do without TLS.
+func shield(environ []string) []string {
+	if !slices.Contains(environ, NoTLS+"=1") {
+		return slices.Clone(environ)
+	}
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == NoTLS || name == SocketDir
+	})
 }
 
 // StartsPrograms reports whether the provider with this executable is one that runs a module's programs.
@@ -92,17 +110,44 @@ func ForProvider(executable string, environ []string) []string {
 	if StartsPrograms(executable) {
 		return Restore(environ)
 	}
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool { return strings.HasPrefix(entry, dataDir+"=") })
+	return slices.DeleteFunc(shield(environ), func(entry string) bool { return strings.HasPrefix(entry, dataDir+"=") })
 }
 
 // shellName matches the names that a shell can hold.
-var shellName = regexp.MustCompile(`^\w+$`)
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// SurvivesShell reports whether any shell passes on all of these variables.
+func SurvivesShell(env map[string]string) bool {
+	for name := range env {
+		if !shellName.MatchString(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// ShieldInShell returns commands that drop what is for Terraform alone, and undo what the shell itself
+// has set. The sockets' directory stays, since the provider that the shell starts is yet to listen there.
+func ShieldInShell(env map[string]string) string {
+	commands := "unset " + NoTLS + "\n"
+	for _, name := range []string{"PWD", "OLDPWD", "SHLVL"} {
+		if value, isSet := env[name]; isSet {
+			commands += "export " + name + "=" + Quote(value) + "\n"
+		} else {
+			commands += "unset " + name + "\n"
+		}
+	}
+	return commands
+}
+
+// Quote makes a text one word for a shell.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // RestoreInShell returns commands that do what Restore does, in a shell that a Terraform with this
 // environment has started. They hold no value.
 func RestoreInShell(env map[string]string) string {
 	var commands strings.Builder
-	commands.WriteString("unset " + configFile + " " + dataDir + "\n")
+	commands.WriteString("unset " + NoTLS + " " + configFile + " " + dataDir + "\n")
 	for _, carrier := range slices.Sorted(maps.Keys(env)) {
 		name, isCarried := strings.CutPrefix(carrier, carried)
 		if isCarried && shellName.MatchString(name) {

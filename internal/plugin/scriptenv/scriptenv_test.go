@@ -33,7 +33,7 @@ func TestAProgramGetsTheUsersVariablesAndNoneOfTfsafes(t *testing.T) {
 		env := map[string]string{"TFSAFE_SCRIPT_TF_DATA_DIR": "of an outer call", "TF_TOKEN_a_test": "token"}
 		require.NoError(t, scriptenv.Carry(env, c.inherit, c.cliConfig))
 		delete(env, "TF_TOKEN_a_test")
-		ofPlugin := []string{"TF_CLI_CONFIG_FILE=tfsafe's", "TF_DATA_DIR=tfsafe's"}
+		ofPlugin := []string{"TF_CLI_CONFIG_FILE=tfsafe's", "TF_DATA_DIR=tfsafe's", "TF_DISABLE_PLUGIN_TLS=1"}
 		for name, value := range env {
 			ofPlugin = append(ofPlugin, name+"="+value)
 		}
@@ -46,6 +46,12 @@ func TestAProgramGetsTheUsersVariablesAndNoneOfTfsafes(t *testing.T) {
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want, slices.DeleteFunc(strings.Split(string(printed), "\n"), func(line string) bool { return !strings.HasPrefix(line, "TF") }))
 	}
+}
+
+func TestOnlyTheCallersOwnSocketDirectoryIsPassedOn(t *testing.T) {
+	dir := []string{"PLUGIN_UNIX_SOCKET_DIR=a"}
+	assert.Equal(t, dir, scriptenv.ForProvider("terraform-provider-tfe", dir))
+	assert.Empty(t, scriptenv.ForProvider("terraform-provider-tfe", append(dir, "TF_DISABLE_PLUGIN_TLS=1")))
 }
 
 func TestAnotherProviderLosesOnlyTheDataDirectory(t *testing.T) {

@@ -1,0 +1,11 @@
+//go:build !unix
+
+package tempdir
+
+import "errors"
+
+// ForSockets finds no directory here, where plugins listen on loopback.
+func ForSockets(...string) string { return "" }
+
+// CheckPrivate accepts no directory here.
+func CheckPrivate(string) error { return errors.ErrUnsupported }
