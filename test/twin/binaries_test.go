@@ -6,6 +6,8 @@ type binary struct{ product, version string }
 // abilities are the parts of the language that not every binary has.
 type abilities struct {
 	removed bool
+	// functions are those of providers.
+	functions bool
 	// ephemeral includes write-only arguments.
 	ephemeral bool
 	actions   bool
@@ -21,11 +23,11 @@ var binaries = []binary{
 func (b binary) abilities() abilities {
 	switch b.version {
 	case "1.14.9", "1.15.5":
-		return abilities{removed: true, ephemeral: true, actions: true}
+		return abilities{removed: true, functions: true, ephemeral: true, actions: true}
 	case "1.11.5":
-		return abilities{removed: true, ephemeral: true, enabled: true}
+		return abilities{removed: true, functions: true, ephemeral: true, enabled: true}
 	case "1.9.8":
-		return abilities{removed: true}
+		return abilities{removed: true, functions: true}
 	default:
 		return abilities{}
 	}
@@ -39,6 +41,7 @@ func (h history) abilities() abilities {
 		if ok {
 			other := change.to.abilities()
 			can.removed = can.removed && other.removed
+			can.functions = can.functions && other.functions
 			can.ephemeral = can.ephemeral && other.ephemeral
 			can.actions = can.actions && other.actions
 			can.enabled = can.enabled && other.enabled

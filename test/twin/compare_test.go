@@ -43,26 +43,31 @@ func withErrors(difference string, plain, safe outcome) string {
 
 // differ shows the lines that one twin has more often than the other, whatever their order.
 func differ(what string, plain, safe []string) string {
+	lines := unmatched("plain: ", plain, "tfsafe:", safe)
+	if lines == "" {
+		return ""
+	}
+	return "the twins differ in " + what + ":\n" + lines
+}
+
+func unmatched(oneName string, one []string, otherName string, other []string) string {
 	surplus := map[string]int{}
-	for _, line := range plain {
+	for _, line := range one {
 		surplus[line]++
 	}
-	for _, line := range safe {
+	for _, line := range other {
 		surplus[line]--
 	}
 	var lines []string
 	for line, n := range surplus {
 		if n > 0 {
-			lines = append(lines, "  only plain:  "+line+"\n")
+			lines = append(lines, "  only "+oneName+" "+line+"\n")
 		} else if n < 0 {
-			lines = append(lines, "  only tfsafe: "+line+"\n")
+			lines = append(lines, "  only "+otherName+" "+line+"\n")
 		}
 	}
-	if lines == nil {
-		return ""
-	}
 	slices.Sort(lines)
-	return "the twins differ in " + what + ":\n" + strings.Join(lines, "")
+	return strings.Join(lines, "")
 }
 
 func linesOf[T any](values map[string]T) (lines []string) {

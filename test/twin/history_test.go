@@ -35,6 +35,11 @@ type setup struct {
 	// remote gives tfsafe an http backend, to which Terraform saves only every 20 seconds.
 	remote bool
 	stash  bool
+
+	// quick plays only tfsafe's twin, and has a quick check and a full plan follow each step.
+	quick bool
+	// readers are added to the root module.
+	readers []reader
 }
 
 // String shows the first module as its files, and the steps as their values.

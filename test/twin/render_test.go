@@ -31,6 +31,9 @@ func render(m module, s setup, can abilities) map[string]string {
 		}
 	}
 	write("", 0)
+	for _, r := range s.readers {
+		r.render(files, can)
+	}
 	return files
 }
 

@@ -48,6 +48,22 @@ func TestTheKillsDrawOnEverything(t *testing.T) {
 	}
 }
 
+func TestTheQuickChecksDrawOnEverything(t *testing.T) {
+	var all strings.Builder
+	for seed := uint64(1); seed <= 200; seed++ {
+		h := generateQuick(seed)
+		assert.Equal(t, h, generateQuick(seed))
+		all.WriteString(h.String())
+	}
+	for _, want := range []string{
+		"file(", "filesha256(", "fileexists(", "templatefile(", "fileset(", "file(try(", "plantimestamp(", "is_due(", "ephemeral \"", ".tftpl --",
+		string(inside), string(inChild), string(beside), string(outside), string(linked), string(rewrite), string(resave), string(erase), string(restore),
+		"drift{", "fallDue{", "passDeadline{", "outliveMaxAge{", "stray{", "edit{", "changeVariable{", "newDir{", "remote:true", "inPlace:true",
+	} {
+		assert.True(t, strings.Contains(all.String(), want), "no history has %s", want)
+	}
+}
+
 func TestAnAddressGivesTheNameInTheCloud(t *testing.T) {
 	assert.Equal(t, "b1_0", nameAt("twin_object.b1"))
 	assert.Equal(t, "b99_1", nameAt("twin_file_v2.b99_2[1]"))

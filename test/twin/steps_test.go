@@ -120,12 +120,10 @@ type drift struct {
 
 func (d drift) take(w *world) {
 	w.byHand(func(cloud testcloud.Cloud) {
-		objects, err := cloud.List("*")
-		require.NoError(w.t, err)
-		if len(objects) == 0 {
+		o, found := w.nthObject(cloud, d.nth)
+		if !found {
 			return
 		}
-		o := objects[slices.Sorted(maps.Keys(objects))[d.nth%len(objects)]]
 		if d.deletes {
 			require.NoError(w.t, cloud.Delete(o.ID))
 			return
@@ -134,6 +132,15 @@ func (d drift) take(w *world) {
 		o.Revision++
 		require.NoError(w.t, cloud.Put(o))
 	})
+}
+
+func (w *world) nthObject(cloud testcloud.Cloud, nth int) (o testcloud.Object, found bool) {
+	objects, err := cloud.List("*")
+	require.NoError(w.t, err)
+	if len(objects) == 0 {
+		return o, false
+	}
+	return objects[slices.Sorted(maps.Keys(objects))[nth%len(objects)]], true
 }
 
 // release publishes the provider's next version. Only with upgrade is it asked for.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -23,6 +24,7 @@ var (
 const (
 	defaultHistoryCount = 40
 	defaultKillCount    = 10
+	defaultQuickCount   = 12
 	// providerVersions is enough for an upgrade that leaves one out.
 	providerVersions = 3
 )
@@ -49,17 +51,39 @@ func seeds(usual uint64) (first, count uint64) {
 
 func TestTheTwinsAgree(t *testing.T) {
 	testenv.Unix(t)
-	playAll(t, defaultHistoryCount, generate)
+	playAll(t, defaultHistoryCount, generate, func(*world) {})
 }
 
 func TestAKillLeavesWhatTerraformWouldHaveSaved(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /proc to find a run's processes")
 	}
-	playAll(t, defaultKillCount, generateKill)
+	playAll(t, defaultKillCount, generateKill, func(*world) {})
 }
 
-func playAll(t *testing.T, usual uint64, generate func(seed uint64) history) {
+func TestAQuickCheckAgreesWithAFullPlan(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("a quick check needs Linux")
+	}
+	testenv.Terraform(t) // Without the tools, there is nothing to count.
+	var mu sync.Mutex
+	counts := map[verdict]int{}
+	t.Cleanup(func() { // The histories end after this function.
+		t.Logf("%d checks were quick, %d fell back on a difference, and %d had nothing to replay", counts[wasQuick], counts[fellBack], counts[wasFull])
+		const manyChecks = 30
+		if counts[wasQuick] == 0 && counts[fellBack]+counts[wasFull] >= manyChecks {
+			t.Error("no check was quick")
+		}
+	})
+	playAll(t, defaultQuickCount, generateQuick, func(w *world) {
+		mu.Lock()
+		defer mu.Unlock()
+		counts[w.quick.verdict]++
+	})
+}
+
+// playAll calls afterStep for each step of each history, but not while it shrinks one.
+func playAll(t *testing.T, usual uint64, generate func(seed uint64) history, afterStep func(*world)) {
 	testenv.Terraform(t) // This skips the test without the tools.
 	mirrors := testprovider.TwinMirrors(t, providerVersions)
 	// Shrinking plays a history dozens of times, so only one gets that.
@@ -69,7 +93,10 @@ func playAll(t *testing.T, usual uint64, generate func(seed uint64) history) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			h := generate(seed)
-			difference := play(t, h, mirrors, tracer(t))
+			difference := play(t, h, mirrors, func(s step, w *world) {
+				trace(t, s, w)
+				afterStep(w)
+			})
 			if difference == "" {
 				return
 			}
@@ -85,15 +112,16 @@ func playAll(t *testing.T, usual uint64, generate func(seed uint64) history) {
 	}
 }
 
-// tracer logs each step, and what plain Terraform has done in a run.
-func tracer(t *testing.T) func(step, *world) {
-	return func(s step, w *world) {
-		t.Log(describe(s))
-		switch s.(type) {
-		case run:
-			t.Logf("  took %q %s", w.last.log, w.last.errors())
-		case kill:
-			t.Log(" ", cmp.Or(w.kill, "the apply never came to that moment"))
-		}
+// trace logs a step, what plain Terraform has done in a run, and how a check went.
+func trace(t *testing.T, s step, w *world) {
+	t.Log(describe(s))
+	switch s.(type) {
+	case run:
+		t.Logf("  took %q %s", w.last.log, w.last.errors())
+	case kill:
+		t.Log(" ", cmp.Or(w.kill, "the apply never came to that moment"))
+	}
+	if w.quick != nil {
+		t.Logf("  the check %s, and found %s %q", w.quick.verdict, w.quick.found, w.quick.notices)
 	}
 }

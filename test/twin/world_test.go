@@ -17,8 +17,10 @@ type world struct {
 	t     *testing.T
 	setup setup
 	can   abilities
+	// plain is nil in a history of quick checks, and quick in any other.
 	plain *plain
 	safe  *safe
+	quick *quick
 
 	module module
 	binary binary
@@ -60,13 +62,21 @@ type request struct {
 // play returns the first difference between the twins, or "". It tells seen of each step.
 func play(t *testing.T, h history, mirrors []string, seen func(step, *world)) string {
 	w := &world{
-		t: t, setup: h.setup, can: h.abilities(), plain: newPlain(t, h.setup), safe: newSafe(t, h.setup),
+		t: t, setup: h.setup, can: h.abilities(), safe: newSafe(t, h.setup),
 		module: slices.Clone(h.module), binary: h.setup.binary, variables: map[string]int{},
 		mirrors: mirrors, released: 1, made: map[string]bool{},
+	}
+	if h.setup.quick {
+		w.quick = newQuick(t, &w.safe.site, h.setup.readers)
+	} else {
+		w.plain = newPlain(t, h.setup)
 	}
 	defer w.safe.emptyPool()
 	for i, s := range h.steps {
 		s.take(w)
+		if w.quick != nil {
+			w.check()
+		}
 		seen(s, w)
 		if w.difference != "" {
 			return fmt.Sprintf("after step %d, %s, %s", i+1, describe(s), w.difference)
@@ -89,6 +99,10 @@ func (w *world) prepare(r run) request {
 		require.NoError(w.t, cloud.Fail(r.failure, block{id: r.failing}.group()))
 	}
 	req := w.request(r)
+	if w.quick != nil {
+		w.quick.fillIn(req.files)
+		return req
+	}
 	w.plain.write(w.t, req.files)
 	w.plain.init(w.t, req)
 	if w.setup.lockFile {
@@ -100,6 +114,11 @@ func (w *world) prepare(r run) request {
 
 func (w *world) run(r run) {
 	req := w.prepare(r)
+	if w.quick != nil {
+		w.last = w.safe.run(w.t, req)
+		w.upgrading = w.upgrading && (r.destroy || !w.last.succeeded())
+		return
+	}
 	before := w.last.state
 	w.last = w.plain.run(w.t, req)
 	safe := w.safe.run(w.t, req)
@@ -141,7 +160,12 @@ func (w *world) request(r run) request {
 	return req
 }
 
-func (w *world) clouds() []testcloud.Cloud { return []testcloud.Cloud{w.plain.cloud, w.safe.cloud} }
+func (w *world) clouds() []testcloud.Cloud {
+	if w.plain == nil {
+		return []testcloud.Cloud{w.safe.cloud}
+	}
+	return []testcloud.Cloud{w.plain.cloud, w.safe.cloud}
+}
 
 // byHand changes both clouds behind the twins' backs.
 func (w *world) byHand(change func(testcloud.Cloud)) {

@@ -42,6 +42,9 @@ type Object struct {
 	Revision int
 }
 
+// Stamp names the object as it has last been written.
+func (o Object) Stamp() string { return fmt.Sprintf("%s@%d", o.Birth, o.Revision) }
+
 // Name returns the group and the key of an ID.
 func Name(id string) (group, key string) {
 	group, rest, _ := strings.Cut(id, "_")

@@ -54,7 +54,7 @@ func modelOf(o testcloud.Object) model {
 		Value:      types.StringValue(o.Value),
 		Data:       data,
 		Generation: types.StringValue(o.Generation),
-		Stamp:      types.StringValue(fmt.Sprintf("%s@%d", o.Birth, o.Revision)),
+		Stamp:      types.StringValue(o.Stamp()),
 		Secret:     types.StringValue("key-of-" + o.ID),
 	}
 }
