@@ -27,6 +27,13 @@ func TestRareHistoriesKeepEveryInvariant(t *testing.T) {
 	withoutID := on(0, add).picking(19)
 	withFixedID := on(0, add).picking(20)
 	for name, h := range map[string]history{
+		"a write is dropped that has a new object, and a replacement that may look like the old one": {
+			on(0, addGateways), on(0, add).picking(2), on(2, add).picking(10), on(1, deploy), on(2, add).picking(9), on(2, replace).picking(22),
+			on(1, drift).picking(13), on(0, deploy, strike{atWrite, 0, drop}).picking(6),
+		},
+		"an old entry has proved a create, and recovery starts from a planned state that lacks it": {
+			on(0, addGateways), withFixedID, on(0, deploy), on(0, vanish), plain, on(0, deploy, strike{atWrite, 0, drop}), on(1, deploy),
+		},
 		"a late MoveInState meets the closed source of a move": {
 			plain, on(0, deploy), on(1, moveInState, strike{atStart, 0, stall}), on(0, observe), on(0, move, strike{atSave, 0, refuse}),
 		},

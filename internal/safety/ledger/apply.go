@@ -174,6 +174,7 @@ func (l Ledger) TakeInJournal(log journal.Journal, rescued *Snapshot) Ledger {
 	findLogged := redact.Finder(log.Creates)
 	findRescued := redact.Finder(cmp.Or(rescued, &Snapshot{}).current())
 	terraformDied := log.Whole && !log.Ended
+	isNewState := run.fillsAnEmptyAddress(findLogged)
 	left := map[string]Create{}
 	for address, create := range run.Creates {
 		logged, began := findLogged(address)
@@ -186,7 +187,7 @@ func (l Ledger) TakeInJournal(log journal.Journal, rescued *Snapshot) Ledger {
 		case logged.Outcome == journal.Failed && log.Saved:
 			// The create failed, and Terraform has saved whatever it left.
 		case log.Succeeded && !create.MayRepeat, made && log.Saved:
-			saved := create.saved(logged, l.Apply.BaseSerial)
+			saved := create.saved(logged, l.Apply.BaseSerial, isNewState)
 			saved.StateOnly = create.StateOnly
 			saved.Finished = true
 			left[address] = saved

@@ -56,13 +56,16 @@ func (c Create) provedBy(object statefile.Object, serial uint64) bool {
 }
 
 // saved returns what is left to prove of an object that Terraform made and then saved:
-// that the backend has kept that state.
-func (c Create) saved(logged journal.Create, baseSerial uint64) Create {
+// that the backend has kept that state. isNewState is set if that certainly differs from the one before.
+func (c Create) saved(logged journal.Create, baseSerial uint64, isNewState bool) Create {
 	hasID := logged.ID != ""
 	made := statefile.WithID(logged.ID)
 	switch {
 	case c.OldFingerprint == "":
 		return Create{}
+	case !hasID && c.MayRepeat && isNewState:
+		// The old object may look just like the new one, so only the serial tells.
+		return Create{FirstSerial: baseSerial + 1}
 	case !hasID && c.MayRepeat, hasID && made.Is(c.OldFingerprint):
 		// The state may be no different from before, and then keeps its serial.
 		return Create{}
@@ -74,6 +77,16 @@ func (c Create) saved(logged journal.Create, baseSerial uint64) Create {
 	default:
 		return Create{OldFingerprint: c.OldFingerprint}
 	}
+}
+
+// fillsAnEmptyAddress reports whether the journal shows an object made where the state had none.
+func (r Run) fillsAnEmptyAddress(findLogged func(address string) (journal.Create, bool)) bool {
+	for address, create := range r.Creates {
+		if logged, _ := findLogged(address); logged.Outcome == journal.Made && create.OldFingerprint == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // missingFrom returns the run with only the creates that a state does not prove.

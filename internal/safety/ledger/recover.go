@@ -166,6 +166,9 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 
 	var recoveries []Recovery
 	run.Creates = maps.Clone(run.Creates)
+	if baseIsPlanned {
+		run = recorded.reopening(run, backendObjects, baseObjects)
+	}
 	for shown, create := range run.Creates {
 		answer, _ := find(shown)
 		made := answer.Object
@@ -219,6 +222,24 @@ func (l Ledger) Recover(recorded RecordedRun, base, now Snapshot) (Ledger, []Rec
 	}
 	slices.SortFunc(recoveries, func(a, b Recovery) int { return strings.Compare(a.Address, b.Address) })
 	return l, recoveries
+}
+
+// reopening gives the run back each create that an old entry with the same id has proved, and that the planned
+// state lacks, since the plan found that object gone. Storing that state would otherwise lose the new one.
+func (r RecordedRun) reopening(run Run, stored, planned map[string]statefile.Object) Run {
+	find := redact.Finder(r.Creates)
+	creates := maps.Collect(maps.All(run.Creates))
+	for shown := range r.Checkpointed.Creates {
+		answer, _ := find(shown)
+		_, isOpen := creates[shown]
+		_, isStored := stored[answer.Object.Address]
+		_, isPlanned := planned[answer.Object.Address]
+		if answer.Fate == Made && !isOpen && isStored && !isPlanned {
+			creates[shown] = Create{Finished: true}
+		}
+	}
+	run.Creates = creates
+	return run
 }
 
 // movesPendingIn reports whether a state lacks the plan's moves. Terraform moves nothing to a
