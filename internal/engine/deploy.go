@@ -10,7 +10,6 @@ import (
 	"github.com/tfsafe/tfsafe/internal/engine/plan"
 	"github.com/tfsafe/tfsafe/internal/engine/providers"
 	"github.com/tfsafe/tfsafe/internal/engine/worktree"
-	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/safety/guard"
 	"github.com/tfsafe/tfsafe/internal/safety/ledger"
 )
@@ -58,9 +57,7 @@ func (c *Call) deploy(ctx context.Context, setup Setup, checked guard.Checked) (
 		return Outcome{}, err
 	}
 	outcome, err := c.applyIfNeeded(ctx, setup, checked, saved)
-	if err == nil || fault.Of(err) == fault.Failed { // Even an apply that fails can store outputs.
-		outcome = c.markSecretOutputs(ctx, setup.Store, outcome)
-	}
+	outcome = c.markSecretOutputs(ctx, setup.Store, outcome, err)
 	if err == nil && c.MayRepeatCheck() && !saved.FindsWork() {
 		if err := setup.LastCheck.Save(plan.Check{Began: saved.Began, Warnings: c.Report.Warnings()}, basis); err != nil {
 			c.Report.Notify(ctx, "the next call plans in spite of MaxAge, since this check could not be noted: %v", err)
@@ -119,7 +116,8 @@ func (c *Call) importUnknown(ctx context.Context, setup Setup, checked guard.Che
 	if err != nil {
 		return Outcome{}, unknownOr(checked, err)
 	}
-	return c.approveAndApply(ctx, setup, checked, saved)
+	outcome, err := c.approveAndApply(ctx, setup, checked, saved)
+	return c.markSecretOutputs(ctx, setup.Store, outcome, err), err
 }
 
 // planImports returns a plan that imports all the objects in question, or some of them and does no more.

@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
+	"github.com/tfsafe/tfsafe/internal/fault"
 	"github.com/tfsafe/tfsafe/internal/redact"
 	"github.com/tfsafe/tfsafe/internal/terraform/statefile"
 )
 
 // markSecretOutputs has the state's mark name the outputs that hold a secret of the inputs. A reader
 // who is not given those inputs could not tell. The call's work stands if that fails.
-func (c *Call) markSecretOutputs(ctx context.Context, store Store, outcome Outcome) Outcome {
-	if outcome.State == nil || len(outcome.State.Outputs) == 0 {
+func (c *Call) markSecretOutputs(ctx context.Context, store Store, outcome Outcome, applyErr error) Outcome {
+	mayHaveStored := applyErr == nil || fault.Of(applyErr) == fault.Failed // Even an apply that fails can store outputs.
+	if !mayHaveStored || outcome.State == nil || len(outcome.State.Outputs) == 0 {
 		return outcome
 	}
 	secrets := c.Report.Secrets.Redactor(inputs.Declared)

@@ -90,8 +90,15 @@ func TestAnImportBlockSettlesAnUnknownOutcome(t *testing.T) {
 	e, d := et.New(t, testenv.Terraform(t)), et.Inline(dies)
 	_, err := e.Deploy(t.Context(), d)
 	et.RequireReason(t, tfsafe.ErrOutcomeUnknown, err)
-	d.Files = et.MainTF(dies + "import {\n to = terraform_data.a\n id = \"found\"\n}")
+	d.Files = et.MainTF(dies + "import {\n to = terraform_data.a\n id = \"found\"\n}\noutput \"word\" { value = \"hunter22\" }")
+	d.Secrets = []string{"hunter22"}
 	assert.Equal(t, []string{"import terraform_data.a"}, et.Actions(e.MustDeploy(t, d).Plan.Changes))
+	d.Secrets = nil
+	shown, err := e.Show(t.Context(), d)
+	require.NoError(t, err)
+	word, err := shown.Outputs.Lookup("word")
+	require.NoError(t, err)
+	assert.True(t, word.Sensitive(), "also for a reader who is not given the secret")
 	assert.False(t, e.MustObserve(t, d).Plan.HasChanges())
 }
 
