@@ -144,7 +144,7 @@ func (q *QuickCheck) Keep(ctx context.Context, saved *Saved, pinned map[string]s
 		q.disqualify(ctx, err)
 		return
 	}
-	if key, err := q.keyFor(saved.From, pinned); err != nil || key != q.key || next.filesUnchanged() != nil {
+	if !q.readsAsBefore(saved.From, pinned) {
 		q.disqualify(ctx, errors.New("a file that the plan reads has changed during the plan"))
 		return
 	}
@@ -157,6 +157,13 @@ func (q *QuickCheck) Keep(ctx context.Context, saved *Saved, pinned map[string]s
 	next.Versions = saved.Versions
 	next.VersionChanges = saved.VersionChanges
 	q.store(ctx, next)
+}
+
+// readsAsBefore also lists the files again, since a template may have been edited just after it was scanned.
+func (q *QuickCheck) readsAsBefore(state guard.State, pinned map[string]string) bool {
+	key, keyErr := q.keyFor(state, pinned)
+	files, filesErr := q.planner.store.Module.Watched()
+	return errors.Join(keyErr, filesErr, q.next.filesUnchanged()) == nil && key == q.key && slices.Equal(files, q.next.Files)
 }
 
 func (q *QuickCheck) store(ctx context.Context, clean cleanPlan) {
