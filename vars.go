@@ -1,7 +1,10 @@
 package tfsafe
 
 import (
+	"fmt"
+	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/tfsafe/tfsafe/internal/engine/inputs"
 )
@@ -22,6 +25,14 @@ type VarLayer struct {
 	// Secret hides each of its values of six characters or more, as [Deployment.Secrets] would.
 	Secret bool
 }
+
+// Format implements [fmt.Formatter], so that no verb prints a value.
+func (l VarLayer) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "variables (file %q, %d bytes, names %q)", l.File, len(l.Data), slices.Sorted(maps.Keys(l.Vars)))
+}
+
+// LogValue implements [slog.LogValuer].
+func (l VarLayer) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(l)) }
 
 func varsForEngine(vars map[string]any) map[string]any {
 	vars = maps.Clone(vars)

@@ -3,6 +3,8 @@ package install
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -68,6 +70,14 @@ type Config struct {
 	// does the work. It must not call the Installer.
 	OnEvent func(context.Context, Event)
 }
+
+// Format implements [fmt.Formatter], so that no verb prints a login.
+func (c Config) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "install of %s %s", cmp.Or(c.Product, Terraform), c.Version)
+}
+
+// LogValue implements [slog.LogValuer].
+func (c Config) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // traits are what differs between the products.
 type traits struct {
