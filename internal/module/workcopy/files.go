@@ -21,7 +21,7 @@ type File struct {
 	Path string
 	// Original is the SHA-256 of the source's version, if a run has rewritten the file.
 	Original string
-	// Checksum is that of a regular file's version in the source, if this call has brought the copy up to date.
+	// Checksum is the same for any regular file that this call has brought up to date, and that has not changed since.
 	Checksum string
 }
 
@@ -48,7 +48,7 @@ func (c *Copy) Files() map[string]File {
 			if !strings.HasPrefix(c.Versions[name].Copy, source) {
 				file.Original = source
 			}
-			if c.verified {
+			if c.verified && stampOf(file.Path) == c.Versions[name].CopyStamp {
 				file.Checksum = source
 			}
 			files[relative] = file

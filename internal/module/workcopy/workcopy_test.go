@@ -145,6 +145,7 @@ func TestARewriteStaysUntilTheSourceChangesAndDamageDoesNot(t *testing.T) {
 	c := begin(t, private, source)
 	before := c.Files()
 	testenv.WriteFiles(t, c.Root(), tree{"hosts": "run", "main.tf": ""})
+	assert.Empty(t, c.Files()["main.tf"].Checksum)
 	end(t, c)
 
 	c = begin(t, private, source)
