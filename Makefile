@@ -1,7 +1,7 @@
 TFSAFE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tfsafe-tools
 export TFSAFE_TOOLS
 
-.PHONY: test test-long test-race test-wine lint cross bench
+.PHONY: test test-long test-race test-wine lint cross bench bench-growth soak
 
 # Every suite, with the real programs.
 test:
@@ -36,9 +36,19 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
 	GOOS=linux GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./internal/sys/... ./internal/fetch/pkgstore
 
-# tfsafe against terraform-exec, then its own growth. Run it on a quiet machine.
-ROUNDS ?= 5
+# tfsafe against terraform-exec. Run it on a quiet machine. MODULES selects, as in MODULES='two|small'.
+ROUNDS ?= 3
+MODULES ?= .
 bench:
 	scripts/tools.sh $(TFSAFE_TOOLS) test large
-	go test -run '^$$' -bench Compare -benchtime $(ROUNDS)x -timeout 2h ./test/bench
+	go test -run '^$$' -bench 'Compare/($(MODULES))' -benchtime $(ROUNDS)x -timeout 2h ./test/bench
+
+# How tfsafe's own cost grows with the work.
+bench-growth:
+	scripts/tools.sh $(TFSAFE_TOOLS) test
 	go test -run '^$$' -bench Growth -benchtime 1x -timeout 2h ./test/bench
+
+# Quick checks of 200 deployments with drift, with the real aws provider. test-long has it too.
+soak:
+	scripts/tools.sh $(TFSAFE_TOOLS) test large
+	TFSAFE_LONG=1 go test -run Soak -count=1 -v -timeout 2h ./test/bench

@@ -3,105 +3,147 @@ package bench_test
 import (
 	"crypto/rand"
 	"fmt"
+	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	et "github.com/tfsafe/tfsafe/internal/testing/enginetest"
 )
 
 const (
-	baseline = "terraform-exec"
 	// atOnce is how many deployments are checked at a time for the throughput: twice the cores.
 	atOnce = 4
+	// paceFor is about how long they are checked, unless one check of each takes longer.
+	paceFor = 3 * time.Second
 )
 
-// compare takes the contenders in turn, so that a change of load meets them all.
-func compare(b *testing.B, base job) {
-	fresh := func(dir string) job {
-		j := base
-		j.Dir, j.Name = dir, "b-"+strings.ToLower(rand.Text())
-		return j
+// BenchmarkCompare measures each module, and ends with the ratios of all.
+func BenchmarkCompare(b *testing.B) {
+	var reports []*report
+	for _, m := range modules {
+		b.Run(m.name, func(b *testing.B) {
+			c := &comparison{b: b, subject: m.start(b), report: newReport(m.name)}
+			c.run()
+			require.NoError(b, c.report.print(os.Stdout))
+			b.ReportMetric(0, "ns/op") // the sum of all contenders means nothing
+			reports = append(reports, c.report)
+		})
 	}
-	var t table
-	record := func(scene, contender string, j job) {
-		c := j.measure(b)
-		if testing.Verbose() {
-			fmt.Printf("%s, %s: %.2f\n", scene, contender, c)
-		}
-		t.add(scene, contender, c)
-	}
-	plainDir, engineDir := b.TempDir(), et.Dir(b)
-	fresh(engineDir).with(engineDeploy).measure(b) // fills the store
+	require.NoError(b, printRatios(os.Stdout, reports))
+}
 
-	var plains, safes []job
-	for b.Loop() {
-		plain, safe, first := fresh(plainDir), fresh(engineDir), fresh(et.Dir(b))
-		plains, safes = append(plains, plain), append(safes, safe)
-		record("deploy", baseline, plain.with(execDeploy))
-		record("deploy", "tfsafe", safe.with(engineDeploy))
-		first.with(engineInstall).measure(b)
-		record("deploy", "tfsafe, first after install", first.with(engineDeploy))
-		safe.with(engineSettle).measure(b)
-		record("no change", baseline, plain.with(execNoChange))
-		record("no change", "bare terraform plan", plain.with(barePlan))
-		record("no change", "tfsafe", safe.with(engineNoChange))
-		record("no change", "tfsafe, with a pool", safe.with(enginePooled))
-		record("no change", "tfsafe, within MaxAge", safe.with(engineNotDue))
+// comparison is the measuring of one module.
+type comparison struct {
+	b *testing.B
+	subject
+	report *report
+	// plains are deployed with terraform-exec, and safes with tfsafe.
+	plains, safes []job
+}
+
+// run takes the contenders in turn, so that a change of load meets them all.
+func (c *comparison) run() {
+	engineDir := et.Dir(c.b)
+	first := c.fresh(engineDir)
+	c.measure(first.with(engineInstall))
+	c.record(firstDeploy, first)
+	c.settle(first)
+
+	for c.b.Loop() {
+		plain := c.fresh(c.b.TempDir())
+		safe := c.fresh(engineDir)
+		c.record(plainDeploy, plain)
+		c.record(safeDeploy, safe)
+		c.plains = append(c.plains, plain)
+		c.settle(safe)
+		for _, r := range checks {
+			if r.flow.isPlain() {
+				c.record(r, plain)
+			} else {
+				c.record(r, safe)
+			}
+		}
 	}
-	record("deploy", "tfsafe, empty store (once)", fresh(b.TempDir()).with(engineDeploy))
-	t.print(b)
-	if len(safes) >= atOnce {
-		fmt.Printf("checks in ten minutes, %d at a time: %s %.0f, tfsafe %.0f, with a pool %.0f\n", atOnce, baseline,
-			throughput(b, plains, execNoChange, 2), throughput(b, safes, engineNoChange, 8), throughput(b, safes, enginePooled, 16))
+
+	c.fillUp(engineDir)
+	for _, r := range checks {
+		if r != barePlanCheck {
+			c.report.paces[r] = c.pace(r)
+		}
+	}
+	// This comes last, since the copies of the providers keep the disk busy.
+	c.record(emptyStoreDeploy, c.fresh(c.b.TempDir()))
+}
+
+func (c *comparison) fresh(dir string) job {
+	j := c.job
+	j.Dir = dir
+	j.Name = "b-" + strings.ToLower(rand.Text())
+	return j
+}
+
+func (c *comparison) measure(j job) cost {
+	spent, err := j.measure(c.cloud)
+	require.NoError(c.b, err)
+	return spent
+}
+
+func (c *comparison) record(r row, j job) {
+	spent := c.measure(j.with(r.flow))
+	if testing.Verbose() {
+		fmt.Printf("%s: %.3f\n", r.name, spent)
+	}
+	c.report.costs[r] = append(c.report.costs[r], spent)
+}
+
+func (c *comparison) settle(safe job) {
+	c.measure(safe.with(engineSettle))
+	c.safes = append(c.safes, safe)
+}
+
+// fillUp adds deployments until there are enough to check side by side. A copy of a
+// working directory has the same objects to look at, and spares a slow apply.
+func (c *comparison) fillUp(engineDir string) {
+	for len(c.plains) < atOnce {
+		plain := c.plains[0]
+		plain.Dir = c.b.TempDir()
+		require.NoError(c.b, os.CopyFS(plain.Dir, os.DirFS(c.plains[0].Dir)))
+		c.plains = append(c.plains, plain)
+	}
+	for len(c.safes) < atOnce {
+		safe := c.fresh(engineDir)
+		c.measure(safe.with(engineDeploy))
+		c.settle(safe)
 	}
 }
 
-// throughput checks some deployments side by side, each that many times, and scales the pace to ten minutes.
-func throughput(b *testing.B, deployments []job, f flow, times int) float64 {
+// pace checks some deployments side by side, each in a host of its own, and returns how many checks that makes in ten minutes.
+func (c *comparison) pace(r row) float64 {
+	one := medians(c.report.costs[r])
+	oneOfEach := max(one.wall, one.cpu*atOnce/float64(runtime.NumCPU()))
+	times := int(math.Ceil(paceFor.Seconds() / oneOfEach))
+	deployments := c.safes
+	if r.flow.isPlain() {
+		deployments = c.plains
+	}
+
 	walls := make([]float64, atOnce)
-	var running sync.WaitGroup
+	var hosts errgroup.Group
 	for i, j := range deployments[:atOnce] {
 		j.Times = times
-		running.Go(func() { walls[i] = j.with(f).measure(b).wall })
+		hosts.Go(func() error {
+			spent, err := j.with(r.flow).measure(c.cloud)
+			walls[i] = spent.wall
+			return err
+		})
 	}
-	running.Wait()
+	require.NoError(c.b, hosts.Wait())
 	return float64(atOnce*times) / slices.Max(walls) * (10 * time.Minute).Seconds()
-}
-
-type row struct{ scene, contender string }
-
-type table struct {
-	rows  []row
-	costs map[row][]cost
-}
-
-func (t *table) add(scene, contender string, c cost) {
-	r := row{scene, contender}
-	if t.costs == nil {
-		t.costs = map[row][]cost{}
-	}
-	if t.costs[r] == nil {
-		t.rows = append(t.rows, r)
-	}
-	t.costs[r] = append(t.costs[r], c)
-}
-
-func (t *table) print(b *testing.B) {
-	fmt.Printf("\n%s: medians of %d rounds, load average %s\n", b.Name(), b.N, loadAverage())
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "\t\twall\tCPU\tpeak memory\ttimes faster\ttimes less CPU\tshare of memory")
-	for _, r := range t.rows {
-		c, base := medians(t.costs[r]), medians(t.costs[row{r.scene, baseline}])
-		fmt.Fprintf(w, "%s\t%s\t%.3f s\t%.3f s\t%.0f MB\t%.1f\t%.1f\t%.2f\n",
-			r.scene, r.contender, c.wall, c.cpu, c.memory, base.wall/c.wall, base.cpu/c.cpu, c.memory/base.memory)
-	}
-	require.NoError(b, w.Flush())
-	b.ReportMetric(0, "ns/op") // the sum of all contenders means nothing
 }

@@ -1,7 +1,6 @@
 package bench_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,30 +29,50 @@ func TestMain(m *testing.M) {
 	if encoded == "" {
 		os.Exit(m.Run())
 	}
-	var j job
-	err := json.Unmarshal([]byte(encoded), &j)
-	if err == nil {
-		err = j.run(context.Background())
-	}
-	if err != nil {
+	if err := host(encoded); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
+// host runs a job, and prints what only the process itself can tell of its cost.
+func host(encoded string) error {
+	var j job
+	if err := json.Unmarshal([]byte(encoded), &j); err != nil {
+		return err
+	}
+	var own ownReport
+	var err error
+	if j.Flow.isPlain() {
+		err = j.repeat(func() error { return j.runPlainly(context.Background()) })
+	} else {
+		own.Part, err = j.runEngine(context.Background())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", j.Flow, err)
+	}
+	own.Peak = statusBytes("self", "VmHWM")
+	return json.NewEncoder(os.Stdout).Encode(own)
+}
+
 type flow string
 
 const (
-	execDeploy     flow = "version, get, init, apply, show"
-	execNoChange   flow = "workspace select, plan, state list, output"
-	barePlan       flow = "plan"
-	engineInstall  flow = "Install, without the deployment's environment"
-	engineDeploy   flow = "Deploy"
-	engineSettle   flow = "Deploy until the defaults that a first refresh finds are stored"
-	engineNoChange flow = "Deploy again"
-	enginePooled   flow = "Deploy again, after one that has filled the pool"
-	engineNotDue   flow = "Deploy again, within MaxAge"
+	execDeploy        flow = "version, get, init, apply, show"
+	execNoChange      flow = "workspace select, plan, state list, output"
+	barePlan          flow = "plan"
+	engineInstall     flow = "Install, without the deployment's environment"
+	engineDeploy      flow = "Deploy"
+	engineSettle      flow = "Deploy until the defaults that a first refresh finds are stored, and record an Observe"
+	engineNoChange    flow = "Deploy again"
+	enginePooled      flow = "Deploy again, after one that has filled the pool"
+	engineNotDue      flow = "Deploy again, within MaxAge"
+	engineQuick       flow = "Observe within MaxAge"
+	enginePooledQuick flow = "Observe within MaxAge, after one that has filled the pool"
 )
+
+// isPlain reports whether the flow does without tfsafe.
+func (f flow) isPlain() bool { return f == execDeploy || f == execNoChange || f == barePlan }
 
 // job is one flow for one deployment. Dir is the engine's, or else holds the
 // working directories.
@@ -75,15 +94,6 @@ func (j job) env() map[string]string {
 	env := map[string]string{"HOME": j.Dir}
 	maps.Copy(env, j.Env)
 	return env
-}
-
-func (j job) run(ctx context.Context) error {
-	switch j.Flow {
-	case execDeploy, execNoChange, barePlan:
-		return j.repeat(func() error { return j.runPlainly(ctx) })
-	default:
-		return j.runEngine(ctx)
-	}
 }
 
 func (j job) repeat(once func() error) (err error) {
@@ -117,44 +127,76 @@ func (j job) runPlainly(ctx context.Context) error {
 
 func (j job) expect(changed bool) error {
 	if changed != (j.Flow == engineDeploy) {
-		return fmt.Errorf("%s: changes planned: %t", j.Flow, changed)
+		return fmt.Errorf("changes planned: %t", changed)
 	}
 	return nil
 }
 
-func (j job) runEngine(ctx context.Context) error {
+// runEngine returns a part if only that counts.
+func (j job) runEngine(ctx context.Context) (*part, error) {
 	config := tfsafe.Config{Dir: j.Dir, Install: install.Config{Version: j.Binary.Version, From: j.Binary.Path, ProviderMirrors: []string{j.Mirror}, Offline: true}}
-	d := tfsafe.Deployment{ID: j.Name, Source: j.Source, Backend: backend.Local(""), Env: j.env(), Vars: map[string]any{"name": j.Name}}
-	switch j.Flow {
-	case enginePooled:
+	if j.Flow == enginePooled || j.Flow == enginePooledQuick {
 		config.Pool = tfsafe.NewPool(tfsafe.PoolConfig{})
 		defer config.Pool.Close()
-	case engineSettle, engineNotDue:
-		d.MaxAge = time.Hour
 	}
 	engine, err := tfsafe.New(config)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	deploy := func() error {
-		began := time.Now()
-		result, err := engine.Deploy(ctx, d)
-		if err == nil && j.Flow != engineSettle && result.CheckedAt.Before(began) != (j.Flow == engineNotDue) {
-			return fmt.Errorf("%s: the check is from %s", j.Flow, result.CheckedAt)
-		}
-		return cmp.Or(err, j.expect(result.Plan.HasChanges()))
-	}
+
+	var call func() error
 	switch j.Flow {
 	case engineInstall:
 		_, err := engine.Install(ctx, tfsafe.Deployment{Source: j.Source})
-		return err
+		return nil, err
 	case engineSettle:
-		return errors.Join(deploy(), deploy())
-	case enginePooled:
-		return errors.Join(deploy(), reportCostOf(func() error { return j.repeat(deploy) }))
+		return nil, j.settle(ctx, engine)
+	case engineNotDue:
+		call = j.call(ctx, engine.Deploy, maxAge, tfsafe.CheckRepeated)
+	case engineQuick, enginePooledQuick:
+		call = j.call(ctx, engine.Observe, maxAge, tfsafe.CheckQuick)
 	default:
-		return j.repeat(deploy)
+		call = j.call(ctx, engine.Deploy, 0, tfsafe.CheckFull)
 	}
+	if config.Pool == nil {
+		return nil, j.repeat(call)
+	}
+	if err := call(); err != nil {
+		return nil, err
+	}
+	return measurePart(func() error { return j.repeat(call) })
+}
+
+// maxAge outlasts the benchmark and the soak.
+const maxAge = 24 * time.Hour
+
+type verb func(context.Context, tfsafe.Deployment) (tfsafe.Result, error)
+
+func (j job) deployment(maxAge time.Duration) tfsafe.Deployment {
+	return tfsafe.Deployment{ID: j.Name, Source: j.Source, Backend: backend.Local(""), Env: j.env(), Vars: map[string]any{"name": j.Name}, MaxAge: maxAge}
+}
+
+// call returns one that fails unless it is of the kind that is being measured.
+func (j job) call(ctx context.Context, do verb, maxAge time.Duration, want tfsafe.CheckKind) func() error {
+	return func() error {
+		result, err := do(ctx, j.deployment(maxAge))
+		if err != nil {
+			return err
+		}
+		if result.Check != want {
+			return fmt.Errorf("the check was %q, not %q", result.Check, want)
+		}
+		return j.expect(result.Plan.HasChanges())
+	}
+}
+
+func (j job) settle(ctx context.Context, engine *tfsafe.Engine) error {
+	for _, do := range []verb{engine.Deploy, engine.Deploy, engine.Observe} {
+		if _, err := do(ctx, j.deployment(maxAge)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prepare returns terraform-exec, and a way to run the binary without it.

@@ -40,14 +40,21 @@ func (a *AWS) Env() map[string]string {
 	}
 }
 
-// List makes a call of a service's query API, and returns the text of the reply's elements of that name.
-func (a *AWS) List(t testing.TB, service, action, element string) (texts []string) {
+// Do makes a call of a service's query API, which must succeed. The form has the action and its arguments.
+func (a *AWS) Do(t testing.TB, service string, form url.Values) []byte {
 	t.Helper()
-	reply, err := call(plainClient(), http.MethodPost, a.Endpoint, url.Values{"Action": {action}, "Version": {"2016-11-15"}}.Encode(), http.Header{
+	reply, err := call(plainClient(), http.MethodPost, a.Endpoint, form.Encode(), http.Header{
 		"Content-Type":  {"application/x-www-form-urlencoded"},
 		"Authorization": {"AWS4-HMAC-SHA256 Credential=test-access-key/20260101/us-east-1/" + service + "/aws4_request, SignedHeaders=host, Signature=0"},
 	})
 	require.NoError(t, err)
+	return reply
+}
+
+// List makes a call without arguments, and returns the text of the reply's elements of that name.
+func (a *AWS) List(t testing.TB, service, action, element string) (texts []string) {
+	t.Helper()
+	reply := a.Do(t, service, url.Values{"Action": {action}, "Version": {"2016-11-15"}})
 	for _, match := range regexp.MustCompile("<"+element+">([^<]*)<").FindAllSubmatch(reply, -1) {
 		texts = append(texts, string(match[1]))
 	}
