@@ -84,8 +84,8 @@ type soak struct {
 	mostMemory                     int64
 }
 
-// TestSoak checks each deployment twice in each round. The first check mostly has to start a provider,
-// and the second has that one from the pool. Either can follow drift.
+// TestSoak checks each deployment once it is deployed, and twice in each later round. The first of those two
+// mostly has to start a provider, and the other checks have one from the pool. Any can follow drift.
 func TestSoak(t *testing.T) {
 	testenv.Long(t)
 	s := &soak{
@@ -106,14 +106,12 @@ func TestSoak(t *testing.T) {
 	for i := range *soakDeployments {
 		names = append(names, fmt.Sprint("soak-", i))
 	}
-	for some := range slices.Chunk(names, sideBySide) {
-		s.each(some, func(name string) error {
-			return s.deploy(name, "create aws_iam_role.this", "create aws_sns_topic.this")
-		})
-	}
-	for round := range *soakRounds {
-		s.round(names)
-		t.Logf("round %d: %d checks so far, of which %d found the drift before them and the others were quick", round+1, s.checked, s.injected)
+	s.round(names, s.deployAll)
+	for range *soakRounds - 1 {
+		for _, name := range s.choose(names) {
+			s.inject(name)
+		}
+		s.round(names, s.checkAll)
 	}
 
 	t.Logf("at most %d providers waited, in %d of the pool's %d MiB", s.mostWaiting, s.mostMemory>>20, s.bound>>20)
@@ -123,14 +121,12 @@ func TestSoak(t *testing.T) {
 	assert.Empty(t, s.waiting())
 }
 
-func (s *soak) round(names []string) {
-	for _, name := range s.choose(names) {
-		s.inject(name)
-	}
+// round checks each deployment after a first step, which leaves its provider in the pool.
+func (s *soak) round(names []string, firstStep func([]string)) {
 	whilePooled := s.choose(names)
 	s.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	for some := range slices.Chunk(names, sideBySide) {
-		s.checkAll(some)
+		firstStep(some)
 		for _, name := range some {
 			if slices.Contains(whilePooled, name) {
 				s.inject(name)
@@ -138,6 +134,7 @@ func (s *soak) round(names []string) {
 		}
 		s.checkAll(some)
 	}
+	s.t.Logf("%d checks so far: %d have found the drift before them, and the others were quick", s.checked, s.injected)
 }
 
 // choose returns the deployments that are to drift, and at least two.
@@ -156,6 +153,10 @@ func (s *soak) inject(name string) {
 	s.moto.Do(s.t, d.service, form)
 	s.drifted[name] = d
 	s.injected++
+}
+
+func (s *soak) deployAll(names []string) {
+	s.each(names, func(name string) error { return s.deploy(name, "create aws_iam_role.this", "create aws_sns_topic.this") })
 }
 
 func (s *soak) checkAll(names []string) {
