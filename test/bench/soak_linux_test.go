@@ -156,7 +156,9 @@ func (s *soak) inject(name string) {
 }
 
 func (s *soak) deployAll(names []string) {
-	s.each(names, func(name string) error { return s.deploy(name, "create aws_iam_role.this", "create aws_sns_topic.this") })
+	s.each(names, func(name string) error {
+		return s.deploy(name, "create aws_iam_role.this", "create aws_sns_topic.this")
+	})
 }
 
 func (s *soak) checkAll(names []string) {
