@@ -12,14 +12,24 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tfsafe/tfsafe"
 )
 
-// check has an object planned, as at the end of its interval.
+// check has an object planned.
 func (c *cluster) check(t testing.TB, name string) {
 	value := rand.Text()
 	c.annotate(t, name, checkAnnotation, value)
 	eventually(t, func(collect *assert.CollectT) { assert.Equal(collect, value, c.get(t, name).Status.Check) })
+}
+
+// endInterval makes an object's check due, and waits for it.
+func (c *cluster) endInterval(t testing.TB, name string) {
+	patch := fmt.Appendf(nil, `{"status": {"checkedAt": "2000-01-01T00:00:00Z", "requeue": %q}}`, rand.Text())
+	require.NoError(t, c.Status().Patch(t.Context(), c.get(t, name), client.RawPatch(types.MergePatchType, patch)))
+	eventually(t, func(collect *assert.CollectT) { assert.Greater(collect, c.get(t, name).Status.CheckedAt.Year(), 2000) })
 }
 
 func (d *day) idleness(t *testing.T) {
@@ -32,6 +42,16 @@ func (d *day) idleness(t *testing.T) {
 		own, _ := d.pod.network.takeCosts()
 		assert.Equal(collect, 1, own.lists, "only the look for stray parts of the state")
 	})
+
+	// The first interval's plan is what the second's quick check replays.
+	for _, want := range []tfsafe.CheckKind{tfsafe.CheckFull, tfsafe.CheckQuick} {
+		d.endInterval(t, name)
+		assert.Equal(t, want, d.get(t, name).Status.CheckKind)
+	}
+	before := d.awaitConverged(t, name)
+	d.cloud.Delete(t, before)
+	d.endInterval(t, name)
+	assert.NotEqual(t, before, d.awaitConverged(t, name))
 	d.remove(t, name)
 }
 

@@ -40,7 +40,7 @@ type options struct {
 	namespace, shard, podPrefix   string
 	watched                       []string
 	metricsAddress, healthAddress string
-	interval                      time.Duration
+	interval, planInterval        time.Duration
 }
 
 func (o options) timeToStop() time.Duration { return cmp.Or(o.engine.Grace, defaultGrace) + afterGrace }
@@ -63,6 +63,7 @@ func main() {
 	flag.Int64Var(&o.pool.Memory, "pool-bytes", 1<<30, "how much memory providers may take between reconciles")
 	flag.DurationVar(&o.pool.MaxAge, "pool-age", 30*time.Minute, "how long a provider is kept, and so its login")
 	flag.DurationVar(&o.interval, "interval", 10*time.Minute, "how often to look for drift")
+	flag.DurationVar(&o.planInterval, "plan-interval", 6*time.Hour, "how long quick checks stand in for a full plan; 0 turns them off")
 	flag.Parse()
 
 	o.engine.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
@@ -135,7 +136,8 @@ func newReconciler(ctx context.Context, manager ctrl.Manager, o options) (*recon
 		client: manager.GetClient(), cache: manager.GetCache(), recorder: manager.GetEventRecorder(group + "/controller"),
 		terraform: engine, backend: backend.Kubernetes(o.namespace).With("config_path", kubeconfig),
 		self: self, machineGone: o.engine.MachineGone,
-		namespace: o.namespace, shard: o.shard, watched: o.watched, interval: o.interval,
+		namespace: o.namespace, shard: o.shard, watched: o.watched,
+		interval: o.interval, planInterval: o.planInterval, started: time.Now(),
 	}
 	r.leftovers = newLeftovers(r)
 	// A pod is ready once it could deploy, whether or not it leads.

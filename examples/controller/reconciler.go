@@ -34,8 +34,10 @@ type reconciler struct {
 	// namespace is the controller's own, for the states, the stash and the records.
 	namespace, shard string
 	// watched is empty for all namespaces.
-	watched  []string
-	interval time.Duration
+	watched []string
+	// interval is that between two checks for drift, and planInterval that between two full plans.
+	interval, planInterval time.Duration
+	started                time.Time
 
 	leadership leadership
 	runs       runs
@@ -149,17 +151,35 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, ke
 	if !slices.Equal(spec.Replace, object.Status.Replaced) {
 		d.Replace = spec.Replace
 	}
-	if object.Annotations[checkAnnotation] == object.Status.Check {
-		d.MaxAge = r.interval
-	}
 	if spec.PlanOnly {
 		d.Diff = true
+		if !object.asksForPlan() {
+			d.MaxAge = r.planInterval
+		}
 		return r.call(ctx, object, d, r.terraform.Observe)
 	}
 	if kept.toAdopt && len(spec.Targets) > 0 {
 		return outcome{err: invalid("this object adopts what another has applied, which takes a plan of all of it: leave out spec.targets once")}
 	}
 
+	isSettled := r.isSettled(object, kept, in)
+	switch {
+	case isSettled && r.isDue(object):
+		result, isClean := r.lookForDrift(ctx, object, d)
+		if isClean {
+			return outcome{Result: result, id: d.ID, err: r.writeOutputs(ctx, object, result.Outputs)}
+		}
+		d.Receipt = cmp.Or(result.Receipt, d.Receipt)
+	case isSettled: // The checks since the last Deploy have found no drift, so that still stands.
+		d.MaxAge = r.planInterval
+	case !object.asksForPlan():
+		d.MaxAge = r.interval
+	}
+	return r.apply(ctx, object, d, in)
+}
+
+// apply calls Deploy, and keeps the record and the outputs in step with it.
+func (r *reconciler) apply(ctx context.Context, object *TerraformDeployment, d tfsafe.Deployment, in inputs) outcome {
 	applying := false
 	checkpoint := d.Checkpoint
 	d.Checkpoint = func(ctx context.Context, receipt string) error {
@@ -167,7 +187,7 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, ke
 		if err := r.requireGoAhead(ctx, object); err != nil {
 			return err
 		}
-		if err := r.saveRecord(ctx, object, kept.ID, &in); err != nil {
+		if err := r.saveRecord(ctx, object, d.ID, &in); err != nil {
 			return err
 		}
 		applying = true
@@ -179,7 +199,7 @@ func (r *reconciler) deploy(ctx context.Context, object *TerraformDeployment, ke
 		pinned, _ := d.Pinned(o.Revision) // A source that cannot be pinned stays as it is.
 		in.Source = pinned.Source
 		in.Version = pinned.Version
-		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, kept.ID, &in))
+		o.err = cmp.Or(o.err, r.saveRecord(ctx, object, d.ID, &in))
 	}
 	if o.err == nil {
 		o.err = r.writeOutputs(ctx, object, o.Outputs)

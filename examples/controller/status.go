@@ -133,10 +133,28 @@ func (r *reconciler) report(ctx context.Context, object *TerraformDeployment, o 
 		}
 		if o.err == nil {
 			status.Outputs = shownOutputs(o.Outputs)
-			status.DeploymentID, status.CheckedAt, status.Check = o.id, metav1.NewTime(o.CheckedAt).Rfc3339Copy(), object.Annotations[checkAnnotation]
+			status.DeploymentID = o.id
+			status.Check = object.Annotations[checkAnnotation]
+			status.noteCheck(o)
 		}
 	})
 	return cmp.Or(storeErr, o.err)
+}
+
+func (s *Status) noteCheck(o outcome) {
+	checkedAt := metav1.NewTime(o.CheckedAt).Rfc3339Copy()
+	if o.Check != tfsafe.CheckRepeated {
+		s.CheckedAt = checkedAt
+		s.CheckKind = o.Check
+	} else if s.CheckedAt.Before(&checkedAt) { // The status may have missed that plan.
+		s.CheckedAt = checkedAt
+		s.CheckKind = tfsafe.CheckFull
+	}
+	if findsWork(o.Plan) {
+		s.SettledAt = metav1.Time{}
+	} else if o.applied {
+		s.SettledAt = checkedAt
+	}
 }
 
 // shownOutputs leaves to the Secret those that are sensitive, and those that there is no room for.

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/tfsafe/tfsafe"
 )
 
 const (
@@ -83,6 +85,8 @@ type Status struct {
 	Receipt            string             `json:"receipt,omitempty"`
 	Revision           string             `json:"revision,omitempty"`
 	CheckedAt          metav1.Time        `json:"checkedAt,omitzero"`
+	CheckKind          tfsafe.CheckKind   `json:"checkKind,omitempty"`
+	SettledAt          metav1.Time        `json:"settledAt,omitzero"`
 	Outputs            map[string]string  `json:"outputs,omitempty"`
 	Plan               string             `json:"plan,omitempty"`
 	Approve            string             `json:"approve,omitempty"`

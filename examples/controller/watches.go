@@ -86,7 +86,7 @@ func (r *reconciler) onCreate(ctx context.Context, e event.CreateEvent, q queue)
 // would plan them all before it got to those that need it.
 func (r *reconciler) firstWait(ctx context.Context, object *TerraformDeployment) time.Duration {
 	status := object.Status
-	if !meta.IsStatusConditionTrue(status.Conditions, ready) || status.ObservedGeneration != object.Generation || status.Check != object.Annotations[checkAnnotation] {
+	if !meta.IsStatusConditionTrue(status.Conditions, ready) || status.ObservedGeneration != object.Generation || object.asksForPlan() {
 		return 0
 	}
 	outputs := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}

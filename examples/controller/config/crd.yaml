@@ -81,7 +81,9 @@ spec:
                 deploymentID: {type: string, description: The ID that the state belongs to.}
                 receipt: {type: string, description: What tfsafe needs from one run to the next. Keep it in backups.}
                 revision: {type: string, description: The commit or version that was last applied.}
-                checkedAt: {type: string, format: date-time, description: When the last plan began.}
+                checkedAt: {type: string, format: date-time, description: When the last check for drift began.}
+                checkKind: {type: string, description: Whether that check was quick or full.}
+                settledAt: {type: string, format: date-time, description: When a deploy last found nothing to do. Quick checks follow only that.}
                 check: {type: string, description: The value of the check annotation that has been acted on.}
                 replaced: {type: array, items: {type: string}, description: The value of spec.replace that has been acted on.}
                 outputs:
