@@ -69,7 +69,7 @@ var (
 			labels: 1, blocks: map[string]shape{"precondition": rule},
 			arguments: []string{"depends_on", "deprecated", "description", "ephemeral", "sensitive", "type", "value"},
 		},
-		"module":    {labels: 1, others: anyArgument, blocks: map[string]shape{"lifecycle": lifecycle, "_": {others: anyArgument}}},
+		"module":    {labels: 1, others: anyArgument, blocks: map[string]shape{"lifecycle": lifecycle, "_": reserved}},
 		"resource":  resource,
 		"data":      dataSource,
 		"ephemeral": {labels: 2, refusal: "is opened anew by every plan"},

@@ -113,6 +113,12 @@ func TestAllElseNeedsAFullPlan(t *testing.T) {
 		{main(`data "terraform_data" "a" {}`), "terraform_data is not known"},
 		{main(`action "later" "a" { provider = terraform }`), "later is not known"},
 		{main(`ephemeral "x_y" "z" {}`), "the ephemeral block is opened anew"},
+		{tree{"main.tf": "module \"m\" {\n source = \"./m\"\n _ { p = \"b\" }\n}", "m/main.tf": ""}, "line 3: the _ block is not known"},
+		{tree{"main.tf.json": `{"module": {"m": {"source": "./m", "_": {"p": "b"}}}}`, "m/main.tf": ""}, "the _ block is not known"},
+		{tree{
+			"main.tf":     "variable \"p\" {\n type = number\n default = \"01\"\n}\nlocals { a = file(var.p) }",
+			"override.tf": `variable "p" { type = string }`,
+		}, unsure},
 		{main(`later "a" {}`), "the later block is not known"},
 		{inJSON(`{"later": {"a": {}}}`), "later is not known"},
 		{main("terraform {\n state_store \"a\" {}\n}"), "line 2: the state_store block"},

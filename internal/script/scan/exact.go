@@ -4,8 +4,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-
-	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
 )
 
 // Exact is an [Evaluator] that gives a value only if Terraform is sure to get the same.
@@ -42,9 +40,11 @@ func (s *scanner) workingDir() string {
 }
 
 // asDeclared converts a variable's value as Terraform does. It knows only the primitive types,
-// since the others can fill in attributes and change the order of elements.
-func asDeclared(variable *tfconfig.Variable, value cty.Value) cty.Value {
-	if variable == nil {
+// since the others can fill in attributes and change the order of elements. Nor does it know a
+// variable with an override, whose default is converted once for each type that it is given.
+func (s *scope) asDeclared(name string, value cty.Value) cty.Value {
+	variable := s.module.Variables[name]
+	if variable == nil || len(named(s.module, "variable", name)) > 1 {
 		return cty.DynamicVal
 	}
 	types := map[string]cty.Type{"": cty.DynamicPseudoType, "any": cty.DynamicPseudoType, "string": cty.String, "number": cty.Number, "bool": cty.Bool}

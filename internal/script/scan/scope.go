@@ -135,7 +135,7 @@ func (s *scope) lookup(root, name string) cty.Value {
 		s.values[key] = value // ends a cycle
 		value = s.variable(name)
 		if s.exact != nil {
-			value = asDeclared(s.module.Variables[name], value)
+			value = s.asDeclared(name, value)
 		}
 	case root == "local":
 		s.values[key] = value
