@@ -45,6 +45,7 @@ func (l *Lease) openLender(ctx context.Context) {
 func (l *Lease) newGroup(ctx context.Context) (*group, error) {
 	r := l.request
 	launch := gateway.Launch{Dir: r.Run.Root(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
+	launch.OnlyLooks = r.Use == ToPlan
 	launch.SocketDirs = map[string]string{}
 	for _, provider := range l.providers {
 		launch.SocketDirs[provider.Path] = l.socketDirBehindGateway(ctx, provider)

@@ -13,6 +13,9 @@ type Launch struct {
 	Env []string
 	// Log is the apply's, which the processes end with.
 	Log supervise.Log
+	// OnlyLooks is set if no apply follows, which could need a tunnel that a provider has opened. A
+	// provider's programs then end with it, even if the host is killed.
+	OnlyLooks bool
 	// SocketDirs has each executable's [Settings.SocketDir].
 	SocketDirs map[string]string
 }

@@ -65,7 +65,7 @@ func startProcess(launch Launch, path string, schema Schema) *process {
 		cmd.Dir, cmd.Env, cmd.Stderr = launch.Dir, slices.Concat(scriptenv.ForProvider(path, launch.Env), pluginEnv), write
 		// A gateway that gets no process starts its own, and so has Terraform report why that fails.
 		p.provider, _ = schema.start(ctx, func(cmd *exec.Cmd) (_ func(), err error) {
-			p.tether, err = launch.Log.StartService(cmd)
+			p.tether, err = launch.Log.StartService(cmd, launch.OnlyLooks)
 			return func() {}, err
 		}, cmd, io.Discard, launch.SocketDirs[path])
 	}()

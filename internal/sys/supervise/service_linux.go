@@ -12,8 +12,9 @@ const HasServices = true
 
 // StartService is cmd.Start for a program that works for the log's run without being its
 // descendant. It may start long before that run, and is ended along with it. The kernel kills
-// it once the returned file is closed, here and in every process that was given a copy.
-func (l Log) StartService(cmd *exec.Cmd) (tether *os.File, err error) {
+// it once the returned file is closed, here and in every process that was given a copy. With
+// withGroup, that also kills the programs that it has started, unless they have left its process group.
+func (l Log) StartService(cmd *exec.Cmd, withGroup bool) (tether *os.File, err error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	line, err := newLifeline(cmd)
 	if err != nil {
@@ -21,7 +22,11 @@ func (l Log) StartService(cmd *exec.Cmd) (tether *os.File, err error) {
 	}
 	defer line.read.Close()
 	if err = l.mark().start(cmd); err == nil {
-		if err = line.signalAtEnd(cmd.Process.Pid, syscall.SIGKILL); err == nil {
+		target := cmd.Process.Pid
+		if withGroup {
+			target = -target
+		}
+		if err = line.signalAtEnd(target, syscall.SIGKILL); err == nil {
 			return line.write, nil
 		}
 		_, _ = cmd.Process.Kill(), cmd.Wait()

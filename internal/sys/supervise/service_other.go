@@ -12,7 +12,7 @@ import (
 const HasServices = false
 
 // StartService fails.
-func (Log) StartService(*exec.Cmd) (*os.File, error) { return nil, errors.ErrUnsupported }
+func (Log) StartService(*exec.Cmd, bool) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 // OnlyServices is true, as there are none.
 func (Log) OnlyServices([]int) bool { return true }
