@@ -51,6 +51,7 @@ output "path" { value = local_file.this.filename }
 	require.Contains(t, engine.Phases(), tfsafe.PhasePlan, "an apply is no clean check")
 	require.NotEmpty(t, checked.Warnings)
 	assert.WithinDuration(t, time.Now(), checked.CheckedAt, 10*time.Minute)
+	checked.Check = tfsafe.CheckRepeated
 	assert.Equal(t, checked, engine.MustDeploy(t, d))
 	assert.NotContains(t, engine.Phases(), tfsafe.PhasePlan)
 

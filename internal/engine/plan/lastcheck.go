@@ -22,7 +22,7 @@ type Basis [sha256.Size]byte
 func (p *Planner) Basis(state guard.State, versions map[string]string) (Basis, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %s\n", p.run.Binary.SHA256, versions, p.run.Inputs.ForLastCheck())
-	fmt.Fprintf(hash, "%q %q %d %q\n", state.Backend, state.Lineage, state.Serial, state.Content())
+	fmt.Fprintf(hash, "%q %q %d %x\n", state.Backend, state.Lineage, state.Serial, state.Document.ExactContent())
 	err := p.store.Module.DescribeExactly(hash)
 	return Basis(hash.Sum(nil)), err
 }

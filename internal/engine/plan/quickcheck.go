@@ -55,8 +55,11 @@ func (q *QuickCheck) Try(ctx context.Context, state guard.State, pinned map[stri
 	if q.key, err = q.keyFor(state, pinned); err != nil {
 		return nil, err
 	}
-	last, found := q.file.open(q.key)
-	if !found || !isYounger(last.Began, p.run.Inputs.Given.MaxAge, time.Now()) {
+	last, err := q.file.open(q.key)
+	if errors.Is(err, errOtherKey) && q.Forget() == nil {
+		p.run.Report.Notify(ctx, "making a full plan, since the module, an input such as the environment, or the state has changed")
+	}
+	if err != nil || !isYounger(last.Began, p.run.Inputs.Given.MaxAge, time.Now()) {
 		q.prepare(ctx, 0)
 		return nil, nil
 	}
@@ -101,6 +104,9 @@ func (q *QuickCheck) replay(ctx context.Context, state guard.State, pinned map[s
 		return nil, err
 	}
 	if err := last.filesUnchanged(); err != nil { // A data source may have written one.
+		return nil, err
+	}
+	if err := p.store.Module.CheckVariables(ctx, state.Document); err != nil {
 		return nil, err
 	}
 

@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -44,16 +45,20 @@ func (k transcriptKey) forSealing() redact.Key {
 // transcriptFile holds a cleanPlan, encrypted. One that is lost or damaged costs a plan, and no more.
 type transcriptFile string
 
-func (f transcriptFile) open(key transcriptKey) (clean cleanPlan, found bool) {
+// errOtherKey also stands for damage, which looks the same.
+var errOtherKey = errors.New("the transcript is sealed under another key")
+
+func (f transcriptFile) open(key transcriptKey) (clean cleanPlan, err error) {
 	sealed, err := os.ReadFile(string(f))
 	if err != nil {
-		return cleanPlan{}, false
+		return cleanPlan{}, err
 	}
 	plain, err := key.forSealing().Open(sealed)
-	if err != nil || json.Unmarshal(plain, &clean) != nil {
-		return cleanPlan{}, false
+	if err != nil {
+		return cleanPlan{}, errOtherKey
 	}
-	return clean, true
+	err = json.Unmarshal(plain, &clean)
+	return clean, err
 }
 
 func (f transcriptFile) save(key transcriptKey, clean cleanPlan) error {

@@ -45,7 +45,30 @@ func (m *Module) Describe(files, variables io.Writer) error {
 func (m *Module) DescribeExactly(w io.Writer) error {
 	given, _ := json.Marshal(m.given) // it came from JSON
 	fmt.Fprintf(w, "name %q %q %q %s\n", m.Name, m.revision, m.place, given)
+	// A variable that the module lacks is not among those, and can still make a plan warn or fail.
+	fmt.Fprintf(w, "variables %q\n", slices.Sorted(maps.Keys(m.run.Inputs.Vars)))
+	if err := m.describeAutoVars(w); err != nil {
+		return err
+	}
 	return m.describeFiles(w, redact.New(nil), func(file workcopy.File) string { return cmp.Or(file.Checksum, file.Original) })
+}
+
+// describeAutoVars goes by the directory in which Terraform finds those files, since a run can have made one.
+func (m *Module) describeAutoVars(w io.Writer) error {
+	entries, err := os.ReadDir(m.run.Root())
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !tfconfig.IsAutoVars(entry.Name()) {
+			continue
+		}
+		fmt.Fprintf(w, "variables in %q\n", entry.Name())
+		if err := describeFile(w, entry.Name(), filepath.Join(m.run.Root(), entry.Name()), redact.New(nil)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // describeFiles reads only the files for which known returns no checksum.

@@ -97,6 +97,42 @@ output "path" { value = local_file.this.filename }
 	assert.NotContains(t, engine.Log(), "a-long-password")
 }
 
+func TestNoCheckIsSparedOnceAPlanWouldWarnOrFail(t *testing.T) {
+	t.Parallel()
+	engine := et.New(t, testenv.Terraform(t))
+	module := testenv.Dir(t, map[string]string{"main.tf": `output "one" { value = 1 }`})
+	state := filepath.Join(t.TempDir(), "state")
+	d := tfsafe.Deployment{ID: "test", Source: module, Backend: backend.Local(state), MaxAge: time.Hour}
+	engine.MustDeploy(t, d)
+	settle := func() {
+		engine.MustDeploy(t, d)
+		engine.MustObserve(t, d)
+		require.Equal(t, tfsafe.CheckRepeated, engine.MustDeploy(t, d).Check)
+		require.Equal(t, tfsafe.CheckQuick, engine.MustObserve(t, d).Check)
+	}
+
+	settle()
+	mistyped := d
+	mistyped.Vars = map[string]any{"unknown": 1}
+	_, err := engine.Deploy(t.Context(), mistyped)
+	et.RequireReason(t, tfsafe.ErrInvalid, err)
+	_, err = engine.Observe(t.Context(), mistyped)
+	et.RequireReason(t, tfsafe.ErrInvalid, err)
+
+	settle()
+	engine.Events()
+	testenv.WriteFiles(t, module, map[string]string{"terraform.tfvars": "unknown = 1"})
+	assert.NotEmpty(t, engine.MustObserve(t, d).Warnings)
+	assert.Contains(t, engine.Notices(), "making a full plan, since the module, an input")
+
+	settle()
+	stored, err := os.ReadFile(state)
+	require.NoError(t, err)
+	edited := strings.Replace(string(stored), `"value": 1,`, `"value": 1, "sensitive": true,`, 1)
+	require.NoError(t, os.WriteFile(state, []byte(edited), 0o600))
+	assert.True(t, engine.MustObserve(t, d).Plan.HasChanges(), "the serial and the values are as before")
+}
+
 func assertFileHolds(t *testing.T, path, want string) {
 	t.Helper()
 	content, err := os.ReadFile(path)
