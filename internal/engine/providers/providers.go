@@ -163,7 +163,7 @@ func refuseLegacy(state *statefile.State) error {
 // choose takes the providers from the store, and finds the place for their sockets.
 func (l *Lease) choose(ctx context.Context) (err error) {
 	l.providers, err = l.request.Hold.Providers(ctx, l.request.Wanted())
-	if len(l.providers) > 0 {
+	if len(l.providers) > 0 && !l.providerRunsScripts() {
 		l.socketDir = l.request.socketDir()
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -27,6 +28,29 @@ func (r Request) socketDir() string {
 	}
 	// The caller's own directory comes last, as it may be meant to be left empty. In a pod, often only /dev/shm will do.
 	return tempdir.ForSockets("/tmp", "/dev/shm", r.Run.Inputs.TempDir())
+}
+
+// providerRunsScripts reports whether one may start a program of the module's. That would inherit the
+// sockets' directory, in which a Terraform that it starts as another user could not listen.
+func (l *Lease) providerRunsScripts() bool {
+	return slices.ContainsFunc(l.providers, func(provider install.Provider) bool {
+		if path.Base(provider.Source) == "local" { // Most modules have it only for files.
+			return l.request.hasBlockOf("local_command")
+		}
+		return scriptenv.StartsPrograms(provider.Path)
+	})
+}
+
+func (r Request) hasBlockOf(resourceType string) bool {
+	isOfType := func(block *hcl.Block) bool { return block.Labels[0] == resourceType }
+	for _, module := range r.Module.Tree {
+		for _, file := range module.Files {
+			if slices.ContainsFunc(tfconfig.ResourceBlocks(file.Body), isOfType) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // socketDirBehindGateway returns where a provider that tfsafe starts is to listen without TLS, or "".

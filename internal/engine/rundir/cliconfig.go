@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
+	"github.com/tfsafe/tfsafe/internal/sys/tempdir"
 	"github.com/tfsafe/tfsafe/internal/terraform/cliconfig"
 	"github.com/tfsafe/tfsafe/internal/terraform/secretfile"
 	"github.com/tfsafe/tfsafe/internal/terraform/tfconfig"
@@ -17,15 +18,23 @@ import (
 // of a Runner share one.
 type cliFile struct {
 	overrides, tokens map[string]string
-	// env goes with the overrides, and holds for no other providers.
-	env map[string]string
+	// socketDir is set if the overrides can do without TLS there. It holds for no other providers.
+	socketDir string
+}
+
+// env is asked before each command, since an approval can take long enough for the directory to be cleaned away.
+func (c *cliFile) env() map[string]string {
+	if c.socketDir == "" || tempdir.MakePrivate(c.socketDir) != nil {
+		return nil
+	}
+	return map[string]string{scriptenv.NoTLS: "1", scriptenv.SocketDir: c.socketDir}
 }
 
 // UseProviders maps provider addresses to the directories of their executables, for
 // all later commands.
 func (r Runner) UseProviders(overrides map[string]string) error {
 	r.cli.overrides = overrides
-	r.cli.env = nil
+	r.cli.socketDir = ""
 	return r.writeCLIFile()
 }
 
@@ -34,7 +43,7 @@ func (r Runner) UseProvidersWithoutTLS(overrides map[string]string, socketDir st
 	if err := r.UseProviders(overrides); err != nil {
 		return err
 	}
-	r.cli.env = map[string]string{scriptenv.NoTLS: "1", scriptenv.SocketDir: socketDir}
+	r.cli.socketDir = socketDir
 	return nil
 }
 

@@ -152,7 +152,7 @@ func (r Runner) workdir(dir string, env map[string]string) (*exec.Workdir, error
 	return exec.New(exec.Config{
 		Binary: r.Binary.Path, OpenTofu: r.Features.OpenTofu, Version: r.Binary.Version, Dir: dir, PrivateDir: r.Dir.Path(),
 		Env: env, VarFile: r.VarFile(), Grace: r.Inputs.Config.Grace, LockTimeout: r.Inputs.LockTimeout(), OnOutput: r.OnOutput, QuoteSource: true,
-		MoreEnv: func() map[string]string { return r.cli.env },
+		MoreEnv: r.cli.env,
 	})
 }
 

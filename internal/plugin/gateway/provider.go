@@ -39,7 +39,7 @@ func startPlainly(cmd *exec.Cmd) (func(), error) { return func() {}, cmd.Start()
 // handshake goes to stdout. It has TLS unless socketDir is a private directory.
 func startProvider(ctx context.Context, start starter, cmd *exec.Cmd, stdout io.Writer, socketDir string) (p *provider, err error) {
 	p = &provider{cmd: cmd, exited: make(chan struct{})}
-	if tempdir.CheckPrivate(socketDir) == nil {
+	if tempdir.MakePrivate(socketDir) == nil {
 		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, clientCertEnv+"=") })
 		cmd.Env = append(cmd.Env, scriptenv.SocketDir+"="+socketDir)
 	} else {

@@ -85,7 +85,7 @@ type entrance struct {
 func chooseEntrance() (entrance, error) {
 	if os.Getenv(clientCertEnv) == "" {
 		dir := os.Getenv(scriptenv.SocketDir)
-		if err := tempdir.CheckPrivate(dir); err != nil {
+		if err := tempdir.MakePrivate(dir); err != nil {
 			return entrance{}, fmt.Errorf("the gateway got neither a certificate nor a private directory from Terraform: %w", err)
 		}
 		return entrance{dir: dir, security: insecure.NewCredentials()}, nil

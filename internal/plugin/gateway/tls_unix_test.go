@@ -117,12 +117,12 @@ func TestAnotherLauncherKeepsTLS(t *testing.T) {
 	assert.Equal(t, []string{withTLS}, s.ways())
 }
 
-func TestAScriptDoesNotGetTheSwitch(t *testing.T) {
+func TestAScriptGetsNeitherTheSwitchNorTheDirectory(t *testing.T) {
 	testenv.Mirror(t)
 	for _, mode := range []tfsafe.Mode{tfsafe.Never, tfsafe.Always} {
 		e := et.New(t, testenv.Terraform(t), func(c *tfsafe.Config) { c.Scripts = mode })
 		result := e.MustDeploy(t, et.Inline(`
-data "external" "a" { program = ["sh", "-c", "echo '{\"seen\": \"none'$TF_DISABLE_PLUGIN_TLS$${PLUGIN_CLIENT_CERT:+tls}'\"}'"] }
+data "external" "a" { program = ["sh", "-c", "echo '{\"seen\": \"none'$TF_DISABLE_PLUGIN_TLS$PLUGIN_UNIX_SOCKET_DIR'\"}'"] }
 output "seen" { value = data.external.a.result.seen }`))
 		assert.Equal(t, "none", et.Output[string](t, result, "seen"), mode)
 	}

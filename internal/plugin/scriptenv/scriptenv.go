@@ -126,10 +126,21 @@ func SurvivesShell(env map[string]string) bool {
 	return true
 }
 
+// guardInShell ends a shell whose provider would listen without TLS in another user's directory. One
+// may have taken the place of tfsafe's, if that has been cleaned away since the command began.
+const guardInShell = `if [ -n "$` + NoTLS + `" ]; then
+  [ -e "$` + SocketDir + `" ] || command -p mkdir -m 700 "$` + SocketDir + `"
+  if [ ! -O "$` + SocketDir + `" ] || [ -h "$` + SocketDir + `" ]; then
+    echo "$` + SocketDir + ` is no longer this user's: call again" >&2
+    exit 1
+  fi
+fi
+`
+
 // ShieldInShell returns commands that drop what is for Terraform alone, and undo what the shell itself
 // has set. The sockets' directory stays, since the provider that the shell starts is yet to listen there.
 func ShieldInShell(env map[string]string) string {
-	commands := "unset " + NoTLS + "\n"
+	commands := guardInShell + "unset " + NoTLS + "\n"
 	for _, name := range []string{"PWD", "OLDPWD", "SHLVL"} {
 		if value, isSet := env[name]; isSet {
 			commands += "export " + name + "=" + Quote(value) + "\n"
@@ -147,7 +158,7 @@ func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 // environment has started. They hold no value.
 func RestoreInShell(env map[string]string) string {
 	var commands strings.Builder
-	commands.WriteString("unset " + NoTLS + " " + configFile + " " + dataDir + "\n")
+	commands.WriteString(guardInShell + "unset " + NoTLS + " " + configFile + " " + dataDir + "\n")
 	for _, carrier := range slices.Sorted(maps.Keys(env)) {
 		name, isCarried := strings.CutPrefix(carrier, carried)
 		if isCarried && shellName.MatchString(name) {

@@ -1,6 +1,7 @@
 package scriptenv_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -33,7 +34,7 @@ func TestAProgramGetsTheUsersVariablesAndNoneOfTfsafes(t *testing.T) {
 		env := map[string]string{"TFSAFE_SCRIPT_TF_DATA_DIR": "of an outer call", "TF_TOKEN_a_test": "token"}
 		require.NoError(t, scriptenv.Carry(env, c.inherit, c.cliConfig))
 		delete(env, "TF_TOKEN_a_test")
-		ofPlugin := []string{"TF_CLI_CONFIG_FILE=tfsafe's", "TF_DATA_DIR=tfsafe's", "TF_DISABLE_PLUGIN_TLS=1"}
+		ofPlugin := []string{"TF_CLI_CONFIG_FILE=tfsafe's", "TF_DATA_DIR=tfsafe's", "TF_DISABLE_PLUGIN_TLS=1", "PLUGIN_UNIX_SOCKET_DIR=" + t.TempDir()}
 		for name, value := range env {
 			ofPlugin = append(ofPlugin, name+"="+value)
 		}
@@ -45,6 +46,34 @@ func TestAProgramGetsTheUsersVariablesAndNoneOfTfsafes(t *testing.T) {
 		printed, err := shell.Output()
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want, slices.DeleteFunc(strings.Split(string(printed), "\n"), func(line string) bool { return !strings.HasPrefix(line, "TF") }))
+	}
+}
+
+func TestAShimListensOnlyInADirectoryOfItsOwn(t *testing.T) {
+	testenv.Unix(t)
+	cleaned := filepath.Join(t.TempDir(), "cleaned")
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(t.TempDir(), link))
+	anothers := "/"
+	if os.Geteuid() == 0 {
+		anothers = t.TempDir()
+		require.NoError(t, os.Chown(anothers, 1, 1))
+	}
+	for _, commands := range []string{scriptenv.ShieldInShell(nil), scriptenv.RestoreInShell(nil)} {
+		start := func(dir string) string {
+			shell := exec.CommandContext(t.Context(), "/bin/sh", "-c", commands+"echo started")
+			shell.Env = []string{"TF_DISABLE_PLUGIN_TLS=1", "PLUGIN_UNIX_SOCKET_DIR=" + dir}
+			printed, _ := shell.CombinedOutput()
+			return string(printed)
+		}
+		assert.Equal(t, "started\n", start(cleaned))
+		info, err := os.Stat(cleaned)
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o700), info.Mode().Perm())
+		require.NoError(t, os.Remove(cleaned))
+		for _, dir := range []string{link, anothers} {
+			assert.Equal(t, dir+" is no longer this user's: call again\n", start(dir))
+		}
 	}
 }
 

@@ -31,13 +31,18 @@ func ForSockets(parents ...string) string {
 		if len(dir) > maxLength {
 			continue
 		}
-		_ = os.Mkdir(dir, 0o700) // the checks tell
-		if CheckPrivate(dir) == nil && holdsSockets(dir) {
+		if MakePrivate(dir) == nil && holdsSockets(dir) {
 			removeStaleSockets(dir)
 			return dir
 		}
 	}
 	return ""
+}
+
+// MakePrivate is like [CheckPrivate], and first makes the directory if it is missing, as after a cleaning of /tmp.
+func MakePrivate(dir string) error {
+	_ = os.Mkdir(dir, 0o700) // The check tells.
+	return CheckPrivate(dir)
 }
 
 // CheckPrivate returns nil if no user but this one and root can enter dir, or have its path lead elsewhere.
