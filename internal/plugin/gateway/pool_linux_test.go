@@ -138,6 +138,8 @@ func TestAKeptProviderThatFailsIsReplacedWithNoError(t *testing.T) {
 			go func() {
 				assert.Eventually(t, func() bool { return len(s.noted("wait")) > 0 }, patience, tick)
 				assert.NoError(t, syscall.Kill(pid, signal))
+				// A signal takes a moment to reach every thread, and the read must not end meanwhile.
+				assert.Eventually(t, func() bool { return !alive(pid) }, patience, tick)
 				assert.NoError(t, os.Remove(s.log+".wait"))
 			}()
 		}
