@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/plugin/gateway"
+	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
 	"github.com/tfsafe/tfsafe/internal/sys/supervise"
 	"github.com/tfsafe/tfsafe/internal/terraform/journal"
 )
@@ -47,8 +48,10 @@ func (l *Lease) newGroup(ctx context.Context) (*group, error) {
 	launch := gateway.Launch{Dir: r.Run.Root(), Env: r.Run.PluginEnv(), Log: journal.Files(r.Run.Dir.Path()).Log()}
 	launch.OnlyLooks = r.Use == ToPlan
 	launch.SocketDirs = map[string]string{}
+	launch.MoreEnv = map[string][]string{}
 	for _, provider := range l.providers {
 		launch.SocketDirs[provider.Path] = l.socketDirBehindGateway(ctx, provider)
+		launch.MoreEnv[provider.Path] = r.collectorSettings(provider)
 	}
 	cwd, err := os.Stat(launch.Dir)
 	if err != nil {
@@ -64,6 +67,17 @@ func (l *Lease) newGroup(ctx context.Context) (*group, error) {
 		fmt.Fprintf(hash, "%q %q %q\n", provider.Path, provider.Hash, launch.SocketDirs[provider.Path])
 	}
 	return &group{Lender: gateway.NewLender(launch), deployment: r.Run.Dir.Path(), setting: string(hash.Sum(nil)), cwd: cwd, born: time.Now()}, nil
+}
+
+// collectorSettings spare a large provider much of the garbage collection of its start, and let its heap
+// grow by half. A pool has few starts, and holds more processes without that.
+func (r Request) collectorSettings(provider install.Provider) []string {
+	env := r.Run.Inputs.Env
+	isCallersChoice := env["GOGC"] != "" || env["GOMEMLIMIT"] != ""
+	if r.Pool != nil || isCallersChoice || isSmall(provider) || scriptenv.StartsPrograms(provider.Path) {
+		return nil
+	}
+	return []string{"GOGC=200"}
 }
 
 // offer returns where a provider's gateways can borrow it, or nil.

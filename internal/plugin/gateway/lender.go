@@ -18,6 +18,8 @@ type Launch struct {
 	OnlyLooks bool
 	// SocketDirs has each executable's [Settings.SocketDir].
 	SocketDirs map[string]string
+	// MoreEnv has the variables that an executable gets beside Env.
+	MoreEnv map[string][]string
 }
 
 // Lender runs the provider processes of one deployment, and lends each to one gateway at a

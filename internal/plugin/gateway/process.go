@@ -62,7 +62,7 @@ func startProcess(launch Launch, path string, schema Schema) *process {
 		p.stderr = read
 		p.drain()
 		cmd := exec.Command(path)
-		cmd.Dir, cmd.Env, cmd.Stderr = launch.Dir, slices.Concat(scriptenv.ForProvider(path, launch.Env), pluginEnv), write
+		cmd.Dir, cmd.Env, cmd.Stderr = launch.Dir, slices.Concat(scriptenv.ForProvider(path, launch.Env), pluginEnv, launch.MoreEnv[path]), write
 		// A gateway that gets no process starts its own, and so has Terraform report why that fails.
 		p.provider, _ = schema.start(ctx, func(cmd *exec.Cmd) (_ func(), err error) {
 			p.tether, err = launch.Log.StartService(cmd, launch.OnlyLooks)
