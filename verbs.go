@@ -21,7 +21,7 @@ func (e *Engine) Deploy(ctx context.Context, d Deployment) (Result, error) {
 // Observe plans, and returns the plan and the outputs as they are. It changes
 // nothing, except to store a state that an earlier call could not. Beside
 // [ErrOutcomeUnknown] it still returns the plan. With [Deployment.MaxAge] it
-// gives the same answer sooner, where it can do without Terraform.
+// gives the same answer sooner, where it can do without Terraform's plan.
 func (e *Engine) Observe(ctx context.Context, d Deployment) (Result, error) {
 	return newResult(e.inner.Observe(ctx, d.request()))
 }
