@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfsafe/tfsafe/install"
 	"github.com/tfsafe/tfsafe/internal/plugin/scriptenv"
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const shell = "/bin/sh"
@@ -63,6 +64,6 @@ func (r Request) writeShim(i int, provider install.Provider, commands string) (p
 		return "", err
 	}
 	path = filepath.Join(r.shimDir(i), filepath.Base(provider.Path))
-	script := "#!" + shell + "\n" + commands + "exec " + scriptenv.Quote(provider.Path) + " \"$@\"\n"
+	script := "#!" + shell + "\n" + commands + "exec " + text.ShellWord(provider.Path) + " \"$@\"\n"
 	return path, os.WriteFile(path, []byte(script), 0o700) //nolint:gosec // it is a program
 }

@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 const (
@@ -143,16 +145,13 @@ func ShieldInShell(env map[string]string) string {
 	commands := guardInShell + "unset " + NoTLS + "\n"
 	for _, name := range []string{"PWD", "OLDPWD", "SHLVL"} {
 		if value, isSet := env[name]; isSet {
-			commands += "export " + name + "=" + Quote(value) + "\n"
+			commands += "export " + name + "=" + text.ShellWord(value) + "\n"
 		} else {
 			commands += "unset " + name + "\n"
 		}
 	}
 	return commands
 }
-
-// Quote makes a text one word for a shell.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // RestoreInShell returns commands that do what Restore does, in a shell that a Terraform with this
 // environment has started. They hold no value.

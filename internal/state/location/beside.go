@@ -33,12 +33,12 @@ func (l *Location) Beside(workspace string) (Beside, bool) {
 		return separator + workspace
 	}
 	one := func(setting, value, needs string) (Beside, bool) {
-		return Beside{map[string]any{setting: value}, needs + " " + quote(value)}, true
+		return Beside{map[string]any{setting: value}, needs + " " + text.ShellWord(value)}, true
 	}
 	switch l.Type {
 	case "s3":
 		key := l.ObjectKey(workspace) + BesideSuffix
-		return Beside{map[string]any{"key": key, "dynamodb_table": nil, "use_lockfile": nil}, "s3:GetObject and s3:PutObject on " + quote(key)}, true
+		return Beside{map[string]any{"key": key, "dynamodb_table": nil, "use_lockfile": nil}, "s3:GetObject and s3:PutObject on " + text.ShellWord(key)}, true
 	case "oci":
 		key := cmp.Or(l.Setting("key"), "terraform.tfstate")
 		if workspace != DefaultWorkspace {
@@ -60,7 +60,7 @@ func (l *Location) Beside(workspace string) (Beside, bool) {
 		return one("schema_name", shortened(schema, BesideSuffix), "CREATE on the database, or all rights in a table like the state's in the schema")
 	case "kubernetes":
 		suffix := shortened(l.Setting("secret_suffix")+named("-"), "-tfsafe")
-		return Beside{map[string]any{"secret_suffix": suffix, "labels": nil}, "to use the Secret and the Lease for the secret_suffix " + quote(suffix)}, true
+		return Beside{map[string]any{"secret_suffix": suffix, "labels": nil}, "to use the Secret and the Lease for the secret_suffix " + text.ShellWord(suffix)}, true
 	default:
 		return Beside{}, false
 	}

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"github.com/tfsafe/tfsafe/internal/text"
 )
 
 // KeySetting is the setting that holds the default workspace's key, on s3, cos and consul.
@@ -49,14 +51,14 @@ func (l *Location) LockRemoval(workspace string) string {
 			blob += "env:" + workspace
 		}
 		return fmt.Sprintf("run: az storage blob lease break --account-name %s --container-name %s --blob-name %s",
-			l.Setting("storage_account_name"), l.Setting("container_name"), quote(blob))
+			l.Setting("storage_account_name"), l.Setting("container_name"), text.ShellWord(blob))
 	case "gcs":
-		return "run: gcloud storage rm " + quote("gs://"+path.Join(l.Setting("bucket"), l.Setting("prefix"), workspace+".tflock"))
+		return "run: gcloud storage rm " + text.ShellWord("gs://"+path.Join(l.Setting("bucket"), l.Setting("prefix"), workspace+".tflock"))
 	case "s3":
 		var commands []string
 		if l.Setting("use_lockfile") == "true" {
 			commands = append(commands, fmt.Sprintf("aws s3api delete-object --bucket %s --key %s%s",
-				l.Setting("bucket"), quote(l.ObjectKey(workspace)+".tflock"), l.awsFlags("s3")))
+				l.Setting("bucket"), text.ShellWord(l.ObjectKey(workspace)+".tflock"), l.awsFlags("s3")))
 		}
 		if l.Setting("dynamodb_table") != "" {
 			commands = append(commands, l.deleteItem(l.ObjectKey(workspace)))
@@ -69,7 +71,7 @@ func (l *Location) LockRemoval(workspace string) string {
 
 func (l *Location) deleteItem(name string) string {
 	key, _ := json.Marshal(map[string]any{"LockID": map[string]string{"S": l.Setting("bucket") + "/" + name}}) // texts only
-	return fmt.Sprintf("aws dynamodb delete-item --table-name %s --key %s%s", l.Setting("dynamodb_table"), quote(string(key)), l.awsFlags("dynamodb"))
+	return fmt.Sprintf("aws dynamodb delete-item --table-name %s --key %s%s", l.Setting("dynamodb_table"), text.ShellWord(string(key)), l.awsFlags("dynamodb"))
 }
 
 // awsFlags lead the aws command to where the backend goes.
@@ -79,15 +81,12 @@ func (l *Location) awsFlags(service string) string {
 		flags += " --region " + region
 	}
 	if profile := l.Setting("profile"); profile != "" {
-		flags += " --profile " + quote(profile)
+		flags += " --profile " + text.ShellWord(profile)
 	}
 	address := cmp.Or(l.Setting("endpoints."+service), l.Setting(oldEndpoints[service]), l.env["AWS_ENDPOINT_URL"])
 	if parsed, err := url.Parse(address); err == nil && address != "" {
 		parsed.User = nil
-		flags += " --endpoint-url " + quote(parsed.String())
+		flags += " --endpoint-url " + text.ShellWord(parsed.String())
 	}
 	return flags
 }
-
-// quote makes one word of a text, for a POSIX shell.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
